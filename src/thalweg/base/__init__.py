@@ -1,0 +1,1 @@
+"""Records, errors, linear algebra and the search space. Knows nothing of methods."""

@@ -1,0 +1,1 @@
+"""Distributions, difference stencils and the damped Newton step."""
