@@ -30,3 +30,41 @@ def to_numpy(array: Array) -> np.ndarray:
 def like(values: Array, template: Array) -> Array:
     """`values` with the back end, device and precision of `template`."""
     return namespace(template).asarray(values, dtype=template.dtype, device=template.device)
+
+
+def floating(values: Array) -> Array:
+    """Real numbers as a NumPy array of doubles. A tensor keeps its device and any float dtype."""
+    if is_tensor(values) and array_api_compat.is_torch_array(values):
+        if values.is_complex():
+            raise TypeError("the values are complex")
+        return values.detach() if values.is_floating_point() else values.double()
+    array = np.asarray(values)
+    if array.dtype.kind == "c":
+        raise TypeError("the values are complex")
+    return (
+        np.ma.filled(values.astype(float), np.nan)
+        if np.ma.isMA(values)
+        else array.astype(float, copy=False)
+    )
+
+
+def copied(array: Array) -> Array:
+    return namespace(array).asarray(array, copy=True)
+
+
+def zeros(shape: tuple[int, ...], template: Array) -> Array:
+    return namespace(template).zeros(shape, dtype=template.dtype, device=template.device)
+
+
+def identity(size: int, template: Array) -> Array:
+    return namespace(template).eye(size, dtype=template.dtype, device=template.device)
+
+
+def row_sums(matrix: Array) -> Array:
+    """Sums over the last axis. NumPy's `sum` function costs more than this on small arrays."""
+    return matrix.sum(-1)
+
+
+def blocks(rows: int, size: int) -> list[slice]:
+    """Slices of at most `size` rows that cover them all."""
+    return [slice(start, start + size) for start in range(0, rows, size)]

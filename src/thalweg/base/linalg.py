@@ -1,6 +1,8 @@
 """The linear-algebra primitives that differ by back end: LAPACK for NumPy, else PyTorch's."""
 
-from contextlib import AbstractContextManager
+import math
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cache, cached_property
 
@@ -9,11 +11,12 @@ from scipy.linalg import lapack
 from scipy.spatial.distance import cdist
 from threadpoolctl import ThreadpoolController
 
-from thalweg.base.arrays import Array, namespace
+from thalweg.base.arrays import Array, namespace, zeros
 
 # Multiples of machine precision added to each diagonal entry, in turn, until the matrix factorises.
 JITTERS = (0.0, 1e2, 1e4, 1e6, 1e8, 1e10, 1e12)
 MAX_RELATIVE_JITTER = 1e-2
+THREADED_WORK = 1e9  # multiplications in a call, about 1000³, from which threads pay
 
 
 @dataclass(frozen=True)
@@ -41,8 +44,8 @@ class Cholesky:
         """A⁻¹."""
         if isinstance(self.lower, np.ndarray):
             half = lapack.dpotri(self.lower, lower=1)[0]
-            full = half + half.T
-            full.flat[:: len(full) + 1] /= 2
+            full = np.add(half.T, half, order="C")
+            full.ravel()[:: len(full) + 1] = half.diagonal()
             return full
         import torch
 
@@ -50,14 +53,27 @@ class Cholesky:
 
     @property
     def log_det(self) -> float:
-        xp = namespace(self.lower)
-        return 2 * float(xp.sum(xp.log(xp.linalg.diagonal(self.lower))))
+        return 2 * float(namespace(self.lower).log(self.lower.diagonal()).sum())
+
+    def extended(self, rows: Array, shift: Array) -> "Cholesky | None":
+        """The factor with k `rows` added, (k, n + k), and `shift` on their diagonal, in O(n²k).
+
+        None if rounding leaves the larger matrix indefinite: it must then be factorised afresh.
+        """
+        n, size = self.lower.shape[0], rows.shape[1]
+        white, corner = self.whiten(rows[:, :n].T), rows[:, n:]
+        rest = corner - white.T @ white
+        added = shift + self.jitter * (corner.diagonal() + shift)
+        if (last := try_cholesky(rest, rest.diagonal() + added)) is None:
+            return None
+        lower = zeros((size, size), rows).T  # in the Fortran order that LAPACK reads without a copy
+        lower[:n, :n], lower[n:, :n], lower[n:, n:] = self.lower, white.T, last
+        return Cholesky(lower, self.jitter)
 
 
 def cholesky(A: Array, shift: Array = 0.0) -> Cholesky:
     """Factorise the symmetric A + diag(shift), with the least jitter that rounding requires."""
-    xp = namespace(A)
-    diagonal, precision = xp.linalg.diagonal(A) + shift, xp.finfo(A.dtype).eps
+    diagonal, precision = A.diagonal() + shift, float(namespace(A).finfo(A.dtype).eps)
     for jitter in (precision * multiple for multiple in JITTERS):
         if jitter > MAX_RELATIVE_JITTER:
             break
@@ -70,14 +86,14 @@ def try_cholesky(A: Array, diagonal: Array) -> Array | None:
     """The lower factor of A with its diagonal replaced; None if that is not positive definite."""
     if isinstance(A, np.ndarray):
         copy = np.array(A, dtype=float, order="C")
-        copy.flat[:: len(A) + 1] = diagonal
+        copy.ravel()[:: len(A) + 1] = diagonal
         # The transpose is the same matrix in Fortran order, which LAPACK overwrites in place.
         lower, failed = lapack.dpotrf(copy.T, lower=1, overwrite_a=1)
-        return None if failed or not np.isfinite(lower.trace()) else lower
+        return None if failed or not math.isfinite(lower.trace()) else lower
     import torch
 
     lower, failed = torch.linalg.cholesky_ex(A.diagonal_scatter(diagonal))
-    return None if failed else lower
+    return None if failed or not math.isfinite(lower.trace()) else lower
 
 
 def distances(A: Array, B: Array) -> Array:
@@ -94,6 +110,21 @@ def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
-def one_thread() -> AbstractContextManager[object]:
+@contextmanager
+def one_thread() -> Iterator[None]:
     """Run BLAS on one thread: on small matrices, waking the others costs more than they save."""
-    return _thread_pools().limit(limits=1)
+    # A pool already on one thread is left alone, so that overlapping uses cannot leave it there.
+    counts = [(pool, pool.num_threads) for pool in _thread_pools().lib_controllers]
+    busy = [(pool, count) for pool, count in counts if count != 1]
+    for pool, _ in busy:
+        pool.set_num_threads(1)
+    try:
+        yield
+    finally:
+        for pool, count in busy:
+            pool.set_num_threads(count)
+
+
+def threads_for(work: float) -> AbstractContextManager[None]:
+    """One BLAS thread for little `work`, counted in multiplications, and all of them for more."""
+    return one_thread() if work < THREADED_WORK else nullcontext()

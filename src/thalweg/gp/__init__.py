@@ -1,5 +1,25 @@
 """Gaussian processes."""
 
-from thalweg.gp.kernels import RBF, Kernel, Matern, Quadratic
+from thalweg.gp.kernels import (
+    RBF,
+    Categorical,
+    Constant,
+    Kernel,
+    Linear,
+    Matern,
+    Periodic,
+    Quadratic,
+    RationalQuadratic,
+)
 
-__all__ = ["RBF", "Kernel", "Matern", "Quadratic"]
+__all__ = [
+    "RBF",
+    "Categorical",
+    "Constant",
+    "Kernel",
+    "Linear",
+    "Matern",
+    "Periodic",
+    "Quadratic",
+    "RationalQuadratic",
+]

@@ -5,27 +5,104 @@ A = k(X, X) + diag(noise_variance). Queries are (m, d).
 """
 
 import math
+from abc import ABC, abstractmethod
 from functools import cached_property
 
-from thalweg.base.arrays import Array, namespace
-from thalweg.base.linalg import cholesky
-from thalweg.gp.kernels import Kernel
+from thalweg.base.arrays import Array, namespace, zeros
+from thalweg.base.linalg import Cholesky, cholesky
+from thalweg.gp.kernels import Gram, Kernel
 
 
 class Design:
     """The factorised A: all the work that does not depend on the values."""
 
-    def __init__(self, kernel: Kernel, X: Array, noise_variance: Array) -> None:
+    def __init__(
+        self, kernel: Kernel, X: Array, noise_variance: Array, factor: Cholesky | None = None
+    ) -> None:
         self.kernel, self.X, self.noise_variance = kernel, X, noise_variance
-        self.gram = kernel.gram(X, X)
-        self.factor = cholesky(self.gram.matrix, noise_variance)
+        self.factor = factor or cholesky(self.gram.matrix, noise_variance)
+
+    @cached_property
+    def gram(self) -> Gram:
+        return self.kernel.gram(self.X, self.X)
+
+    def extended(self, points: Array, noise_variance: Array) -> "Design":
+        """The design with k more points, (k, d), in O(n²k)."""
+        xp, X = namespace(points), self.X
+        joined = xp.concat([X, points])
+        added = zeros(points.shape[:1], X) + noise_variance
+        variances = xp.concat([zeros(X.shape[:1], X) + self.noise_variance, added])
+        factor = self.factor.extended(self.kernel.gram(points, joined).matrix, added)
+        return Design(self.kernel, joined, variances, factor)
 
 
-class Conditioned:
+class Belief(ABC):
+    """A process with the mean k(x, points) · weights and a covariance of the form
+    amplitude · (k(x, x′) − k(x, points) M k(points, x′)). Subclasses say what M is."""
+
+    kernel: Kernel
+    points: Array
+    weights: Array
+    amplitude: float = 1.0
+
+    @property
+    @abstractmethod
+    def log_evidence(self) -> float: ...
+
+    @abstractmethod
+    def whiten(self, B: Array, *, transpose: bool = False) -> Array:
+        """RB, or RᵀB, where M = RᵀR."""
+
+    def mean(self, queries: Array) -> Array:
+        return self.kernel.gram(queries, self.points).matrix @ self.weights
+
+    def mean_gradient(self, queries: Array) -> Array:
+        """The gradient of the mean, (m, d)."""
+        return self.kernel.gram(queries, self.points).input_gradient(self.weights[None, :])
+
+    def mean_hessian(self, queries: Array) -> Array:
+        """The Hessian of the mean, (m, d, d)."""
+        W = zeros((queries.shape[0], 1), queries) + self.weights
+        return self.kernel.derivatives(queries, self.points).hessian(W)
+
+    def predict(self, queries: Array) -> tuple[Array, Array]:
+        """The mean and standard deviation of the latent function, each (m,)."""
+        K = self.kernel.gram(queries, self.points).matrix
+        return K @ self.weights, self._std(queries, self.whiten(K.T))
+
+    def predict_with_gradients(self, queries: Array) -> tuple[Array, Array, Array, Array]:
+        """The mean and standard deviation, (m,), and their gradients, (m, d)."""
+        gram = self.kernel.gram(queries, self.points)
+        white = self.whiten(gram.matrix.T)
+        std = self._std(queries, white)
+        explained = gram.input_gradient(self.whiten(white, transpose=True).T)
+        slope = 0.5 * self.kernel.diagonal_gradient(queries) - explained
+        mean_gradient = gram.input_gradient(self.weights[None, :])
+        return (
+            gram.matrix @ self.weights,
+            std,
+            mean_gradient,
+            slope * (self.amplitude / std)[:, None],
+        )
+
+    def cov(self, queries: Array) -> Array:
+        """The joint covariance of the latent function, (m, m)."""
+        white = self.whiten(self.kernel.gram(queries, self.points).matrix.T)
+        return self.amplitude * (self.kernel.gram(queries, queries).matrix - white.T @ white)
+
+    def _std(self, queries: Array, white: Array) -> Array:
+        xp, prior = namespace(queries), self.kernel.diagonal(queries)
+        variance, limits = prior - xp.vecdot(white.T, white.T), xp.finfo(prior.dtype)
+        # What is left after the subtraction is known only to the precision of its terms.
+        return xp.sqrt(self.amplitude * xp.maximum(variance, limits.eps * prior + limits.tiny))
+
+
+class Conditioned(Belief):
     """The process given y. An `amplitude` of None takes the most likely one, yᵀA⁻¹y / n."""
 
     def __init__(self, design: Design, y: Array, amplitude: float | None = 1.0) -> None:
         self.design, self.y, self.xp = design, y, namespace(y)
+        self.kernel, self.points = design.kernel, design.X
         self.weights = design.factor.solve(y)
         self.misfit = float(y @ self.weights)
         self.amplitude = max(self.misfit / y.shape[0], 1e-300) if amplitude is None else amplitude
@@ -43,37 +120,10 @@ class Conditioned:
         W *= 0.5
         return W
 
-    def mean(self, queries: Array) -> Array:
-        return self.design.kernel(queries, self.design.X) @ self.weights
-
-    def predict(self, queries: Array) -> tuple[Array, Array]:
-        """The mean and standard deviation of the latent function, each (m,)."""
-        K = self.design.kernel(queries, self.design.X)
-        return K @ self.weights, self._std(queries, self.design.factor.whiten(K.T))
-
-    def predict_with_gradients(self, queries: Array) -> tuple[Array, Array, Array, Array]:
-        """The mean and standard deviation, (m,), and their gradients, (m, d)."""
-        kernel, factor = self.design.kernel, self.design.factor
-        gram = kernel.gram(queries, self.design.X)
-        white = factor.whiten(gram.matrix.T)
-        std = self._std(queries, white)
-        explained = gram.input_gradient(factor.whiten(white, transpose=True).T)
-        slope = (0.5 * kernel.diagonal_gradient(queries) - explained) * self.amplitude
-        mean_gradient = gram.input_gradient(self.weights[None, :])
-        return gram.matrix @ self.weights, std, mean_gradient, slope / std[:, None]
-
-    def cov(self, queries: Array) -> Array:
-        """The joint covariance of the latent function, (m, m)."""
-        white = self.design.factor.whiten(self.design.kernel(queries, self.design.X).T)
-        return self.amplitude * (self.design.kernel(queries) - white.T @ white)
+    def whiten(self, B: Array, *, transpose: bool = False) -> Array:
+        return self.design.factor.whiten(B, transpose=transpose)
 
     def leave_one_out(self) -> tuple[Array, Array]:
         """The mean and standard deviation of each value, noise included, given the others."""
-        precision = self.xp.linalg.diagonal(self.design.factor.inverse)
+        precision = self.design.factor.inverse.diagonal()
         return self.y - self.weights / precision, self.xp.sqrt(self.amplitude / precision)
-
-    def _std(self, queries: Array, white: Array) -> Array:
-        xp, prior = self.xp, self.design.kernel.diagonal(queries)
-        variance = prior - xp.vecdot(white, white, axis=0)
-        # What is left after the subtraction is known only to the precision of its terms.
-        return xp.sqrt(self.amplitude * xp.maximum(variance, xp.finfo(prior.dtype).eps * prior))

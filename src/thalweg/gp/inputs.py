@@ -1,0 +1,56 @@
+"""Users' data, made into arrays of one back end and checked."""
+
+import numpy as np
+
+from thalweg.base.arrays import Array, floating, like, namespace, to_numpy
+
+
+def as_points(points: Array, known: Array | None = None, name: str = "X") -> Array:
+    """Points as an (n, d) array, with the back end and the d of the `known` points if given.
+
+    A flat array is n points of one input, unless the known points have more: then it is one point.
+    """
+    array = _numbers(points, known, name)
+    if array.ndim < 2:
+        array = array.reshape((-1, 1) if known is None or known.shape[1] == 1 else (1, -1))
+    if array.ndim > 2 or array.shape[1] == 0:
+        raise ValueError(f"{name} must have shape (points, inputs), not {tuple(array.shape)}")
+    if known is not None and array.shape[1] != known.shape[1]:
+        raise ValueError(f"{name} has {array.shape[1]} inputs, but the model has {known.shape[1]}")
+    return array
+
+
+def as_values(values: Array, points: Array, name: str = "y") -> Array:
+    """One finite number for each of the points, (n,)."""
+    array, n = _numbers(values, points, name), points.shape[0]
+    if tuple(array.shape) not in ((n,), (n, 1)) and not (n == 1 and array.ndim == 0):
+        raise ValueError(f"{name} has shape {tuple(array.shape)}, but there are {n} points")
+    return finite(array.reshape(n), name)
+
+
+def as_deviations(values: Array, points: Array, name: str) -> Array:
+    """One standard deviation for each of the points, (n,), from one for all or one each."""
+    array = _numbers(values, points, name)
+    if array.ndim == 0:
+        array = namespace(array).broadcast_to(array, points.shape[:1])
+    array = as_values(array, points, name)
+    if (array < 0).any():
+        raise ValueError(f"{name} is a standard deviation, and cannot be negative")
+    return array
+
+
+def finite(array: Array, name: str) -> Array:
+    good = namespace(array).isfinite(array)
+    if not good.all():
+        raise ValueError(f"{name} has NaN or infinity in row {np.argwhere(~to_numpy(good))[0, 0]}")
+    return array
+
+
+def _numbers(values: Array, template: Array | None, name: str) -> Array:
+    try:
+        array = floating(values)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be an array of real numbers: {error}") from None
+    if template is None:
+        return array
+    return like(to_numpy(array) if isinstance(template, np.ndarray) else array, template)

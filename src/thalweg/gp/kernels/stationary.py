@@ -1,0 +1,190 @@
+"""Kernels that depend on the scaled distance between two points."""
+
+import math
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from thalweg.base.arrays import Array, identity, like, namespace, row_sums, to_numpy
+from thalweg.base.linalg import distances
+from thalweg.gp.kernels.base import (
+    UNSET,
+    Derivatives,
+    Gram,
+    Kernel,
+    inner,
+    outer_sum,
+    shaped,
+    spread,
+    tied,
+)
+
+# At this many spreads times √d, two random points are about one lengthscale apart.
+TYPICAL_LENGTH = 1.5
+
+
+@dataclass(frozen=True)
+class Stationary(Kernel):
+    """variance · profile(r), with r = ‖(a − b) / lengthscale‖ and one lengthscale or d."""
+
+    LEARNED: ClassVar[tuple[str, ...]] = ("lengthscale", "variance")
+
+    lengthscale: float | np.ndarray = UNSET
+    variance: float = UNSET
+
+    @abstractmethod
+    def profile(self, r: Array) -> tuple[Array, Array]:
+        """The correlation k(r), and its slope −k′(r)/r: two arrays, one of which may reuse r."""
+
+    @abstractmethod
+    def bend(self, r: Array) -> Array:
+        """−slope′(r)/r."""
+
+    def shape_gradient(self, W: Array, U: Array, V: Array) -> list[float]:
+        """The gradient by the logs of any hyperparameters that follow `variance`."""
+        return []
+
+    def gram(self, A: Array, B: Array) -> Gram:
+        rate = 1 / like(self.lengthscale, A)
+        # Far from the origin, the expansions of (a − b)² below would cancel.
+        V = (B - B[0, :]) * rate
+        U = V if A is B else (A - B[0, :]) * rate
+        K, slope = self.profile(distances(U, V))
+        K *= self.variance
+
+        def parameter_gradient(W: Array) -> np.ndarray:
+            S = W * slope
+            squares = row_sums(S.T) @ (V * V) + row_sums(
+                (U * (row_sums(S)[:, None] * U - 2 * (S @ V))).T
+            )
+            lengths = tied(self.variance * to_numpy(squares), self.lengthscale)
+            return np.concatenate([lengths, [inner(W, K), *self.shape_gradient(W, U, V)]])
+
+        def input_gradient(W: Array) -> Array:
+            S = W * slope
+            return (S @ V - row_sums(S)[:, None] * U) * (self.variance * rate)
+
+        return Gram(K, parameter_gradient, input_gradient)
+
+    def derivatives(self, A: Array, B: Array) -> Derivatives:
+        xp, rate = namespace(A), 1 / like(self.lengthscale, A)
+        steps = (A[:, None, :] - B) * rate
+        r = xp.sqrt(xp.vecdot(steps, steps))
+        bend = self.variance * self.bend(r)
+        slope = self.variance * self.profile(r)[1]
+        steps *= rate
+        metric = identity(A.shape[1], A) * rate**2
+
+        def hessian(W: Array) -> Array:
+            return outer_sum(W * bend, steps, steps) - row_sums(W * slope)[:, None, None] * metric
+
+        return Derivatives(-slope[..., None] * steps, hessian)
+
+    def typical(self, X: np.ndarray, y: np.ndarray, variance: float) -> Kernel:
+        lengths = TYPICAL_LENGTH * math.sqrt(X.shape[1]) * spread(X)
+        return self.updated(lengthscale=shaped(lengths, self.lengthscale), variance=variance)
+
+
+class RBF(Stationary):
+    """variance · exp(−r²/2), with r = ‖(a − b) / lengthscale‖: infinitely smooth.
+
+    Parameters
+    ----------
+    lengthscale : float or (d,) array
+        One for all inputs, or one each. Left out, it is 1, and `fit` learns one for each input.
+    variance : float
+    """
+
+    def profile(self, r: Array) -> tuple[Array, Array]:
+        r *= r
+        r *= -0.5
+        slope = namespace(r).exp(r)
+        r[...] = slope
+        return r, slope
+
+    def bend(self, r: Array) -> Array:
+        return namespace(r).exp(-0.5 * r * r)
+
+
+@dataclass(frozen=True)
+class Matern(Stationary):
+    """The Matérn kernel, by default variance · (1 + s + s²/3) exp(−s) with s = √5 r.
+
+    Parameters
+    ----------
+    lengthscale, variance
+        As for `RBF`.
+    nu : {0.5, 1.5, 2.5}
+        The functions are continuous, once differentiable or twice differentiable.
+    """
+
+    nu: float = 2.5
+
+    def __post_init__(self) -> None:
+        if self.nu not in (0.5, 1.5, 2.5):
+            raise ValueError(f"Matern's nu must be 0.5, 1.5 or 2.5, not {self.nu}")
+
+    def profile(self, r: Array) -> tuple[Array, Array]:
+        if self.nu == 0.5:
+            decay = namespace(r).exp(-r)
+            return decay, decay * _reciprocal(r)
+        # In place, with r = −s: a fresh array costs more than the arithmetic on it.
+        r *= -math.sqrt(2 * self.nu)
+        decay = namespace(r).exp(r)
+        if self.nu == 1.5:
+            return (1 - r) * decay, 3 * decay
+        product = r * decay
+        decay -= product
+        r *= product
+        r *= 1 / 3
+        r += decay
+        decay *= 5 / 3
+        return r, decay
+
+    def bend(self, r: Array) -> Array:
+        decay = namespace(r).exp(-math.sqrt(2 * self.nu) * r)
+        if self.nu == 0.5:
+            return decay * (1 + r) * _reciprocal(r) ** 3
+        return decay * (25 / 3 if self.nu == 2.5 else math.sqrt(27) * _reciprocal(r))
+
+
+@dataclass(frozen=True)
+class RationalQuadratic(Stationary):
+    """variance · (1 + r²/2α)^−α: a mixture of RBF kernels of many lengthscales.
+
+    Parameters
+    ----------
+    lengthscale, variance
+        As for `RBF`.
+    alpha : float
+        The smaller it is, the wider the mixture.
+    """
+
+    LEARNED: ClassVar[tuple[str, ...]] = ("lengthscale", "variance", "alpha")
+
+    alpha: float = UNSET
+
+    def profile(self, r: Array) -> tuple[Array, Array]:
+        excess, correlation = self._terms(r)
+        return correlation, correlation / (1 + excess)
+
+    def bend(self, r: Array) -> Array:
+        excess, correlation = self._terms(r)
+        return (1 + 1 / self.alpha) * correlation / (1 + excess) ** 2
+
+    def shape_gradient(self, W: Array, U: Array, V: Array) -> list[float]:
+        excess, correlation = self._terms(distances(U, V))
+        change = correlation * (excess / (1 + excess) - namespace(U).log1p(excess))
+        return [self.variance * self.alpha * inner(W, change)]
+
+    def _terms(self, r: Array) -> tuple[Array, Array]:
+        xp, excess = namespace(r), r * r * (0.5 / self.alpha)
+        return excess, xp.exp(-self.alpha * xp.log1p(excess))
+
+
+def _reciprocal(r: Array) -> Array:
+    """1/r, but 0 at the kink where two points coincide to rounding."""
+    xp = namespace(r)
+    return 1 / xp.where(r > 1e3 * xp.finfo(r.dtype).eps, r, math.inf)

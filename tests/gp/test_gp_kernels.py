@@ -1,0 +1,118 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.gaussian_process import kernels as reference
+
+from thalweg import gp
+from thalweg.gp.exact import Conditioned, Design
+
+SCALES = np.array([0.7, 1.3, 2.0])
+KERNELS = {
+    "rbf": gp.RBF(SCALES, 1.7),
+    "shared scale": gp.RBF(0.8, 1.7),
+    "matern 1/2": gp.Matern(SCALES, 1.7, nu=0.5),
+    "matern 3/2": gp.Matern(SCALES, 1.7, nu=1.5),
+    "matern 5/2": gp.Matern(SCALES, 1.7),
+    "rational": gp.RationalQuadratic(SCALES, 1.7, alpha=0.6),
+    "periodic": gp.Periodic(SCALES, 1.7, period=SCALES[::-1] + 1),
+    "shared period": gp.Periodic(1.2, 1.7, period=2.5),
+    "linear": gp.Linear(SCALES, 1.7, centre=0.3),
+    "quadratic": gp.Quadratic(0.4),
+    "framed quadratic": gp.Quadratic(0.4, frame=(SCALES / 3, SCALES)),
+    "sum": gp.Matern(SCALES, 1.7) + gp.Quadratic(0.2) + gp.Constant(0.5),
+    "product": 2 * gp.RBF(SCALES) * gp.Periodic(period=2.0) * gp.Linear(),
+    "columns": (gp.Matern([0.5, 2.0]) + gp.Linear()).on([2, 0]) * gp.RBF().on(1),
+}
+each_kernel = pytest.mark.parametrize("kernel", KERNELS.values(), ids=KERNELS)
+rng = np.random.default_rng(0)
+A, B, W = rng.normal(size=(5, 3)), rng.normal(size=(9, 3)), rng.normal(size=(5, 9))
+
+
+def differences(function, x, step=1e-6):
+    """Derivatives along x's last axis, stacked last."""
+    steps = step * np.eye(x.shape[-1])
+    return np.stack([(function(x + h) - function(x - h)) / (2 * step) for h in steps], axis=-1)
+
+
+def assert_parameter_gradient(kernel, A, B, W):
+    values = list(kernel.hyperparameters.values())
+    ends = np.cumsum([value.size for value in values])
+
+    def total(logs):
+        pieces = zip(np.split(np.exp(logs), ends), values, strict=False)
+        return np.sum(W * kernel.with_hyperparameters(p.reshape(v.shape) for p, v in pieces)(A, B))
+
+    expected = differences(total, np.log(np.hstack(values)))
+    assert_allclose(kernel.gram(A, B).parameter_gradient(W), expected, rtol=1e-6, atol=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        (gp.RBF(SCALES, 2.0), 2.0 * reference.RBF(SCALES)),
+        *[(gp.Matern(SCALES, nu=nu), reference.Matern(SCALES, nu=nu)) for nu in (0.5, 1.5, 2.5)],
+        (gp.RationalQuadratic(0.7, alpha=3.0), reference.RationalQuadratic(0.7, 3.0)),
+        (gp.Linear() + gp.Constant(4.0), reference.DotProduct(2.0)),
+        (gp.Quadratic(), reference.DotProduct(1.0) ** 2),
+    ],
+)
+def test_values_equal_scikit_learn(ours, theirs):
+    assert_allclose(ours(A, B), theirs(A, B), atol=1e-13)
+
+
+def test_periodic_is_a_product_over_inputs():
+    factors = [reference.ExpSineSquared(SCALES[k], 2.0)(A[:, [k]], B[:, [k]]) for k in range(3)]
+    assert_allclose(gp.Periodic(SCALES, period=2.0)(A, B), np.prod(factors, axis=0), atol=1e-13)
+
+
+def test_categorical_counts_mismatches():
+    kernel, P, Q = gp.Categorical(SCALES, 2.0), np.round(A), np.round(B)
+    assert_allclose(kernel(P, Q), 2 * np.exp(-((P[:, None] != Q) / SCALES).sum(-1)))
+    assert_parameter_gradient(kernel, P, Q, W)
+
+
+@each_kernel
+def test_parameter_gradient(kernel):
+    assert_parameter_gradient(kernel, A, B, W)
+    assert_parameter_gradient(kernel, A, A, W[:, :5])
+
+
+@each_kernel
+def test_diagonal_and_its_gradient(kernel):
+    assert_allclose(kernel.diagonal(A), np.diag(kernel(A)))
+    assert_allclose(kernel.diagonal_gradient(A) + 0 * A, differences(kernel.diagonal, A), atol=1e-7)
+
+
+@each_kernel
+def test_derivatives_of_the_posterior(kernel):
+    belief = Conditioned(Design(kernel, B, 0.1), W[0], amplitude=None)
+    mean, std, mean_gradient, std_gradient = belief.predict_with_gradients(A)
+    assert_allclose((mean, std), belief.predict(A))
+    assert_allclose(belief.mean_gradient(A), mean_gradient)
+    assert_allclose(mean_gradient, differences(belief.mean, A), atol=1e-6)
+    assert_allclose(std_gradient, differences(lambda Q: belief.predict(Q)[1], A), atol=1e-6)
+    assert_allclose(belief.mean_hessian(A), differences(belief.mean_gradient, A), atol=1e-6)
+
+
+@each_kernel
+def test_tensors_give_the_same_derivatives(kernel):
+    torch = pytest.importorskip("torch")
+
+    def everything(A, B, W):
+        gram = kernel.gram(A, B)
+        hessian = kernel.derivatives(A, B).hessian(W)
+        return gram.matrix, gram.input_gradient(W), gram.parameter_gradient(W), hessian
+
+    tensors = map(torch.tensor, (A, B, W))
+    for actual, expected in zip(everything(*tensors), everything(A, B, W), strict=True):
+        assert_allclose(np.asarray(actual), expected, atol=1e-11)
+
+
+def test_integer_points_and_lists_are_real_numbers():
+    assert_allclose(gp.RBF(2.5)(np.array([0, 1]), [[1]]), [[np.exp(-0.08)], [1.0]])
+
+
+def test_gradient_survives_inputs_far_from_the_origin():
+    kernel = KERNELS["matern 5/2"]
+    far = kernel.gram(A + 1e7, B + 1e7).parameter_gradient(W)
+    assert_allclose(far, kernel.gram(A, B).parameter_gradient(W), atol=1e-7)
