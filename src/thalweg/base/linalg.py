@@ -96,6 +96,28 @@ def try_cholesky(A: Array, diagonal: Array) -> Array | None:
     return None if failed or not math.isfinite(lower.trace()) else lower
 
 
+def square_root(A: Array, rounding: Array = 0.0) -> Array:
+    """R with RRᵀ = A, for a covariance that may be singular, or indefinite by `rounding`."""
+    if (lower := try_cholesky(A, A.diagonal() + rounding)) is not None:
+        return lower
+    xp = namespace(A)
+    eigenvalues, vectors = xp.linalg.eigh(A)
+    return vectors * xp.sqrt(xp.clip(eigenvalues, min=0))
+
+
+def greedy_pivots(A: np.ndarray, tolerance: float) -> np.ndarray:
+    """The rows of the covariance A in order of the variance that earlier ones leave unexplained,
+    until that falls below the share `tolerance` of the largest. A is overwritten."""
+    threshold = tolerance * A.diagonal().max()
+    _, pivots, rank, _ = lapack.dpstrf(A.T, tol=threshold, lower=1, overwrite_a=1)
+    return pivots[: max(rank, 1)].astype(int) - 1
+
+
+def add_to_diagonal(A: Array, shift: Array) -> None:
+    diagonal = np.einsum("ii->i", A) if isinstance(A, np.ndarray) else A.diagonal()
+    diagonal += shift
+
+
 def distances(A: Array, B: Array) -> Array:
     """Euclidean distances between rows, (n, m), without cancellation for close points."""
     if isinstance(A, np.ndarray):

@@ -7,6 +7,7 @@ A = k(X, X) + diag(noise_variance). Queries are (m, d).
 import math
 from abc import ABC, abstractmethod
 from functools import cached_property
+from typing import Any
 
 from thalweg.base.arrays import Array, namespace, zeros
 from thalweg.base.linalg import Cholesky, cholesky
@@ -26,6 +27,10 @@ class Design:
     def gram(self) -> Gram:
         return self.kernel.gram(self.X, self.X)
 
+    def lean(self) -> "Design":
+        """The design without its Gram matrices, which only gradients need."""
+        return Design(self.kernel, self.X, self.noise_variance, self.factor)
+
     def extended(self, points: Array, noise_variance: Array) -> "Design":
         """The design with k more points, (k, d), in O(n²k)."""
         xp, X = namespace(points), self.X
@@ -43,15 +48,29 @@ class Belief(ABC):
     kernel: Kernel
     points: Array
     weights: Array
+    y: Array
     amplitude: float = 1.0
 
     @property
     @abstractmethod
     def log_evidence(self) -> float: ...
 
+    @property
+    @abstractmethod
+    def value_weights(self) -> Array:
+        """A⁻¹y, (n,)."""
+
+    @abstractmethod
+    def precisions(self) -> Array:
+        """The diagonal of A⁻¹, (n,)."""
+
     @abstractmethod
     def whiten(self, B: Array, *, transpose: bool = False) -> Array:
         """RB, or RᵀB, where M = RᵀR."""
+
+    @property
+    def xp(self) -> Any:
+        return namespace(self.y)
 
     def mean(self, queries: Array) -> Array:
         return self.kernel.gram(queries, self.points).matrix @ self.weights
@@ -90,6 +109,11 @@ class Belief(ABC):
         white = self.whiten(self.kernel.gram(queries, self.points).matrix.T)
         return self.amplitude * (self.kernel.gram(queries, queries).matrix - white.T @ white)
 
+    def leave_one_out(self) -> tuple[Array, Array]:
+        """The mean and standard deviation of each value, noise included, given the others."""
+        precision = self.precisions()
+        return self.y - self.value_weights / precision, (self.amplitude / precision) ** 0.5
+
     def _std(self, queries: Array, white: Array) -> Array:
         xp, prior = namespace(queries), self.kernel.diagonal(queries)
         variance, limits = prior - xp.vecdot(white.T, white.T), xp.finfo(prior.dtype)
@@ -101,7 +125,7 @@ class Conditioned(Belief):
     """The process given y. An `amplitude` of None takes the most likely one, yᵀA⁻¹y / n."""
 
     def __init__(self, design: Design, y: Array, amplitude: float | None = 1.0) -> None:
-        self.design, self.y, self.xp = design, y, namespace(y)
+        self.design, self.y = design, y
         self.kernel, self.points = design.kernel, design.X
         self.weights = design.factor.solve(y)
         self.misfit = float(y @ self.weights)
@@ -123,7 +147,9 @@ class Conditioned(Belief):
     def whiten(self, B: Array, *, transpose: bool = False) -> Array:
         return self.design.factor.whiten(B, transpose=transpose)
 
-    def leave_one_out(self) -> tuple[Array, Array]:
-        """The mean and standard deviation of each value, noise included, given the others."""
-        precision = self.design.factor.inverse.diagonal()
-        return self.y - self.weights / precision, self.xp.sqrt(self.amplitude / precision)
+    @property
+    def value_weights(self) -> Array:
+        return self.weights
+
+    def precisions(self) -> Array:
+        return self.design.factor.inverse.diagonal()

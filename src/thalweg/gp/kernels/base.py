@@ -235,7 +235,9 @@ class OnColumns(Kernel):
 
     def check(self, dimension: int) -> None:
         valid = [
-            c for c in self.columns if type(c) is not bool and c in range(-dimension, dimension)
+            c
+            for c in self.columns
+            if np.issubdtype(type(c), np.integer) and -dimension <= c < dimension
         ]
         if not valid or len(valid) < len(self.columns):
             raise ValueError(f"on({self.columns}) needs column numbers from 0 to {dimension - 1}")

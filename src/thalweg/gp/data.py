@@ -1,0 +1,55 @@
+"""The observations that a process is conditioned on."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from thalweg.base.arrays import Array, copied, namespace, zeros
+from thalweg.gp.inputs import as_deviations, as_points, as_values, finite
+
+# No noise variance counts as less than this share of the prior variance. Below it, rounding would
+# decide what repeated points mean.
+LEAST_NOISE = 1e-12
+
+
+class Data(NamedTuple):
+    X: Array  # (n, d)
+    y: Array  # (n,)
+    err: Array  # (n,): known standard deviations, on top of the noise that all points share
+
+    @classmethod
+    def checked(cls, X: Array, y: Array, err: Array | None, known: Array | None = None) -> "Data":
+        """A copy of the user's data, with the back end of the `known` points if there are any."""
+        X = finite(as_points(X, known), "X")
+        if X.shape[0] == 0:
+            raise ValueError("X has no points")
+        y = as_values(y, X)
+        err = zeros(y.shape, y) if err is None else as_deviations(err, X, "err")
+        return cls(copied(X), copied(y), copied(err))
+
+    @property
+    def size(self) -> int:
+        return self.y.shape[0]
+
+    def joined(self, other: "Data") -> "Data":
+        return Data(*(namespace(self.X).concat(pair) for pair in zip(self, other, strict=True)))
+
+    def subset(self, size: int) -> "Data":
+        """At most `size` rows, at random but the same every time."""
+        if size >= self.size:
+            return self
+        rows = np.sort(np.random.default_rng(0).choice(self.size, size, replace=False))
+        return Data(*(array[rows] for array in self))
+
+    def least_noise(self) -> float:
+        """The smallest noise variance that this precision resolves, as a share of the prior's."""
+        rounding = float(namespace(self.X).finfo(self.X.dtype).eps)
+        return max(LEAST_NOISE, 4 * math.sqrt(self.size) * rounding)
+
+    def noise_variance(self, noise: float, prior_variance: Array) -> Array:
+        """The variance of each value about the latent function, (n,)."""
+        xp = namespace(self.X)
+        # A point where the prior is certain, such as a linear kernel's centre, needs noise too.
+        floor = self.least_noise() * xp.where(prior_variance > 0, prior_variance, 1.0)
+        return xp.maximum(self.err**2 + noise**2, floor)

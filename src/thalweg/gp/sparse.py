@@ -1,0 +1,80 @@
+"""Inference through m inducing points Z, in O(nm²) time and O(n + m²) memory.
+
+The prior covariance K is replaced by Q + diag(K − Q), with Q = k(X, Z) k(Z, Z)⁻¹ k(Z, X): the
+"fully independent training conditional". What Z cannot explain at a point counts as noise there.
+With k(Z, Z) = LLᵀ, V = L⁻¹k(Z, X) and Λ that total noise, everything follows from B = I + VΛ⁻¹Vᵀ.
+"""
+
+import math
+from collections.abc import Iterator
+from functools import cached_property
+
+from thalweg.base.arrays import Array, blocks, identity, to_numpy
+from thalweg.base.linalg import cholesky, greedy_pivots, square_root
+from thalweg.gp.data import Data
+from thalweg.gp.exact import Belief
+from thalweg.gp.kernels import Kernel
+
+BLOCK = 2048  # points at a time: enough for BLAS to reach full speed
+CANDIDATES = 4  # for each inducing point; more hardly improve the choice
+
+
+def choose_inducing(kernel: Kernel, data: Data, count: int) -> Array:
+    """Up to `count` of the points, each the one that those before it explain least."""
+    candidates = data.subset(CANDIDATES * count).X
+    K = to_numpy(kernel.gram(candidates, candidates).matrix)
+    return candidates[greedy_pivots(K, 100 * data.least_noise())[:count]]
+
+
+class Sparse(Belief):
+    """The zero-mean process given y, (n,), at X, with `noise_variance`, (n,)."""
+
+    def __init__(self, kernel: Kernel, Z: Array, X: Array, noise_variance: Array, y: Array) -> None:
+        self.kernel, self.points = kernel, Z
+        self.X, self.noise_variance, self.y = X, noise_variance, y
+        self.prior_factor = cholesky(kernel.gram(Z, Z).matrix)
+        B, pull, misfit, log_det = identity(Z.shape[0], X), 0.0, 0.0, 0.0
+        for V, values, deviation in self._whitened_blocks():
+            B += V @ V.T
+            pull = pull + V @ values
+            misfit += float(values @ values)
+            log_det += 2 * float(self.xp.log(deviation).sum())
+        self.factor = cholesky(B)
+        self.coefficients = self.factor.solve(pull)
+        self.weights = self.prior_factor.whiten(self.coefficients, transpose=True)
+        self.misfit = misfit - float(pull @ self.coefficients)
+        self.log_det = log_det + self.factor.log_det
+
+    @property
+    def log_evidence(self) -> float:
+        return -0.5 * (self.misfit + self.log_det + self.y.shape[0] * math.log(2 * math.pi))
+
+    @cached_property
+    def value_weights(self) -> Array:
+        blocks = self._whitened_blocks()
+        return self.xp.concat([(y - self.coefficients @ V) / scale for V, y, scale in blocks])
+
+    def precisions(self) -> Array:
+        whites = ((self.factor.whiten(V).T, scale) for V, _, scale in self._whitened_blocks())
+        return self.xp.concat([(1 - self.xp.vecdot(w, w)) / scale**2 for w, scale in whites])
+
+    def whiten(self, B: Array, *, transpose: bool = False) -> Array:
+        return (self._root if transpose else self._root.T) @ B
+
+    @cached_property
+    def _root(self) -> Array:
+        """Rᵀ, where RᵀR = L⁻ᵀ(I − B⁻¹)L⁻¹."""
+        learned = identity(self.points.shape[0], self.X) - self.factor.inverse
+        return self.prior_factor.whiten(square_root(learned), transpose=True)
+
+    def _whitened_blocks(self) -> Iterator[tuple[Array, Array, Array]]:
+        """V/√Λ, y/√Λ and √Λ, a block of points at a time."""
+        xp = self.xp
+        least = math.sqrt(xp.finfo(self.X.dtype).eps)  # B holds squares, so half the digits go
+        for rows in blocks(self.X.shape[0], BLOCK):
+            V = self.prior_factor.whiten(self.kernel.gram(self.X[rows], self.points).matrix.T)
+            prior = self.kernel.diagonal(self.X[rows])
+            total = self.noise_variance[rows] + xp.clip(prior - xp.vecdot(V.T, V.T), min=0)
+            deviation = xp.sqrt(xp.maximum(total, least * prior))
+            V /= deviation
+            yield V, self.y[rows] / deviation, deviation
