@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 from scipy.spatial.distance import cdist
 from threadpoolctl import ThreadpoolController
 
@@ -17,6 +17,12 @@ from thalweg.base.arrays import Array, namespace, zeros
 JITTERS = (0.0, 1e2, 1e4, 1e6, 1e8, 1e10, 1e12)
 MAX_RELATIVE_JITTER = 1e-2
 THREADED_WORK = 1e9  # multiplications in a call, about 1000³, from which threads pay
+SPLIT_SIZES = range(96, 1000)  # where OpenBLAS inverts a triangle faster by halves than whole
+
+# Until it has seen a larger block freed, glibc hands the memory of every matrix over 128 kB back to
+# the system, and faults it in again for the next. That doubles the time of a likelihood at 150 to
+# 1,000 points. This block, the largest that it takes note of, is never touched.
+np.empty(32 * 2**20 - 2**16, dtype=np.uint8)
 
 
 @dataclass(frozen=True)
@@ -43,7 +49,7 @@ class Cholesky:
     def inverse(self) -> Array:
         """A⁻¹."""
         if isinstance(self.lower, np.ndarray):
-            half = lapack.dpotri(self.lower, lower=1)[0]
+            half = lapack.dlauum(_triangular_inverse(self.lower), lower=1, overwrite_c=1)[0]
             full = np.add(half.T, half, order="C")
             full.ravel()[:: len(full) + 1] = half.diagonal()
             return full
@@ -94,6 +100,17 @@ def try_cholesky(A: Array, diagonal: Array) -> Array | None:
 
     lower, failed = torch.linalg.cholesky_ex(A.diagonal_scatter(diagonal))
     return None if failed or not math.isfinite(lower.trace()) else lower
+
+
+def _triangular_inverse(L: np.ndarray) -> np.ndarray:
+    if len(L) not in SPLIT_SIZES:
+        return lapack.dtrtri(L, lower=1)[0]
+    half, inverse = len(L) // 2, np.zeros_like(L)
+    first = inverse[:half, :half] = _triangular_inverse(L[:half, :half])
+    second = inverse[half:, half:] = _triangular_inverse(L[half:, half:])
+    corner = blas.dtrmm(1.0, first, L[half:, :half], side=1, lower=1)
+    inverse[half:, :half] = blas.dtrmm(-1.0, second, corner, lower=1, overwrite_b=1)
+    return inverse
 
 
 def square_root(A: Array, rounding: Array = 0.0) -> Array:

@@ -11,6 +11,7 @@ from thalweg.gp.kernels import (
     Quadratic,
     RationalQuadratic,
 )
+from thalweg.gp.likelihoods import Bernoulli, Likelihood, Poisson
 from thalweg.gp.means import Trend
 from thalweg.gp.posterior import Posterior
 from thalweg.gp.priors import LogNormal
@@ -18,14 +19,17 @@ from thalweg.gp.process import GaussianProcess
 
 __all__ = [
     "RBF",
+    "Bernoulli",
     "Categorical",
     "Constant",
     "GaussianProcess",
     "Kernel",
+    "Likelihood",
     "Linear",
     "LogNormal",
     "Matern",
     "Periodic",
+    "Poisson",
     "Posterior",
     "Quadratic",
     "RationalQuadratic",

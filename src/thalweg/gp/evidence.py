@@ -1,16 +1,22 @@
 """The log marginal likelihood as a function of the hyperparameters, with its gradient."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from functools import partial
+from typing import NamedTuple, cast
 
 import numpy as np
 
-from thalweg.base.arrays import like
+from thalweg.base.arrays import Array, like
 from thalweg.base.linalg import add_to_diagonal
 from thalweg.gp.data import Data
-from thalweg.gp.exact import Conditioned, Design
+from thalweg.gp.exact import Conditioned, Design, regression
 from thalweg.gp.kernels import Kernel
-from thalweg.gp.means import Basis, least_squares
+from thalweg.gp.latent import Latent, Steps
+from thalweg.gp.likelihoods import Likelihood
+from thalweg.gp.means import least_squares
+
+TREND_VARIANCE = 9.0  # of each coefficient of a trend in log odds or log rate: vague, but proper
+MODE_TOLERANCE = 1e-2  # of the last step, whose error is about its square: enough for a search
 
 
 class Evaluation(NamedTuple):
@@ -19,22 +25,21 @@ class Evaluation(NamedTuple):
     coefficients: np.ndarray  # of the trend, (q,)
 
 
-class Regression:
-    """The evidence of values with Gaussian noise. The trend takes its most likely value."""
+class RegressionEvidence:
+    """For y = offset + trend + f + Gaussian noise, with the most likely trend in `columns`."""
 
-    def __init__(self, data: Data, basis: Basis | None) -> None:
-        self.data, self.known_variance, self.nugget = data, data.err**2, data.least_noise()
-        self.columns = basis(data.X) if basis else None
+    def __init__(self, data: Data, offset: Array, columns: Array | None) -> None:
+        self.X, self.y, self.columns = data.X, data.y - offset, columns
+        self.known_variance, self.nugget = data.err**2, data.least_noise()
 
     def __call__(self, kernel: Kernel, noise: float) -> Evaluation:
-        X, y, coefficients = self.data.X, self.data.y, np.empty(0)
+        y, coefficients = self.y, np.empty(0)
         # The least noise is added, not taken as a floor, so that the evidence stays smooth.
-        variance = self.known_variance + noise**2 + self.nugget * kernel.diagonal(X)
-        design = Design(kernel, X, variance)
+        variance = self.known_variance + noise**2 + self.nugget * kernel.diagonal(self.X)
+        design = Design(kernel, self.X, variance)
         if self.columns is not None:
-            coefficients = least_squares(
-                design.factor.whiten(self.columns), design.factor.whiten(y)
-            )
+            whiten = design.factor.whiten
+            coefficients = least_squares(whiten(self.columns), whiten(y))
             y = y - self.columns @ like(coefficients, y)
         belief = Conditioned(design, y)
 
@@ -42,6 +47,38 @@ class Regression:
             W = belief.sensitivity
             by_noise = 2 * noise**2 * float(W.trace())
             add_to_diagonal(W, self.nugget * W.diagonal())
-            return np.append(design.gram.parameter_gradient(W), by_noise)
+            return np.concatenate([design.gram.parameter_gradient(W), [by_noise]])
 
         return Evaluation(belief.log_evidence, gradient, coefficients)
+
+
+class LaplaceEvidence:
+    """For y ~ p(y | offset + trend + f), with the trend in `columns` integrated out."""
+
+    def __init__(
+        self, data: Data, offset: Array, columns: np.ndarray | None, likelihood: Likelihood
+    ) -> None:
+        self.X, self.y, self.offset, self.likelihood = data.X, data.y, offset, likelihood
+        self.columns = np.empty((data.size, 0)) if columns is None else columns
+        self.trend_cov = 0.0 if columns is None else (TREND_VARIANCE * columns) @ columns.T
+        self.mode: np.ndarray | None = None
+
+    def __call__(self, kernel: Kernel, noise: float) -> Evaluation:
+        gram = kernel.gram(self.X, self.X)
+        K = gram.matrix + self.trend_cov
+        steps = Steps(partial(regression, kernel, self.X, K), K)
+        latent = Latent(steps, self.likelihood, self.y, self.offset, self.mode, MODE_TOLERANCE)
+        self.mode = latent.mode
+
+        def gradient() -> np.ndarray:
+            """Rasmussen and Williams (2006), section 5.5.1: the mode moves too, and with it W."""
+            last, variance = cast(Conditioned, latent.regression), latent.variance
+            posterior_variance = variance * (1 - variance * last.precisions())
+            skew = self.likelihood.skew(self.y, self.offset + latent.mode)
+            drift = last.design.factor.solve(-0.5 * posterior_variance * skew)
+            W = last.sensitivity
+            W += drift[:, None] * latent.weights
+            return np.append(gram.parameter_gradient(W), 0.0)
+
+        coefficients = TREND_VARIANCE * latent.weights @ self.columns
+        return Evaluation(latent.log_evidence, gradient, coefficients)

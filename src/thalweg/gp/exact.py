@@ -27,10 +27,6 @@ class Design:
     def gram(self) -> Gram:
         return self.kernel.gram(self.X, self.X)
 
-    def lean(self) -> "Design":
-        """The design without its Gram matrices, which only gradients need."""
-        return Design(self.kernel, self.X, self.noise_variance, self.factor)
-
     def extended(self, points: Array, noise_variance: Array) -> "Design":
         """The design with k more points, (k, d), in O(n²k)."""
         xp, X = namespace(points), self.X
@@ -49,11 +45,13 @@ class Belief(ABC):
     points: Array
     weights: Array
     y: Array
+    misfit: float  # yᵀA⁻¹y
     amplitude: float = 1.0
 
     @property
     @abstractmethod
-    def log_evidence(self) -> float: ...
+    def log_det(self) -> float:
+        """log det A."""
 
     @property
     @abstractmethod
@@ -71,6 +69,11 @@ class Belief(ABC):
     @property
     def xp(self) -> Any:
         return namespace(self.y)
+
+    @property
+    def log_evidence(self) -> float:
+        volume = self.y.shape[0] * math.log(2 * math.pi * self.amplitude)
+        return -0.5 * (self.misfit / self.amplitude + self.log_det + volume)
 
     def mean(self, queries: Array) -> Array:
         return self.kernel.gram(queries, self.points).matrix @ self.weights
@@ -132,9 +135,8 @@ class Conditioned(Belief):
         self.amplitude = max(self.misfit / y.shape[0], 1e-300) if amplitude is None else amplitude
 
     @property
-    def log_evidence(self) -> float:
-        volume = self.y.shape[0] * math.log(2 * math.pi * self.amplitude)
-        return -0.5 * (self.misfit / self.amplitude + self.design.factor.log_det + volume)
+    def log_det(self) -> float:
+        return self.design.factor.log_det
 
     @cached_property
     def sensitivity(self) -> Array:
@@ -153,3 +155,8 @@ class Conditioned(Belief):
 
     def precisions(self) -> Array:
         return self.design.factor.inverse.diagonal()
+
+
+def regression(kernel: Kernel, X: Array, K: Array, noise_variance: Array, y: Array) -> Conditioned:
+    """The process given y, where the prior covariance K of X is at hand. K is not kept."""
+    return Conditioned(Design(kernel, X, noise_variance, cholesky(K, noise_variance)), y)

@@ -36,7 +36,8 @@ class Trend:
 class Basis:
     """The trends that `fit` chooses among, as q scaled functions: 1, and perhaps each input."""
 
-    def __init__(self, mean: str | None, X: np.ndarray) -> None:
+    def __init__(self, mean: str | None, X: np.ndarray, level: float) -> None:
+        self.level = level
         self.linear, self.centre, self.scale = mean == "linear", X.mean(axis=0), spread(X)
         if self.linear and len(X) <= X.shape[1] + 1:
             raise ValueError(f'mean="linear" needs more than {X.shape[1] + 1} points, not {len(X)}')
@@ -48,13 +49,12 @@ class Basis:
             return ones
         return namespace(X).concat([ones, (X - like(self.centre, X)) / like(self.scale, X)], axis=1)
 
-    def trend(self, coefficients: np.ndarray, offset: float) -> Trend:
-        level = offset + float(coefficients[0])
-        return (
-            Trend(level, coefficients[1:] / self.scale, self.centre)
-            if self.linear
-            else Trend(level)
-        )
+    def trend(self, coefficients: np.ndarray) -> Trend:
+        """`level` plus this combination of the functions."""
+        level = self.level + float(coefficients[0])
+        if not self.linear:
+            return Trend(level)
+        return Trend(level, coefficients[1:] / self.scale, self.centre)
 
 
 def mean_values(mean: Mean, X: Array) -> Array:

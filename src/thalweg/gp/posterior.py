@@ -63,7 +63,13 @@ class Posterior:
         queries = self._checked(queries)
         mean, std = self._in_blocks(self.belief.predict, queries)
         mean += mean_values(self.prior.mean, queries)
+        if noise and self.prior.likelihood:
+            return self.prior.likelihood.moments(mean, std)
         return (mean, (std**2 + self.noise**2) ** 0.5) if noise else (mean, std)
+
+    def expected(self, queries: Array) -> Array:
+        """The mean of a new measurement, (m,): the probability of label 1, or the mean count."""
+        return self.predict(queries, noise=True)[0] if self.prior.likelihood else self.mean(queries)
 
     def predict_with_gradients(self, queries: Array) -> tuple[Array, Array, Array, Array]:
         """The mean and standard deviation, (m,), and their gradients, (m, d)."""
@@ -114,7 +120,7 @@ class Posterior:
     def leave_one_out(self) -> tuple[Array, Array]:
         """The mean and standard deviation of each y, noise included, given the others: (n,) each.
 
-        The hyperparameters stay as they are.
+        The hyperparameters stay as they are. For labels and counts, it is the latent function.
         """
         with threads_for(self.data.size * self.belief.points.shape[0] ** 2):
             mean, std = self.belief.leave_one_out()
@@ -127,7 +133,7 @@ class Posterior:
         """
         if err is None and np.ndim(self.prior.noise):
             raise ValueError("the noise was given point by point, so new points need err=")
-        new = Data.checked(X, y, err, self.X)
+        new = self.prior._data(X, y, err, self.X)
         prior, data = self.prior, self.data.joined(new)
         if type(self.belief) is not Conditioned:
             return prior._posterior(data)

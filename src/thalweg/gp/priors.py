@@ -13,7 +13,6 @@ from thalweg.base.arrays import to_numpy
 # The width of each default prior, in e-folds. They are weak: a few dozen points outweigh them.
 WIDTHS = {"lengthscale": math.sqrt(3), "variance": 3.0, "noise": 2.0, "period": 0.5}
 OTHER_WIDTH = 2.0
-REACH = 14.0  # e-folds, about six decades, that a fit may go from the centre of a prior
 
 
 @dataclass(frozen=True)

@@ -3,22 +3,26 @@
 import math
 from collections.abc import Collection, Mapping
 from dataclasses import KW_ONLY, dataclass, field
+from functools import partial
 from numbers import Integral, Real
 from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 
-from thalweg.base.arrays import Array, copied, namespace
+from thalweg.base.arrays import Array, copied, namespace, to_numpy
 from thalweg.base.linalg import threads_for
 from thalweg.gp.data import Data
-from thalweg.gp.exact import Belief, Conditioned, Design
+from thalweg.gp.exact import regression
 from thalweg.gp.fitting import learn
 from thalweg.gp.inputs import as_deviations, as_points, finite
 from thalweg.gp.kernels import Kernel, Matern
+from thalweg.gp.latent import Latent, Regress, Steps
+from thalweg.gp.likelihoods import Likelihood
 from thalweg.gp.means import Mean, mean_values
 from thalweg.gp.posterior import Posterior
 from thalweg.gp.priors import Priors
+from thalweg.gp.problem import Problem
 from thalweg.gp.sparse import Sparse, choose_inducing
 
 EXACT_UP_TO = 10_000  # points: there, exact inference takes 2.4 GB and several seconds
@@ -41,6 +45,9 @@ class GaussianProcess:
     mean : float, callable, "constant" or "linear", optional
         A number, a function from (n, d) to (n,), or the kind of trend for `fit` to learn. Left
         out, `fit` learns a constant and `condition` takes 0.
+    likelihood : Bernoulli or Poisson, optional
+        For labels or counts in place of values with Gaussian noise. The posterior is then Laplace's
+        approximation, computed in NumPy.
     inducing : int, (m, d) array or False, optional
         The most inducing points to use, the points themselves, or False for exact inference. Left
         out, inference is exact up to 10,000 points and uses 1,024 inducing points beyond.
@@ -50,6 +57,7 @@ class GaussianProcess:
     noise: Array = None
     _: KW_ONLY
     mean: Mean = None
+    likelihood: Likelihood | None = None
     inducing: Array = None
 
     def __post_init__(self) -> None:
@@ -57,6 +65,12 @@ class GaussianProcess:
             raise TypeError(f"kernel must be a kernel such as gp.RBF(), not {self.kernel!r}")
         if not np.ndim(self.noise) and not 0 <= self.shared_noise < math.inf:
             raise ValueError(f"noise must be a finite standard deviation, not {self.noise}")
+        if not isinstance(self.likelihood, Likelihood | None):
+            raise TypeError(
+                f"likelihood must be one such as gp.Bernoulli(), not {self.likelihood!r}"
+            )
+        if self.likelihood and self.noise is not None:
+            raise ValueError(f"{self.likelihood} has its own noise: leave out noise")
         known = callable(self.mean) or (isinstance(self.mean, Real) and math.isfinite(self.mean))
         if not (known or self.mean is None or str(self.mean) in ("constant", "linear")):
             kinds = 'a number, a function, "constant" or "linear"'
@@ -120,29 +134,39 @@ class GaussianProcess:
         self._inducing_count(data.size)
         first = start.hyperparameters if isinstance(start, Posterior) else start
         held = [fixed] if isinstance(fixed, str) else fixed
-        return learn(self, data, priors, held, first, max_iterations)._posterior(data)
+        problem = Problem(self, data, priors, held)
+        return problem.solution(*learn(problem, first, max_iterations))._posterior(data)
 
-    def _data(self, X: Array, y: Array, err: Array | None) -> Data:
-        data = Data.checked(X, y, err)
+    def _data(self, X: Array, y: Array, err: Array | None, known: Array | None = None) -> Data:
+        """Checked data: the first for this process, or more to go with the `known` points."""
+        if self.likelihood and err is not None:
+            raise ValueError(f"{self.likelihood} has its own noise: leave out err")
+        data = Data.checked(X, y, err, known)
         self.kernel.check(data.X.shape[1])
-        if not np.ndim(self.noise):
+        if self.likelihood:
+            data = Data(*(to_numpy(array).astype(float) for array in data))
+            return data._replace(y=self.likelihood.checked(data.y))
+        if known is not None or not np.ndim(self.noise):
             return data
         noise = as_deviations(self.noise, data.X, "noise")
         return data._replace(err=namespace(noise).hypot(data.err, noise))
 
     def _posterior(self, data: Data) -> Posterior:
-        residuals = data.y - mean_values(self.mean, data.X)
-        variance = data.noise_variance(self.shared_noise, self.kernel.diagonal(data.X))
-        count = self._inducing_count(data.size)
-        belief: Belief
+        offset, count = mean_values(self.mean, data.X), self._inducing_count(data.size)
         with threads_for(data.size * (count or data.size) ** 2):
+            regress: Regress
+            K = None if count else self.kernel(data.X)
             if count:
-                belief = Sparse(
-                    self.kernel, self._inducing(data, count), data.X, variance, residuals
-                )
+                regress = partial(Sparse, self.kernel, self._inducing(data, count), data.X)
             else:
-                belief = Conditioned(Design(self.kernel, data.X, variance).lean(), residuals)
-        return Posterior(self, data, belief)
+                regress = partial(regression, self.kernel, data.X, K)
+            if not self.likelihood:
+                variance = data.noise_variance(self.shared_noise, self.kernel.diagonal(data.X))
+                return Posterior(self, data, regress(variance, data.y - offset))
+            latent = Latent(Steps(regress, K), self.likelihood, data.y, offset)
+        if not latent.outcome.success:
+            raise RuntimeError(f"the mode of the posterior was not found: {latent.outcome.message}")
+        return Posterior(self, data, latent)
 
     def _inducing_count(self, size: int) -> int:
         """How many inducing points serve `size` points; 0 for exact inference."""

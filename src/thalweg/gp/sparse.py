@@ -43,11 +43,11 @@ class Sparse(Belief):
         self.coefficients = self.factor.solve(pull)
         self.weights = self.prior_factor.whiten(self.coefficients, transpose=True)
         self.misfit = misfit - float(pull @ self.coefficients)
-        self.log_det = log_det + self.factor.log_det
+        self.noise_log_det = log_det
 
     @property
-    def log_evidence(self) -> float:
-        return -0.5 * (self.misfit + self.log_det + self.y.shape[0] * math.log(2 * math.pi))
+    def log_det(self) -> float:
+        return self.noise_log_det + self.factor.log_det
 
     @cached_property
     def value_weights(self) -> Array:
