@@ -11,3 +11,9 @@ from .base.result import Result as Result
 from .base.result import Status as Status
 
 __version__: str
+from .base.errors import NoMoreTrials as NoMoreTrials
+from .base.errors import ObjectiveError as ObjectiveError
+from .methods.gp_newton import GPNewton as GPNewton
+from .running.minimize import maximize as maximize
+from .running.minimize import minimize as minimize
+from .running.optimizer import Optimizer as Optimizer

@@ -1,0 +1,143 @@
+"""Reads the ways of declaring parameters into one table, and names whichever one is wrong."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+from scipy.optimize import Bounds
+
+from thalweg.base.arrays import is_tensor, to_numpy
+from thalweg.base.parameters import Choice, Integer, Real
+
+
+@dataclass
+class Declaration:
+    """One entry per parameter, in the declared order. A choice counts as its index."""
+
+    names: tuple[str, ...] | None
+    low: np.ndarray
+    high: np.ndarray
+
+    def __post_init__(self) -> None:
+        self.log, self.periodic, self.whole = np.zeros((3, len(self.low)), bool)
+        self.step, self.decimals = np.zeros(len(self.low)), np.ones(len(self.low))
+        self.options: dict[int, tuple[Any, ...]] = {}
+
+    def label(self, index: int) -> str:
+        return f"x[{index}]" if self.names is None else f"parameter {self.names[index]!r}"
+
+    def refuse(self, wrong: np.ndarray, reason: str, values: np.ndarray | None = None) -> None:
+        """Raise for the first parameter marked `wrong`; `reason` may use {low}, {high}, {value}."""
+        if wrong.any():
+            i = int(wrong.argmax())
+            value = None if values is None else values[i]
+            reason = reason.format(low=self.low[i], high=self.high[i], value=value)
+            raise ValueError(f"{self.label(i)}: {reason}")
+
+    def enter(self, i: int, entry: Any) -> None:
+        if isinstance(entry, Choice):
+            self._enter_choice(i, tuple(entry.options))
+            return
+        try:
+            parameter = entry if isinstance(entry, Real | Integer) else Real(*_pair(entry))
+            self.low[i] = -np.inf if parameter.low is None else parameter.low
+            self.high[i] = np.inf if parameter.high is None else parameter.high
+        except (TypeError, ValueError):
+            raise TypeError(
+                f"{self.label(i)}: expected (low, high), a Real, an Integer or a Choice,"
+                f" with numbers for bounds, not {entry!r}"
+            ) from None
+        self.log[i], self.whole[i] = parameter.log, isinstance(parameter, Integer)
+        self.periodic[i] = isinstance(parameter, Real) and parameter.periodic
+        if parameter.step is not None:
+            self._enter_step(i, parameter.step)
+
+    def _enter_choice(self, i: int, options: tuple[Any, ...]) -> None:
+        if self.names is None:
+            raise TypeError(f"{self.label(i)}: a Choice needs a name; use space={{...}}")
+        if not options:
+            raise ValueError(f"{self.label(i)}: a Choice needs at least one option")
+        self.low[i], self.high[i], self.step[i], self.options[i] = 0, len(options) - 1, 1, options
+
+    def _enter_step(self, i: int, step: float) -> None:
+        if not 0 < step < np.inf:
+            raise ValueError(f"{self.label(i)}: step must be positive, not {step}")
+        grid = [float(v) for v in (step, self.low[i], self.high[i]) if np.isfinite(v)]
+        if self.whole[i] and not all(v.is_integer() for v in grid):
+            raise ValueError(f"{self.label(i)}: an Integer's bounds and step must be whole numbers")
+        places = max(-int(Decimal(repr(v)).normalize().as_tuple().exponent) for v in grid[:2])
+        self.step[i], self.decimals[i] = step, 10.0 ** max(places, 0)
+
+    def check(self) -> None:
+        low, high = self.low, self.high
+        self.refuse(np.isnan(low) | np.isnan(high), "a bound is NaN; use None for an open side")
+        self.refuse(low > high, "low ({low}) is above high ({high})")
+        self.refuse((low == np.inf) | (high == -np.inf), "no number lies from {low} to {high}")
+        through_zero = ((low <= 0) & np.isfinite(low)) | (high <= 0)
+        self.refuse(self.log & through_zero, "a log scale needs bounds above 0, not {low}, {high}")
+        closed = np.isfinite(low) & np.isfinite(high)
+        self.refuse(self.periodic & ~closed, "a periodic parameter needs both bounds")
+        self.refuse(self.periodic & self.log, "a parameter cannot be both periodic and log")
+        self.low = np.where(self.log & np.isinf(low), self.step, low)
+
+
+def declare(x0: Any, bounds: Any, space: Mapping[str, Any] | None) -> Declaration:
+    if space is not None:
+        if bounds is not None:
+            raise TypeError("give bounds or space, not both")
+        if not isinstance(space, Mapping) or not all(isinstance(name, str) for name in space):
+            raise TypeError("space must be a dict from names to Real, Integer or Choice")
+        table = _from_entries(tuple(space), list(space.values()))
+    elif isinstance(x0, Mapping) or isinstance(bounds, Mapping):
+        raise TypeError("named parameters are declared with space={name: Real(low, high), ...}")
+    elif bounds is None and x0 is None:
+        raise TypeError("give x0, bounds or space, so that the parameters are known")
+    else:
+        size = 1 if x0 is None else len(numbers(x0, "x0"))
+        table = _from_bounds((None, None) if bounds is None else bounds, size)
+    if not len(table.low):
+        raise ValueError("there are no parameters")
+    table.check()
+    return table
+
+
+def numbers(values: Any, what: str) -> np.ndarray:
+    """A flat copy of `values` as floats."""
+    try:
+        array = np.array(to_numpy(values) if is_tensor(values) else values, float, ndmin=1)
+    except (TypeError, ValueError):
+        raise TypeError(f"{what} must be numbers, not {values!r}") from None
+    if array.ndim > 1:
+        raise ValueError(f"{what} must be one-dimensional, not of shape {array.shape}")
+    return array
+
+
+def _pair(entry: Any) -> tuple[Any, Any]:
+    if isinstance(entry, str):
+        raise TypeError(entry)
+    low, high = entry
+    return low, high
+
+
+def _from_bounds(bounds: Any, size: int) -> Declaration:
+    if isinstance(bounds, Bounds):
+        low, high, _ = np.broadcast_arrays(bounds.lb, bounds.ub, np.empty(size))
+        return Declaration(None, low.astype(float), high.astype(float))
+    if isinstance(bounds, Real | Integer):
+        return _from_entries(None, [bounds] * size)
+    bounds = to_numpy(bounds) if is_tensor(bounds) else bounds
+    if len(bounds) == 2 and all(edge is None or np.isscalar(edge) for edge in bounds):
+        one = _from_entries(None, [bounds])
+        return Declaration(None, one.low.repeat(size), one.high.repeat(size))
+    if isinstance(bounds, np.ndarray) and bounds.dtype != object and bounds.shape[1:] == (2,):
+        return Declaration(None, bounds[:, 0].astype(float), bounds[:, 1].astype(float))
+    return _from_entries(None, bounds)
+
+
+def _from_entries(names: tuple[str, ...] | None, entries: Any) -> Declaration:
+    table = Declaration(names, np.empty(len(entries)), np.empty(len(entries)))
+    for i, entry in enumerate(entries):
+        table.enter(i, entry)
+    return table

@@ -1,0 +1,216 @@
+"""The user's parameters: how points are shown to the user, and read back.
+
+A point has three forms: `x` as the user sees it (an array, a tensor or a dict), a `row` with one
+number per declared parameter, and search coordinates `u` with one number per free parameter.
+"""
+
+import math
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from thalweg.base.arrays import Array, is_tensor, like, namespace, to_numpy
+from thalweg.base.declaration import Declaration, declare, numbers
+from thalweg.base.domain import FIRST_STEP, Domain
+from thalweg.base.region import Region
+from thalweg.base.transform import Transform
+
+# With an open side and no scale, the first step is this share of the start's own size.
+RELATIVE_FIRST_STEP = 0.3
+
+
+class Space:
+    """Checked parameters, with their start.
+
+    Attributes
+    ----------
+    declared
+        Names, bounds and kinds.
+    domain
+        The same space as methods see it.
+    template
+        An empty tensor like `x0`, if that was a tensor: points then have its device and precision.
+    """
+
+    def __init__(
+        self,
+        x0: Any = None,
+        bounds: Any = None,
+        space: Mapping[str, Any] | None = None,
+        scale: Any = None,
+        constraints: Any = (),
+    ) -> None:
+        self.declared = table = declare(x0, bounds, space)
+        self.names, self.template = table.names, None
+        if is_tensor(x0) and self.names is None:
+            xp = namespace(x0)
+            dtype = x0.dtype if xp.isdtype(x0.dtype, "real floating") else xp.float64
+            self.template = xp.empty(0, dtype=dtype, device=x0.device)
+        anchor = np.where(np.isfinite(table.low), table.low, np.nan_to_num(table.high, posinf=0))
+        high, self.start = _last_level(table, anchor), self._read_start(x0)
+        self.free = table.low < high
+        self._all_free = bool(self.free.all())
+        steps, categorical = self._read_scale(scale), np.zeros(len(high), bool)
+        categorical[list(table.options)] = True
+        unit = np.where(categorical, 1.0, _units(table, self.start, steps))
+        columns = (table.low, high, table.log, table.periodic, table.step, anchor, table.decimals)
+        self.start = Transform(self.start, unit, *columns).to_user(np.zeros(len(high)))
+        transform = Transform(*(column[self.free] for column in (self.start, unit, *columns)))
+        region = None
+        if constraints is not None and constraints not in ((), []):
+            region = Region(constraints, transform, self.start, self.free, self._present_numpy)
+        anchored = np.isfinite(steps) | np.isinf(table.high - table.low) | table.periodic
+        self.domain = Domain(transform, categorical[self.free], anchored[self.free], region)
+
+    def decode(self, U: Array) -> Array:
+        """The rows, (n, p), that are evaluated for the search points U, (n, d)."""
+        on_numpy = isinstance(U, np.ndarray)
+        X = (self.domain.transform if on_numpy else self._device_transform).to_user(U)
+        if self._all_free:
+            return X
+        rows = namespace(U).tile(like(self.start, X), (U.shape[0], 1))
+        rows[:, self.free] = X
+        return rows
+
+    def encode(self, rows: np.ndarray) -> np.ndarray:
+        return self.domain.transform.to_search(rows[..., self.free])
+
+    @cached_property
+    def _device_transform(self) -> Transform:
+        return self.domain.transform.on(self.template)
+
+    def present(self, row: Array) -> Any:
+        """A fresh `x` for a row, or for an (n, p) array of unnamed rows."""
+        if self.template is None:
+            return self._present_numpy(row)
+        xp, template = namespace(self.template), self.template
+        return xp.asarray(row, dtype=template.dtype, device=template.device, copy=True)
+
+    def _present_numpy(self, row: np.ndarray) -> Any:
+        if self.names is None:
+            return row.copy()
+        table, values = self.declared, row.tolist()
+        for i, options in table.options.items():
+            values[i] = options[round(values[i])]
+        for i in np.flatnonzero(table.whole & (row == np.round(row))).tolist():
+            values[i] = int(values[i])
+        return dict(zip(self.names, values, strict=True))
+
+    def present_many(self, rows: Array) -> Any:
+        """What a vectorised objective takes: an (n, p) array, or a dict of (n,) arrays."""
+        if self.names is None:
+            return self.present(rows)
+        points, columns = [self.present(row) for row in rows], {}
+        for i, name in enumerate(self.names):
+            dtype = object if i in self.declared.options else type(points[0][name])
+            columns[name] = np.fromiter((point[name] for point in points), dtype)
+        return columns
+
+    def present_errors(self, u: Array, cov: np.ndarray) -> tuple[Any, np.ndarray]:
+        """`x_err` and `cov` in the user's units, from a covariance in search coordinates."""
+        slope = self.domain.transform.slope(to_numpy(u))
+        full = np.zeros((len(self.free),) * 2)
+        full[np.ix_(self.free, self.free)] = cov * np.outer(slope, slope)
+        errors = np.sqrt(abs(full.diagonal()))
+        if self.names is None:
+            return errors, full
+        shown = [None if i in self.declared.options else e for i, e in enumerate(errors.tolist())]
+        return dict(zip(self.names, shown, strict=True)), full
+
+    def read(self, x: Any, what: str = "x", defaults: np.ndarray | None = None) -> np.ndarray:
+        """The row for `x`, which may lie outside the bounds. Names are matched, not positions."""
+        table = self.declared
+        row = self._read_named(x, what, defaults) if hasattr(x, "keys") and self.names else None
+        if row is None and table.options:
+            raise TypeError(f"{what} must be a dict with the keys {list(self.names or ())}")
+        row = numbers(x, what) if row is None else row
+        if len(row) != len(table.low):
+            raise ValueError(f"{what} has {len(row)} values, for {len(table.low)} parameters")
+        table.refuse(~np.isfinite(row), what + " needs a finite value, not {value}", row)
+        table.refuse(table.log & (row <= 0), what + " is {value}, on a log scale", row)
+        return row
+
+    def read_many(self, xs: Any) -> np.ndarray:
+        """The rows, (n, p), for a sequence of points or for a single one."""
+        size = len(self.start)
+        if isinstance(xs, Mapping) or np.isscalar(xs) or (size > 1 and np.ndim(xs[:1]) == 1):
+            xs = xs if isinstance(xs, list | tuple) and isinstance(xs[0], Mapping) else [xs]
+        return np.reshape([self.read(x) for x in xs], (-1, size))
+
+    def _read_named(self, x: Any, what: str, defaults: np.ndarray | None) -> np.ndarray:
+        table, names, given = self.declared, self.names or (), dict(x)
+        if unknown := given.keys() - set(names):
+            raise ValueError(f"{what} has {min(unknown, key=str)!r}, which is not a parameter")
+        row = np.full(len(names), np.nan) if defaults is None else defaults.copy()
+        for i, name in enumerate(names):
+            if name not in given and defaults is None:
+                raise ValueError(f"{table.label(i)}: {what} has no value for it")
+            if name in given:
+                try:
+                    options = table.options.get(i)
+                    row[i] = given[name] if options is None else _index(options, given[name])
+                except (TypeError, ValueError):
+                    wanted = f"one of {list(options)}" if options else "a number"
+                    message = f"{table.label(i)}: {what} has {given[name]!r}, not {wanted}"
+                    raise ValueError(message) from None
+        return row
+
+    def _read_start(self, x0: Any) -> np.ndarray:
+        table = self.declared
+        with np.errstate(invalid="ignore"):
+            geometric = np.sqrt(table.low) * np.sqrt(table.high)
+            middle = np.where(table.log, geometric, table.low / 2 + table.high / 2)
+        if x0 is None:
+            table.refuse(~np.isfinite(middle), "it has an open side, so it needs a start in x0")
+            return middle
+        start = self.read(x0, "x0", middle)
+        outside = ((start < table.low) | (start > table.high)) & ~table.periodic
+        table.refuse(outside, "x0 is {value}, outside the bounds {low} to {high}", start)
+        return start
+
+    def _read_scale(self, scale: Any) -> np.ndarray:
+        """The first step for each parameter, infinite where none is given."""
+        steps = np.full(len(self.start), np.inf)
+        if isinstance(scale, Mapping):
+            if unknown := scale.keys() - set(self.names or ()):
+                raise ValueError(f"scale has {min(unknown, key=str)!r}, which is not a parameter")
+            scale = [scale.get(name, math.inf) for name in self.names or ()]
+        if scale is not None:
+            if len(given := numbers(scale, "scale")) not in (1, len(steps)):
+                raise ValueError(f"scale has {len(given)} values, for {len(steps)} parameters")
+            steps[:] = given
+        self.declared.refuse(~(steps > 0), "scale must be positive, not {value}", steps)
+        return steps
+
+
+def _index(options: tuple[Any, ...], value: Any) -> int:
+    """Options that are equal but of different types, such as 1, 1.0 and True, stay apart."""
+    alike = (
+        i for i, o in enumerate(options) if type(o) is type(value) and np.array_equal(o, value)
+    )
+    same = (i for i, option in enumerate(options) if option is value)
+    index = next(same, None)
+    index = next(alike, None) if index is None else index
+    return options.index(value) if index is None else index
+
+
+def _last_level(table: Declaration, anchor: np.ndarray) -> np.ndarray:
+    """The upper bounds, lowered onto the grid where there is one."""
+    step = np.where(table.step > 0, table.step, 1.0)
+    level = anchor + np.floor((table.high - anchor) / step + 1e-9) * step
+    level = np.minimum(np.round(level * table.decimals) / table.decimals, table.high)
+    return np.where((table.step > 0) & ~table.periodic, level, table.high)
+
+
+def _units(table: Declaration, start: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """The length of one search unit: the width of the box, unless the first step says less."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        width = np.where(table.log, np.log(table.high / table.low), table.high - table.low)
+        given = np.where(table.log, np.log1p(steps / start), steps)
+        guess = np.where(table.log | (start == 0), 1.0, RELATIVE_FIRST_STEP * abs(start))
+        spacing = np.where(table.log, table.step / start, table.step)
+    first = np.where(np.isinf(width) & np.isinf(given), guess, given)
+    unit = np.minimum(width, np.maximum(first, spacing) / FIRST_STEP)
+    return np.where(unit > 0, unit, 1.0)

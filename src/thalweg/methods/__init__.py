@@ -1,0 +1,1 @@
+"""The methods: each has frozen settings, and a search that proposes points and takes values."""

@@ -1,0 +1,23 @@
+"""The methods by name, and the choice that `auto` makes."""
+
+from thalweg.methods.gp_newton import GPNewton
+from thalweg.methods.protocol import Method, Task
+
+METHODS: dict[str, Method] = {method.name: method for method in (GPNewton(),)}
+
+
+def named(method: str | Method) -> Method | None:
+    """The settings that `method` stands for; None for "auto"."""
+    if isinstance(method, Method):
+        return method
+    if method == "auto":
+        return None
+    if isinstance(method, str) and method in METHODS:
+        return METHODS[method]
+    names = ", ".join(map(repr, ["auto", *METHODS]))
+    raise ValueError(f"unknown method {method!r}: use one of {names}, or a settings object")
+
+
+def choose(task: Task) -> tuple[Method, str]:
+    """The method for a task, and why."""
+    return GPNewton(), "few parameters"

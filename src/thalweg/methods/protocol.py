@@ -1,0 +1,169 @@
+"""What the run gives a method, and what it needs back. Everything here is minimised."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from thalweg.base.arrays import Array
+from thalweg.base.domain import Domain
+
+
+@dataclass(frozen=True)
+class Observations:
+    """Every trial of the study, whoever proposed it. Row i is trial i. Read only.
+
+    Attributes
+    ----------
+    points
+        (n, d), where they were evaluated, which for past results may be outside the bounds.
+    values, errors
+        (n,). NaN unless complete; NaN unless the objective gave its own standard error.
+    constraints
+        (n, m), measured; NaN unless complete.
+    pending, failed
+        (n,) masks.
+    """
+
+    points: np.ndarray
+    values: np.ndarray
+    errors: np.ndarray
+    constraints: np.ndarray
+    pending: np.ndarray
+    failed: np.ndarray
+
+    @property
+    def complete(self) -> np.ndarray:
+        return ~np.isnan(self.values)
+
+    @property
+    def feasible(self) -> np.ndarray:
+        return self.complete & np.all(self.constraints <= 0, axis=1)
+
+
+@dataclass(frozen=True)
+class Task:
+    """The problem as a search sees it.
+
+    Attributes
+    ----------
+    start
+        (d,): the user's start, or the best of the results that were there before this search.
+    budget
+        How many points this search should plan for. It may be asked for more.
+    noise
+        The standard deviation of a measurement, where the user gave it.
+    tolerance
+        The remaining gain in value below which the user counts the search as converged.
+    batch_size
+        How many points will be in flight at once, where that is known.
+    paired
+        Points are asked for two at a time, and only the difference of their values means anything.
+    seeded
+        The objective takes a seed: see `Search.seed_group`.
+    template
+        A tensor whose back end and device the user's points have, if they are not NumPy's. A
+        search may propose tensors like it, or NumPy arrays.
+    rng
+        The only source of randomness. Its state is saved with the search's.
+    observations
+        All trials so far. They are converted on demand: a search that never asks pays nothing.
+    """
+
+    domain: Domain
+    start: np.ndarray
+    budget: int
+    noise: float | None
+    tolerance: float | None
+    batch_size: int | None
+    paired: bool
+    seeded: bool
+    template: Array | None
+    rng: np.random.Generator
+    observations: Callable[[], Observations]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Estimate:
+    """A search's present belief about the minimum, in search coordinates.
+
+    Attributes
+    ----------
+    point, value, value_err
+        The recommendation, the expected value there and its standard error; NaN if unknown.
+    cov
+        (d, d), of the nearby minimum's position. Where it is None, `notes` says why.
+    notes
+        Sentences for the result's message.
+    trial
+        The id of a trial that was evaluated at exactly `point`, if there is one.
+    """
+
+    point: Array
+    value: float
+    value_err: float
+    noise: float
+    steps: int
+    cov: np.ndarray | None = None
+    converged: bool = False
+    feasible: bool = True
+    notes: tuple[str, ...] = ()
+    details: Any = None
+    trial: int | None = None
+
+
+class Search(ABC):
+    """One run of a method. It is asked again while trials are pending, and told in any order.
+
+    All that decides later proposals, beyond the task, lives in `state`: a dataclass whose annotated
+    fields are arrays, numbers, strings, None, lists, dicts or such dataclasses, and whose size does
+    not grow with the number of trials. A new search that is given that state continues identically.
+    """
+
+    state: Any
+    keeps_model: ClassVar[bool] = False  # it learns from every observation, not only its own
+    handles_constraints: ClassVar[bool] = False
+    handles_pairs: ClassVar[bool] = False
+
+    @abstractmethod
+    def propose(self, ids: range) -> Array:
+        """Points for these trials, (len(ids), d). Fewer only if a finite domain is used up."""
+
+    @abstractmethod
+    def observe(self, trial: int, value: float, err: float | None) -> None:
+        """Take the result of a trial that this search proposed; NaN means that it failed."""
+
+    @abstractmethod
+    def estimate(self) -> Estimate:
+        """Called at any time after a first success. Leaves `state` and `task.rng` as they are."""
+
+    @property
+    def finished(self) -> bool:
+        """Whether more evaluations would be wasted."""
+        return False
+
+    @property
+    def exhausted(self) -> bool:
+        """Whether it is finished because every point of a finite domain has been proposed."""
+        return False
+
+    @property
+    def batch(self) -> int:
+        """How many points it can propose now without wishing for the results of any of them."""
+        return 1
+
+    def seed_group(self, trial: int) -> int:
+        """Pending trials with the same number get the same seed: common random numbers."""
+        return trial
+
+
+class Method(ABC):
+    """A method's settings, as a frozen dataclass."""
+
+    name: ClassVar[str]
+
+    @abstractmethod
+    def search(self, task: Task) -> Search:
+        """Start a search, or raise ValueError where the task does not suit. Draws nothing yet."""

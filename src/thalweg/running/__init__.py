@@ -1,0 +1,1 @@
+"""The run: ids, budget, failures, stops and evaluation. Knows no method in particular."""

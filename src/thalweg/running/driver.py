@@ -1,0 +1,101 @@
+"""Starts the search at the right moment, and passes it the trials that are its own."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from thalweg.base.arrays import Array
+from thalweg.base.records import Trial
+from thalweg.methods.choose import choose
+from thalweg.methods.design import spread_point
+from thalweg.methods.plain import Fixed, best_measurement, best_trial
+from thalweg.methods.protocol import Estimate, Method, Search, Task
+from thalweg.running.ledger import Ledger
+
+
+class Driver:
+    """The search is made on the first `propose`, so that it starts from any results added before.
+
+    While every evaluation has failed there is no search: points are spread over the whole box, and
+    the search begins anew at the first one that works.
+    """
+
+    def __init__(self, method: Method | None, task: Task, ledger: Ledger) -> None:
+        self.method, self.task, self.ledger = method, task, ledger
+        self.search: Search | None = None
+        self.first = 0  # the id of the search's first trial
+        self.informed = False  # whether a trial of the search's own has succeeded
+        self.start = task.start  # where the search began
+        # Made once now, so that a method that does not suit is refused before any evaluation.
+        self._build(task)
+
+    def _build(self, task: Task) -> Search:
+        method: Method
+        if not task.domain.dim:
+            method, reason = Fixed(), "nothing to search"
+        else:
+            method, reason = choose(task) if self.method is None else (self.method, "")
+        search = method.search(task)
+        if task.paired and not search.handles_pairs:
+            raise ValueError(f"method {method.name!r} cannot use comparisons; use 'spsa'")
+        self.name, self.handles_constraints = method.name, search.handles_constraints
+        self.description = f"{method.name} ({reason})" if reason else method.name
+        if task.domain.region is not None or self.ledger.constraint_count:
+            self.require_constraints()
+        return search
+
+    def require_constraints(self) -> None:
+        if not self.handles_constraints:
+            raise ValueError(f"method {self.name!r} cannot honour constraints; use 'gp-newton'")
+
+    def _task_from_now(self) -> Task:
+        task, start = self.task, self.task.start
+        if self.ledger.successes and not task.paired:
+            seen = task.observations()
+            if (best := best_trial(task.domain, seen)) is not None:
+                # Its own generator, since looking at a result must not change the run.
+                start = task.domain.admit(seen.points[best], np.random.default_rng(best))
+        return replace(task, start=start, budget=max(task.budget - self.ledger.asked, 1))
+
+    @property
+    def batch(self) -> int:
+        if self._lost:
+            return 1
+        return (self.search or self._build(self._task_from_now())).batch
+
+    @property
+    def _lost(self) -> bool:
+        ledger, task = self.ledger, self.task
+        return not ledger.successes and ledger.failures > 0 and not task.paired
+
+    def propose(self, count: int) -> Array:
+        first = len(self.ledger.trials)
+        if self._lost and self.task.domain.dim:
+            self.search = None
+            return self._spread(count)
+        if self.search is None:
+            task = self._task_from_now()
+            self.search, self.first, self.start = self._build(task), first, task.start
+            self.informed = False
+        return self.search.propose(range(first, first + count))
+
+    def _spread(self, count: int) -> np.ndarray:
+        taken = self.task.observations().points
+        for _ in range(count):
+            taken = np.vstack([taken, spread_point(self.task.domain, taken, self.task.rng)])
+        return taken[-count:]
+
+    def observe(self, trial: Trial, value: float) -> None:
+        if self.search is not None and trial.id >= self.first and not trial.added:
+            self.search.observe(trial.id, value, trial.err)
+            self.informed = self.informed or trial.error is None
+
+    def estimate(self) -> Estimate:
+        search = self.search or self._build(self._task_from_now())
+        if not self.ledger.successes or not (search.keeps_model or self.informed):
+            return best_measurement(self.task)
+        estimate = search.estimate()
+        if self.ledger.added and not search.keeps_model:
+            note = f"{self.name} keeps no model: added results can only choose where it starts."
+            return replace(estimate, notes=(*estimate.notes, note))
+        return estimate

@@ -1,0 +1,46 @@
+"""The examples, and the Python blocks of the README and the manual, run as they are written."""
+
+import re
+import runpy
+import sys
+import types
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+OPTIONAL = {"torch", "jax"}
+
+
+@pytest.fixture(autouse=True)
+def scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MPLBACKEND", "agg")
+
+
+def run(code):
+    try:
+        return code()
+    except ModuleNotFoundError as missing:
+        if missing.name not in OPTIONAL:
+            raise
+        pytest.skip(f"needs {missing.name}")
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.name
+)
+def test_page_runs(page, monkeypatch):
+    script = types.ModuleType("__main__")
+    monkeypatch.setitem(sys.modules, "__main__", script)
+    for block in BLOCK.findall(page.read_text()):
+        run(lambda block=block: exec(compile(block, str(page), "exec"), vars(script)))
+    assert any(not name.startswith("__") for name in vars(script))
+
+
+@pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
+def test_example_runs_and_reports(script, capsys):
+    run(lambda: runpy.run_path(str(script), run_name="__main__"))
+    assert capsys.readouterr().out
