@@ -1,4 +1,7 @@
 from . import gp as gp
+from . import newton as newton
+from .base.errors import NoMoreTrials as NoMoreTrials
+from .base.errors import ObjectiveError as ObjectiveError
 from .base.parameters import Choice as Choice
 from .base.parameters import Integer as Integer
 from .base.parameters import Real as Real
@@ -9,11 +12,19 @@ from .base.records import Trial as Trial
 from .base.records import TrialState as TrialState
 from .base.result import Result as Result
 from .base.result import Status as Status
-
-__version__: str
-from .base.errors import NoMoreTrials as NoMoreTrials
-from .base.errors import ObjectiveError as ObjectiveError
+from .methods.bayesian import Bayesian as Bayesian
+from .methods.bayesian import ExpectedImprovement as ExpectedImprovement
+from .methods.bayesian import LowerConfidenceBound as LowerConfidenceBound
+from .methods.conjugate import ConjugateSPSA as ConjugateSPSA
 from .methods.gp_newton import GPNewton as GPNewton
+from .methods.spsa import FDSA as FDSA
+from .methods.spsa import SPSA as SPSA
+from .methods.spsa import SecondOrderSPSA as SecondOrderSPSA
+from .methods.variational import Variational as Variational
+from .newton.laplace import laplace as laplace
 from .running.minimize import maximize as maximize
 from .running.minimize import minimize as minimize
 from .running.optimizer import Optimizer as Optimizer
+from .running.study import load as load
+
+__version__: str
