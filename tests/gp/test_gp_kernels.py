@@ -52,7 +52,7 @@ def assert_parameter_gradient(kernel, A, B, W):
         (gp.RBF(SCALES, 2.0), 2.0 * reference.RBF(SCALES)),
         *[(gp.Matern(SCALES, nu=nu), reference.Matern(SCALES, nu=nu)) for nu in (0.5, 1.5, 2.5)],
         (gp.RationalQuadratic(0.7, alpha=3.0), reference.RationalQuadratic(0.7, 3.0)),
-        (gp.Linear() + gp.Constant(4.0), reference.DotProduct(2.0)),
+        (gp.Linear() + gp.Constant(3.0), reference.DotProduct(2.0)),
         (gp.Quadratic(), reference.DotProduct(1.0) ** 2),
     ],
 )

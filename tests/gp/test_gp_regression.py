@@ -26,7 +26,7 @@ PRIOR = gp.GaussianProcess(gp.Matern([0.3, 0.8], 1.5), noise=0.1)
         (
             gp.RationalQuadratic(0.2, alpha=2.0) * gp.Matern(2.0, nu=0.5) + gp.Linear(),
             kernels.RationalQuadratic(0.2, 2.0) * kernels.Matern(2.0, nu=0.5)
-            + kernels.DotProduct(0, "fixed"),
+            + kernels.DotProduct(),
         ),
     ],
 )
@@ -167,6 +167,32 @@ def test_shapes_that_users_bring():
     assert_allclose(line.mean(np.arange(3)), line.mean([[0.0], [1.0], [2.0]]))
     assert PRIOR.condition(X, Y).predict([0.5, 0.5])[1].shape == (1,)
     assert PRIOR.condition(X, Y).predict(np.empty((0, 2)))[1].shape == (0,)
+
+
+def test_tables_are_matched_by_header():
+    pd = pytest.importorskip("pandas")
+    table, queries = (pd.DataFrame(points, columns=["z", "a"]) for points in (X, QUERIES))
+    posterior = PRIOR.condition(table[:30], Y[:30]).add(table[30:][["a", "z"]], Y[30:])
+    assert_allclose(posterior.mean(queries[["a", "z"]]), PRIOR.condition(X, Y).mean(QUERIES))
+    with pytest.raises(ValueError, match=r"lacks the columns \['z'"):
+        posterior.predict(queries.rename(columns={"z": "b"}))
+
+
+def test_a_kernel_of_ones_own_that_is_certain_at_a_point():
+    @dataclass(frozen=True)
+    class Brownian(gp.Kernel):
+        variance: float = 1.0
+
+        def gram(self, A, B):
+            K = self.variance * np.minimum(A, B.T)
+            return gp.Gram(K, lambda W: np.array([np.sum(W * K)]), None)
+
+        def diagonal(self, A):
+            return self.variance * A[:, 0]
+
+    steps = np.random.default_rng(0).normal(0, 3, 200)
+    walk = gp.GaussianProcess(Brownian(), noise=0, mean=0).fit(range(201), np.cumsum([0, *steps]))
+    assert_allclose(walk.kernel.variance, np.mean(steps**2), rtol=0.02)
 
 
 def test_the_posterior_keeps_its_own_data_and_can_be_pickled():

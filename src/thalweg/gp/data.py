@@ -49,7 +49,10 @@ class Data(NamedTuple):
 
     def noise_variance(self, noise: float, prior_variance: Array) -> Array:
         """The variance of each value about the latent function, (n,)."""
-        xp = namespace(self.X)
-        # A point where the prior is certain, such as a linear kernel's centre, needs noise too.
-        floor = self.least_noise() * xp.where(prior_variance > 0, prior_variance, 1.0)
-        return xp.maximum(self.err**2 + noise**2, floor)
+        floor = noise_floor(self.least_noise(), prior_variance)
+        return namespace(floor).maximum(self.err**2 + noise**2, floor)
+
+
+def noise_floor(share: float, prior_variance: Array) -> Array:
+    """A `share` of the prior variance, and something positive where that is zero."""
+    return share * (prior_variance + (prior_variance == 0))

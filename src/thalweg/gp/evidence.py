@@ -8,7 +8,7 @@ import numpy as np
 
 from thalweg.base.arrays import Array, like
 from thalweg.base.linalg import add_to_diagonal
-from thalweg.gp.data import Data
+from thalweg.gp.data import Data, noise_floor
 from thalweg.gp.exact import Conditioned, Design, regression
 from thalweg.gp.kernels import Kernel
 from thalweg.gp.latent import Latent, Steps
@@ -35,7 +35,9 @@ class RegressionEvidence:
     def __call__(self, kernel: Kernel, noise: float) -> Evaluation:
         y, coefficients = self.y, np.empty(0)
         # The least noise is added, not taken as a floor, so that the evidence stays smooth.
-        variance = self.known_variance + noise**2 + self.nugget * kernel.diagonal(self.X)
+        variance = (
+            self.known_variance + noise**2 + noise_floor(self.nugget, kernel.diagonal(self.X))
+        )
         design = Design(kernel, self.X, variance)
         if self.columns is not None:
             whiten = design.factor.whiten

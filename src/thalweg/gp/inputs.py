@@ -20,6 +20,20 @@ def as_points(points: Array, known: Array | None = None, name: str = "X") -> Arr
     return array
 
 
+def header(points: Array) -> list | None:
+    """The names of a table's columns; None for a plain array."""
+    return list(points.columns) if hasattr(points, "columns") else None
+
+
+def matched(points: Array, names: list | None) -> Array:
+    """A table's columns in the order of `names`. Anything else is taken by position."""
+    if names is None or (present := header(points)) is None:
+        return points
+    if missing := [name for name in names if name not in present]:
+        raise ValueError(f"the table lacks the columns {missing}, which the model was given")
+    return points[names]
+
+
 def as_values(values: Array, points: Array, name: str = "y") -> Array:
     """One finite number for each of the points, (n,)."""
     array, n = _numbers(values, points, name), points.shape[0]

@@ -9,7 +9,7 @@ from thalweg.base.arrays import Array, blocks, like, zeros
 from thalweg.base.linalg import square_root, threads_for
 from thalweg.gp.data import Data
 from thalweg.gp.exact import Belief, Conditioned
-from thalweg.gp.inputs import as_points, finite
+from thalweg.gp.inputs import as_points, finite, matched
 from thalweg.gp.kernels import Kernel
 from thalweg.gp.means import mean_derivative, mean_values
 
@@ -36,9 +36,11 @@ class Posterior:
         The log marginal likelihood of y, in its own units and without the hyperparameters' priors.
     """
 
-    def __init__(self, prior: "GaussianProcess", data: Data, belief: Belief) -> None:
+    def __init__(
+        self, prior: "GaussianProcess", data: Data, belief: Belief, names: list | None
+    ) -> None:
         self.prior, self.data, self.belief = prior, data, belief
-        self.X, self.y = data.X, data.y
+        self.X, self.y, self.names = data.X, data.y, names
 
     @property
     def log_evidence(self) -> float:
@@ -133,22 +135,22 @@ class Posterior:
         """
         if err is None and np.ndim(self.prior.noise):
             raise ValueError("the noise was given point by point, so new points need err=")
-        new = self.prior._data(X, y, err, self.X)
+        new = self.prior._data(matched(X, self.names), y, err, self.X)
         prior, data = self.prior, self.data.joined(new)
         if type(self.belief) is not Conditioned:
-            return prior._posterior(data)
+            return prior._posterior(data, self.names)
         variance = new.noise_variance(self.noise, self.kernel.diagonal(new.X))
         with threads_for(new.size * data.size**2):
             design = self.belief.design.extended(new.X, variance)
             belief = Conditioned(design, data.y - mean_values(prior.mean, data.X))
-        return Posterior(self.prior, data, belief)
+        return Posterior(self.prior, data, belief, self.names)
 
     def __repr__(self) -> str:
         facts = f"{self.data.size} points, log_evidence={self.log_evidence:.6g}"
         return f"Posterior({facts}, prior={self.prior})"
 
     def _checked(self, queries: Array) -> Array:
-        return finite(as_points(queries, self.X, "the query"), "the query")
+        return finite(as_points(matched(queries, self.names), self.X, "the query"), "the query")
 
     def _in_blocks(
         self, function: Callable[[Array], tuple[Array, ...]], queries: Array, depth: int = 1

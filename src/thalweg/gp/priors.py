@@ -10,7 +10,7 @@ import numpy as np
 
 from thalweg.base.arrays import to_numpy
 
-# The width of each default prior, in e-folds. They are weak: a few dozen points outweigh them.
+# The width of each default prior, in e-folds.
 WIDTHS = {"lengthscale": math.sqrt(3), "variance": 3.0, "noise": 2.0, "period": 0.5}
 OTHER_WIDTH = 2.0
 
@@ -41,7 +41,10 @@ Priors: TypeAlias = Mapping[str, LogNormal | None] | None
 class Layout:
     """Where each named hyperparameter lies in the vector, and what is believed of it."""
 
-    def __init__(self, typical: Mapping[str, np.ndarray], priors: Priors) -> None:
+    def __init__(
+        self, typical: Mapping[str, np.ndarray], priors: Priors, upward: Mapping[str, float]
+    ) -> None:
+        """`upward` weakens the default prior of some kinds above its centre, by a factor."""
         self.shapes = {name: np.shape(value) for name, value in typical.items()}
         sizes = [math.prod(shape) for shape in self.shapes.values()]
         ends = pairwise(accumulate(sizes, initial=0))
@@ -49,12 +52,14 @@ class Layout:
         self.kinds = np.repeat([name.rpartition(".")[2] for name in typical], sizes)
         self.centre = np.log(np.hstack(list(typical.values())))
         self.precision = np.array([WIDTHS.get(kind, OTHER_WIDTH) ** -2 for kind in self.kinds])
+        self.upward = np.array([upward.get(kind, 1.0) for kind in self.kinds])
         if priors is None:
             self.precision[:] = 0
         for key, prior in (priors or {}).items():
             if not isinstance(prior, LogNormal | None):
                 raise TypeError(f"the prior of {key!r} must be a LogNormal or None, not {prior!r}")
             self.precision[self.mask([key])] = prior.sigma**-2 if prior else 0
+            self.upward[self.mask([key])] = 1
             self.centre = self.vector({key: prior.median} if prior else {}, self.centre)
 
     def matches(self, key: str) -> list[str]:
@@ -88,5 +93,5 @@ class Layout:
 
     def log_prior(self, logs: np.ndarray) -> tuple[float, np.ndarray]:
         """The log density up to a constant, and its gradient."""
-        pull = self.precision * (self.centre - logs)
+        pull = self.precision * np.where(logs > self.centre, self.upward, 1) * (self.centre - logs)
         return 0.5 * float(pull @ (logs - self.centre)), pull

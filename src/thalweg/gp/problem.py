@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 MOST_POINTS = 3000  # used to learn hyperparameters; more cost much and hardly move them
 TYPICAL_NOISE = 0.1  # as a share of the spread of the values
+ENOUGH_PER_INPUT = 4  # points; with fewer, long lengthscales overfit held-out data
 START_RATIO = 3.0  # between the lengthscales of two starts: about the width of a basin
 
 
@@ -42,7 +43,7 @@ class Problem:
         scale = self._scale(y, latent, residuals)
         self.kernel = process.kernel.typical(X, residuals, scale**2)
         noise = np.array(TYPICAL_NOISE * scale)
-        self.layout = Layout(self.kernel.hyperparameters | {"noise": noise}, priors)
+        self.layout = Layout(self.kernel.hyperparameters | {"noise": noise}, priors, self._upward())
         self._hold(fixed)
 
     def starts(self) -> list[np.ndarray]:
@@ -79,6 +80,13 @@ class Problem:
             return math.sqrt(variance + np.mean(1 / likelihood.derivatives(y, latent)[1]))
         known_noise = math.hypot(self.data.err.max(), self.process.shared_noise)
         return math.sqrt(variance) or known_noise or float(spread(y))
+
+    def _upward(self) -> dict[str, float]:
+        """With enough points, let an input be found irrelevant, or the function very smooth."""
+        n, d = self.data.X.shape
+        factor = min(1.0, (ENOUGH_PER_INPUT * d / n) ** 3)
+        # Labels that can be separated would drive the variance up without end.
+        return {"lengthscale": factor, "variance": 1.0 if self.process.likelihood else factor}
 
     def _hold(self, fixed: Collection[str]) -> None:
         """Set `free`, and the vectors `centre` and `given`, which agree on what is not free."""

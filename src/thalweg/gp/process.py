@@ -15,7 +15,7 @@ from thalweg.base.linalg import threads_for
 from thalweg.gp.data import Data
 from thalweg.gp.exact import regression
 from thalweg.gp.fitting import learn
-from thalweg.gp.inputs import as_deviations, as_points, finite
+from thalweg.gp.inputs import as_deviations, as_points, finite, header
 from thalweg.gp.kernels import Kernel, Matern
 from thalweg.gp.latent import Latent, Regress, Steps
 from thalweg.gp.likelihoods import Likelihood
@@ -89,14 +89,14 @@ class GaussianProcess:
 
         Parameters
         ----------
-        X : (n, d) array or tensor, or (n,) for one input
+        X : (n, d) array, tensor or table, or (n,) for one input
         y : (n,) array or tensor
         err : float or (n,) array, optional
             Known standard errors of y, which add to `noise` in quadrature.
         """
         if isinstance(self.mean, str):
             raise ValueError(f"mean={self.mean!r} has to be learned: call fit, or give a function")
-        return self._posterior(self._data(X, y, err))
+        return self._posterior(self._data(X, y, err), header(X))
 
     def fit(
         self,
@@ -135,7 +135,7 @@ class GaussianProcess:
         first = start.hyperparameters if isinstance(start, Posterior) else start
         held = [fixed] if isinstance(fixed, str) else fixed
         problem = Problem(self, data, priors, held)
-        return problem.solution(*learn(problem, first, max_iterations))._posterior(data)
+        return problem.solution(*learn(problem, first, max_iterations))._posterior(data, header(X))
 
     def _data(self, X: Array, y: Array, err: Array | None, known: Array | None = None) -> Data:
         """Checked data: the first for this process, or more to go with the `known` points."""
@@ -151,7 +151,7 @@ class GaussianProcess:
         noise = as_deviations(self.noise, data.X, "noise")
         return data._replace(err=namespace(noise).hypot(data.err, noise))
 
-    def _posterior(self, data: Data) -> Posterior:
+    def _posterior(self, data: Data, names: list | None) -> Posterior:
         offset, count = mean_values(self.mean, data.X), self._inducing_count(data.size)
         with threads_for(data.size * (count or data.size) ** 2):
             regress: Regress
@@ -162,11 +162,11 @@ class GaussianProcess:
                 regress = partial(regression, self.kernel, data.X, K)
             if not self.likelihood:
                 variance = data.noise_variance(self.shared_noise, self.kernel.diagonal(data.X))
-                return Posterior(self, data, regress(variance, data.y - offset))
+                return Posterior(self, data, regress(variance, data.y - offset), names)
             latent = Latent(Steps(regress, K), self.likelihood, data.y, offset)
         if not latent.outcome.success:
             raise RuntimeError(f"the mode of the posterior was not found: {latent.outcome.message}")
-        return Posterior(self, data, latent)
+        return Posterior(self, data, latent, names)
 
     def _inducing_count(self, size: int) -> int:
         """How many inducing points serve `size` points; 0 for exact inference."""

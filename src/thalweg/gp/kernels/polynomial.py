@@ -22,7 +22,7 @@ from thalweg.gp.kernels.base import (
 
 @dataclass(frozen=True)
 class Linear(Kernel):
-    """variance · u·v, with u = (a − centre) / lengthscale: a random plane, zero at the centre.
+    """variance · (1 + u·v), with u = (a − centre) / lengthscale: a random plane.
 
     Parameters
     ----------
@@ -40,16 +40,16 @@ class Linear(Kernel):
 
     def gram(self, A: Array, B: Array) -> Gram:
         U, V = self._scaled(A), self._scaled(B)
-        K = (self.variance * U) @ V.T
+        K = self.variance * _one_plus_products(U, V)
 
         def parameter_gradient(W: Array) -> np.ndarray:
             shares = self.variance * to_numpy(row_sums((U * (W @ V)).T))
-            return np.append(tied(-2 * shares, self.lengthscale), shares.sum())
+            return np.append(tied(-2 * shares, self.lengthscale), inner(W, K))
 
         return Gram(K, parameter_gradient, lambda W: zeros(A.shape, A) + W @ self._slopes(B))
 
     def diagonal(self, A: Array) -> Array:
-        return self.variance * row_sums(self._scaled(A) ** 2)
+        return self.variance * (1 + row_sums(self._scaled(A) ** 2))
 
     def diagonal_gradient(self, A: Array) -> Array:
         return 2 * self._slopes(A)
@@ -61,7 +61,7 @@ class Linear(Kernel):
     def typical(self, X: np.ndarray, y: np.ndarray, variance: float) -> Kernel:
         centre = X.mean(axis=0) if self.centre is None else self.centre
         lengths = math.sqrt(X.shape[1]) * np.hypot(spread(X), X.mean(axis=0) - centre)
-        return Linear(shaped(lengths, self.lengthscale), variance, centre)
+        return Linear(shaped(lengths, self.lengthscale), variance / 2, centre)
 
     def _scaled(self, A: Array) -> Array:
         return (A if self.centre is None else A - like(self.centre, A)) / like(self.lengthscale, A)
