@@ -49,19 +49,23 @@ def newton_step(
     radius
         The greatest Euclidean length of the step.
     """
-    lower = try_cholesky(hessian, hessian.diagonal())
-    if lower is not None and damping:
-        lower = try_cholesky(hessian, hessian.diagonal() + damping)
-    if lower is not None:
-        step = lapack.dpotrs(lower, -gradient, lower=1)[0]
-        if step @ step <= radius * radius:
-            return NewtonStep(step)
+    step = definite_step(gradient, hessian)
+    if step is not None and damping:
+        step = definite_step(gradient, hessian + damping * np.eye(len(step)))
+    if step is not None and step @ step <= radius * radius:
+        return NewtonStep(step)
     curvatures, axes, failed = lapack.dsyevd(hessian)
     if failed:
         raise np.linalg.LinAlgError("the Hessian is not finite")
     stiffness = np.abs(curvatures) + damping
     stiffness = np.maximum(stiffness, FLAT * stiffness.max() or 1.0)
     return NewtonStep(axes @ _within(radius, -gradient @ axes, stiffness), curvatures, axes)
+
+
+def definite_step(gradient: np.ndarray, hessian: np.ndarray) -> np.ndarray | None:
+    """−H⁻¹g, or None unless H is finite and positive definite."""
+    lower = try_cholesky(hessian, hessian.diagonal())
+    return None if lower is None else lapack.dpotrs(lower, -gradient, lower=1)[0]
 
 
 def _within(radius: float, force: np.ndarray, stiffness: np.ndarray) -> np.ndarray:

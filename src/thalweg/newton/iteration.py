@@ -24,8 +24,8 @@ SUFFICIENT = 1e-4
 # A quadratic falls by half its slope, a quartic by 0.60 and an exponential by 0.63. Beyond this
 # share Newton's step is too short, and a longer one is tried.
 UNDERSHOT = 0.58
-# A failing step shorter than this share of the point is put down to noise in the merit: a value
-# with a relative error of 1e-12 locates its minimum no better.
+# A failing step shorter than this share of the point is put down to noise in the merit: values
+# with a relative error of 1e-12 locate their minimum no better.
 NOISE_LIMITED = 1e-6
 MAX_DAMPING = 2.0**60
 
@@ -48,6 +48,8 @@ class Move(Generic[P]):
         The length of the whole step relative to the point, which `tol` is compared with.
     rounding
         The change of merit that means nothing.
+    blurred
+        Whether the step is so short that, should it fail, the cause is noise in the merit.
     longest
         The greatest damping that may be tried.
     may_end
@@ -59,6 +61,7 @@ class Move(Generic[P]):
     slope: float
     size: float
     rounding: float = 0.0
+    blurred: bool = False
     longest: float = MAX_DAMPING
     may_end: bool = True
 
@@ -83,15 +86,17 @@ class Point(NamedTuple):
     value: float
 
 
-def iterate(linearise: Callable[[P], Move[P]], start: P, tol: float, max_iter: int) -> Outcome[P]:
+def iterate(
+    linearise: Callable[[P], Move[P]], start: P, tol: float, max_iter: int, spent: int = 0
+) -> Outcome[P]:
     """Follow the moves that `linearise` offers, until one is shorter than `tol`.
 
     `linearise` may raise `Breakdown`. Overflow and invalid operations are silent meanwhile: a
-    merit that is not finite only shortens the step.
+    merit that is not finite only shortens the step. `spent` counts the steps of earlier runs.
     """
     point, last_slope = start, -math.inf
     with np.errstate(all="ignore"):
-        for nit in range(1, max_iter + 1):
+        for nit in range(spent + 1, max_iter + 1):
             try:
                 move = linearise(point)
                 if not math.isfinite(move.slope + move.size):
@@ -113,7 +118,7 @@ def iterate(linearise: Callable[[P], Move[P]], start: P, tol: float, max_iter: i
 
 def _search(move: Move[P], tol: float) -> tuple[P | None, float, float]:
     """The point, merit and damping of an acceptable step. No point if there is none."""
-    damping, too_short = 1.0, tol if move.may_end and move.size <= NOISE_LIMITED else EPS
+    damping, too_short = 1.0, tol if move.may_end and move.size <= tol else EPS
     while True:
         point, merit = move.attempt(damping)
         fall, promised = move.merit - merit, -move.slope * damping
@@ -122,6 +127,8 @@ def _search(move: Move[P], tol: float) -> tuple[P | None, float, float]:
                 return _extend(move, point, merit)
             if fall > SUFFICIENT * promised or max(-move.slope, -fall) <= move.rounding:
                 return point, merit, damping
+            if fall == 0 and damping < 1:
+                return None, merit, 0.0
             # The minimum of the parabola through what is known, kept from the ends.
             damping *= min(max(promised / (2 * (promised - fall) or 1.0), 0.1), 0.5)
         else:
@@ -146,7 +153,7 @@ def _explain_stall(move: Move[P], nearest_merit: float, tol: float) -> tuple[Sta
         return Status.CONVERGED, "the Newton step is negligible"
     if not math.isfinite(nearest_merit):
         return Status.STALLED, "the way on leads to where the function is not finite"
-    if move.may_end and (move.size <= NOISE_LIMITED or -move.slope <= move.rounding):
+    if move.may_end and (move.blurred or -move.slope <= move.rounding):
         return Status.CONVERGED, "converged as far as rounding allows"
     return Status.STALLED, (
         "no step along Newton's direction makes progress: the function is noisy or not smooth "
@@ -187,6 +194,6 @@ def descend(
         longest = float(np.abs(step).max())
         size = longest and longest / max(float(np.abs(point.x).max()), longest)
         rounding = ROUNDINGS * EPS * abs(point.value)
-        return Move(attempt, point.value, float(slope), size, rounding)
+        return Move(attempt, point.value, float(slope), size, rounding, size <= NOISE_LIMITED)
 
     return iterate(linearise, Point(x0, float(value(x0))), tol, max_iter)

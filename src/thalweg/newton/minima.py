@@ -1,0 +1,91 @@
+"""Newton's method for a minimum over real vectors."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from thalweg.base.result import Result
+from thalweg.newton import solvers
+from thalweg.newton.autodiff import Autodiff
+from thalweg.newton.calls import Callback, check_limits
+from thalweg.newton.descent import Chart, MinimumSearch
+from thalweg.newton.downhill import Descent, dense_descent, large_descent
+from thalweg.newton.iteration import ROUNDINGS, Point
+from thalweg.newton.objective import Objective
+from thalweg.newton.ruler import Ruler
+
+# Steps solved to this relative residual gain six digits each, which is as good as quadratic.
+TIGHTEST_SOLVE = 1e-6
+
+
+def minimize(
+    f: Callback,
+    x0: ArrayLike,
+    jac: Callback | None = None,
+    hess: Callback | None = None,
+    hessp: Callback | None = None,
+    *,
+    args: tuple = (),
+    autodiff: Autodiff | None = None,
+    preconditioner: solvers.Linear | None = None,
+    tol: float = 1e-8,
+    max_iter: int = 1000,
+) -> Result:
+    """Find a local minimum of a smooth function by Newton's method.
+
+    Parameters
+    ----------
+    f
+        ``f(x, *args)``, a number. Where it is not finite, or raises, the step is shortened.
+    x0
+        The start, of any shape, with d entries. Callbacks get x in this shape.
+    jac
+        ``jac(x, *args)``, the gradient. Left out, it is found by differences.
+    hess
+        ``hess(x, *args)``, the (d, d) Hessian: an array, a sparse array or a LinearOperator.
+    hessp
+        ``hessp(x, v, *args)``, the Hessian times v, for a matrix-free solve.
+    autodiff
+        "jax" or "torch": `f` is written for that library, which supplies the missing derivatives.
+    preconditioner
+        v → roughly H⁻¹v on flat vectors, positive definite, for conjugate gradients.
+    tol
+        The iteration ends after a step that changes no parameter by more than this share.
+    """
+    check_limits(tol, max_iter)
+    objective = Objective(f, x0, args, autodiff, jac, hess, hessp)
+    search = VectorSearch(objective, tol, preconditioner)
+    outcome = search.run(objective.start(), max_iter)
+    return Result(
+        x=outcome.point.x.reshape(objective.shape),
+        fun=outcome.point.value,
+        method=f"Newton, {search.solver}, {objective.source} Hessian",
+        **objective.report(outcome),
+    )
+
+
+class VectorSearch(MinimumSearch):
+    def __init__(
+        self, objective: Objective, tol: float, preconditioner: solvers.Linear | None
+    ) -> None:
+        super().__init__(tol)
+        self.objective, self.preconditioner, self.solver = objective, preconditioner, "dense"
+        self.ruler, self.forcing = Ruler(objective.x0, tol), solvers.Forcing(TIGHTEST_SOLVE)
+
+    def chart(self, point: Point) -> Chart:
+        gradient, hessian = self.objective.derivatives(*point)
+        if isinstance(hessian, np.ndarray):
+            descent = dense_descent(gradient, hessian)
+        else:
+            self.solver = "sparse" if hasattr(hessian, "diagonal") else "matrix-free"
+            descent = large_descent(gradient, hessian, self.forcing(gradient), self.preconditioner)
+        slope = float(gradient @ descent.step)
+        return Chart(descent, slope, lambda step: self.objective.point(point.x + step))
+
+    def measure(self, point: Point, descent: Descent) -> tuple[float, bool]:
+        return self.ruler.measure(point.x, descent.step, descent.weights)
+
+    def extent(self, point: Point, descent: Descent) -> float:
+        return self.ruler.extent(point.x, descent.weights)
+
+    def rounding(self, value: float) -> float:
+        return ROUNDINGS * self.objective.precision * abs(value)

@@ -1,0 +1,275 @@
+"""Newton's method for a root of as many equations as unknowns."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.sparse.linalg import LinearOperator
+
+from thalweg.base.result import Result, Status
+from thalweg.maths import stencils
+from thalweg.maths.step import newton_step
+from thalweg.newton import solvers
+from thalweg.newton.autodiff import Autodiff, differentiate
+from thalweg.newton.calls import Callback, Calls, check_limits
+from thalweg.newton.differences import Products, SparseJacobian
+from thalweg.newton.iteration import NOISE_LIMITED, Breakdown, Move, Outcome, iterate
+from thalweg.newton.objective import MAX_DENSE
+from thalweg.newton.ruler import Ruler
+from thalweg.newton.solvers import Linear
+
+# A short step also comes of a steep Jacobian, as at a cusp: a root must cut the residual too.
+RESIDUAL_SHARE = 1e-3
+# Products by differences are good to about this, so neither test nor solve can ask for more.
+PRODUCT_ERROR = 1e-4
+# The last Krylov solve is spared where the fall of the residual foretells this share of `tol`.
+FORESIGHT = 0.1
+NO_ROOT = (
+    "no step reduces the residual, which is {:.2g}: there may be no root nearby, or the function "
+    "is not smooth, or a derivative is wrong"
+)
+
+
+class Iterate(NamedTuple):
+    """A point, its residual, and the next step as the last linearisation would have it."""
+
+    x: np.ndarray
+    residual: np.ndarray
+    correction: np.ndarray | None = None
+
+
+def root(
+    F: Callback,
+    x0: ArrayLike,
+    jac: Callback | None = None,
+    jvp: Callback | None = None,
+    *,
+    args: tuple = (),
+    autodiff: Autodiff | None = None,
+    sparsity: Any = None,
+    preconditioner: Linear | None = None,
+    tol: float = 1e-10,
+    max_iter: int = 200,
+) -> Result:
+    """Solve F(x) = 0 by Newton's method. The result's `fun` is the residual.
+
+    Parameters
+    ----------
+    F
+        ``F(x, *args)``, with as many entries as x. Where it is not finite, or raises, the step is
+        shortened.
+    x0
+        The start, of any shape, with d entries. Callbacks get x in this shape.
+    jac
+        ``jac(x, *args)``, the (d, d) Jacobian: an array, a sparse array or a LinearOperator. Left
+        out, it is found by differences: as a matrix up to 500 unknowns, and as products beyond.
+    jvp
+        ``jvp(x, v, *args)``, the Jacobian times v, for a matrix-free solve.
+    autodiff
+        "jax" or "torch": `F` is written for that library, which supplies the derivatives.
+    sparsity
+        A (d, d) matrix that is zero where the Jacobian always is, for sparse differences.
+    preconditioner
+        v → roughly F′⁻¹v on flat vectors. It selects the Krylov solve.
+    tol
+        The iteration ends after a step that changes no unknown by more than this share.
+    """
+    check_limits(tol, max_iter)
+    calls = Calls(F, x0, args)
+    if autodiff is not None:
+        automatic = differentiate(F, autodiff, args)
+        calls.f = automatic.f
+        if not (jac or jvp):
+            jac, jvp = (automatic.jac, None) if calls.size <= MAX_DENSE else (None, automatic.jvp)
+    dense = calls.size <= MAX_DENSE and preconditioner is None
+    search = RootSearch(calls, _jacobian(calls, jac, jvp, sparsity, dense), preconditioner, tol)
+    outcome = search.run(max_iter)
+    return Result(
+        x=outcome.point.x.reshape(calls.shape),
+        fun=outcome.point.residual.reshape(calls.shape),
+        method=f"Newton, {search.solver}",
+        **calls.report(outcome),
+    )
+
+
+def _jacobian(
+    calls: Calls, jac: Callback | None, jvp: Callback | None, sparsity: Any, dense: bool
+) -> Callable[[np.ndarray, np.ndarray], Any]:
+    """(x, F(x)) → the Jacobian, from the best source given."""
+    operator = partial(LinearOperator, (calls.size, calls.size), dtype=float)
+    if jac:
+        return lambda x, _: calls.matrix("jac", jac, x)
+    if jvp:
+        return lambda x, _: operator(partial(calls.vector, "jvp", jvp, x))
+    if sparsity is not None:
+        coloured = SparseJacobian(calls.residual, sparsity, calls.size)
+        return lambda x, Fx: coloured.at(x, Fx, calls.precision)
+    if dense:
+        steps = stencils.first_steps(calls.x0, stencils.SLOPE_STEP)
+        return lambda x, Fx: stencils.jacobian(calls.residual, x, Fx, steps, calls.precision)
+    products = Products(calls.residual)
+    return lambda x, Fx: operator(products.at(x, Fx, calls.precision))
+
+
+def norm(v: np.ndarray) -> float:
+    return math.sqrt(v @ v)
+
+
+def natural_move(
+    F: Linear,
+    solve: Linear,
+    x: np.ndarray,
+    step: np.ndarray,
+    weights: Any,
+    length: tuple[float, bool],
+) -> Move[Iterate]:
+    """A move judged by ‖F′(x)⁻¹F‖, Deuflhard's merit, which the equations' scales cannot affect.
+
+    `length` is the move's size, and whether it is blurred.
+    """
+
+    def attempt(damping: float) -> tuple[Iterate, float]:
+        trial = x + damping * step
+        residual = F(trial)
+        correction = -solve(residual)
+        return Iterate(trial, residual, correction), norm(correction * weights)
+
+    merit = norm(step * weights)
+    return Move(attempt, merit, -merit, length[0], blurred=length[1], longest=1)
+
+
+class RootSearch:
+    """Offers the iteration one move at each point."""
+
+    def __init__(
+        self,
+        calls: Calls,
+        jacobian: Callable[[np.ndarray, np.ndarray], Any],
+        preconditioner: Linear | None,
+        tol: float,
+    ) -> None:
+        self.calls, self.jacobian, self.preconditioner = calls, jacobian, preconditioner
+        self.tol, self.ruler = tol, Ruler(calls.x0, tol)
+        self.forcing = solvers.Forcing(PRODUCT_ERROR)
+        self.solver, self.try_definite = "dense", True
+        self.solve: Linear | None = None
+        self.weights: Any = 1.0
+        self.small_enough = 0.0
+
+    def run(self, max_iter: int) -> Outcome[Iterate]:
+        with np.errstate(all="ignore"):
+            start = Iterate(self.calls.x0, self.calls.residual(self.calls.x0))
+        if not np.isfinite(start.residual).all():
+            return Outcome(start, Status.FAILED, "the function is not finite at the start", 0)
+        outcome = self._judge(iterate(self.linearise, start, self.tol, max_iter), start)
+        if outcome.success or self.solver != "dense" or outcome.nit == max_iter:
+            return outcome
+        # Newton's path ends where the Jacobian is singular. Least squares can go round.
+        self.ruler, self.solver = Ruler(start.x, self.tol), "dense, after least squares"
+        second = iterate(self.least_squares, start, self.tol, max_iter, outcome.nit)
+        return self._judge(second, start)
+
+    def _judge(self, outcome: Outcome[Iterate], start: Iterate) -> Outcome[Iterate]:
+        x, residual, _ = outcome.point
+        left = np.abs(residual).max()
+        began_there = np.abs(x - start.x).max() <= NOISE_LIMITED * np.abs(x).max()
+        fell = left <= max(RESIDUAL_SHARE, self.tol) * np.abs(start.residual).max()
+        stalled = outcome.status is Status.STALLED and "finite" not in outcome.message
+        if stalled or (outcome.success and not (fell or began_there)):
+            return outcome._replace(status=Status.STALLED, message=NO_ROOT.format(left))
+        return outcome
+
+    def linearise(self, point: Iterate) -> Move[Iterate]:
+        x, residual, step = point
+        if not residual.any():
+            return _stay(point)
+        # The last factorisation will do for a final, negligible step.
+        if step is None or self.ruler.measure(x, step, self.weights)[0] > self.tol:
+            jacobian = self.jacobian(x, residual)
+            if self.preconditioner is not None or isinstance(jacobian, LinearOperator):
+                return self._krylov_move(point, jacobian.dot)
+            step = self._direct_step(point, jacobian)
+        assert self.solve is not None
+        length = self.ruler.measure(x, step, self.weights)
+        return natural_move(self.calls.residual, self.solve, x, step, self.weights, length)
+
+    def _direct_step(self, point: Iterate, jacobian: Any) -> np.ndarray:
+        self.solver = "dense" if isinstance(jacobian, np.ndarray) else "sparse"
+        self.weights, rtol = abs(jacobian).sum(axis=0), self.forcing(point.residual)
+        if self.solver == "sparse" and len(point.x) > MAX_DENSE and self.solve is not None:
+            assert point.correction is not None
+            solvers.require_finite(jacobian, "Jacobian")
+            step = solvers.with_old_factors(jacobian, self.solve, point.correction, rtol)
+            if step is not None:
+                return step
+        self.solve = solvers.factorise(jacobian)
+        return -self.solve(point.residual)
+
+    def _krylov_move(self, point: Iterate, product: Linear) -> Move[Iterate]:
+        if norm(point.residual) <= self.small_enough:
+            return _stay(point)
+        step, solved, _ = self._krylov_solve(product, -point.residual)
+        if not step.any():
+            raise Breakdown("the Jacobian is singular")
+        move = self._residual_move(point, lambda damping: damping * step, step, may_end=solved)
+        if solved and move.size < 1:
+            self.small_enough = FORESIGHT * move.merit * self.tol / move.size
+        return move
+
+    def _krylov_solve(self, product: Linear, b: np.ndarray) -> solvers.KrylovSolution:
+        """Conjugate gradients while the Jacobian seems symmetric and definite, else LGMRES."""
+        rtol = self.forcing(b)
+        if self.try_definite and (sign := _sign_if_symmetric(product, len(b))):
+            self.solver, M = "conjugate gradients", self.preconditioner
+            signed = product if sign > 0 else lambda v: -product(v)
+            solution = solvers.conjugate_gradients(signed, sign * b, rtol, M)
+            if solution.solved:
+                return solution
+        self.solver, self.try_definite = "LGMRES", False
+        return solvers.minimal_residual(product, b, rtol, self.preconditioner)
+
+    def least_squares(self, point: Iterate) -> Move[Iterate]:
+        """A move along Levenberg and Marquardt's curve, which bends towards steepest descent."""
+        jacobian = self.jacobian(point.x, point.residual)
+        solvers.require_finite(jacobian, "Jacobian")
+        self.weights = np.linalg.norm(jacobian, axis=0)
+        self.weights[self.weights == 0] = self.weights.max() or 1.0
+        scaled = jacobian / self.weights
+        gradient, hessian = point.residual @ scaled, scaled.T @ scaled
+        whole = newton_step(gradient, hessian).step
+
+        def path(damping: float) -> np.ndarray:
+            return newton_step(gradient, hessian, radius=damping * norm(whole)).step / self.weights
+
+        # Least squares have other minima than roots, where the step explains none of the residual.
+        explained = norm(scaled @ whole) >= norm(point.residual) / 2
+        return self._residual_move(point, path, whole / self.weights, may_end=explained)
+
+    def _residual_move(
+        self, point: Iterate, path: Callable[[float], np.ndarray], step: np.ndarray, may_end: bool
+    ) -> Move[Iterate]:
+        def attempt(damping: float) -> tuple[Iterate, float]:
+            trial = point.x + path(damping)
+            residual = self.calls.residual(trial)
+            return Iterate(trial, residual), norm(residual)
+
+        merit, (size, blurred) = (
+            norm(point.residual),
+            self.ruler.measure(point.x, step, self.weights),
+        )
+        return Move(attempt, merit, -merit, size, 0.0, blurred, longest=1, may_end=may_end)
+
+
+def _stay(point: Iterate) -> Move[Iterate]:
+    return Move(lambda _: (point, 0.0), 0.0, 0.0, 0.0)
+
+
+def _sign_if_symmetric(product: Linear, size: int) -> float:
+    """The sign of uᵀAu if vᵀAu = uᵀAv for random u and v, else 0."""
+    u, v = np.random.default_rng(0).standard_normal((2, size))
+    image = product(u)
+    symmetric = abs(v @ image - u @ product(v)) <= PRODUCT_ERROR * norm(image)
+    return float(np.sign(u @ image)) if symmetric else 0.0
