@@ -43,13 +43,12 @@ def fit(measure: Callable[[float], Probe], step: float, good: float) -> Probe:
         for _ in range(MAX_REFITS):
             if best.error <= good:
                 return best
+            before = probe.error
             probe = measure(probe.step * (STEP_FACTOR if growing else 1 / STEP_FACTOR))
             if probe.error < best.error / 2:
                 best = probe
-            elif probe.error > STEP_FACTOR * best.error or growing is not grow:
+            if probe.error > (STEP_FACTOR * best.error if growing == grow else before / 2):
                 break
-        if best is not first:
-            break
     return best
 
 
@@ -107,7 +106,27 @@ def jacobian(
     return columns.T
 
 
-def _five_points(
+def five_points(rise: Callable[[float], float], step: float) -> tuple[float, float, float, float]:
+    """The first to fourth central differences, from the rises at ±step and ±2·step.
+
+    The first is corrected to fourth order.
+    """
+    a, b, c, d = rise(-2 * step), rise(-step), rise(step), rise(2 * step)
+    third = (d - a) / 2 - (c - b)
+    return (c - b) / 2 - third / 6, b + c, third, a + d - 4 * (b + c)
+
+
+def noise_level(rise: Callable[[float], float], step: float) -> float:
+    """The standard deviation of noise in the values, from high differences of 12 in a row.
+
+    It is 0 where these keep their sign, as a smooth function's do.
+    """
+    fourth = np.diff([rise(k * step) for k in range(1, 13)], 4)
+    erratic = np.isfinite(fourth).all() and (fourth[1:] * fourth[:-1] < 0).sum() >= 3
+    return math.sqrt(np.mean(fourth**2) / math.comb(8, 4)) if erratic else 0.0
+
+
+def _along_axis(
     f: Callable[[np.ndarray], float], x: np.ndarray, fx: float, i: int, precision: float
 ) -> Callable[[float], Probe]:
     """Probes that find the slope along axis i to fourth order, and the second difference."""
@@ -120,10 +139,8 @@ def _five_points(
 
     def measure(step: float) -> Probe:
         step = _exact(step, origin)
-        a, b, c, d = rise(-2 * step), rise(-step), rise(step), rise(2 * step)
-        first, second = (c - b) / 2, b + c
-        third, fourth = (d - a) / 2 - 2 * first, a + d - 4 * second
-        found = (first - third / 6) / step, second
+        first, second, third, fourth = five_points(rise, step)
+        found = first / step, second
         if not math.isfinite(fourth):
             return Probe(step, found, math.inf, 0.0)
         if (signal := abs(second) + NEGLIGIBLE_BEND * abs(first)) == 0:
@@ -144,7 +161,7 @@ def gradient_and_bends(
     """
     gradient, bends, good = np.empty(len(x)), np.empty(len(x)), precision**CURVATURE_ERROR_POWER
     for i in range(len(x)):
-        probe = fit(_five_points(f, x, fx, i, precision), float(steps[i]), good)
+        probe = fit(_along_axis(f, x, fx, i, precision), float(steps[i]), good)
         steps[i], (gradient[i], bends[i]) = probe.step, probe.found
     return gradient, bends
 

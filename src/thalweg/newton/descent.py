@@ -35,6 +35,11 @@ class Chart(NamedTuple):
     reach: Callable[[np.ndarray], Point]
 
 
+def require_bounded(point: Point) -> None:
+    if point.value < -BOTTOMLESS and np.abs(point.x).max() > BOTTOMLESS:
+        raise Breakdown("the function seems to fall without bound")
+
+
 class MinimumSearch(ABC):
     """A subclass supplies the space: its charts, and its measure of a step."""
 
@@ -57,11 +62,10 @@ class MinimumSearch(ABC):
     def rounding(self, value: float) -> float:
         return ROUNDINGS * EPS * abs(value)
 
-    def run(self, start: Point, max_iter: int) -> Outcome[Point]:
+    def run(self, start: Point, max_iter: int, nit: int = 0) -> Outcome[Point]:
         """Iterate, and again from any lower point that is found beside the end."""
         if not math.isfinite(start.value):
             return Outcome(start, Status.FAILED, f"the function is {start.value} at the start", 0)
-        nit = 0
         while True:
             outcome = iterate(self.linearise, start, self.tol, max_iter, nit)
             if outcome.status not in (Status.CONVERGED, Status.STALLED):
@@ -78,8 +82,7 @@ class MinimumSearch(ABC):
 
     def linearise(self, point: Point) -> Move[Point]:
         value = point.value
-        if value < -BOTTOMLESS and np.abs(point.x).max() > BOTTOMLESS:
-            raise Breakdown("the function seems to fall without bound")
+        require_bounded(point)
         descent, slope, reach = self.latest = self.chart(point)
         (size, blurred), rounding = self.measure(point, descent), self.rounding(value)
         if blurred and self._vanished(value) and value > self.values[-1] / 2:

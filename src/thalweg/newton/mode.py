@@ -1,0 +1,166 @@
+"""The mode of a negative log density within bounds, and a fresh Hessian there.
+
+Quasi-Newton steps come close, cheaply. Newton's steps finish, with differences taken along the axes
+of the last estimate of the covariance, where correlations cannot magnify their errors. Lengths are
+in standard deviations throughout.
+"""
+
+import math
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from thalweg.base.result import Status
+from thalweg.maths import stencils
+from thalweg.newton import sections
+from thalweg.newton.approach import CLOSE_ENOUGH, Approach
+from thalweg.newton.descent import Chart, MinimumSearch
+from thalweg.newton.downhill import Descent, dense_descent
+from thalweg.newton.iteration import ROUNDINGS, Outcome, Point
+from thalweg.newton.terrain import Terrain
+
+# The Hessian is final if it changes by less than this share from where it was found to the mode.
+DRIFT = 5e-4
+# The skews along the axes miss the mixed ones, so at least this much is assumed.
+MIN_SKEW = 0.05
+# With derivatives another step is cheap, so the mode is found this much more closely.
+THOROUGHNESS = 100.0
+# A direction is flat if correlations widen it this much, since the Hessian then has no digits left.
+MAX_INFLATION = 3e6
+# Differences are redone on better axes if correlations would magnify their errors beyond this.
+MAX_MAGNIFICATION, MAX_TURNS = 30.0, 6
+
+
+class Curvature(NamedTuple):
+    """The derivatives at a point, in coordinates y that move x by y @ offsets.
+
+    Attributes
+    ----------
+    offsets : (k, d) array
+    gradient, hessian : (k,) and (k, k) arrays
+    flat : (m, d) array
+        The other directions, each about as long as an apparent standard deviation.
+    pinned : (d,) array of bool
+        Parameters that were held at a bound.
+    error, skew
+        The greatest among the `sections.Section` of the offsets.
+    """
+
+    offsets: np.ndarray
+    gradient: np.ndarray
+    hessian: np.ndarray
+    flat: np.ndarray
+    pinned: np.ndarray
+    error: float
+    skew: float
+
+
+class ModeSearch(MinimumSearch):
+    curvature: Curvature
+
+    def __init__(self, terrain: Terrain) -> None:
+        super().__init__(DRIFT)
+        self.terrain = terrain
+
+    def find(self, max_iter: int) -> Outcome[Point]:
+        """Approach and finish, and again if noise is found or a parameter comes off its bound."""
+        point, nit = self.terrain.objective.start(), 0
+        while True:
+            if math.isfinite(point.value):
+                point, _, _, nit = Approach(self.terrain).run(point, max_iter, nit)
+            outcome = self.run(point, max_iter, nit)
+            point, nit = outcome.point, outcome.nit
+            if outcome.status not in (Status.CONVERGED, Status.STALLED):
+                return outcome
+            clean = (
+                outcome.success and self.curvature.error < DRIFT and not self.curvature.flat.size
+            )
+            with np.errstate(all="ignore"):
+                if (clean or not self.terrain.learn_roughness(point)) and self._pins_hold(point):
+                    return outcome
+
+    def _pins_hold(self, point: Point) -> bool:
+        terrain, pinned = self.terrain, self.curvature.pinned
+        loose = terrain.low < terrain.high
+        if not (loose & (pinned | (terrain.sides(point.x) != 0))).any():
+            return True
+        gradient = terrain.gradient(point, terrain.fit_widths(point))
+        sides = terrain.sides(point.x)
+        pulled = loose & (sides * gradient * terrain.widths > CLOSE_ENOUGH)
+        return bool(((sides != 0) == pinned).all() and not pulled.any())
+
+    def rounding(self, value: float) -> float:
+        return ROUNDINGS * self.terrain.noise(value)
+
+    def measure(self, point: Point, descent: Descent) -> tuple[float, bool]:
+        distance = math.sqrt(abs(self.latest.slope))
+        least = THOROUGHNESS if self.terrain.objective.jac else MIN_SKEW
+        size = distance * max(self.curvature.skew, least)
+        # In rough values the slopes are no better than the curvatures.
+        return size, distance <= max(CLOSE_ENOUGH, min(self.curvature.error, sections.VOID))
+
+    def extent(self, point: Point, descent: Descent) -> float:
+        return 1.0
+
+    def chart(self, point: Point) -> Chart:
+        widths_are_fresh = False
+        for _ in range(MAX_TURNS):
+            found, descent, magnification = self._survey(point), Descent(np.zeros(0), 1.0), 1.0
+            if len(found.offsets):
+                descent = dense_descent(found.gradient, found.hessian)
+                scaled = found.hessian / np.outer(descent.weights, descent.weights)
+                magnification = 1 / np.abs(np.linalg.eigvalsh(scaled)).min()
+            if len(found.flat) and not widths_are_fresh:
+                self.terrain.fit_widths(point)  # flatness is judged against them
+                widths_are_fresh = True
+            elif magnification <= MAX_MAGNIFICATION:
+                break
+        self.curvature = found._replace(error=found.error * magnification)
+        slope = float(found.gradient @ descent.step)
+        return Chart(descent, slope, lambda step: self.terrain.reach(point, step @ found.offsets))
+
+    def _survey(self, point: Point) -> Curvature:
+        """Differences along the axes of the metric, which they then replace."""
+        terrain, widths, noise = self.terrain, self.terrain.widths, self.terrain.noise(point.value)
+        free = terrain.sides(point.x) == 0
+        block = np.ix_(free, free)
+        stiffness, axes = np.linalg.eigh((terrain.metric * widths * widths[:, None])[block])
+        inflation = np.minimum(np.abs(stiffness) ** -0.5, MAX_INFLATION)
+        directions = np.zeros((len(axes), len(free)))
+        directions[:, free] = (axes * inflation).T * widths[free]
+        found = [
+            sections.examine(partial(terrain.rise, point, direction), noise, MAX_INFLATION / wide)
+            for direction, wide in zip(directions, inflation, strict=True)
+        ]
+        steps, first, second, skew, error, flat = np.array(found).reshape(-1, 6).T
+        # The offsets as they were really taken, once added to x and rounded.
+        offsets, solid = (point.x + directions * steps[:, None]) - point.x, flat == 0
+        error[~offsets.any(axis=1)] = math.inf
+        gradient, hessian = self._derivatives(point, offsets, first, second)
+        metric, back = terrain.metric.copy(), axes / (inflation * steps) / widths[free, None]
+        metric[block] = back @ hessian @ back.T
+        terrain.adopt(metric)
+        return Curvature(
+            offsets[solid],
+            gradient[solid],
+            hessian[np.ix_(solid, solid)],
+            offsets[~solid] / sections.REACH,
+            ~free,
+            error[solid].max(initial=0.0),
+            skew[solid].max(initial=0.0),
+        )
+
+    def _derivatives(
+        self, point: Point, offsets: np.ndarray, first: np.ndarray, second: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        (x, value), terrain, objective = point, self.terrain, self.terrain.objective
+        slope = objective.given_gradient
+        if objective.jac:
+            first = offsets @ slope(x)
+        if objective.hess:
+            return first, offsets @ terrain.given_hessian(x) @ offsets.T
+        if objective.jac:
+            changes = np.reshape([slope(x + s) - slope(x - s) for s in offsets], offsets.shape)
+            return first, (offsets @ changes.T + changes @ offsets.T) / 4
+        return first, stencils.second_differences(terrain.value, x, value, offsets, second)
