@@ -81,6 +81,19 @@ def test_fine_structure_is_not_taken_for_noise(n):
     assert gp.GaussianProcess().fit(x, y).noise < 0.08
 
 
+def test_noise_is_not_taken_for_fine_structure():
+    samples = (np.random.default_rng(seed).normal(size=(2, 60)) for seed in range(10))
+    assert np.mean([gp.GaussianProcess().fit(x, y).noise > 0.7 for x, y in samples]) >= 0.8
+
+
+def test_like_parts_of_a_sum_take_different_scales():
+    x = np.random.default_rng(0).random(150)
+    y = np.random.default_rng(1).normal(5 * np.sin(4 * x) + 0.3 * np.sin(60 * x), 0.05)
+    found = gp.GaussianProcess(gp.RBF() + gp.RBF()).fit(x, y).hyperparameters
+    short, long = np.sort(np.hstack([found["0.lengthscale"], found["1.lengthscale"]]))
+    assert long > 5 * short and found["noise"] < 0.07
+
+
 def test_exact_values_are_interpolated():
     posterior = gp.GaussianProcess(gp.RBF(), noise=0).fit(X, truth(X))
     assert posterior.noise == 0

@@ -5,7 +5,8 @@ and its curvature on to the next.
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,6 @@ from scipy.optimize import OptimizeResult, minimize
 
 from thalweg.base.linalg import square_root, threads_for
 from thalweg.gp.evidence import Evaluation
-from thalweg.gp.priors import Layout
 from thalweg.gp.problem import Problem
 
 LEAST_SUBSET = 100  # points, below which a step costs little more than its overhead
@@ -30,53 +30,55 @@ def learn(
     problem: Problem, start: Mapping[str, Any] | None, max_iterations: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The logs of the most probable hyperparameters, and the coefficients of the trend."""
-    starts = problem.starts() if start is None else [problem.resumed(start)]
+    groups = problem.starts() if start is None else [[problem.resumed(start)]]
     sizes = [problem.data.size]
     while start is None and sizes[0] >= SHRINKAGE * LEAST_SUBSET:
         sizes.insert(0, sizes[0] // SHRINKAGE)
-    plain = np.diag(np.where(problem.layout.kinds == "period", PERIOD_STEP, 1.0))[:, problem.free]
-    searching = max_iterations > 0 and problem.informative and problem.free.any()
-    handed_on: list[np.ndarray] = []
-    steps = plain
-    for size in sizes:
-        climb = Climb(problem.evidence(size), problem.layout)
-        with threads_for(size**3):
-            # Structure too fine for the last subset may show in this one, so all starts compete.
-            climb.choose(handed_on + starts)
-            if searching:
-                steps = steps if handed_on and climb.logs is handed_on[0] else plain
-                tolerance = max(TOLERANCE, TOLERANCE_PER_POINT * size)
-                steps = climb.ascend(steps, max_iterations, tolerance) / math.sqrt(SHRINKAGE)
-        handed_on = [climb.logs]
-    return climb.logs, climb.best.coefficients
+    climbs = (Climb(problem, sizes[0], starts, max_iterations) for starts in groups)
+    climb = max(climbs, key=lambda climb: climb.score)
+    for size in sizes[1:]:
+        # Structure too fine for the last subset may show in this one, so all starts compete again.
+        climb = Climb(problem, size, [*chain(*groups), climb.logs], max_iterations, climb.steps)
+    return climb.logs, climb.coefficients
 
 
 class Climb:
-    """The search on one set of data. `logs` is the best point seen, and `best` its evaluation."""
+    """A search on `size` of the points, from the best of the `starts`.
 
-    logs: np.ndarray
-    best: Evaluation
+    `logs` is the best point seen, and the columns of `steps` are directions in which the curvature
+    there is about 1. The `steps` passed in are those of the last start, on a smaller subset.
+    """
 
-    def __init__(self, evidence: Callable[[np.ndarray], Evaluation], layout: Layout) -> None:
-        self.evidence, self.layout, self.score = evidence, layout, -math.inf
+    def __init__(
+        self,
+        problem: Problem,
+        size: int,
+        starts: list[np.ndarray],
+        max_iterations: int,
+        steps: np.ndarray | None = None,
+    ) -> None:
+        self.evidence, self.layout, self.score = problem.evidence(size), problem.layout, -math.inf
+        self.latest: tuple[np.ndarray, Evaluation] | None = None
+        sizes = np.where(self.layout.kinds == "period", PERIOD_STEP, 1.0)
+        self.steps = np.diag(sizes)[:, problem.free]
+        with threads_for(size**3):
+            for logs in starts:
+                self._evaluate(logs)
+            if self.score == -math.inf:
+                raise ValueError("the evidence is not finite: y is too large for its precision")
+            if steps is not None and self.logs is starts[-1]:
+                self.steps = steps / math.sqrt(SHRINKAGE)
+            if max_iterations and problem.informative and problem.free.any():
+                self._ascend(max_iterations, max(TOLERANCE, TOLERANCE_PER_POINT * size))
 
-    def choose(self, starts: list[np.ndarray]) -> None:
-        for logs in starts:
-            self._evaluate(logs)
-        if self.score == -math.inf:
-            raise ValueError(
-                "the evidence is not finite: y is too large or small for its precision"
-            )
-
-    def ascend(self, steps: np.ndarray, max_iterations: int, tolerance: float) -> np.ndarray:
-        """Climb along the columns of `steps`. Returns steps in which the curvature is about 1."""
-        origin, centre, scores = self.logs, self.layout.centre, [-math.inf] * 2
+    def _ascend(self, max_iterations: int, tolerance: float) -> None:
+        origin, steps, centre, scores = self.logs, self.steps, self.layout.centre, [-math.inf] * 2
         low, high = np.minimum(centre - REACH, origin), np.maximum(centre + REACH, origin)
 
         def loss(move: np.ndarray) -> tuple[float, np.ndarray]:
             wanted = origin + steps @ move
             logs = np.minimum(np.maximum(wanted, low), high)
-            evaluation = self._evaluate(logs) if move.any() else self.best
+            evaluation = self._evaluate(logs)
             log_prior, pull = self.layout.log_prior(wanted)
             gradient = evaluation.gradient() * (logs == wanted) + pull
             return -evaluation.log_evidence - log_prior, -gradient @ steps
@@ -90,11 +92,15 @@ class Climb:
         result = minimize(
             loss, zero, jac=True, method="L-BFGS-B", callback=stop_when_level, options=options
         )
-        return steps @ square_root(result.hess_inv.todense())
+        self.steps = steps @ square_root(result.hess_inv.todense())
 
     def _evaluate(self, logs: np.ndarray) -> Evaluation:
+        if self.latest is not None and np.array_equal(logs, self.latest[0]):
+            return self.latest[1]
+        self.latest = None  # it holds several (n, n) matrices
         evaluation = self.evidence(logs)
+        self.latest = logs, evaluation
         score = evaluation.log_evidence + self.layout.log_prior(logs)[0]
         if score > self.score:
-            self.score, self.logs, self.best = score, logs, evaluation
+            self.score, self.logs, self.coefficients = score, logs, evaluation.coefficients
         return evaluation

@@ -50,6 +50,7 @@ class Layout:
         ends = pairwise(accumulate(sizes, initial=0))
         self.places = {name: slice(*pair) for name, pair in zip(typical, ends, strict=True)}
         self.kinds = np.repeat([name.rpartition(".")[2] for name in typical], sizes)
+        self.owners = np.repeat([name.rpartition(".")[0] for name in typical], sizes)
         self.centre = np.log(np.hstack(list(typical.values())))
         self.precision = np.array([WIDTHS.get(kind, OTHER_WIDTH) ** -2 for kind in self.kinds])
         self.upward = np.array([upward.get(kind, 1.0) for kind in self.kinds])

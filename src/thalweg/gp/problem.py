@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 MOST_POINTS = 3000  # used to learn hyperparameters; more cost much and hardly move them
 TYPICAL_NOISE = 0.1  # as a share of the spread of the values
 ENOUGH_PER_INPUT = 4  # points; with fewer, long lengthscales overfit held-out data
+DETAIL = 0.1  # the lengthscale and amplitude of a part that starts as fine detail, as shares
 START_RATIO = 3.0  # between the lengthscales of two starts: about the width of a basin
 
 
@@ -46,14 +47,32 @@ class Problem:
         self.layout = Layout(self.kernel.hyperparameters | {"noise": noise}, priors, self._upward())
         self._hold(fixed)
 
-    def starts(self) -> list[np.ndarray]:
-        """The values given, and typical ones with lengthscales down to the points' spacing."""
+    def starts(self) -> list[list[np.ndarray]]:
+        """Groups of starting points. The best of each group is worth a search of its own.
+
+        The first has typical values, with little noise and with much, and with lengthscales down
+        to the points' spacing. Then come the values given, and each part of the kernel in turn as
+        fine detail on top of the others.
+        """
+        if not self.informative:
+            return [[self.given]]
         n, d = self.data.X.shape
-        lengths = self.free & (self.layout.kinds == "lengthscale")
-        shortest = math.log(n) / d if self.informative else 0.0
-        shortenings = np.arange(0, shortest + 0.5, math.log(START_RATIO))
-        typical = [self.centre - shortening * lengths for shortening in shortenings[::-1]]
-        return typical if np.array_equal(self.given, self.centre) else [*typical, self.given]
+        lengths, variances, noise = (
+            self.free & (self.layout.kinds == kind) for kind in ("lengthscale", "variance", "noise")
+        )
+        shortenings = np.arange(0, math.log(n) / d + 0.5, math.log(START_RATIO))
+        quiet = [self.centre - shortening * lengths for shortening in shortenings]
+        louder = noise * math.log(0.5**0.5 / TYPICAL_NOISE) + variances * math.log(0.5)
+        groups = [quiet + [logs + louder for logs in quiet] if noise.any() else quiet]
+        if not np.array_equal(self.given, self.centre):
+            groups.append([self.given])
+        if np.count_nonzero(variances) > 1:
+            finer = math.log(DETAIL) * (lengths + 2 * variances)
+            owners = self.layout.owners
+            groups += [
+                [self.centre + finer * (owners == part)] for part in np.unique(owners[lengths])
+            ]
+        return groups
 
     def resumed(self, values: Mapping[str, Any]) -> np.ndarray:
         usable = {key: value for key, value in values.items() if key != "noise" or np.any(value)}
