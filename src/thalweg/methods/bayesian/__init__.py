@@ -1,0 +1,44 @@
+"""Bayesian optimisation: fit one model of the whole domain, and evaluate where it promises most."""
+
+from dataclasses import dataclass, field
+
+from thalweg.methods.bayesian.acquisition import (
+    Acquisition,
+    ExpectedImprovement,
+    LowerConfidenceBound,
+)
+from thalweg.methods.bayesian.search import BayesianSearch
+from thalweg.methods.protocol import Method, Search, Task
+
+__all__ = ["Acquisition", "Bayesian", "ExpectedImprovement", "LowerConfidenceBound"]
+
+MAX_PARAMETERS = 1000  # far more than the few hundred points of its model can say anything about
+
+
+@dataclass(frozen=True)
+class Bayesian(Method):
+    """Global Bayesian optimisation with a Gaussian process.
+
+    Parameters
+    ----------
+    acquisition
+        `ExpectedImprovement`, `LowerConfidenceBound`, or an `Acquisition` of your own.
+    """
+
+    name = "bo"
+
+    acquisition: Acquisition = field(default_factory=ExpectedImprovement)
+
+    def __post_init__(self) -> None:
+        if not callable(self.acquisition) or isinstance(self.acquisition, type):
+            raise TypeError(
+                "acquisition must be ExpectedImprovement(), LowerConfidenceBound() or a function"
+                f" of (gain, std, step), not {self.acquisition!r}"
+            )
+
+    def search(self, task: Task) -> Search:
+        if task.domain.dim > MAX_PARAMETERS:
+            raise ValueError(
+                f"bo takes at most {MAX_PARAMETERS} free parameters, not {task.domain.dim}"
+            )
+        return BayesianSearch(task, self.acquisition)
