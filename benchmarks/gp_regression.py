@@ -29,6 +29,7 @@ def robot_arm(X):
 
 
 PROBLEMS = {"friedman": friedman, "robot-arm": robot_arm}
+QUERIES = {"friedman": 10**6, "robot-arm": 10**5}  # the arm takes far more inducing points
 
 
 def sample(problem, n, seed=0):
@@ -128,17 +129,17 @@ def likelihood(problem, n):
 
 
 def large(problem, n):
-    """A fit of n points, then predictions at a million. Memory is the process's peak, on Linux."""
+    """A fit of n points, then predictions. Memory is the process's peak so far, on Linux."""
 
     def peak():
         return f"peak {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} GB"
 
-    (X, y), (held_X, held_y) = sample(problem, n), sample(problem, 10**6, seed=1)
+    (X, y), (held_X, held_y) = sample(problem, n), sample(problem, QUERIES[problem], seed=1)
     [(predict, seconds)] = race([lambda: fit_thalweg(X, y)], rounds=1)
     fitting = f"fit {seconds:.1f} s, {peak()}"
     [(moments, seconds)] = race([lambda: predict(held_X)], rounds=1)
     score = log_likelihood(held_y, *moments)
-    return f"{fitting}; a million predictions {seconds:.1f} s, {peak()}, held out {score:.3f}"
+    return f"{fitting}; {len(held_y):,} predictions {seconds:.1f} s, {peak()}, held out {score:.3f}"
 
 
 def threads(problem, n):

@@ -53,7 +53,8 @@ def test_exact_when_every_point_induces(settings, y):
 @pytest.mark.parametrize("noise", [0.0, 0.1])
 def test_many_points_are_fitted_in_little_memory(noise, monkeypatch):
     monkeypatch.setattr("thalweg.gp.problem.MOST_POINTS", 300)
-    monkeypatch.setattr("thalweg.gp.process.DEFAULT_INDUCING", 128)
+    monkeypatch.setattr("thalweg.gp.sparse.DEFAULT_COUNTS", (128, 128))
+    monkeypatch.setattr("thalweg.gp.sparse.SPARE_CANDIDATES", 400)
     rng = np.random.default_rng(0)
     inputs = np.round(rng.random((20_000, 2)), 2)  # with many repeats
     tracemalloc.start()
@@ -63,3 +64,16 @@ def test_many_points_are_fitted_in_little_memory(noise, monkeypatch):
     mean, std = posterior.predict(QUERIES)
     assert np.all(np.abs(mean - truth(QUERIES)) < 4 * std) and std.max() < 0.02
     assert peak < 20e6  # the whole kernel matrix would take 3,200 MB
+
+
+def test_a_smooth_function_takes_few_inducing_points(monkeypatch):
+    monkeypatch.setattr("thalweg.gp.process.EXACT_UP_TO", 500)
+    inputs = np.random.default_rng(0).random((800, 2))
+    for settings, y in [
+        ({"noise": 0.1}, truth(inputs)),
+        ({"likelihood": gp.Poisson()}, np.ones(800)),
+    ]:
+        sparse = gp.GaussianProcess(gp.RBF(0.3), **settings).condition(inputs, y)
+        exact = gp.GaussianProcess(gp.RBF(0.3), inducing=False, **settings).condition(inputs, y)
+        assert len(sparse.belief.points) < 80
+        assert_allclose(sparse.predict(QUERIES), exact.predict(QUERIES), atol=5e-3)

@@ -122,10 +122,9 @@ def square_root(A: Array, rounding: Array = 0.0) -> Array:
     return vectors * xp.sqrt(xp.clip(eigenvalues, min=0))
 
 
-def greedy_pivots(A: np.ndarray, tolerance: float) -> np.ndarray:
+def greedy_pivots(A: np.ndarray, threshold: float) -> np.ndarray:
     """The rows of the covariance A in order of the variance that earlier ones leave unexplained,
-    until that falls below the share `tolerance` of the largest. A is overwritten."""
-    threshold = tolerance * A.diagonal().max()
+    until that falls below `threshold`. A is overwritten."""
     _, pivots, rank, _ = lapack.dpstrf(A.T, tol=threshold, lower=1, overwrite_a=1)
     return pivots[: max(rank, 1)].astype(int) - 1
 

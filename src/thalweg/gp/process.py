@@ -23,12 +23,12 @@ from thalweg.gp.means import Mean, mean_values
 from thalweg.gp.posterior import Posterior
 from thalweg.gp.priors import Priors
 from thalweg.gp.problem import Problem
-from thalweg.gp.sparse import Sparse, choose_inducing
+from thalweg.gp.sparse import Sparse, choose_inducing, default_count
 
 EXACT_UP_TO = 10_000  # points: there, exact inference takes 2.4 GB and several seconds
-DEFAULT_INDUCING = 1024  # at 100,000 points these take as long as exact inference at 10,000
+LAPLACE_PASSES = 12  # over the data, in a typical search for the mode
 MOST_EXACT = 40_000  # points, which take 38 GB
-MOST_INDUCING = 8192  # choosing them takes 26 GB
+MOST_INDUCING = 8192  # points, which take 4 GB
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +50,8 @@ class GaussianProcess:
         approximation, computed in NumPy.
     inducing : int, (m, d) array or False, optional
         The most inducing points to use, the points themselves, or False for exact inference. Left
-        out, inference is exact up to 10,000 points and uses 1,024 inducing points beyond.
+        out, inference is exact up to 10,000 points and beyond takes as many inducing points as
+        help, up to 4,096.
     """
 
     kernel: Kernel = field(default_factory=Matern)
@@ -131,7 +132,7 @@ class GaussianProcess:
         if not isinstance(max_iterations, Integral) or max_iterations < 0:
             raise ValueError(f"max_iterations must be 0, 1, 2, ..., not {max_iterations!r}")
         data = self._data(X, y, err)
-        self._inducing_count(data.size)
+        self._inducing_count(data.size)  # refuses too many points before the search
         first = start.hyperparameters if isinstance(start, Posterior) else start
         held = [fixed] if isinstance(fixed, str) else fixed
         problem = Problem(self, data, priors, held)
@@ -171,7 +172,8 @@ class GaussianProcess:
     def _inducing_count(self, size: int) -> int:
         """How many inducing points serve `size` points; 0 for exact inference."""
         if self.inducing is None:
-            return DEFAULT_INDUCING if size > EXACT_UP_TO else 0
+            passes = LAPLACE_PASSES if self.likelihood else 1
+            return default_count(size, passes) if size > EXACT_UP_TO else 0
         if self.inducing is False and size > MOST_EXACT:
             raise ValueError(f"exact inference takes at most {MOST_EXACT:,} points, not {size:,}")
         return len(self.inducing) if np.ndim(self.inducing) else int(self.inducing)
@@ -179,7 +181,15 @@ class GaussianProcess:
     def _inducing(self, data: Data, count: int) -> Array:
         if np.ndim(self.inducing):
             return copied(finite(as_points(self.inducing, data.X, "inducing"), "inducing"))
-        return choose_inducing(self.kernel, data, count)
+        if self.inducing is not None:
+            return choose_inducing(self.kernel, data, count, 0.0)
+        if self.likelihood:
+            noise_variance = (
+                1 / self.likelihood.derivatives(data.y, self.likelihood.guess(data.y))[1]
+            )
+        else:
+            noise_variance = data.err**2 + self.shared_noise**2
+        return choose_inducing(self.kernel, data, count, float(noise_variance.min()))
 
 
 def _is_count(value: object) -> bool:

@@ -16,14 +16,24 @@ from thalweg.gp.exact import Belief
 from thalweg.gp.kernels import Kernel
 
 BLOCK = 2048  # points at a time: enough for BLAS to reach full speed
-CANDIDATES = 4  # for each inducing point; more hardly improve the choice
+SPARE_CANDIDATES = 2000  # beyond the inducing points wanted; more hardly improve the choice
+DEFAULT_WORK = 4e11  # nm², which takes about 20 s on one core
+DEFAULT_COUNTS = (1024, 4096)  # the range of m; the largest keeps memory under 2 GB
+NEGLIGIBLE = 1e-3  # unexplained variance, as a share of the noise's, that needs no more points
 
 
-def choose_inducing(kernel: Kernel, data: Data, count: int) -> Array:
+def default_count(size: int, passes: int) -> int:
+    """The most inducing points that are affordable for so many `passes` over `size` points."""
+    least, most = DEFAULT_COUNTS
+    return min(max(math.isqrt(int(DEFAULT_WORK / size / passes)), least), most)
+
+
+def choose_inducing(kernel: Kernel, data: Data, count: int, noise_variance: float) -> Array:
     """Up to `count` of the points, each the one that those before it explain least."""
-    candidates = data.subset(CANDIDATES * count).X
-    K = to_numpy(kernel.gram(candidates, candidates).matrix)
-    return candidates[greedy_pivots(K, 100 * data.least_noise())[:count]]
+    candidates = data.subset(count + SPARE_CANDIDATES).X
+    K = to_numpy(kernel(candidates))
+    rounding = 100 * data.least_noise() * K.diagonal().max()
+    return candidates[greedy_pivots(K, max(rounding, NEGLIGIBLE * noise_variance))[:count]]
 
 
 class Sparse(Belief):
