@@ -2,8 +2,9 @@
 
 from thalweg.methods.gp_newton import GPNewton
 from thalweg.methods.protocol import Method, Task
+from thalweg.methods.spsa import FDSA, SPSA
 
-METHODS: dict[str, Method] = {method.name: method for method in (GPNewton(),)}
+METHODS: dict[str, Method] = {method.name: method for method in (GPNewton(), SPSA(), FDSA())}
 
 
 def named(method: str | Method) -> Method | None:
@@ -20,4 +21,6 @@ def named(method: str | Method) -> Method | None:
 
 def choose(task: Task) -> tuple[Method, str]:
     """The method for a task, and why."""
+    if task.paired:
+        return SPSA(), "comparisons"
     return GPNewton(), "few parameters"

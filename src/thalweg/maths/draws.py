@@ -1,0 +1,38 @@
+"""Random arrays on any back end. A NumPy generator is the one source, whatever the device."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from thalweg.base.arrays import Array
+
+
+def normal(rng: np.random.Generator, shape: tuple[int, ...], template: Array) -> Array:
+    """Standard normal numbers with the back end, device and precision of `template`."""
+    if isinstance(template, np.ndarray):
+        return rng.standard_normal(shape)
+    return template.new_empty(shape).normal_(generator=_on_device(rng, template))
+
+
+def uniform(rng: np.random.Generator, shape: tuple[int, ...], template: Array) -> Array:
+    """Uniform numbers from 0 to 1, like `template`."""
+    if isinstance(template, np.ndarray):
+        return rng.random(shape)
+    return template.new_empty(shape).uniform_(generator=_on_device(rng, template))
+
+
+def signs(rng: np.random.Generator, shape: tuple[int, ...], template: Array) -> Array:
+    """−1 or 1 with equal chance, like `template`."""
+    if isinstance(template, np.ndarray):
+        count = math.prod(shape)
+        words = rng.bit_generator.random_raw(count // 32 + 1).astype(np.uint32)
+        bits = np.unpackbits(words.view(np.uint8), count=count).view(np.int8)
+        return (bits + bits - 1).astype(float).reshape(shape)
+    return 2 * template.new_empty(shape).bernoulli_(generator=_on_device(rng, template)) - 1
+
+
+def _on_device(rng: np.random.Generator, template: Array) -> Any:
+    import torch
+
+    return torch.Generator(template.device).manual_seed(int(rng.integers(2**63)))

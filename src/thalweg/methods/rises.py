@@ -1,0 +1,42 @@
+"""The differences within pairs of probes, and their usual size."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+RECENT_RISES = 24  # enough for a steady median, and few enough to follow a fast descent
+LARGEST_RISE = 3.0  # in typical rises: one wild value or failure moves x no more than this
+
+
+def rises_of(values: list[float]) -> np.ndarray:
+    """Half the difference within each pair: ±∞ if one failed, NaN if both did or one is missing."""
+    return np.array([a / 2 - b / 2 for a, b in zip(values[0::2], values[1::2], strict=False)])
+
+
+@dataclass
+class Rises:
+    """A unit for rises that neither a few huge ones nor many ties can spoil.
+
+    Attributes
+    ----------
+    recent
+        The sizes of the last rises that were not 0.
+    typical
+        Their root mean square, by way of their median. Rises are measured in this unit.
+    """
+
+    recent: list[float] = field(default_factory=list)
+    typical: float = 0.0
+
+    def standardised(self, rises: list[float]) -> list[float]:
+        """The rises in typical units and limited, with 0 for those that are unknown."""
+        sizes = [abs(rise) for rise in rises if 0 < abs(rise) < math.inf]
+        self.recent = (self.recent + sizes)[-max(RECENT_RISES, len(sizes)) :]
+        if sizes:
+            self.typical = 1.48 * sorted(self.recent)[(len(self.recent) - 1) // 2]
+        unit = self.typical or 1.0
+        return [
+            max(-LARGEST_RISE, min(rise / unit, LARGEST_RISE)) if rise == rise else 0.0
+            for rise in rises
+        ]

@@ -1,0 +1,286 @@
+"""The bookkeeping of searches that draw a round of probes, and step when its values are in.
+
+Asked for more while a round is under way, such a search opens another from where it stands. Between
+rounds, and at the end of the budget, it checks its recommendation: see `verification`.
+"""
+
+import math
+from abc import abstractmethod
+from bisect import bisect_right
+from dataclasses import dataclass, field
+from operator import attrgetter
+from typing import Any
+
+from thalweg.base.arrays import Array, namespace
+from thalweg.methods.protocol import Estimate, Search, Task
+from thalweg.methods.verification import ENOUGH_FREEDOM, HUGE, Evidence
+
+CHECK = "check"
+# Checks come after this many evaluations, or this share of all so far, whichever is more.
+CHECK_GAP, CHECK_GROWTH = 30, 0.2
+CHECK_SHARE = 0.04  # of the evaluations between checks: it costs about 0.02 digits
+TOLERANCE_SHARE = 0.25  # the same, when checks must resolve a tolerance
+FIRST_CHECK = 3  # two repeats would give too rough a first idea of the noise
+QUORUM = 0.75  # a round that two others have overtaken is closed once this share is in
+MAX_ROUND_NUMBERS = 2**18  # rounds shrink in many dimensions, so that memory stays of order d
+_FIRST = attrgetter("first")
+
+
+@dataclass
+class Round:
+    """Probes that are used together.
+
+    Attributes
+    ----------
+    points
+        (n, d), or for a check (1, d).
+    values
+        NaN until told; infinite if failed.
+    data
+        What the search needs in order to use the values.
+    first
+        How many probes came before.
+    stated
+        The sum of the variances that came with the values.
+    """
+
+    kind: str
+    points: Array
+    data: dict[str, Array] = field(default_factory=dict)
+    values: list[float] = field(default_factory=list)
+    first: int = 0
+    told: int = 0
+    stated: float = 0.0
+
+
+@dataclass(kw_only=True)
+class RoundState:
+    """The open rounds, oldest first; for each pending trial, the number of its probe; counts."""
+
+    rounds: list[Round] = field(default_factory=list)
+    slots: dict[int, int] = field(default_factory=dict)
+    evidence: Evidence = field(default_factory=Evidence)
+    issued: int = 0
+    planned: int = 0
+    last_opened: int = 0
+    next_check: int = 0
+    steps: int = 0
+    converged: bool = False
+    stalled: bool = False
+
+
+class RoundSearch(Search):
+    """Subclasses say how large a round is, draw it, learn from it, and recommend a point.
+
+    Attributes
+    ----------
+    unit
+        Rounds have a multiple of this many probes.
+    supervised
+        Whether to check along the way and answer with the best point. If not, the recommendation
+        is the answer whatever its value, and is checked only at the end.
+    """
+
+    state: RoundState
+    unit = 2
+    supervised = True
+
+    def __init__(self, task: Task) -> None:
+        self.task, self.dim = task, task.domain.dim
+        self.most = max(MAX_ROUND_NUMBERS // self.dim, 2)
+
+    @abstractmethod
+    def _size(self) -> int:
+        """How many probes the next round should have."""
+
+    @abstractmethod
+    def _draw(self, size: int) -> Round:
+        """A round of exactly `size` probes."""
+
+    @abstractmethod
+    def _learn(self, round_: Round) -> None: ...
+
+    @abstractmethod
+    def _recommend(self) -> Array: ...
+
+    @abstractmethod
+    def _details(self) -> Any: ...
+
+    def _retreat(self, point: Array) -> None:
+        """Go back to `point`, since the search has got worse or has strayed where probes fail."""
+
+    def _notes(self) -> tuple[str, ...]:
+        return ()
+
+    @property
+    def noise(self) -> float:
+        return math.sqrt(self.state.evidence.variance)
+
+    @property
+    def progress(self) -> float:
+        """The share of the budget that is used, up to 1."""
+        return min(self.state.issued / self.task.budget, 1.0)
+
+    @property
+    def finished(self) -> bool:
+        return self.state.converged or self.state.stalled
+
+    @property
+    def batch(self) -> int:
+        return min(self.state.planned - self.state.issued or self._plan()[1], self.most)
+
+    def propose(self, ids: range) -> Array:
+        state, blocks, trial = self.state, [], ids.start
+        while trial < ids.stop:
+            if state.issued == state.planned:
+                self._open()
+            round_, count = state.rounds[-1], min(ids.stop - trial, state.planned - state.issued)
+            start = state.issued - round_.first
+            rows = [0] * count if round_.kind == CHECK else slice(start, start + count)
+            blocks.append(round_.points[rows])
+            for slot in range(state.issued, state.issued + count):
+                state.slots[trial] = slot
+                trial += 1
+            state.issued += count
+        return blocks[0] if len(blocks) == 1 else namespace(blocks[0]).concat(blocks)
+
+    def observe(self, trial: int, value: float, err: float | None) -> None:
+        position, index = self._locate(self.state.slots.pop(trial))
+        if index < 0:
+            return
+        round_ = self.state.rounds[position]
+        round_.values[index] = value if value == value else math.inf
+        round_.told += 1
+        round_.stated += math.nan if err is None else min(err, HUGE) ** 2
+        if round_.told == len(round_.values):
+            self._close(self.state.rounds.pop(position))
+
+    def seed_group(self, trial: int) -> int:
+        position, index = self._locate(slot := self.state.slots[trial])
+        if index < 0 or self.state.rounds[position].kind == CHECK:
+            return slot
+        return slot - index % max(self.unit, 2)
+
+    def _locate(self, slot: int) -> tuple[int, int]:
+        """A probe's round and its index there, which is −1 if the round went on without it."""
+        rounds = self.state.rounds
+        position = bisect_right(rounds, slot, key=_FIRST) - 1 if len(rounds) != 1 else 0
+        if position < 0:
+            return position, -1
+        index = slot - rounds[position].first
+        return position, index if index < len(rounds[position].values) else -1
+
+    @property
+    def room(self) -> int:
+        """How many probes are left before the closing check."""
+        left, evidence = self.task.budget - self.state.issued, self.state.evidence
+        if self.task.paired:
+            return left
+        if self.task.noise == 0:
+            return left - 1
+        exact = not evidence.noisy and not evidence.coarse and evidence.repeats >= FIRST_CHECK
+        closing = 2 if exact else round(math.sqrt(self.task.budget))
+        return left - max(min(closing, self.task.budget // 5), 1)
+
+    def _plan(self) -> tuple[bool, int]:
+        """Whether the next round is a check, and its size."""
+        state, task = self.state, self.task
+        left = task.budget - state.issued
+        room = self.room if left > 0 else task.budget
+        if room < self.unit and not task.paired:
+            return True, left if left > 0 else 1
+        if self.supervised and state.issued >= state.next_check:
+            return True, min(self._check_size(), room)
+        size = self._size()
+        if task.batch_size and not task.paired:  # to end with a batch, so that no step is late
+            size += -(state.issued + size) % task.batch_size
+        size = min(size, room)
+        return False, max(size - size % self.unit, self.unit)
+
+    def _check_size(self) -> int:
+        state, task = self.state, self.task
+        if task.noise == 0:
+            return 1
+        if not state.issued:
+            return max(min(FIRST_CHECK, task.budget // 10), 1)
+        if not state.evidence.noisy:
+            return 2 if state.evidence.coarse or state.evidence.repeats < ENOUGH_FREEDOM else 1
+        share = CHECK_SHARE if task.tolerance is None else TOLERANCE_SHARE
+        return max(round(share * self._gap()), 2)
+
+    def _gap(self) -> int:
+        return max(CHECK_GAP, round(CHECK_GROWTH * self.state.issued))
+
+    def _open(self) -> None:
+        state = self.state
+        checking, size = self._plan()
+        if len(state.rounds) > 1 and state.rounds[-2].told >= QUORUM * len(state.rounds[-2].values):
+            self._close(state.rounds.pop(-2))
+            checking, size = self._plan()
+        if checking:
+            round_ = Round(CHECK, self._to_check(size)[None, :])
+            state.next_check = state.issued + size + self._gap()
+        else:
+            round_ = self._draw(size)
+        round_.first, round_.values = state.issued, [math.nan] * size
+        state.rounds.append(round_)
+        state.last_opened, state.planned = state.issued, state.issued + size
+
+    def _to_check(self, size: int) -> Array:
+        evidence = self.state.evidence
+        closing = self.state.issued + size == self.task.budget
+        if closing and self.supervised and evidence.coarse and not evidence.noisy:
+            # The lowest point would be the answer, so it must show that it was not luck.
+            return evidence.lowest.point if evidence.lowest else self._recommend()
+        return self._recommend()
+
+    def _close(self, round_: Round) -> None:
+        state = self.state
+        if round_.kind != CHECK:
+            if not self.task.paired:
+                state.evidence.note_probes(round_.points, round_.values, round_.first)
+            return self._learn(round_)
+        before, state.evidence = state.evidence, self._checked(state.evidence, round_)
+        evidence, tolerance = state.evidence, self.task.tolerance
+        if evidence is before or evidence.diverged:
+            if self.supervised and (safe := evidence.best or evidence.lowest) is not None:
+                self._retreat(safe.point)
+        elif tolerance is not None:
+            state.converged = evidence.gained_under(tolerance)
+
+    def _checked(self, evidence: Evidence, round_: Round) -> Evidence:
+        if not (values := [value for value in round_.values if value < math.inf]):
+            return evidence
+        stated = round_.stated / round_.told if self.task.noise is None else self.task.noise**2
+        return evidence.with_check(round_.points[0], values, stated, round_.first)
+
+    def estimate(self) -> Estimate:
+        state, evidence = self.state, self.state.evidence
+        for round_ in state.rounds:
+            if round_.kind == CHECK:
+                evidence = self._checked(evidence, round_)
+        answer, notes = evidence.answer, self._notes()
+        if not self.supervised:
+            current = evidence.latest is not None and evidence.latest.spent == state.last_opened
+            answer = evidence.latest if current else None
+        if answer is None:
+            point, value, err, noise = self._recommend(), math.nan, math.nan, math.nan
+            reason = "Comparisons give no value" if self.task.paired else "x is not measured yet"
+            notes += (f"{reason}, so fun is unknown.",)
+        else:
+            point, value, err, noise = answer.point, answer.value, answer.err, answer.noise
+            if not evidence.noisy and not evidence.repeats and self.task.noise is None:
+                err = noise = math.nan
+                notes += ("The value is a single measurement.",)
+            if not evidence.shows_trend:
+                notes += ("No trend was found" + " above the noise" * evidence.noisy + ".",)
+        return Estimate(
+            point=point,
+            value=value,
+            value_err=err,
+            noise=noise,
+            steps=state.steps,
+            converged=state.converged,
+            notes=(*notes, "This method gives no x_err."),
+            details=self._details(),
+        )

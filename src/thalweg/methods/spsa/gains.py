@@ -1,0 +1,89 @@
+"""Gains as the user gives them, and the calibration of those that are left out."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from thalweg.base.domain import FIRST_STEP
+from thalweg.maths.perturbation import Schedule
+from thalweg.methods.rises import RECENT_RISES
+
+STABILITY_SHARE = 0.1  # the usual A, as a share of the planned steps
+FIRST_REACH = 0.25  # the guess at each parameter's distance from the minimum, in box widths
+ADAPTATION = 0.15
+WIDEST = 0.75 * FIRST_STEP
+WIDTH_PER_REACH = 1.0
+LEAST_REACH, MOST_REACH = 1e-14, 1e6
+
+
+class Gains(NamedTuple):
+    """In the user's units; None where left out."""
+
+    a: float | Sequence[float] | None
+    c: float | Sequence[float] | None
+    A: float | None
+    alpha: float
+    gamma: float
+    c_end: float | Sequence[float] | None
+    r_end: float | Sequence[float] | None
+
+    @property
+    def sets_step(self) -> bool:
+        return self.a is not None or self.r_end is not None
+
+    def resolved(
+        self, steps: int, unit: np.ndarray
+    ) -> tuple[np.ndarray | None, np.ndarray | None, Schedule]:
+        """a and c in search coordinates, each (d,) or None, and their schedule."""
+        A = STABILITY_SHARE * steps if self.A is None else self.A
+        schedule = Schedule(A, self.alpha, self.gamma)
+        a, c, c_end, r_end = (self._each(name, unit) for name in ("a", "c", "c_end", "r_end"))
+        if c_end is not None:
+            c = c_end / schedule.width(steps)
+            if r_end is not None:  # twice, since this form of the step has no ½
+                a = 2 * r_end * c_end**2 / schedule.step(steps)
+        return None if a is None else a / unit**2, None if c is None else c / unit, schedule
+
+    def _each(self, name: str, unit: np.ndarray) -> np.ndarray | None:
+        if (given := getattr(self, name)) is None:
+            return None
+        if np.ndim(given) and len(given) != len(unit):
+            raise ValueError(
+                f"{name} has {len(given)} values, for {len(unit)} parameters that are not fixed"
+            )
+        return np.broadcast_to(given, unit.shape)
+
+
+@dataclass
+class Calibration:
+    """Running estimates that stand in for a and c.
+
+    Attributes
+    ----------
+    reach
+        How far each parameter seems to be from the minimum, which sets the length of a step. It
+        grows while steps agree with the path so far, and shrinks while they undo it.
+    clear
+        The width at which rises stand clear of the noise.
+    """
+
+    reach: float = FIRST_REACH
+    clear: float = WIDEST
+
+    def adapt(self, agreement: float, share: float) -> None:
+        """`agreement` is standard normal for a random walk; `share` is pairs per parameter."""
+        change = ADAPTATION * math.sqrt(share) * max(-3.0, min(agreement, 3.0))
+        self.reach = max(LEAST_REACH, min(self.reach * math.exp(change), MOST_REACH))
+
+    def steer(self, faint: bool, pairs: int) -> None:
+        """Widen the perturbation if the rises drown in noise or vanish, and else narrow it."""
+        change = min(pairs / RECENT_RISES, 0.5)
+        self.clear = max(
+            LEAST_REACH, min(self.clear * math.exp(change if faint else -change), WIDEST)
+        )
+
+    def width(self, fading: float) -> float:
+        return max(self.clear, min(WIDTH_PER_REACH * self.reach * fading, WIDEST))
