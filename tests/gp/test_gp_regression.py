@@ -212,6 +212,7 @@ def test_the_posterior_keeps_its_own_data_and_can_be_pickled():
         (lambda: PRIOR.condition(X + np.inf, Y), "X has NaN or infinity"),
         (lambda: PRIOR.condition(X, Y + 1j), "complex"),
         (lambda: PRIOR.condition([["a", "b"]], [1]), "X must be an array of real numbers"),
+        (lambda: PRIOR.condition(np.array(["2020-01-01"], "M8[D]"), [1]), "datetime"),
         (lambda: PRIOR.condition(X[:0], Y[:0]), "no points"),
         (lambda: PRIOR.condition(X[:, 0], Y), "lengthscale has shape"),
         (lambda: PRIOR.condition(X, Y, err=-ERRORS), "negative"),

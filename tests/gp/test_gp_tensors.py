@@ -53,5 +53,5 @@ def test_single_precision_fits_exact_values():
 
 def test_inducing_points_are_chosen_among_tensors():
     process = gp.GaussianProcess(gp.Matern(0.5), noise=0.1, inducing=30)
-    mean = process.condition(torch.tensor(X), Y).mean(QUERIES)
-    assert_allclose(mean.numpy(), process.condition(X, Y).mean(QUERIES), atol=1e-8)
+    mean = process.condition(torch.tensor(X), Y).mean(QUERIES[::-1])
+    assert_allclose(mean.numpy(), process.condition(X, Y).mean(QUERIES)[::-1], atol=1e-8)

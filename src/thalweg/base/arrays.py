@@ -29,6 +29,10 @@ def to_numpy(array: Array) -> np.ndarray:
 
 def like(values: Array, template: Array) -> Array:
     """`values` with the back end, device and precision of `template`."""
+    if isinstance(template, np.ndarray):
+        return np.asarray(values, dtype=template.dtype)
+    if isinstance(values, np.ndarray):
+        values = values.copy()  # PyTorch takes neither reversed nor read-only arrays
     return namespace(template).asarray(values, dtype=template.dtype, device=template.device)
 
 
@@ -36,16 +40,13 @@ def floating(values: Array) -> Array:
     """Real numbers as a NumPy array of doubles. A tensor keeps its device and any float dtype."""
     if is_tensor(values) and array_api_compat.is_torch_array(values):
         if values.is_complex():
-            raise TypeError("the values are complex")
+            raise TypeError(f"the values are {values.dtype}")
         return values.detach() if values.is_floating_point() else values.double()
     array = np.asarray(values)
-    if array.dtype.kind == "c":
-        raise TypeError("the values are complex")
-    return (
-        np.ma.filled(values.astype(float), np.nan)
-        if np.ma.isMA(values)
-        else array.astype(float, copy=False)
-    )
+    if array.dtype.kind in "cmM":  # NumPy would drop an imaginary part, or the unit of a date
+        raise TypeError(f"the values are {array.dtype}")
+    array = array.astype(float, copy=False)
+    return np.where(np.ma.getmask(values), np.nan, array) if np.ma.isMA(values) else array
 
 
 def copied(array: Array) -> Array:

@@ -15,6 +15,10 @@ class Likelihood(ABC):
         """y in the form that the other methods take. Raises ValueError for impossible values."""
         return y
 
+    def noise_variance(self, y: np.ndarray) -> np.ndarray:
+        """Roughly how uncertain each y on its own leaves f."""
+        return 1 / self.derivatives(y, self.guess(y))[1]
+
     @abstractmethod
     def guess(self, y: np.ndarray) -> np.ndarray:
         """A finite f that roughly explains each y on its own."""

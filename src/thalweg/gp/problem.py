@@ -41,7 +41,7 @@ class Problem:
         residuals = latent - to_numpy(mean_values(self.offset, self.data.X))
         # With nothing to explain, the evidence would grow without bound as the variance fell.
         self.informative = bool(residuals.any())
-        scale = self._scale(y, latent, residuals)
+        scale = self._scale(y, residuals)
         self.kernel = process.kernel.typical(X, residuals, scale**2)
         noise = np.array(TYPICAL_NOISE * scale)
         self.layout = Layout(self.kernel.hyperparameters | {"noise": noise}, priors, self._upward())
@@ -91,12 +91,12 @@ class Problem:
         noise = noise if self.free[-1] else self.process.noise
         return replace(self.process, kernel=kernel, noise=noise, mean=mean)
 
-    def _scale(self, y: np.ndarray, latent: np.ndarray, residuals: np.ndarray) -> float:
+    def _scale(self, y: np.ndarray, residuals: np.ndarray) -> float:
         """How much the latent function may be expected to vary."""
         variance = float(np.mean(residuals**2))
         if likelihood := self.process.likelihood:
             # Labels and small counts can hide as much again as their own noise.
-            return math.sqrt(variance + np.mean(1 / likelihood.derivatives(y, latent)[1]))
+            return math.sqrt(variance + np.mean(likelihood.noise_variance(y)))
         known_noise = math.hypot(self.data.err.max(), self.process.shared_noise)
         return math.sqrt(variance) or known_noise or float(spread(y))
 

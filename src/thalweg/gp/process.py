@@ -184,9 +184,7 @@ class GaussianProcess:
         if self.inducing is not None:
             return choose_inducing(self.kernel, data, count, 0.0)
         if self.likelihood:
-            noise_variance = (
-                1 / self.likelihood.derivatives(data.y, self.likelihood.guess(data.y))[1]
-            )
+            noise_variance = self.likelihood.noise_variance(data.y)
         else:
             noise_variance = data.err**2 + self.shared_noise**2
         return choose_inducing(self.kernel, data, count, float(noise_variance.min()))

@@ -104,13 +104,9 @@ class Quadratic(Kernel):
     def derivatives(self, A: Array, B: Array) -> Derivatives:
         U, V = self._scaled(A), self._scaled(B)
         slopes = V * self._gain(A, 2)
-        return Derivatives(
-            _one_plus_products(U, V)[..., None] * slopes,
-            lambda W: (
-                (W[:, None, :] * slopes.T)
-                @ (V if self.frame is None else V / like(self.frame[1], A))
-            ),
-        )
+        rates = V if self.frame is None else V / like(self.frame[1], A)
+        jacobian = _one_plus_products(U, V)[..., None] * slopes
+        return Derivatives(jacobian, lambda W: (W[:, None, :] * slopes.T) @ rates)
 
     def typical(self, X: np.ndarray, y: np.ndarray, variance: float) -> Kernel:
         frame = self.frame or (X.mean(axis=0), math.sqrt(X.shape[1]) * spread(X))

@@ -56,9 +56,8 @@ class Stationary(Kernel):
 
         def parameter_gradient(W: Array) -> np.ndarray:
             S = W * slope
-            squares = row_sums(S.T) @ (V * V) + row_sums(
-                (U * (row_sums(S)[:, None] * U - 2 * (S @ V))).T
-            )
+            of_rows = U * (row_sums(S)[:, None] * U - 2 * (S @ V))
+            squares = row_sums(of_rows.T) + row_sums(S.T) @ (V * V)
             lengths = tied(self.variance * to_numpy(squares), self.lengthscale)
             return np.concatenate([lengths, [inner(W, K), *self.shape_gradient(W, U, V)]])
 
