@@ -38,8 +38,7 @@ class Timed:
 
     def __call__(self, x):
         before = time.process_time()
-        with warnings.catch_warnings(action="ignore"):
-            measured = self.measure(x)
+        measured = self.measure(x)
         self.start += time.process_time() - before
         self.calls += 1
         return measured

@@ -8,8 +8,8 @@ point. Times are the optimiser's CPU time a suggestion, on one thread.
 """
 
 import argparse
-import warnings
 import zlib
+from functools import partial
 
 import numpy as np
 from bayesian_peers import add_arguments, cached, lead, run_optuna, run_thalweg
@@ -23,24 +23,16 @@ def instance(make, seed):
     return problem, problem.random_points(1, rng)[0]
 
 
-def play(run, name, problem, start, share, seed):
-    x, ms = run(name, problem.measure, problem.space, start, round(share * problem.budget), seed)
-    with warnings.catch_warnings(action="ignore"):
-        return problem.digits(x), ms
-
-
 def contest(make, seed, args):
     """The digits and milliseconds of each peer and then of each method."""
     problem, start = instance(make, seed)
-    theirs = [
-        cached(
-            f"{peer}-{make.__name__}-{seed}",
-            lambda peer=peer: play(run_optuna, peer, problem, start, 1, seed),
-            args.fresh,
-        )
-        for peer in args.peers
-    ]
-    return theirs + [play(run_thalweg, m, problem, start, args.share, seed) for m in args.methods]
+    task, runs = (problem.measure, problem.space, start), []
+    for peer in args.peers:
+        run = partial(run_optuna, peer, *task, problem.budget, seed)
+        runs.append(cached(f"{peer}-{make.__name__}-{problem.budget}-{seed}", run, args.fresh))
+    for method in args.methods:
+        runs.append(run_thalweg(method, *task, round(args.share * problem.budget), seed))
+    return [(problem.digits(x), ms) for x, ms in runs]
 
 
 def report(track, args):

@@ -1,6 +1,7 @@
 """Problems with mixed parameters, and with measured constraints. A seed makes each instance."""
 
 import math
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -10,7 +11,7 @@ import numpy as np
 from thalweg import Choice, Integer, Real
 from thalweg.base.space import Space
 
-MOST_DIGITS = 4.0  # beyond this, nobody who tunes such a problem cares
+MOST_DIGITS = 6.0
 
 
 @dataclass
@@ -23,7 +24,8 @@ class Problem:
     budget: int = 60
 
     def measure(self, x):
-        returned = self.f(x)
+        with warnings.catch_warnings(action="ignore"):  # such as a fit that has not converged
+            returned = self.f(x)
         value, constraints = returned if isinstance(returned, tuple) else (returned, [])
         return float(value), [float(c) for c in constraints]
 
@@ -245,7 +247,7 @@ def wavy_boundary(rng):
         wave = 1.5 - a - 2 * b - 0.5 * math.sin(2 * math.pi * (a * a - 2 * b))
         return a + b, [wave, a * a + b * b - 1.5]
 
-    return Problem(reals(2, 0, 1), f, best=0.599788, budget=50)
+    return Problem(reals(2, 0, 1), f, best=0.599788052, budget=50)
 
 
 def small_islands(rng):
@@ -268,7 +270,7 @@ def spring(rng):
         return (n + 2) * D * d * d, [1 - limits[0], stress - 1, 1 - limits[1], (D + d) / 1.5 - 1]
 
     space = {"wire": Real(0.05, 0.2), "coil": Real(0.25, 1.3), "turns": Real(2, 15)}
-    return Problem(space, f, best=0.012665)
+    return Problem(space, f, best=0.0126652328)
 
 
 def pressure_vessel(rng):
@@ -282,7 +284,7 @@ def pressure_vessel(rng):
         return cost, [0.0193 * r - shell, 0.00954 * r - head, 1 - volume / 1_296_000]
 
     plates = {"shell": Integer(1, 99), "head": Integer(1, 99)}
-    return Problem(plates | {"radius": Real(10, 200), "length": Real(10, 200)}, f, best=6059.714)
+    return Problem(plates | {"radius": Real(10, 200), "length": Real(10, 200)}, f, best=6059.714335)
 
 
 TRACKS = {

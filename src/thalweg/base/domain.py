@@ -9,6 +9,7 @@ import numpy as np
 
 from thalweg.base.arrays import Array, namespace
 from thalweg.base.region import Region
+from thalweg.base.repair import Repair
 from thalweg.base.transform import Transform
 
 FIRST_STEP = 0.2  # a sensible first step in search coordinates, in which a box is 1 wide
@@ -53,6 +54,7 @@ class Domain:
         self.period = np.where(transform.periodic, edges[1] - edges[0], 0.0)
         self.box = np.where(np.isfinite(edges).all(0), edges, np.clip(edges, -1, 1))
         self.middle = np.where(anchored, 0.0, self.box.mean(0))
+        self._repair = None if region is None else Repair(region, self)
 
     @cached_property
     def size(self) -> float:
@@ -99,6 +101,4 @@ class Domain:
 
     def admit(self, u: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """The allowed point nearest to u that meets the known constraints."""
-        if self.region is None:
-            return self.snap(u)
-        return self.region.repair(u, self, rng)
+        return self.snap(u) if self._repair is None else self._repair(u, rng)

@@ -1,41 +1,49 @@
-"""Known constraints on the parameters, and how to bring a point inside them."""
+"""Known constraints on the parameters, as functions of search coordinates.
+
+Shapes: n points with d free parameters, and m constraints, the linear ones first.
+"""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any, Protocol
 
 import numpy as np
-from scipy import optimize, sparse
+from scipy import linalg, optimize, sparse
 
 from thalweg.base.transform import Transform
 
-# As fractions of how much a constraint varies over the box:
-ROUNDING = 1e-13  # the excess that is put down to floating point
-EQUALITY_TOLERANCE = 1e-11  # how closely an equality is met
-MARGIN = 1e-9  # how far inside an inequality a repair aims, to be inside after rounding
+ROUNDING = 2e-15  # the excess that is put down to floating point, as a share of the terms
+# As distances in search coordinates:
+EQUALITY_TOLERANCE = 1e-11  # how closely a nonlinear equality is met
+MARGIN = 1e-9  # how far inside an inequality a search aims, to be inside after rounding
 DIFFERENCE_STEP = 1e-7
-REPAIR_ATTEMPTS = 200
+INDEPENDENCE = 1e-6  # the sine of the angle below which an equality only repeats others
 
 
 class Box(Protocol):
-    """What a repair needs of the domain."""
+    """What is needed here of the domain."""
 
+    dim: int
     lower: np.ndarray
     upper: np.ndarray
     discrete: np.ndarray
     categorical: np.ndarray
 
     def snap(self, U: np.ndarray) -> np.ndarray: ...
-    def spacing(self, u: np.ndarray) -> np.ndarray: ...
     def from_cube(self, cube: np.ndarray) -> np.ndarray: ...
 
 
 class Region:
-    """low ≤ c(x) ≤ high, for SciPy's constraint objects, as functions of search coordinates.
+    """low ≤ c(x) ≤ high, for SciPy's constraint objects.
+
+    The user's functions see only points that could be evaluated: within the bounds and on the grid.
+    Where one returns NaN, it is not met.
 
     Parameters
     ----------
-    start, free
-        The full row of parameters at the start, and which of its entries are searched.
+    start, free, choices
+        The full row of parameters at the start, which of its entries are searched, and which are
+        choices.
     present
         Turns a full row into what the user's functions take.
     """
@@ -46,148 +54,214 @@ class Region:
         transform: Transform,
         start: np.ndarray,
         free: np.ndarray,
+        choices: np.ndarray,
         present: Callable[[np.ndarray], Any],
     ) -> None:
         listed = list(constraints) if isinstance(constraints, list | tuple) else [constraints]
         linear = [c for c in listed if isinstance(c, optimize.LinearConstraint)]
-        self._curved = [c for c in listed if isinstance(c, optimize.NonlinearConstraint)]
-        if len(linear) + len(self._curved) < len(listed):
+        self.curved = [c for c in listed if isinstance(c, optimize.NonlinearConstraint)]
+        if len(linear) + len(self.curved) < len(listed):
             raise TypeError("constraints must be SciPy's LinearConstraint or NonlinearConstraint")
-        if any(c.A.shape[1] != len(start) for c in linear):
-            raise ValueError(f"a LinearConstraint needs {len(start)} columns, one per parameter")
-        self._transform, self._start, self._free, self._present = transform, start, free, present
-        blocks = [sparse.coo_array(c.A).toarray() for c in linear]
+        self.transform, self._start, self._free, self._present = transform, start, free, present
+        self._ordered = (transform.step > 0) & ~choices[free]
+        blocks = [_checked_matrix(c.A, choices) for c in linear]
         self._matrix = np.vstack([np.empty((0, len(start))), *blocks])
-        sizes = [*map(len, blocks), *(np.size(c.fun(present(start))) for c in self._curved)]
-        self.low, self.high = np.hstack(
-            [
-                [np.broadcast_to(c.lb, size), np.broadcast_to(c.ub, size)]
-                for c, size in zip(linear + self._curved, sizes, strict=True)
-            ]
-        ).astype(float)
-        if not np.all(self.low <= self.high):
-            raise ValueError("a constraint's lower limit is above its upper limit, or is NaN")
+        self._flat = len(self._matrix)
+        sizes = [*map(len, blocks), *(len(_call(c, present(start))) for c in self.curved)]
+        self.low, self.high = np.hstack(list(map(_limits, linear + self.curved, sizes)))
         self.equality = self.low == self.high
-        origin = np.zeros(free.sum())
-        size = np.linalg.norm(self.jacobian(origin), axis=1) + abs(self.values(origin))
-        self.scale = np.where(size > 0, size, 1.0)
 
-    def values(self, u: np.ndarray, *, rounded: bool = False) -> np.ndarray:
-        row = self._start.copy()
-        row[self._free] = self._transform.to_user(u, rounded=rounded)
-        curved = (np.ravel(c.fun(self._present(row))) for c in self._curved)
-        return np.concatenate([self._matrix @ row, *curved])
+    def values(self, u: np.ndarray) -> np.ndarray:
+        """The constraints at u, (m,). Between the levels of a grid they are interpolated."""
+        t = self.transform
+        x = t.to_user(u, rounded=False)
+        flat = self._matrix @ self._rows(x)
+        if not self.curved:
+            return flat
+        level = t.to_user(u)
+        share = np.where(self._ordered, (x - level) / np.where(self._ordered, t.step, 1), 0)
+        between = np.flatnonzero(abs(share) > 1e-9)
+        points = np.tile(u, (len(between) + 1, 1))
+        beside = level + np.sign(share) * t.step
+        points[np.arange(len(between)) + 1, between] = t.to_search(beside)[between]
+        curved = self._curved_at(t.to_user(points))
+        return np.append(flat, curved[0] + abs(share[between]) @ (curved[1:] - curved[0]))
 
     def jacobian(self, u: np.ndarray) -> np.ndarray:
-        t = self._transform
-        if not self._curved:
-            return self._matrix[:, self._free] * t.slope(u)
-        at_top = t.to_user(u + DIFFERENCE_STEP, rounded=False) >= t.high
-        steps = np.where(at_top, -DIFFERENCE_STEP, DIFFERENCE_STEP)
-        return optimize.approx_fprime(u, self.values, steps).reshape(len(self.low), -1)
+        """Their gradients, (m, d): 0 by choices, and where a function is not finite."""
+        t = self.transform
+        flat = self._matrix[:, self._free] * t.slope(u)
+        if not self.curved:
+            return flat
+        x, level = t.to_user(u, rounded=False), t.to_user(u)
+        steps = np.where(t.step > 0, t.step * self._ordered, DIFFERENCE_STEP * t.slope(u))
+        steps = np.maximum(steps, 100 * np.spacing(abs(level)) * (t.step == 0))
+        down = (level + steps > t.high) | ((x < level) & (level - steps >= t.low))
+        steps = np.where(down, -steps, steps)
+        points = np.vstack([level, level + np.diag(steps)])
+        curved = self._curved_at(t.to_user(t.to_search(points)))
+        with np.errstate(invalid="ignore", divide="ignore"):
+            slopes = (curved[1:] - curved[0]).T / steps * t.slope(u)
+        return np.vstack([flat, np.where(np.isfinite(slopes), slopes, 0)])
 
     def holds(self, u: np.ndarray) -> bool:
         """Whether the point evaluated for u meets every constraint."""
-        values = self.values(u, rounded=True)
-        slack = self.scale * np.where(self.equality, EQUALITY_TOLERANCE, ROUNDING)
-        return bool(np.all((values >= self.low - slack) & (values <= self.high + slack)))
+        excess = self._excess(u[None])[0]
+        inexact = self.equality & (excess > 0)
+        if not np.all(inexact | (excess <= 0)):
+            return False
+        if not inexact.any():
+            return True
+        slack = EQUALITY_TOLERANCE * np.linalg.norm(self.jacobian(u), axis=1)
+        return bool(np.all(excess[inexact] <= slack[inexact]))
 
-    def for_slsqp(self, centre: np.ndarray, axes: np.ndarray) -> list[dict[str, Any]]:
-        """The constraints on v, where u = centre + axes @ v."""
-        constraints = []
-        for kind, rows, limit, sign, margin in (
-            ("eq", self.equality, self.low, 1, 0.0),
-            ("ineq", ~self.equality & np.isfinite(self.low), self.low, 1, MARGIN),
-            ("ineq", ~self.equality & np.isfinite(self.high), self.high, -1, MARGIN),
-        ):
-            if rows.any():
-                limit = limit + sign * margin * self.scale
-                constraints.append(self._side(kind, rows, limit, sign, centre, axes))
-        return constraints
+    def holding(self, U: np.ndarray) -> np.ndarray:
+        """Which of the points U, (n, d), meet every constraint to within rounding."""
+        return np.asarray((self._excess(U) <= 0).all(1))
 
-    def _side(
-        self,
-        kind: str,
-        rows: np.ndarray,
-        limit: np.ndarray,
-        sign: int,
-        centre: np.ndarray,
-        axes: np.ndarray,
-    ) -> dict[str, Any]:
-        weight = sign / (self.scale * np.linalg.norm(axes, 2))
-        return {
-            "type": kind,
-            "fun": lambda v: (weight * (self.values(centre + axes @ v) - limit))[rows],
-            "jac": lambda v: (weight[:, None] * self.jacobian(centre + axes @ v))[rows] @ axes,
-        }
+    def _excess(self, U: np.ndarray) -> np.ndarray:
+        X = self.transform.to_user(U)
+        rows, curved = self._rows(X), self._curved_at(X)
+        values = np.hstack([rows @ self._matrix.T, curved])
+        terms = np.hstack(
+            [abs(rows) @ abs(self._matrix.T), abs(curved) * self.equality[self._flat :]]
+        )
+        with np.errstate(invalid="ignore"):
+            return np.maximum(self.low - values, values - self.high) - ROUNDING * terms
+
+    def _rows(self, X: np.ndarray) -> np.ndarray:
+        rows = np.broadcast_to(self._start, (*X.shape[:-1], len(self._start))).copy()
+        rows[..., self._free] = X
+        return rows
+
+    def _curved_at(self, X: np.ndarray) -> np.ndarray:
+        """The nonlinear constraints at X, (n, d), in the user's units; huge for infinite."""
+        if not self.curved:
+            return np.empty((len(X), 0))
+        calls = [[_call(c, self._present(row)) for row in self._rows(X)] for c in self.curved]
+        return np.clip(np.hstack(calls), -1e150, 1e150)
+
+    def for_slsqp(
+        self, centre: np.ndarray, axes: np.ndarray, margin: float = MARGIN
+    ) -> list[dict[str, Any]]:
+        """The constraints on v, where u = centre + axes @ v, scaled to slopes of about 1."""
+        values = lru_cache(1)(lambda v: self.values(centre + axes @ np.frombuffer(v)))
+        slopes = lru_cache(1)(lambda v: self.jacobian(centre + axes @ np.frombuffer(v)) @ axes)
+        origin = np.zeros(axes.shape[1]).tobytes()
+        here, J = values(origin), slopes(origin)
+        lengths = np.linalg.norm(J, axis=1)
+        inset = margin * lengths / np.linalg.norm(axes, axis=0).max()
+
+        def side(kind: str, rows: np.ndarray, limit: np.ndarray, sign: int) -> dict[str, Any]:
+            size = np.hypot(lengths[rows], np.nan_to_num(here[rows] - limit[rows]))
+            weight, limit = sign / np.where(size > 0, size, 1), limit[rows]
+            return {
+                "type": kind,
+                "fun": lambda v: np.nan_to_num(
+                    weight * (values(v.tobytes())[rows] - limit), nan=-1
+                ),
+                "jac": lambda v: weight[:, None] * slopes(v.tobytes())[rows],
+            }
+
+        # SLSQP gives up on a constraint that v cannot change, or an equality that is redundant.
+        movable = ~self.equality & ((lengths > 0) | (np.arange(len(J)) >= self._flat))
+        sides = (
+            ("eq", _independent(J, np.flatnonzero(self.equality & (lengths > 0))), self.low, 1),
+            ("ineq", np.flatnonzero(movable & np.isfinite(self.low)), self.low + inset, 1),
+            ("ineq", np.flatnonzero(movable & np.isfinite(self.high)), self.high - inset, -1),
+        )
+        return [side(*arguments) for arguments in sides if len(arguments[1])]
 
     def approach(self, U: np.ndarray, near: np.ndarray, box: Box, sweeps: int = 8) -> np.ndarray:
-        """Move many points, (n, d), cheaply toward the constraints as linearised at `near`."""
-        J, at_near = self.jacobian(near) * ~box.categorical, self.values(near)
-        for _ in range(sweeps):
-            for normal, value, low, high in zip(J, at_near, self.low, self.high, strict=True):
-                if (length := normal @ normal) > 0:
-                    level = value + (U - near) @ normal
-                    U = U + np.outer(np.clip(level, low, high) - level, normal / length)
-            U = np.clip(U, box.lower, box.upper)
+        """Move many points, (n, d), cheaply toward the constraints, by projecting on each in turn.
+
+        Nonlinear ones are taken as linear about `near`, except by points that meet them.
+        """
+        U = np.clip(U, box.lower, box.upper)
+        if not self.curved:
+            return self._sweep(U, near, box, sweeps)
+        outside = ~self.holding(U)
+        U[outside] = self._sweep(U[outside], near, box, sweeps)
         return U
 
-    def repair(self, u: np.ndarray, box: Box, rng: np.random.Generator) -> np.ndarray:
-        """An allowed point near u that meets every constraint."""
-        if self.holds(u):
-            return box.snap(u)
-        start = np.clip(u, box.lower, box.upper)
-        for attempt in range(REPAIR_ATTEMPTS):
-            point = self._project(start, ~box.categorical, box)
-            if box.discrete.any() and not self.holds(point):
-                point = self._project(self._round(point, box), ~box.discrete, box)
-            if self.holds(point := box.snap(point)):
-                return point
-            if not self._curved and attempt == 2:
-                break  # linear problems have no local minima to escape
-            anywhere = box.from_cube(rng.random(len(u)))
-            start = np.where(rng.random(len(u)) < (attempt + 1) / 20, anywhere, point)
-        raise ValueError("no point within the bounds was found that meets the constraints")
+    def _sweep(self, U: np.ndarray, near: np.ndarray, box: Box, sweeps: int) -> np.ndarray:
+        t, J, at_near = self.transform, self.jacobian(near), self.values(near)
+        for _ in range(sweeps):
+            before = U
+            for i in np.flatnonzero(np.isfinite(at_near)):
+                if i < self._flat:
+                    level = self._rows(t.to_user(U, rounded=False)) @ self._matrix[i]
+                    normals = self._matrix[i, self._free] * t.slope(U)
+                else:
+                    level, normals = at_near[i] + (U - near) @ J[i], np.broadcast_to(J[i], U.shape)
+                U = self._onto(i, U, level, normals, box)
+            if abs(U - before).max(initial=0) < 1e-14:
+                break
+        return U
 
-    def _project(self, u: np.ndarray, moving: np.ndarray, box: Box) -> np.ndarray:
-        u = np.where(moving, u, box.snap(u))
-        if not moving.any():
-            return u
-        axes = np.eye(len(u))[:, moving]
-        shift = optimize.minimize(
-            lambda v: (v @ v / 2, v),
-            np.zeros(moving.sum()),
-            jac=True,
-            method="SLSQP",
-            bounds=optimize.Bounds((box.lower - u)[moving], (box.upper - u)[moving]),
-            constraints=self.for_slsqp(u, axes),
-            options={"ftol": 1e-14, "maxiter": 40},
-        ).x
-        return u + axes @ shift if np.isfinite(shift).all() else u
+    def _onto(
+        self, i: int, U: np.ndarray, level: np.ndarray, normals: np.ndarray, box: Box
+    ) -> np.ndarray:
+        """One Newton step to constraint i, by the parameters that no bound holds back."""
+        low, high = self.low[i], self.high[i]
+        inset = np.minimum(MARGIN * np.linalg.norm(normals, axis=1), (high - low) / 2)
+        change = (np.clip(level, low + inset, high - inset) - level)[:, None]
+        normals = normals * np.where(normals * change > 0, box.upper > U, box.lower < U)
+        squares = (normals * normals).sum(1, keepdims=True)
+        step = change * normals / np.where(squares > 0, squares, np.inf)
+        # Upward on a log scale, the step that is right for x is far shorter than the linear one.
+        t = self.transform
+        rising = np.log1p(np.maximum(step, 0) * t.unit) / t.unit
+        return np.clip(U + np.where(t.log & (step > 0), rising, step), box.lower, box.upper)
 
-    def _round(self, u: np.ndarray, box: Box) -> np.ndarray:
-        """The nearest grid point, in the 1-norm, under the constraints as linearised at u."""
-        t, d = self._transform, len(u)
-        x, slope = t.to_user(u, rounded=False), t.slope(u)
-        # The unknowns are k, with x = base + stride·k and whole where discrete, and |Δu|.
-        base, stride = np.where(box.discrete, t.anchor, x), np.where(box.discrete, t.step, slope)
-        J, size, eye = self.jacobian(u) / slope, stride / slope, np.eye(d)
-        level, offset = self.values(u) + J @ (base - x), (x - base) / slope
-        rows = np.hstack([J * stride / self.scale[:, None], np.zeros_like(J)])
-        limits = np.array([self.low - level, self.high - level]) / self.scale
-        edges = np.array([t.low - base, t.high - base]) / stride
-        edges = np.where(box.discrete, np.round(edges), edges)
-        solution = optimize.milp(
-            np.repeat([0.0, 1.0], d),
-            integrality=np.append(box.discrete, np.zeros(d)),
-            bounds=(np.append(edges[0], np.zeros(d)), np.append(edges[1], np.full(d, np.inf))),
-            constraints=[
-                (rows, *limits),
-                (np.hstack([eye * size, -eye]), -np.inf, offset),
-                (np.hstack([eye * size, eye]), offset, np.inf),
-            ],
-            options={"mip_rel_gap": 0.2},
-        ).x
-        if solution is None:
-            return u
-        return t.to_search(np.clip(base + stride * solution[:d], t.low, t.high))
+
+def _checked_matrix(A: Any, choices: np.ndarray) -> np.ndarray:
+    matrix = sparse.coo_array(A).toarray().astype(float)
+    if matrix.shape[1] != len(choices):
+        raise ValueError(
+            f"a LinearConstraint needs {len(choices)} columns, one for each parameter in the"
+            f" declared order, not {matrix.shape[1]}"
+        )
+    if not np.isfinite(matrix).all():
+        raise ValueError("a LinearConstraint's coefficients must be finite")
+    if matrix[:, choices].any():
+        raise ValueError(
+            "a Choice is not a number, so its column in a LinearConstraint must be 0;"
+            " a NonlinearConstraint can use it"
+        )
+    return matrix
+
+
+@np.errstate(all="ignore")
+def _call(constraint: optimize.NonlinearConstraint, x: Any) -> np.ndarray:
+    returned = constraint.fun(x)
+    values = np.asarray(returned)
+    if values.dtype.kind not in "iuf":
+        raise TypeError(
+            f"a NonlinearConstraint's function must return numbers to compare with its limits,"
+            f" not {returned!r}"
+        )
+    return values.astype(float).ravel()
+
+
+def _limits(constraint: Any, size: int) -> np.ndarray:
+    """The lower and upper limits of a constraint that has `size` values, (2, size)."""
+    sides = [np.ravel(np.asarray(side, float)) for side in (constraint.lb, constraint.ub)]
+    if any(len(side) not in (1, size) for side in sides):
+        raise ValueError(f"a constraint has {size} values, but {max(map(len, sides))} limits")
+    low, high = (np.broadcast_to(side, size) for side in sides)
+    if not np.all((low <= high) & (low < np.inf) & (high > -np.inf)):
+        raise ValueError(
+            f"no number lies within a constraint's limits, {constraint.lb} to {constraint.ub};"
+            " an open side is written -np.inf or np.inf"
+        )
+    return np.array([low, high])
+
+
+def _independent(J: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """As many of these rows of J as are linearly independent."""
+    if len(rows) < 2:
+        return rows
+    directions = J[rows] / np.linalg.norm(J[rows], axis=1)[:, None]
+    triangle, order = linalg.qr(directions.T, mode="r", pivoting=True)
+    return rows[order[: (abs(triangle.diagonal()) > INDEPENDENCE).sum()]]

@@ -60,7 +60,9 @@ class Space:
         transform = Transform(*(column[self.free] for column in (self.start, unit, *columns)))
         region = None
         if constraints is not None and constraints not in ((), []):
-            region = Region(constraints, transform, self.start, self.free, self._present_numpy)
+            region = Region(
+                constraints, transform, self.start, self.free, categorical, self._present_numpy
+            )
         anchored = np.isfinite(steps) | np.isinf(table.high - table.low) | table.periodic
         self.domain = Domain(transform, categorical[self.free], anchored[self.free], region)
 

@@ -12,7 +12,8 @@ FAR, NEAR = 128, 192  # candidates over the whole box, and about the best points
 DECADES = 3.5  # of distance from a best point, below a lengthscale, that near candidates span
 ASCENTS = 3  # made at once, which costs little more than one
 ASCENT_EVALUATIONS = 12  # more give a higher score, but no better runs
-REPAIRS = 4  # candidates brought inside the known constraints, which is slow
+TRIES = 20  # of the worthiest points that may turn out to be taken, before any free one will do
+REPAIRS = 3  # candidates brought inside the known constraints, which is slow
 
 
 def ranked_points(
@@ -128,7 +129,9 @@ def _inside_region(
     rng: np.random.Generator,
 ) -> np.ndarray:
     """A few worthy points that meet the known constraints, from the candidates U in order."""
-    top = np.array([domain.admit(u, rng) for u in U[:REPAIRS]])
+    assert domain.region is not None
+    inside = U[domain.region.holding(U)][:TRIES]
+    top = np.array([*inside, *(domain.admit(u, rng) for u in U[:REPAIRS])])
     start, moving = top[worth(top).argmax()], ~domain.discrete
     if not moving.any():
         return top
@@ -139,7 +142,6 @@ def _inside_region(
         score, gradient = worth.with_gradient((start + axes @ v)[None])
         return level - score[0], -gradient[0] @ axes
 
-    assert domain.region is not None
     move = minimize(
         loss,
         np.zeros(moving.sum()),

@@ -9,7 +9,7 @@ from scipy.stats import qmc
 from thalweg.base.linalg import one_thread
 from thalweg.methods.bayesian.acquisition import Acquisition
 from thalweg.methods.bayesian.answer import answer
-from thalweg.methods.bayesian.maximise import ranked_points
+from thalweg.methods.bayesian.maximise import TRIES, ranked_points
 from thalweg.methods.bayesian.outlook import Outlook
 from thalweg.methods.bayesian.worth import Worth
 from thalweg.methods.design import among, spread_point, untried_point
@@ -22,7 +22,6 @@ ITERATIONS = 6  # of a refit, which starts from the last
 REFIT_SHARE, MOST_UNFITTED = 0.06, 10  # new results, as a share and a count, that bring a refit
 MOST_SUPPOSED = 100  # pending and failed points that a model takes note of
 QUIET_STEPS = 5  # in a row that promise less than the tolerance, before the search stops
-TRIES = 20  # of the worthiest points that may turn out to be taken, before any free one will do
 
 
 @dataclass
