@@ -1,6 +1,7 @@
 """Reads the ways of declaring parameters into one table, and names whichever one is wrong."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
@@ -10,6 +11,8 @@ from scipy.optimize import Bounds
 
 from thalweg.base.arrays import is_tensor, to_numpy
 from thalweg.base.parameters import Choice, Integer, Real
+
+LARGEST_INTEGER = 1e14  # search coordinates are doubles, and must tell every level apart
 
 
 @dataclass
@@ -44,15 +47,16 @@ class Declaration:
             parameter = entry if isinstance(entry, Real | Integer) else Real(*_pair(entry))
             self.low[i] = -np.inf if parameter.low is None else parameter.low
             self.high[i] = np.inf if parameter.high is None else parameter.high
-        except (TypeError, ValueError):
+            step = None if parameter.step is None else float(parameter.step)
+        except (TypeError, ValueError, OverflowError):
             raise TypeError(
                 f"{self.label(i)}: expected (low, high), a Real, an Integer or a Choice,"
-                f" with numbers for bounds, not {entry!r}"
+                f" with numbers for bounds and step, not {entry!r}"
             ) from None
         self.log[i], self.whole[i] = parameter.log, isinstance(parameter, Integer)
         self.periodic[i] = isinstance(parameter, Real) and parameter.periodic
-        if parameter.step is not None:
-            self._enter_step(i, parameter.step)
+        if step is not None or self.whole[i]:
+            self._enter_step(i, 1.0 if step is None else step)
 
     def _enter_choice(self, i: int, options: tuple[Any, ...]) -> None:
         if self.names is None:
@@ -67,8 +71,19 @@ class Declaration:
         grid = [float(v) for v in (step, self.low[i], self.high[i]) if np.isfinite(v)]
         if self.whole[i] and not all(v.is_integer() for v in grid):
             raise ValueError(f"{self.label(i)}: an Integer's bounds and step must be whole numbers")
-        places = max(-int(Decimal(repr(v)).normalize().as_tuple().exponent) for v in grid[:2])
+        places = (
+            0
+            if self.whole[i]
+            else max(-int(Decimal(repr(v)).normalize().as_tuple().exponent) for v in grid[:2])
+        )
         self.step[i], self.decimals[i] = step, 10.0 ** max(places, 0)
+
+    def taken(self, rows: np.ndarray) -> "Declaration":
+        """A table of unnamed parameters like those in these rows."""
+        table = Declaration(None, self.low[rows], self.high[rows])
+        for column in ("log", "periodic", "whole", "step", "decimals"):
+            setattr(table, column, getattr(self, column)[rows])
+        return table
 
     def check(self) -> None:
         low, high = self.low, self.high
@@ -80,6 +95,14 @@ class Declaration:
         closed = np.isfinite(low) & np.isfinite(high)
         self.refuse(self.periodic & ~closed, "a periodic parameter needs both bounds")
         self.refuse(self.periodic & self.log, "a parameter cannot be both periodic and log")
+        turning = self.periodic & (self.step > 0)
+        levels = np.where(turning, high, 0) - np.where(turning, low, 0)
+        levels /= np.where(turning, self.step, 1)
+        uneven = abs(levels - levels.round()) > 1e-9
+        self.refuse(uneven, "its step ({value}) must divide its period", self.step)
+        reach = np.maximum(*(np.where(np.isinf(edge), 0, abs(edge)) for edge in (low, high)))
+        too_large = self.whole & (reach > LARGEST_INTEGER)
+        self.refuse(too_large, f"an Integer's bounds must lie within ±{LARGEST_INTEGER:g}")
         self.low = np.where(self.log & np.isinf(low), self.step, low)
 
 
@@ -122,21 +145,43 @@ def _pair(entry: Any) -> tuple[Any, Any]:
 
 
 def _from_bounds(bounds: Any, size: int) -> Declaration:
+    """`size` is the length of x0, for bounds that are given once for all parameters."""
     if isinstance(bounds, Bounds):
-        low, high, _ = np.broadcast_arrays(bounds.lb, bounds.ub, np.empty(size))
-        return Declaration(None, low.astype(float), high.astype(float))
-    if isinstance(bounds, Real | Integer):
-        return _from_entries(None, [bounds] * size)
-    bounds = to_numpy(bounds) if is_tensor(bounds) else bounds
-    if len(bounds) == 2 and all(edge is None or np.isscalar(edge) for edge in bounds):
-        one = _from_entries(None, [bounds])
-        return Declaration(None, one.low.repeat(size), one.high.repeat(size))
-    if isinstance(bounds, np.ndarray) and bounds.dtype != object and bounds.shape[1:] == (2,):
-        return Declaration(None, bounds[:, 0].astype(float), bounds[:, 1].astype(float))
-    return _from_entries(None, bounds)
+        bounds = np.column_stack(np.broadcast_arrays(bounds.lb, bounds.ub))
+        bounds = bounds[0] if len(bounds) == 1 else bounds
+    if isinstance(bounds, Real | Integer | Choice):
+        return _from_entries(None, [bounds]).taken(np.zeros(size, int))
+    if isinstance(bounds, str) or not isinstance(bounds, Iterable):
+        raise TypeError(f"bounds must be (low, high) or a list of such pairs, not {bounds!r}")
+    entries = to_numpy(bounds) if hasattr(bounds, "__array__") else list(bounds)
+    if len(entries) == 2 and all(edge is None or np.isscalar(edge) for edge in entries):
+        return _from_bounds(Real(*entries), size)
+    return _from_pairs(entries) or _from_repeated(entries)
 
 
-def _from_entries(names: tuple[str, ...] | None, entries: Any) -> Declaration:
+def _from_pairs(entries: Any) -> Declaration | None:
+    """The table at array speed, if every entry is a pair of numbers or None."""
+    with suppress(TypeError, ValueError, OverflowError):
+        edges = np.array(entries, float)
+        if edges.shape[1:] == (2,):
+            if np.isnan(edges).any():
+                edges = np.where(np.equal(entries, np.array(None)), [-np.inf, np.inf], edges)
+            return Declaration(None, edges[:, 0], edges[:, 1])
+    return None
+
+
+def _from_repeated(entries: Any) -> Declaration:
+    """Reads an entry once, however often the list holds it."""
+    entries = list(entries)
+    identities = np.fromiter(map(id, entries), np.intp, len(entries))
+    _, first, group = np.unique(identities, return_index=True, return_inverse=True)
+    table = Declaration(None, np.empty(len(entries)), np.empty(len(entries)))
+    for i in np.sort(first).tolist():
+        table.enter(i, entries[i])
+    return table.taken(first[group])
+
+
+def _from_entries(names: tuple[str, ...] | None, entries: list[Any]) -> Declaration:
     table = Declaration(names, np.empty(len(entries)), np.empty(len(entries)))
     for i, entry in enumerate(entries):
         table.enter(i, entry)

@@ -45,7 +45,7 @@ class Domain:
     ) -> None:
         self.transform, self.categorical, self.region = transform, categorical, region
         self.dim, self.discrete = len(categorical), transform.step > 0
-        with np.errstate(divide="ignore"):
+        with np.errstate(divide="ignore", over="ignore"):
             edges = transform.to_search(np.array([transform.low, transform.high]))
         # A hair outside, so that a point on a bound is clipped to exactly the user's number.
         edges *= np.where(self.discrete, 1, 1 + 1e-15)
@@ -54,6 +54,7 @@ class Domain:
         self.period = np.where(transform.periodic, edges[1] - edges[0], 0.0)
         self.box = np.where(np.isfinite(edges).all(0), edges, np.clip(edges, -1, 1))
         self.middle = np.where(anchored, 0.0, self.box.mean(0))
+        self._wraps = bool((transform.periodic & self.discrete).any())
         self._repair = None if region is None else Repair(region, self)
 
     @cached_property
@@ -64,7 +65,7 @@ class Domain:
     @cached_property
     def _levels(self) -> np.ndarray:
         t = self.transform
-        return np.round((t.high - t.low) / np.where(self.discrete, t.step, 1)) + 1
+        return np.round((t.high - t.low) / np.where(self.discrete, t.step, 1)) + ~t.periodic
 
     def points(self) -> Iterator[np.ndarray]:
         """Every point of a finite domain, whether it meets the constraints or not."""
@@ -74,7 +75,10 @@ class Domain:
 
     def snap(self, U: np.ndarray) -> np.ndarray:
         """Where the proposals U, (..., d), would be evaluated."""
-        return self.transform.to_search(self.transform.to_user(U))
+        t = self.transform
+        X = t.to_user(U)
+        # On a circle, the top level is the bottom one.
+        return t.to_search(np.where(t.periodic & (t.high == X), t.low, X) if self._wraps else X)
 
     def spacing(self, u: np.ndarray) -> np.ndarray:
         """The distance from u, (..., d), to the next allowed value; 0 where continuous."""
@@ -90,7 +94,7 @@ class Domain:
 
     def from_cube(self, cube: np.ndarray) -> np.ndarray:
         """Spread points of the unit cube, (n, d), over the box, giving end levels their share."""
-        margin = self.spacing(self.box) / 2
+        margin = self.spacing(self.box) / 2 * (self.period == 0)
         lower, upper = self.box[0] - margin[0], self.box[1] + margin[1]
         return self.snap(lower + cube * (upper - lower))
 

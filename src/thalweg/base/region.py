@@ -188,7 +188,7 @@ class Region:
         t, J, at_near = self.transform, self.jacobian(near), self.values(near)
         for _ in range(sweeps):
             before = U
-            for i in np.flatnonzero(np.isfinite(at_near)):
+            for i in np.flatnonzero(np.isfinite(at_near)).tolist():
                 if i < self._flat:
                     level = self._rows(t.to_user(U, rounded=False)) @ self._matrix[i]
                     normals = self._matrix[i, self._free] * t.slope(U)

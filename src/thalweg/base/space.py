@@ -5,6 +5,7 @@ number per declared parameter, and search coordinates `u` with one number per fr
 """
 
 import math
+import reprlib
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
@@ -63,7 +64,7 @@ class Space:
             region = Region(
                 constraints, transform, self.start, self.free, categorical, self._present_numpy
             )
-        anchored = np.isfinite(steps) | np.isinf(table.high - table.low) | table.periodic
+        anchored = np.isfinite(steps) | np.isinf(_widths(table)) | table.periodic
         self.domain = Domain(transform, categorical[self.free], anchored[self.free], region)
 
     def decode(self, U: Array) -> Array:
@@ -135,11 +136,24 @@ class Space:
         return row
 
     def read_many(self, xs: Any) -> np.ndarray:
-        """The rows, (n, p), for a sequence of points or for a single one."""
+        """The rows, (n, p), for a sequence or data frame of points, or for a single one."""
         size = len(self.start)
-        if isinstance(xs, Mapping) or np.isscalar(xs) or (size > 1 and np.ndim(xs[:1]) == 1):
-            xs = xs if isinstance(xs, list | tuple) and isinstance(xs[0], Mapping) else [xs]
-        return np.reshape([self.read(x) for x in xs], (-1, size))
+        if self.names and hasattr(xs, "columns"):  # a data frame, which may hold results too
+            xs = xs.filter(items=self.names).to_dict("records")
+        xs = [xs] if hasattr(xs, "keys") and self.names else xs
+        if isinstance(xs, list | tuple) and any(hasattr(x, "keys") for x in xs[:1]):
+            return np.array([self.read(x) for x in xs])
+        try:
+            rows = np.array(to_numpy(xs), float, ndmin=1)
+        except (TypeError, ValueError):
+            raise TypeError(f"expected points of {size} numbers, not {reprlib.repr(xs)}") from None
+        if not rows.size:
+            return np.empty((0, size))
+        rows = rows if rows.ndim > 1 else rows[:, None] if size == 1 else rows[None, :]
+        self.read(rows[0])
+        wrong = (~np.isfinite(rows) | (self.declared.log & (rows <= 0))).any(1)
+        self.read(rows[wrong.argmax()])  # which raises, and names the parameter
+        return rows
 
     def _read_named(self, x: Any, what: str, defaults: np.ndarray | None) -> np.ndarray:
         table, names, given = self.declared, self.names or (), dict(x)
@@ -164,6 +178,7 @@ class Space:
         with np.errstate(invalid="ignore"):
             geometric = np.sqrt(table.low) * np.sqrt(table.high)
             middle = np.where(table.log, geometric, table.low / 2 + table.high / 2)
+        middle[table.log & (table.low == 0)] = np.nan
         if x0 is None:
             table.refuse(~np.isfinite(middle), "it has an open side, so it needs a start in x0")
             return middle
@@ -206,10 +221,16 @@ def _last_level(table: Declaration, anchor: np.ndarray) -> np.ndarray:
     return np.where((table.step > 0) & ~table.periodic, level, table.high)
 
 
+@np.errstate(all="ignore")
+def _widths(table: Declaration) -> np.ndarray:
+    """Of the box, in e-folds on a log scale; infinite where a side is open."""
+    return np.where(table.log, np.log(table.high) - np.log(table.low), table.high - table.low)
+
+
 def _units(table: Declaration, start: np.ndarray, steps: np.ndarray) -> np.ndarray:
     """The length of one search unit: the width of the box, unless the first step says less."""
+    width = _widths(table)
     with np.errstate(divide="ignore", invalid="ignore"):
-        width = np.where(table.log, np.log(table.high / table.low), table.high - table.low)
         given = np.where(table.log, np.log1p(steps / start), steps)
         guess = np.where(table.log | (start == 0), 1.0, RELATIVE_FIRST_STEP * abs(start))
         spacing = np.where(table.log, table.step / start, table.step)
