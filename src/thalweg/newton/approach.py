@@ -31,7 +31,7 @@ class Approach:
             terrain.adopt(np.diag(terrain.widths**-2))
         gradient = terrain.gradient(point, slopes)
         if terrain.objective.hess:
-            terrain.adopt(terrain.given_hessian(x))
+            terrain.adopt(terrain.objective.dense_hessian(x))
         elif self.previous is not None:
             self._update_metric(x - self.previous[0], gradient - self.previous[1])
         self.previous = x, gradient

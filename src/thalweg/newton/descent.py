@@ -21,8 +21,8 @@ from thalweg.newton.iteration import (
     iterate,
 )
 
-# A function that is this low, this far out, is taken to have no minimum.
-BOTTOMLESS = 1e50
+# A function has no minimum if it is this low this far out, or so low that its square overflows.
+BOTTOMLESS, ABYSS = 1e50, 1e150
 # A value that has fallen to this share of the first is zero for every purpose.
 VANISHED = 1e-20
 
@@ -36,7 +36,7 @@ class Chart(NamedTuple):
 
 
 def require_bounded(point: Point) -> None:
-    if point.value < -BOTTOMLESS and np.abs(point.x).max() > BOTTOMLESS:
+    if point.value < -BOTTOMLESS and (point.value < -ABYSS or np.abs(point.x).max() > BOTTOMLESS):
         raise Breakdown("the function seems to fall without bound")
 
 

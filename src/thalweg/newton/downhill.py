@@ -48,8 +48,9 @@ def dense_descent(gradient: np.ndarray, hessian: np.ndarray) -> Descent:
 def _equilibrate(size: np.ndarray) -> np.ndarray:
     """Weights w with |H_ij| ≤ w_i w_j, which are √H_ii if H is nearly positive definite."""
     weights = np.sqrt(size.diagonal())
-    if weights.all():
-        return weights * np.sqrt((size / weights / weights[:, None]).max(axis=0))
+    weights = weights * np.sqrt((size / weights / weights[:, None]).max(axis=0))
+    if np.isfinite(weights).all():
+        return weights
     weights = np.sqrt(size.max(axis=0))
     return np.where(weights > 0, weights, weights.max() or 1.0)
 

@@ -159,7 +159,7 @@ class ModeSearch(MinimumSearch):
         if objective.jac:
             first = offsets @ slope(x)
         if objective.hess:
-            return first, offsets @ terrain.given_hessian(x) @ offsets.T
+            return first, offsets @ objective.dense_hessian(x) @ offsets.T
         if objective.jac:
             changes = np.reshape([slope(x + s) - slope(x - s) for s in offsets], offsets.shape)
             return first, (offsets @ changes.T + changes @ offsets.T) / 4

@@ -63,6 +63,11 @@ class Objective(Calls):
         assert self.jac is not None
         return self.vector("jac", self.jac, x)
 
+    def dense_hessian(self, x: np.ndarray) -> np.ndarray:
+        assert self.hess is not None
+        hessian = self.matrix("hess", self.hess, x)
+        return hessian if isinstance(hessian, np.ndarray) else hessian @ np.eye(len(x))
+
     def gradient(self, x: np.ndarray, value: float) -> np.ndarray:
         if self.jac:
             return self.given_gradient(x)

@@ -71,11 +71,6 @@ class Terrain:
         self.metric, diagonal = metric, np.abs(metric.diagonal())
         self.widths = np.where(diagonal > 0, diagonal**-0.5, self.widths)
 
-    def given_hessian(self, x: np.ndarray) -> np.ndarray:
-        assert self.objective.hess is not None
-        hessian = self.objective.matrix("hess", self.objective.hess, x)
-        return hessian if isinstance(hessian, np.ndarray) else hessian @ np.eye(len(x))
-
     def fit_widths(self, point: Point) -> np.ndarray:
         """Measure `widths` afresh, and return the slopes that come with them, NaN at a bound."""
         slopes, wanted = (
