@@ -3,11 +3,26 @@
 from thalweg.base.result import Result
 
 
-class ObjectiveError(TypeError):
-    """The objective returned something that is not a measurement.
+class RunError(Exception):
+    """A run cannot go on. Where it had begun, `result` holds it up to that point."""
 
-    Where `minimize` raises it, `result` holds the run up to that point.
-    """
+    result: Result | None = None
+
+
+class ObjectiveError(RunError, TypeError):
+    """The objective returned something that is not a measurement."""
+
+
+class StudyError(RunError, ValueError):
+    """A study's file is damaged, in use, made for other parameters, or cannot be written."""
+
+
+class WorkerError(RunError, RuntimeError):
+    """The workers cannot evaluate anything: they fail to start, are broken, or all hang."""
+
+
+class Terminated(SystemExit):
+    """SIGTERM ended a run. Uncaught, it ends the program quietly with status 143."""
 
     result: Result | None = None
 

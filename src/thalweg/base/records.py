@@ -6,7 +6,9 @@ from enum import StrEnum
 from itertools import islice
 from typing import Any, NamedTuple, overload
 
-from thalweg.base.arrays import Array
+import numpy as np
+
+from thalweg.base.arrays import Array, to_numpy
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ class Trial(NamedTuple):
 
     id: int
     row: Array | None
-    present: Callable[[Array], Any]
+    present: Callable[[Array | None], Any]
     started: float
     seed: int | None = None
     added: bool = False
@@ -69,8 +71,8 @@ class Trial(NamedTuple):
 
     @property
     def x(self) -> Any:
-        """A fresh copy of the point; None where the history was too large to keep it."""
-        return None if self.row is None else self.present(self.row)
+        """A fresh copy of the point; None where the history was too large and had no study."""
+        return self.present(self.row)
 
     @property
     def duration(self) -> float | None:
@@ -138,3 +140,39 @@ class History(Sequence[Trial]):
 
     def __repr__(self) -> str:
         return f"<History of {self._length} trials>"
+
+    def to_frame(self) -> Any:
+        """A pandas DataFrame with a row per trial, indexed by id, the parameters first.
+
+        Unnamed parameters are ``x[0]``, ``x[1]``, …, and one that is named like another column,
+        say "value", is ``x[value]``. Times are in UTC, and `duration` is in seconds.
+        """
+        import pandas as pd
+
+        facts = pd.DataFrame(list(self), columns=Trial._fields)
+        limits = pd.DataFrame([dict(enumerate(c)) for c in facts["constraints"]], dtype=float)
+        started, finished = (facts[name].astype(float) for name in ("started", "finished"))
+        columns = {
+            "value": facts["value"].astype(float),
+            "err": facts["err"].astype(float),
+            **{f"constraints[{j}]": limits[j] for j in limits},
+            "state": facts["state"].map(str),
+            "error": facts["error"],
+            "started": pd.to_datetime(started, unit="s", utc=True),
+            "finished": pd.to_datetime(finished, unit="s", utc=True),
+            "duration": finished - started,
+            "seed": facts["seed"].astype("Int64"),
+            "added": facts["added"],
+        }
+        points = [trial.x for trial in self]
+        if points and isinstance(points[0], Mapping):
+            x = pd.DataFrame(points).rename(columns={name: f"x[{name}]" for name in columns})
+        else:
+            kept = {i: to_numpy(point) for i, point in enumerate(points) if point is not None}
+            x = (
+                pd.DataFrame(np.array(list(kept.values())), index=list(kept))
+                if kept
+                else limits[[]]
+            )
+            x = x.rename(columns="x[{}]".format)
+        return pd.concat([x, pd.DataFrame(columns)], axis=1).sort_index().rename_axis("id")

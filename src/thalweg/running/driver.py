@@ -1,6 +1,7 @@
 """Starts the search at the right moment, and passes it the trials that are its own."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -25,7 +26,8 @@ class Driver:
         self.search: Search | None = None
         self.first = 0  # the id of the search's first trial
         self.informed = False  # whether a trial of the search's own has succeeded
-        self.start = task.start  # where the search began
+        self.own_task = task  # as it stood when the search began
+        self.inherited: Estimate | None = None  # the answer of the search before this one
         # Made once now, so that a method that does not suit is refused before any evaluation.
         self._build(task)
 
@@ -35,6 +37,11 @@ class Driver:
             method, reason = Fixed(), "nothing to search"
         else:
             method, reason = choose(task) if self.method is None else (self.method, "")
+        self.chosen = method, reason
+        return self._start(task)
+
+    def _start(self, task: Task) -> Search:
+        method, reason = self.chosen
         search = method.search(task)
         if task.paired and not search.handles_pairs:
             raise ValueError(f"method {method.name!r} cannot use comparisons; use 'spsa'")
@@ -50,7 +57,9 @@ class Driver:
 
     def _task_from_now(self) -> Task:
         task, start = self.task, self.task.start
-        if self.ledger.successes and not task.paired:
+        if self.inherited is not None:
+            start = task.domain.admit(self.inherited.point, np.random.default_rng(0))
+        elif self.ledger.successes and not task.paired:
             seen = task.observations()
             if (best := best_trial(task.domain, seen)) is not None:
                 # Its own generator, since looking at a result must not change the run.
@@ -59,23 +68,22 @@ class Driver:
 
     @property
     def batch(self) -> int:
-        if self._lost:
+        if self.ledger.failures and self._lost:
             return 1
         return (self.search or self._build(self._task_from_now())).batch
 
     @property
     def _lost(self) -> bool:
-        ledger, task = self.ledger, self.task
-        return not ledger.successes and ledger.failures > 0 and not task.paired
+        return not self.ledger.successes and not self.task.paired
 
     def propose(self, count: int) -> Array:
         first = len(self.ledger.trials)
-        if self._lost and self.task.domain.dim:
+        if self.ledger.failures and self._lost and self.task.domain.dim:
             self.search = None
             return self._spread(count)
         if self.search is None:
             task = self._task_from_now()
-            self.search, self.first, self.start = self._build(task), first, task.start
+            self.search, self.first, self.own_task = self._build(task), first, task
             self.informed = False
         return self.search.propose(range(first, first + count))
 
@@ -93,9 +101,36 @@ class Driver:
     def estimate(self) -> Estimate:
         search = self.search or self._build(self._task_from_now())
         if not self.ledger.successes or not (search.keeps_model or self.informed):
+            earlier = self.inherited
+            if earlier is not None and self.task.domain.allows(earlier.point):
+                return earlier
             return best_measurement(self.task)
         estimate = search.estimate()
         if self.ledger.added and not search.keeps_model:
             note = f"{self.name} keeps no model: added results can only choose where it starts."
             return replace(estimate, notes=(*estimate.notes, note))
         return estimate
+
+    def snapshot(self) -> dict[str, Any]:
+        """All that decides later proposals, beyond the settings and the trials."""
+        snapshot: dict[str, Any] = {"start": self.task.start}
+        snapshot["rng"] = self.task.rng.bit_generator.state
+        if self.search is not None:
+            own = self.own_task
+            snapshot |= {
+                "chosen": self.chosen if self.method is None else None,
+                "task": {"start": own.start, "budget": own.budget, "batch_size": own.batch_size},
+                "course": (self.first, self.informed),
+                "state": self.search.state,
+            }
+        return snapshot
+
+    def restore(self, snapshot: dict[str, Any]) -> None:
+        self.task = replace(self.task, start=snapshot["start"])
+        if "state" in snapshot:
+            self.chosen = snapshot["chosen"] or self.chosen
+            self.own_task = replace(self.task, **snapshot["task"])
+            self.first, self.informed = snapshot["course"]
+            self.search = self._start(self.own_task)
+            self.search.state = snapshot["state"]
+        self.task.rng.bit_generator.state = snapshot["rng"]

@@ -1,7 +1,10 @@
 """The trials of a run, and their view in search coordinates."""
 
+import math
+import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -15,20 +18,37 @@ from thalweg.running.outcomes import Outcome
 ALWAYS_KEPT_PARAMETERS = 1_000
 MAX_KEPT_NUMBERS = 10_000_000
 
+# A cheap objective feels the microsecond that a NamedTuple's own constructor takes.
+_record = tuple.__new__
+PENDING, COMPLETE, FAILED = TrialState.PENDING, TrialState.COMPLETE, TrialState.FAILED
+_UNTOLD = (PENDING, None, math.nan, None, (), None)
+
+
+def _forgotten(row: None) -> None:
+    return None
+
 
 class Ledger:
-    """Records trials in the user's terms. `sign` is −1 where the user maximises."""
+    """Records trials in the user's terms. `sign` is −1 where the user maximises.
 
-    def __init__(self, space: Space, sign: float) -> None:
+    Trials whose ids are in `ignored` stay in the history, but count as neither successes nor
+    failures, and tell a search nothing. `recall(id)` gives what presents a point that is not kept.
+    """
+
+    def __init__(
+        self, space: Space, sign: float, recall: Callable[[int], Callable[[Any], Any]] | None = None
+    ) -> None:
         self.space, self.sign = space, sign
         self.trials: list[Trial] = []
         self.pending: dict[int, Trial] = {}
-        self.added = self.failures = self.successes = 0
+        self.ignored: set[int] = set()
+        self.told = self.added = self.failures = self.successes = self.ignored_failures = 0
         self.constraint_count: int | None = None
         self.last_error: str | None = None
         size = len(space.start)
-        self.kept = np.inf if size <= ALWAYS_KEPT_PARAMETERS else MAX_KEPT_NUMBERS // size
-        self._present = space.present
+        self.kept = sys.maxsize if size <= ALWAYS_KEPT_PARAMETERS else MAX_KEPT_NUMBERS // size
+        self.recall = recall
+        self.present = space.present
         # Rows of `_table` are the point, value, error, pending and failed flags, and constraints.
         self._table, self._converted = np.empty((0, 0)), 0
         self._stale: list[int] = []
@@ -37,12 +57,22 @@ class Ledger:
     def asked(self) -> int:
         return len(self.trials) - self.added
 
-    def open(self, row: Array, seed: int | None = None, *, added: bool = False) -> Trial:
-        trial = Trial(len(self.trials), row, self._present, time.time(), seed, added)
+    def open(self, row: Array, seed: int | None = None, added: bool = False) -> Trial:
+        number = len(self.trials)
+        trial = _record(Trial, (number, row, self.present, time.time(), seed, added, *_UNTOLD))
         self.trials.append(trial)
-        self.pending[trial.id] = trial
+        self.pending[number] = trial
         self.added += added
         return trial
+
+    def enter(self, trial: Trial) -> None:
+        """Put in a pending trial that was made elsewhere: the next, or one that it replaces."""
+        if trial.id == len(self.trials):
+            self.trials.append(trial)
+            self.added += trial.added
+        self.trials[trial.id] = self.pending[trial.id] = trial
+        if trial.id < self._converted:
+            self._stale.append(trial.id)
 
     def find(self, trial: Trial | int) -> Trial:
         """The pending trial that a record or an id refers to."""
@@ -57,22 +87,31 @@ class Ledger:
             raise ValueError(f"trial {number} is unknown: it comes from another optimizer")
         return found
 
-    def close(self, trial: Trial, outcome: Outcome, *, compared: bool = False) -> Trial:
-        number, row, *rest = trial[:6]
-        state = TrialState.COMPARED if compared else TrialState.COMPLETE
-        if outcome.error is None:
+    def close(self, trial: Trial, outcome: Outcome, state: TrialState = COMPLETE) -> Trial:
+        closing = (state if outcome.error is None else FAILED, time.time())
+        return self.settle(_record(Trial, trial[:6] + closing + outcome))
+
+    def settle(self, trial: Trial) -> Trial:
+        """Replace a pending trial by its finished record."""
+        number = trial.id
+        if number >= self.kept and number not in self.ignored:
+            present = _forgotten if self.recall is None else self.recall(number)
+            trial = _record(Trial, (number, None, present, *trial[3:]))
+        if trial.error is not None:
+            self.last_error = trial.error
+        if number in self.ignored:
+            self.ignored_failures += trial.error is not None
+        elif trial.error is None:
             self.successes += 1
-            self.constraint_count = len(outcome.constraints)
+            self.constraint_count = len(trial.constraints)
         else:
             self.failures += 1
-            self.last_error, state = outcome.error, TrialState.FAILED
-        row = row if number < self.kept else None
-        closed = Trial._make((number, row, *rest, state, time.time(), *outcome))
-        self.trials[number] = closed
+        self.told += 1
+        self.trials[number] = trial
         del self.pending[number]
         if number < self._converted:
             self._stale.append(number)
-        return closed
+        return trial
 
     def history(self) -> History:
         return History(self.trials, self.pending)
@@ -92,11 +131,14 @@ class Ledger:
 
     def _convert(self, trials: Sequence[Trial], width: int) -> np.ndarray:
         table, dim = np.full((len(trials), width), np.nan), self.space.domain.dim
+        if kept := [i for i, trial in enumerate(trials) if trial.row is not None]:
+            table[kept, :dim] = self.space.encode(np.array([to_numpy(trials[i].row) for i in kept]))
         for line, trial in zip(table, trials, strict=True):
-            if trial.row is not None:
-                line[:dim] = self.space.encode(to_numpy(trial.row))
-            line[dim + 2 : dim + 4] = trial.id in self.pending, trial.state is TrialState.FAILED
-            if trial.state is TrialState.COMPLETE:
+            if trial.id in self.ignored:
+                line[:dim], line[dim + 2 : dim + 4] = np.nan_to_num(line[:dim]), 0
+                continue
+            line[dim + 2 : dim + 4] = trial.state is PENDING, trial.state is FAILED
+            if trial.state is COMPLETE:
                 line[dim : dim + 2] = self.sign * trial.value, trial.err
                 line[dim + 4 :] = trial.constraints
         return table

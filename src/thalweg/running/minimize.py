@@ -1,22 +1,27 @@
-"""The run loop."""
+"""`minimize`: puts together a run, its objective and its workers."""
 
-import math
-import time
+import os
 from collections.abc import Callable, Mapping
-from contextlib import closing
+from contextlib import ExitStack, closing
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from thalweg.base.arrays import namespace
-from thalweg.base.errors import ObjectiveError
+from thalweg.base.errors import RunError, Terminated
 from thalweg.base.records import Trial
 from thalweg.base.result import Result, Status
 from thalweg.methods.protocol import Method
 from thalweg.running import checks
+from thalweg.running.interrupts import Interrupts
+from thalweg.running.loop import Loop
+from thalweg.running.objective import Objective
 from thalweg.running.optimizer import Optimizer
-from thalweg.running.outcomes import split_batch
 from thalweg.running.progress import Progress
+from thalweg.running.run import Run
+from thalweg.running.settings import Settings
+from thalweg.running.study import claim_study
+from thalweg.running.workers import Inline, make_pool
 
 
 def minimize(
@@ -36,17 +41,24 @@ def minimize(
     pass_seed: bool = False,
     maximize: bool = False,
     rng: int | np.random.Generator | None = None,
+    study: str | os.PathLike[str] | None = None,
+    workers: Any = None,
+    timeout: float | None = None,
     args: Any = (),
     vectorized: bool = False,
+    paired: bool = False,
+    pass_trial: bool = False,
     max_time: float | None = None,
     callback: Callable[[Result], Any] | None = None,
+    monitor: Callable[[Trial, Optimizer], Any] | None = None,
     progress: bool | None = None,
 ) -> Result:
     """Find where `f` is least, in at most `budget` calls.
 
     A call that raises, or returns NaN or an infinity, is recorded as failed and the search steers
     away. If the first ten all fail the run stops, and `f`'s first exception is raised. Ctrl-C ends
-    the run and returns the result so far.
+    the run and returns the result so far. With a study or workers, SIGTERM saves what has finished
+    and raises `Terminated`, which ends the program.
 
     Parameters
     ----------
@@ -55,54 +67,57 @@ def minimize(
         `space`. Under `pass_seed` it also gets ``seed=``.
     x0, bounds, space, budget, method, scale, noise, constraints, batch_size, target, tolerance
         As for `Optimizer`, like `pass_seed`, `maximize` and `rng`.
+    study
+        A file in which each result is saved as it arrives. The same call resumes from it.
+    workers
+        A number of local processes (−1 for one per core), a `concurrent.futures.Executor` or a
+        Dask `Client`. A worker gets a new point as soon as it is free.
+    timeout
+        Seconds after which an evaluation fails. A local process is ended, so `f` runs in one even
+        without `workers`. On an executor or a cluster the evaluation is abandoned.
     args
         Further arguments for `f`.
     vectorized
         `f` takes n points at once, as an (n, d) array or a dict of (n,) arrays, and returns n
         values. Its ``seed=`` is then an (n,) array.
+    paired
+        ``f(plus, minus, *args)`` returns by how much `plus` is better, as for `tell_pair`.
+    pass_trial
+        `f` also gets ``trial=``, a `RunningTrial`: its id, and word of a timeout or an interrupt.
     max_time
-        Seconds after which no more evaluations are started.
+        Seconds after which no more evaluations are started. Those under way are waited for.
     callback
         Called with the `Result` so far after each call of `f`. Returning True or raising
         StopIteration ends the run.
+    monitor
+        ``monitor(trial, optimizer)`` is called when a trial starts and again when it has been
+        saved; for a pair, with its `plus` trial. Unlike `callback`, it costs no estimate.
     progress
         Whether to show a bar. By default, on long runs in a terminal or notebook.
     """
+    settings = Settings.among(locals())
     if not callable(f):
         raise TypeError(f"the objective comes first and must be callable, not {f!r}")
-    if callback is not None and not callable(callback):
-        raise TypeError(f"callback must be callable, not {callback!r}")
-    optimizer = Optimizer(
-        x0,
-        bounds=bounds,
-        space=space,
-        budget=budget,
-        method=method,
-        scale=scale,
-        noise=noise,
-        constraints=constraints,
-        batch_size=batch_size,
-        target=target,
-        tolerance=tolerance,
-        pass_seed=pass_seed,
-        maximize=maximize,
-        rng=rng,
-    )
-    objective = Objective(f, args if isinstance(args, tuple) else (args,), optimizer, vectorized)
-    limit = checks.number("max_time", max_time, minimum=0)
-    deadline = math.inf if limit is None else time.monotonic() + limit
-    with closing(Progress(optimizer, progress)) as bar:
-        try:
-            _run(optimizer, objective, batch_size, deadline, callback, bar)
-        except KeyboardInterrupt:
-            optimizer.stop(Status.INTERRUPTED)
-        except ObjectiveError as error:
-            error.result = optimizer.result()
-            raise
-    result = optimizer.result()
-    if result.status is Status.FAILED and objective.first_exception is not None:
-        objective.first_exception.add_note(f"All {result.nfev} evaluations failed.")
-        raise objective.first_exception
+    for name, hook in (("callback", callback), ("monitor", monitor)):
+        if hook is not None and not callable(hook):
+            raise TypeError(f"{name} must be callable, not {hook!r}")
+    max_time = checks.number("max_time", max_time, minimum=0)
+    arguments = args if isinstance(args, tuple) else (args,)
+    objective = Objective(f, arguments, vectorized, paired, pass_trial)
+    pool = make_pool(workers, objective, timeout, checks.count("batch_size", batch_size))
+    if batch_size is None and pool.size > 1 and not vectorized:
+        settings = replace(settings, batch_size=pool.size * (2 if paired else 1))
+    guarded = study is not None or not isinstance(pool, Inline)
+    with ExitStack() as stack:
+        run = Run(settings) if study is None else stack.enter_context(claim_study(study, settings))
+        run.expect(paired)
+        interrupts = stack.enter_context(Interrupts()) if guarded else Interrupts()
+        bar = stack.enter_context(closing(Progress(run, progress)))
+        loop = Loop(run, pool, objective, interrupts, callback, monitor, bar)
+        result = _finish(loop, run, max_time)
+    if result.status is Status.FAILED and loop.first_exception is not None:
+        loop.first_exception.add_note(f"All {result.nfev} evaluations failed.")
+        raise loop.first_exception
     return result
 
 
@@ -111,56 +126,13 @@ def maximize(f: Callable[..., Any], x0: Any = None, **keywords: Any) -> Result:
     return minimize(f, x0, maximize=True, **keywords)
 
 
-class Objective:
-    """The one gateway to the user's function. An exception becomes the trial's result."""
-
-    def __init__(
-        self, f: Callable[..., Any], args: tuple[Any, ...], optimizer: Optimizer, vectorized: bool
-    ) -> None:
-        self.f, self.args, self.space, self.vectorized = f, args, optimizer.space, vectorized
-        self.first_exception: Exception | None = None
-
-    def __call__(self, trials: list[Trial]) -> list[Any]:
-        if not self.vectorized:
-            return [self._call(trial.x, trial.seed) for trial in trials]
-        rows = [trial.row for trial in trials]
-        seeds = None if trials[0].seed is None else np.array([trial.seed for trial in trials])
-        points = self.space.present_many(namespace(rows[0]).stack(rows))
-        return split_batch(self._call(points, seeds), len(trials))
-
-    def _call(self, x: Any, seed: Any) -> Any:
-        try:
-            return self.f(x, *self.args) if seed is None else self.f(x, *self.args, seed=seed)
-        except Exception as error:
-            self.first_exception = self.first_exception or error
-            return error
-
-
-def _run(
-    optimizer: Optimizer,
-    objective: Objective,
-    batch_size: int | None,
-    deadline: float,
-    callback: Callable[[Result], Any] | None,
-    bar: Progress,
-) -> None:
-    asked, in_batches = 0, objective.vectorized or batch_size is not None
-    while not optimizer.done:
-        trials = optimizer.ask(min(optimizer.batch if in_batches else 1, optimizer.budget - asked))
-        asked += len(trials)
-        for group in [trials] if objective.vectorized and trials else [[t] for t in trials]:
-            for trial, returned in zip(group, objective(group), strict=True):
-                optimizer.tell(trial, returned)
-            bar.advance(len(group))
-            if callback is not None and _asks_to_stop(callback, optimizer.result()):
-                return optimizer.stop(Status.STOPPED)
-            if time.monotonic() >= deadline and not optimizer.done:
-                return optimizer.stop(Status.TIME_SPENT)
-
-
-def _asks_to_stop(callback: Callable[[Result], Any], result: Result) -> bool:
+def _finish(loop: Loop, run: Run, max_time: float | None) -> Result:
     try:
-        answer = callback(result)
-    except StopIteration:
-        return True
-    return isinstance(answer, bool | np.bool_) and bool(answer)
+        loop.go(max_time)
+    except KeyboardInterrupt:
+        run.ended = Status.INTERRUPTED
+    except (RunError, Terminated) as error:
+        run.ended = Status.INTERRUPTED
+        error.result = run.result()
+        raise
+    return run.conclude()

@@ -23,7 +23,7 @@ class Outcome(NamedTuple):
 def read_outcome(returned: Any) -> Outcome:
     """Check a number, a one-element array, a `Measurement` or an exception."""
     if isinstance(returned, float) and math.isfinite(returned):
-        return Outcome(float(returned))
+        return tuple.__new__(Outcome, (float(returned), None, (), None))  # the quickest way
     if isinstance(returned, BaseException):
         return Outcome(math.nan, error=f"{type(returned).__name__}: {returned}")
     measured = returned if isinstance(returned, Measurement) else Measurement(returned)
@@ -42,8 +42,8 @@ def read_outcome(returned: Any) -> Outcome:
 
 def split_batch(returned: Any, count: int) -> list[Any]:
     """What a vectorised objective returned, as one item per point."""
-    if isinstance(returned, BaseException):
-        return [returned] * count
+    if type(returned) is np.ndarray and returned.shape == (count,) and returned.dtype.kind == "f":
+        return returned.tolist()
     if not isinstance(returned, list | tuple):
         returned = _numbers(returned, "a vectorised objective's values").tolist()
     if len(returned) != count:

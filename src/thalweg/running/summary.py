@@ -1,5 +1,6 @@
 """The one place that turns a run into a `Result`."""
 
+from thalweg.base.arrays import Array
 from thalweg.base.result import Result, Status
 from thalweg.methods.protocol import Estimate
 from thalweg.running.ledger import Ledger
@@ -17,13 +18,24 @@ HEADLINES = {
     Status.STALLED: "The search can make no more progress.",
     Status.FAILED: "No evaluation succeeded.",
 }
+MAX_QUOTED = 200  # characters of a failure's text in the message; the trial has it whole
+
+
+def recommended_row(ledger: Ledger, estimate: Estimate) -> Array:
+    """The very numbers that were evaluated, where the recommendation is a trial."""
+    row = None if estimate.trial is None else ledger.trials[estimate.trial].row
+    return ledger.space.decode(estimate.point[None, :])[0] if row is None else row
+
+
+def _shortened(text: str) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= MAX_QUOTED else line[:MAX_QUOTED] + "…"
 
 
 def summarise(
     ledger: Ledger, estimate: Estimate, status: Status, method: str, trials_per_evaluation: int
 ) -> Result:
-    space, known = ledger.space, None if estimate.trial is None else ledger.trials[estimate.trial]
-    row = space.decode(estimate.point[None, :])[0] if known is None else known.row
+    space = ledger.space
     x_err, cov = None, None
     if estimate.cov is not None:
         x_err, cov = space.present_errors(estimate.point, estimate.cov)
@@ -32,11 +44,14 @@ def summarise(
     sentences += estimate.notes
     if not estimate.feasible and status is not Status.INFEASIBLE:
         sentences.append("No feasible point has been found.")
-    nfev = (ledger.successes + ledger.failures) // trials_per_evaluation
-    if failures := ledger.failures // trials_per_evaluation:
-        sentences.append(f"{failures} of {nfev} evaluations failed (last: {ledger.last_error}).")
+    nfev = ledger.told // trials_per_evaluation
+    if failures := (ledger.failures + ledger.ignored_failures) // trials_per_evaluation:
+        last = _shortened(ledger.last_error or "")
+        sentences.append(f"{failures} of {nfev} evaluations failed (last: {last}).")
+    if ledger.ignored:
+        sentences.append(f"{len(ledger.ignored)} earlier trials are set aside.")
     return Result(
-        x=space.present(row),
+        x=space.present(recommended_row(ledger, estimate)),
         fun=ledger.sign * float(estimate.value),
         fun_err=float(estimate.value_err),
         x_err=x_err,

@@ -1,0 +1,178 @@
+"""The run loop: keeps the workers supplied with trials, and records what they return."""
+
+import math
+import time
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from thalweg.base.arrays import namespace
+from thalweg.base.errors import RunError
+from thalweg.base.records import Trial
+from thalweg.base.result import Result, Status
+from thalweg.running.interrupts import Interrupts
+from thalweg.running.objective import Call, Failure, Objective, Reply, RunningTrial
+from thalweg.running.optimizer import Optimizer
+from thalweg.running.progress import Progress
+from thalweg.running.run import Run
+from thalweg.running.workers import Job, Pool
+
+
+class Loop:
+    """A job is the trials of one call of the objective: one, a pair, or a vectorised batch."""
+
+    def __init__(
+        self,
+        run: Run,
+        pool: Pool,
+        objective: Objective,
+        interrupts: Interrupts,
+        callback: Callable[[Result], Any] | None,
+        monitor: Callable[[Trial, Optimizer], Any] | None,
+        bar: Progress,
+    ) -> None:
+        self.run, self.pool, self.objective, self.interrupts = run, pool, objective, interrupts
+        self.callback, self.monitor, self.bar = callback, monitor, bar
+        self.optimizer = Optimizer._of(run)
+        self.first_exception: BaseException | None = None
+        self._waiting: deque[Job] = deque()
+        self._resuming = True
+        self._watched = callback is not None or monitor is not None or bar.shown
+
+    def go(self, max_time: float | None) -> None:
+        try:
+            self._turn(math.inf if max_time is None else time.monotonic() + max_time)
+        finally:
+            self.interrupts.held = True
+            try:
+                self._salvage()
+            finally:
+                self.pool.close()
+
+    def _turn(self, deadline: float) -> None:
+        run, pool, interrupts, finished = self.run, self.pool, self.interrupts, self.pool.finished
+        while self._supply():
+            pool.wait(deadline if run.ended is None else math.inf)
+            interrupts.held = True
+            pool.collect()
+            recorded: list[Trial] = []
+            while finished and interrupts.caught is None:
+                self._record(*finished.popleft(), recorded)
+            interrupts.held = False
+            if interrupts.caught is not None:
+                error, interrupts.caught = interrupts.caught, None
+                raise error
+            if recorded and self._watched:
+                self._announce(recorded)
+            if time.monotonic() >= deadline and run.ended is None:
+                if self._waiting or run.reason() is None or pool.withdraw():
+                    run.ended = Status.TIME_SPENT
+                deadline = math.inf
+
+    def _supply(self) -> bool:
+        """Give each free worker a job. Returns whether there is anything to wait for."""
+        run, pool, waiting = self.run, self.pool, self._waiting
+        if run.ended is not None:
+            pool.withdraw()
+            return pool.busy > 0
+        free = pool.free()
+        while free and (waiting or self._ask(free)):
+            job = waiting.popleft()
+            pool.submit(job, self._call_for(job))
+            free -= 1
+            if self.monitor is not None:
+                for trial in job[:1] if run.paired else job:
+                    self.monitor(trial, self.optimizer)
+        return pool.busy > 0 or bool(waiting) or (not free and run.reason() is None)
+
+    def _ask(self, free: int) -> bool:
+        run, paired, batch_size = self.run, self.objective.paired, self.run.driver.task.batch_size
+        if self._resuming:
+            self._resuming = False
+            # All at once and on their own, since they are the rest of a batch.
+            if trials := run.reissue(len(run.ledger.pending), paired):
+                whole = self.objective.vectorized and math.ceil(len(trials) / self._sharers)
+                return self._queue(trials, whole or 1 + paired)
+        if run.reason() is not None:
+            return False
+        if not self.objective.vectorized:
+            size = 1 + paired
+            if batch_size is not None and self.pool.size == 1:
+                free = max(batch_size // size, free)
+        else:
+            size = run.driver.batch if batch_size is None else max(batch_size // self._sharers, 1)
+        return self._queue(run.issue(free * size, paired, True), size)
+
+    @property
+    def _sharers(self) -> int:
+        return max(self.pool.size, 1)
+
+    def _queue(self, trials: list[Trial], size: int) -> bool:
+        if len(trials) == size:
+            self._waiting.append(trials)
+        else:
+            self._waiting.extend(trials[i : i + size] for i in range(0, len(trials), size))
+        return bool(trials)
+
+    def _call_for(self, job: Job) -> Call:
+        objective, first = self.objective, job[0]
+        keywords: dict[str, Any] = {}
+        if objective.pass_trial:
+            keywords["trial"] = RunningTrial(first.id, first.seed)
+        if first.seed is not None and self.run.driver.task.seeded:
+            keywords["seed"] = (
+                np.array([t.seed for t in job]) if objective.vectorized else first.seed
+            )
+        if objective.paired:
+            return (first.x, job[1].x), keywords, 1
+        if not objective.vectorized:
+            return (first.present(first.row),), keywords, 1
+        rows: list[Any] = [trial.row for trial in job]
+        stacked = np.array(rows) if type(rows[0]) is np.ndarray else namespace(rows[0]).stack(rows)
+        return (self.run.space.present_many(stacked),), keywords, len(job)
+
+    def _record(self, job: Job, reply: Reply, recorded: list[Trial]) -> None:
+        run = self.run
+        if isinstance(reply, Failure):
+            if reply.fatal:
+                raise reply.exception
+            self.first_exception = self.first_exception or reply.exception
+            reply = [reply.outcome] * (1 if run.paired else len(job))
+        if len(reply) == 1:
+            recorded.append(run.tell(job[0], reply[0], run.paired))
+        else:
+            recorded += run.tell_all(job, reply)
+
+    def _announce(self, trials: list[Trial]) -> None:
+        self.bar.advance(len(trials))
+        if self.monitor is not None:
+            for trial in trials:
+                self.monitor(trial, self.optimizer)
+        if self.callback is not None:
+            result = self.run.result()
+            for _ in range(1 if self.objective.vectorized else len(trials)):
+                if _asks_to_stop(self.callback, result):
+                    self.run.ended = self.run.ended or Status.STOPPED
+
+    def _salvage(self) -> None:
+        """Keep the values that have arrived. A failure may be the interrupt's own doing."""
+        self.pool.collect()
+        errors = []
+        for job, reply in self.pool.finished:
+            if not isinstance(reply, Failure):
+                try:
+                    self._record(job, reply, [])
+                except RunError as error:
+                    errors.append(error)
+        if errors:
+            raise errors[0]
+
+
+def _asks_to_stop(callback: Callable[[Result], Any], result: Result) -> bool:
+    try:
+        answer = callback(result)
+    except StopIteration:
+        return True
+    return isinstance(answer, bool | np.bool_) and bool(answer)

@@ -1,0 +1,156 @@
+"""A run's settings as JSON, and whether a saved search belongs to them and to this code."""
+
+import hashlib
+import json
+import math
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.optimize import LinearConstraint
+
+import thalweg
+from thalweg.base.declaration import Declaration, numbers
+from thalweg.base.parameters import Choice
+from thalweg.methods.choose import METHODS
+from thalweg.methods.protocol import Method
+from thalweg.running.run import Run
+from thalweg.running.settings import Settings, parameters_of
+from thalweg.running.study import codec
+from thalweg.running.study.columns import StandIn, label, layout_of, option_from
+
+COLUMNS = ("low", "high", "step", "log", "periodic", "whole")
+KEYWORDS = ("budget", "noise", "tolerance", "batch_size", "target", "pass_seed", "maximize")
+# These leave a search as it is: it goes on with the batch size that it was planned for.
+INCIDENTAL = ("batch_size", "target")
+
+
+def describe(run: Run) -> dict[str, Any]:
+    space, task, method = run.space, run.driver.task, run.driver.method
+    given = (run.cap, task.noise, task.tolerance, task.batch_size, run.target, task.seeded)
+    template = space.template
+    description = {
+        **layout_of(space),
+        **{name: _column(getattr(space.declared, name)) for name in COLUMNS},
+        "start": _column(space.start if run.settings.x0 is None else _start(run)),
+        "scale": _column(_scale(run)),
+        **dict(zip(KEYWORDS, (*given, run.sign < 0), strict=True)),
+        "method": "auto" if method is None else method.name,
+        "method_settings": _method_settings(method),
+        "tensor": None if template is None else f"{template.dtype} on {template.device}",
+        **_constraints(run),
+    }
+    return json.loads(json.dumps(description))
+
+
+def settings_from(description: dict[str, Any]) -> tuple[Settings, dict[str, str]]:
+    """The settings, and by keyword, what they lack because a file cannot hold it."""
+    count, names = description["count"], description["names"]
+    table = Declaration(names and tuple(names), np.empty(count), np.empty(count))
+    for name in COLUMNS:
+        getattr(table, name)[:] = _array(description[name], -np.inf if name == "low" else np.inf)
+    start: Any = np.broadcast_to(_array(description["start"]), count)
+    where: dict[str, Any] = {"bounds": np.column_stack([table.low, table.high])}
+    missing = {"x0": "its tensors"} if description["tensor"] else {}
+    if names is not None:
+        space, start = parameters_of(table), dict(zip(names, start.tolist(), strict=True))
+        for name, texts in description["options"].items():
+            space[name] = Choice(options := [option_from(text) for text in texts])
+            start[name] = options[round(start[name])]
+            if any(isinstance(option, StandIn) for option in options):
+                missing["space"] = f"the options of {name!r}"
+        where = {"space": space}
+    elif table.log.any() or table.periodic.any() or table.step.any():
+        where = {"bounds": list(parameters_of(table).values())}
+    method = _method_from(description)
+    if method is None:
+        missing["method"] = "the method's settings"
+        method = description["method"] if description["method"] in METHODS else "auto"
+    if description["nonlinear"] is not None:
+        missing["constraints"] = "its nonlinear constraints"
+    constraints = [
+        LinearConstraint(c["A"], _array(c["low"], -np.inf), _array(c["high"]))
+        for c in description["linear"]
+    ]
+    keywords = {name: description[name] for name in KEYWORDS} | where
+    scale = _array(description["scale"])
+    return Settings(start, method=method, scale=scale, constraints=constraints, **keywords), missing
+
+
+def digest(description: dict[str, Any]) -> str:
+    essential = {name: value for name, value in description.items() if name not in INCIDENTAL}
+    return hashlib.sha256(json.dumps(essential, sort_keys=True).encode()).hexdigest()[:32]
+
+
+@cache
+def release() -> str:
+    """The version with a hash of the source, since a field can change its meaning in any edit."""
+    source = hashlib.sha256()
+    for path in sorted(Path(thalweg.__file__).parent.rglob("*.py")):
+        source.update(path.read_bytes())
+    return f"{thalweg.__version__}+{source.hexdigest()[:16]}"
+
+
+def _column(values: Any) -> Any:
+    """A list, or one value where all are the same. JSON has no infinity, so that is null."""
+    values = np.atleast_1d(values)
+    same = bool((values == values[0]).all())
+    listed = [v if math.isfinite(v) else None for v in values[: 1 if same else None].tolist()]
+    return listed[0] if same else listed
+
+
+def _array(column: Any, infinity: float = np.inf) -> np.ndarray:
+    values = np.array(column, float, ndmin=1)
+    return np.where(np.isnan(values), infinity, values)
+
+
+def _start(run: Run) -> np.ndarray:
+    return run.space.read(run.settings.x0, "x0", run.space.start)
+
+
+def _scale(run: Run) -> np.ndarray:
+    scale = run.settings.scale
+    if isinstance(scale, Mapping):
+        scale = [scale.get(name, math.inf) for name in run.space.names or ()]
+    return numbers(math.inf if scale is None else scale, "scale")
+
+
+def _method_settings(method: Method | None) -> Any:
+    if method is None or method is METHODS.get(method.name):
+        return None
+    try:
+        return codec.encode(method)
+    except TypeError:
+        return label(method)
+
+
+def _method_from(description: dict[str, Any]) -> str | Method | None:
+    name, settings = description["method"], description["method_settings"]
+    if settings is None:
+        return name if name in ("auto", *METHODS) else None
+    try:
+        method = codec.decode(settings)
+    except Exception:
+        return None
+    return method if isinstance(method, Method) else None
+
+
+def _constraints(run: Run) -> dict[str, Any]:
+    domain, given = run.space.domain, run.settings.constraints
+    if domain.region is None:
+        return {"linear": [], "nonlinear": None}
+    listed = given if isinstance(given, list | tuple) else [given]
+    linear = [
+        {"A": sparse.coo_array(c.A).toarray().tolist(), "low": _column(c.lb), "high": _column(c.ub)}
+        for c in listed
+        if isinstance(c, LinearConstraint)
+    ]
+    if len(linear) == len(listed):
+        return {"linear": linear, "nonlinear": None}
+    # Functions cannot be saved, but their values at a few points show when they have changed.
+    probes = domain.from_cube(np.random.default_rng(0).random((3, domain.dim)))
+    marks = np.hstack([domain.region.low, domain.region.high, *map(domain.region.values, probes)])
+    return {"linear": linear, "nonlinear": " ".join(f"{mark:.9g}" for mark in marks)}

@@ -1,0 +1,236 @@
+"""A run that saves each change to its file before anything else depends on it."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import numpy as np
+
+from thalweg.base.arrays import to_numpy
+from thalweg.base.errors import StudyError
+from thalweg.base.records import Trial
+from thalweg.base.result import Result, Status
+from thalweg.methods.protocol import Estimate
+from thalweg.running.outcomes import Outcome
+from thalweg.running.run import Run
+from thalweg.running.settings import Settings
+from thalweg.running.study.answers import write_answer
+from thalweg.running.study.columns import Columns, extended
+from thalweg.running.study.lock import Lock, is_claimed
+from thalweg.running.study.mirror import Mirror
+from thalweg.running.study.store import Store, Transaction
+
+# Reasons for which a search ends by itself, and which a later release does not reopen.
+SETTLED = (Status.CONVERGED, Status.EXHAUSTED, Status.STALLED)
+CUT_SHORT = (Status.TIME_SPENT, Status.STOPPED, Status.INTERRUPTED)
+
+
+class SavedRun(Mirror):
+    """With a `lock` it is the run of a `minimize`. With `missing`, opening writes nothing."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        store: Store,
+        lock: Lock | None,
+        missing: dict[str, str] | None = None,
+        saved: Any = None,
+    ) -> None:
+        super().__init__(settings, store, missing or {}, saved)
+        self._source = "ask" if lock is None else "minimize"
+        self._taken_over = False  # whether the file has been given these settings
+        self._own: set[int] = set()  # the pending trials that this run issued
+        if missing is None or lock is not None:
+            self._require_settings()
+            store.create(self._first_facts())
+        if lock is not None:
+            lock.acquire()
+        self.refreshed()
+        if missing is None or lock is not None:
+            with self._writing() as (file, head):
+                self._save_settings(file, head)
+                if lock is not None:
+                    self._begin(file, head)
+            self.refreshed()
+
+    def _first_facts(self) -> dict[str, Any]:
+        head = {
+            **dict.fromkeys(("revision", "issued", "trials", "told", "set_aside"), 0),
+            "seed": self.seed,
+            "maximize": self.sign < 0,
+            "paired": False,
+            "keeps_model": True,
+            "settings": self.digest,
+            "status": None,
+        }
+        return {"head": head, "layout": self.layout, "settings": self.description}
+
+    def _require_settings(self) -> None:
+        if self.missing:
+            lacking = " or ".join(self.missing.values())
+            raise self.store.error(f"does not hold {lacking}: give the settings to get new trials")
+
+    def _begin(self, file: Transaction, head: dict[str, Any]) -> None:
+        head["status"] = Status.RUNNING
+        ledger = self.ledger
+        if not ledger.successes and ledger.failures and Run.reason(self) is not None:
+            # The objective was broken. Once it is mended, those failures say nothing about it.
+            head["set_aside"] = len(ledger.trials)
+            file.set("search", None)
+
+    @contextmanager
+    def _writing(self) -> Iterator[tuple[Transaction, dict[str, Any]]]:
+        """A transaction on an up-to-date run, with the head that it will leave."""
+        with self.store.writing() as file:
+            self.absorb(self.fetch(file))
+            seen, ledger = self.head or {}, self.ledger
+            head, counts, self.head = dict(seen), (len(ledger.trials), ledger.told), None
+            try:
+                yield file, head
+            except (ValueError, TypeError):
+                if counts == (len(ledger.trials), ledger.told) and head == seen:
+                    self.head = seen  # a refusal, which changed nothing
+                raise
+            head |= {"trials": len(ledger.trials), "told": ledger.told}
+            head["revision"] += 1
+            file.set("head", head)
+        self.head = head if head["set_aside"] == seen["set_aside"] else None
+
+    def _save_settings(self, file: Transaction, head: dict[str, Any]) -> None:
+        if (layout := extended(self.columns.layout, self.layout)) != self.columns.layout:
+            file.set("layout", layout)
+            self.columns = Columns(self.space, layout)
+        if not self.missing and (head["settings"] != self.digest or not self._taken_over):
+            file.set("settings", self.description)
+        head |= {"settings": self.digest, "seed": self.seed}
+        self._taken_over = True
+
+    def issue(self, count: int, paired: bool, capped: bool = False) -> list[Trial]:
+        self._require_settings()
+        with self._writing() as (file, head):
+            self.expect(paired)
+            head["issued"] += 1  # from here on, an error may have spoilt the search
+            trials, search = super().issue(count, paired, capped), self.driver.search
+            if head["settings"] != self.digest or not self._taken_over:
+                self._save_settings(file, head)
+            self._put(file, head, trials)
+            file.set("search", self.snapshot())
+            head |= {"paired": paired, "keeps_model": search is None or search.keeps_model}
+        return trials
+
+    def _put(self, file: Transaction, head: dict[str, Any], trials: list[Trial]) -> None:
+        for trial in trials:
+            file.put(trial, self._source, self.columns.write(trial.row))
+            self._own.add(trial.id)
+        if self._source == "ask" and head["status"] and not is_claimed(self.store):
+            head["status"] = None
+
+    def _orphans(self) -> list[int]:
+        """The trials of a dead `minimize`, as far as the budget still covers them."""
+        if not self.left_running or (self._source == "ask" and is_claimed(self.store)):
+            return []
+        ledger = self.ledger
+        orphans = sorted(self.left_running & ledger.pending.keys() - self._own)
+        excess = max(ledger.asked - self.driver.task.budget, 0)
+        return orphans[: max(len(orphans) - excess, 0)]
+
+    def reissue(self, count: int, paired: bool) -> list[Trial]:
+        if not self.refreshed()._orphans():
+            return []
+        self._require_settings()
+        with self._writing() as (file, head):
+            self.expect(paired)
+            trials = [self._renewed(file, number) for number in self._orphans()[:count]]
+            self._put(file, head, trials)
+            for trial in trials:
+                self.ledger.enter(trial)
+                self.ledger.ignored.discard(trial.id)
+                self.left_running.discard(trial.id)
+        return trials
+
+    def _renewed(self, file: Transaction, number: int) -> Trial:
+        """The trial with a new start, and moved if today's settings do not allow its point."""
+        space, (_, row, _, _, seed, *_) = self.space, self.ledger.pending[number]
+        known = space.start if row is None else to_numpy(row)
+        point, table = space.encode(known), space.declared
+        inside = row is not None and np.all((known >= table.low) & (known <= table.high))
+        # The present search's own proposals were made under today's settings.
+        if (self.driver.search is None or number < self.driver.first) and not (
+            inside and space.domain.allows(point)
+        ):
+            row = space.decode(space.domain.admit(point, np.random.default_rng(number))[None, :])[0]
+            file.set("search", None)
+        if seed is None and self.driver.task.seeded:
+            seed = self._seed_for(number)
+        return Trial(number, row, self.ledger.present, time.time(), seed)
+
+    def close(self, trial: Trial | int, outcome: Outcome, paired: bool) -> Trial:
+        with self._writing() as (file, _):
+            return self._close(file, trial, outcome, paired)
+
+    def _close(
+        self, file: Transaction, trial: Trial | int, outcome: Outcome, paired: bool
+    ) -> Trial:
+        told, closed = self.ledger.told, Run.close(self, trial, outcome, paired)
+        for k in range(1 + paired):
+            file.finish(self.ledger.trials[closed.id + k], told + k)
+            self._own.discard(closed.id + k)
+        return closed
+
+    def tell_all(self, trials: list[Trial], outcomes: list[Outcome]) -> list[Trial]:
+        """In one transaction, so that a kill cannot split the batch."""
+        closed = []
+        with self._writing() as (file, _):
+            for trial, outcome in zip(trials, outcomes, strict=True):
+                closed.append(self._close(file, trial, outcome, False))
+                self.learn(closed[-1])
+        return closed
+
+    def enter(self, row: np.ndarray, outcome: Outcome | None) -> Trial:
+        with self._writing() as (file, head):
+            trial = super().enter(row, outcome)
+            head["seed"] = self.seed
+            file.put(trial, "add", self.columns.write(row))
+            if outcome is not None:
+                file.finish(trial, self.ledger.told - 1)
+        return trial
+
+    def reason(self) -> Status | None:
+        reason = super().reason()
+        if reason is None and (answer := self.standing_answer()) and answer["status"] in SETTLED:
+            return Status.EXHAUSTED if answer["status"] == Status.EXHAUSTED else Status.STALLED
+        if self.ended is None and self.left_running and self._orphans():
+            return None
+        return reason
+
+    def status(self, estimate: Estimate) -> Status:
+        status, left = super().status(estimate), self.head and self.head["status"]
+        if status is not Status.RUNNING or self._source == "minimize" or not left:
+            return status
+        if left in CUT_SHORT:
+            return Status(left)
+        return Status.INTERRUPTED if left == status and not is_claimed(self.store) else status
+
+    def result(self) -> Result:
+        estimate = self.estimate()
+        result = self.summary(estimate)
+        ended = result.status not in (Status.RUNNING, *CUT_SHORT)
+        if ended and self._source == "ask" and self._taken_over and not self._current_answer():
+            self._save_answer(estimate, result)
+        return result
+
+    def conclude(self) -> Result:
+        estimate = self.refreshed().estimate()
+        result = self.summary(estimate)
+        self._save_answer(estimate, result)
+        return result
+
+    def _save_answer(self, estimate: Estimate, result: Result) -> None:
+        """Every trial is safe already, so a failure here is not worth the result."""
+        answer = write_answer(self, self.columns, estimate, result) | {"settings": self.digest}
+        with suppress(StudyError), self._writing() as (file, head):
+            file.set("answer", answer)
+            self.answer = answer
+            if self._source == "minimize":
+                head["status"] = None if result.status is Status.RUNNING else result.status
