@@ -118,6 +118,12 @@ def test_separable_and_one_sided_labels():
     assert np.all(gp.GaussianProcess(likelihood=gp.Poisson()).fit(X, 0 * COUNTS).expected(X) < 0.1)
 
 
+def test_repeated_points_under_a_singular_kernel():
+    x = np.array([0, 0, 2, 1, 0, 2, 0, 2, 0, 1, 1, 2])
+    process = gp.GaussianProcess(gp.Periodic() * gp.RBF(), likelihood=gp.Bernoulli())
+    assert list(process.fit(x, x == 2).expected([0, 1, 2]) > 0.5) == [False, False, True]
+
+
 def test_signed_labels_and_adding_them():
     grown = CLASSIFIER.condition(X[:100], LABELS[:100]).add(X[100:], 2 * LABELS[100:] - 1)
     assert_allclose(grown.predict(QUERIES), CLASSIFIER.condition(X, LABELS).predict(QUERIES))

@@ -60,7 +60,8 @@ class Latent(Belief):
     ) -> None:
         def value(state: np.ndarray) -> float:
             a, f = state  # a = K⁻¹f moves along with f, so that K is never inverted
-            return 0.5 * float(a @ f) - likelihood.log_density(y, offset + f)
+            # Only rounding makes fᵀK⁻¹f negative, and a line search must not follow it there.
+            return 0.5 * abs(float(a @ f)) - likelihood.log_density(y, offset + f)
 
         def expansion(f: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             """g and 1/W."""
