@@ -5,6 +5,7 @@ difference across a pair of probes, (J(u + cΔ) − J(u − cΔ)) / 2.
 """
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -41,6 +42,20 @@ def segmented(rng: np.random.Generator, shape: tuple[int, ...], template: Array)
     """Perturbations that are uniform on two intervals either side of 0."""
     sizes = SEGMENT[0] + (SEGMENT[1] - SEGMENT[0]) * draws.uniform(rng, shape, template)
     return sizes * draws.signs(rng, shape, template)
+
+
+def orthogonal_rows(order: np.ndarray, flips: np.ndarray, start: int, count: int) -> np.ndarray:
+    """Rows of Hartley's transform with its columns shuffled and flipped, in O(d) each. NumPy only.
+
+    Their entries have a mean square of 1. Past the last row they begin again.
+    """
+    index = np.arange(start, start + count)[:, None]
+    return _hartley_wave(len(order))[index * order % len(order)] * flips
+
+
+@lru_cache(maxsize=1)
+def _hartley_wave(dim: int) -> np.ndarray:
+    return np.sqrt(2) * np.cos(2 * np.pi * np.arange(dim) / dim - np.pi / 4)
 
 
 def mirrored(centre: Array, offsets: Array) -> Array:

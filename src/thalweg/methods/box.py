@@ -1,11 +1,15 @@
 """The bounds and the grid of a domain, on the back end that a search runs on."""
 
+from functools import cached_property
+
 import numpy as np
 
 from thalweg.base.arrays import Array, like, namespace, to_numpy
+from thalweg.base.transform import Transform
 from thalweg.maths import draws
 from thalweg.methods.protocol import Task
 
+WIDEST = 0.15  # of a perturbation, in box widths: wider ones lose more to bias than they gain
 # Near a bound a perturbation shrinks to stay two-sided, but not below this share of its size.
 NARROWEST = 0.5
 
@@ -28,6 +32,10 @@ class Box:
         self.stepped = bool(self.domain.discrete.any())
         uneven = (self.domain.discrete & self.domain.transform.log).any()
         self._spacing = None if uneven else self.moved(self.domain.spacing(task.start))
+
+    @cached_property
+    def transform(self) -> Transform:
+        return self.domain.transform if self.xp is np else self.domain.transform.on(self.start)
 
     def moved(self, values: Array) -> Array:
         """`values` on this back end."""

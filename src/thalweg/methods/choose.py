@@ -1,10 +1,14 @@
 """The methods by name, and the choice that `auto` makes."""
 
+from thalweg.methods.conjugate import ConjugateSPSA
 from thalweg.methods.gp_newton import GPNewton
 from thalweg.methods.protocol import Method, Task
 from thalweg.methods.spsa import FDSA, SPSA
+from thalweg.methods.variational import Variational
 
-METHODS: dict[str, Method] = {method.name: method for method in (GPNewton(), SPSA(), FDSA())}
+METHODS: dict[str, Method] = {
+    method.name: method for method in (GPNewton(), SPSA(), FDSA(), ConjugateSPSA(), Variational())
+}
 
 
 def named(method: str | Method) -> Method | None:

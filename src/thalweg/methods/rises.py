@@ -3,15 +3,13 @@
 import math
 from dataclasses import dataclass, field
 
-import numpy as np
-
 RECENT_RISES = 24  # enough for a steady median, and few enough to follow a fast descent
 LARGEST_RISE = 3.0  # in typical rises: one wild value or failure moves x no more than this
 
 
-def rises_of(values: list[float]) -> np.ndarray:
+def rises_of(values: list[float]) -> list[float]:
     """Half the difference within each pair: ±∞ if one failed, NaN if both did or one is missing."""
-    return np.array([a / 2 - b / 2 for a, b in zip(values[0::2], values[1::2], strict=False)])
+    return [a / 2 - b / 2 for a, b in zip(values[0::2], values[1::2], strict=False)]
 
 
 @dataclass

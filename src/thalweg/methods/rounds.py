@@ -121,6 +121,11 @@ class RoundSearch(Search):
         """The share of the budget that is used, up to 1."""
         return min(self.state.issued / self.task.budget, 1.0)
 
+    def halfway_to_safety(self, point: Array) -> Array:
+        """For a point where the objective fails: halfway to one where it worked."""
+        safe = self.state.evidence.latest or self.state.evidence.lowest
+        return point if safe is None else (point + safe.point) / 2
+
     @property
     def finished(self) -> bool:
         return self.state.converged or self.state.stalled

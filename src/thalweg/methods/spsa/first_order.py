@@ -145,7 +145,7 @@ class FirstOrderSearch(RoundSearch):
         state, rises = self.state, rises_of(round_.values)
         if min(round_.values) == math.inf and state.evidence.lowest is not None:
             self._back_off()
-        standard = self.box.moved(state.rises.standardised(rises.tolist()))
+        standard = self.box.moved(state.rises.standardised(rises))
         directions = round_.data["directions"]
         if self.a is None:
             move = standard @ directions
@@ -157,12 +157,12 @@ class FirstOrderSearch(RoundSearch):
         state.gathered = state.gathered + move
         state.pairs += len(rises)
         state.calibration.steer(
-            state.rises.typical < SIGNAL * self.noise or not rises.any(), len(rises)
+            state.rises.typical < SIGNAL * self.noise or not any(rises), len(rises)
         )
         if state.pairs >= self.per_step or (self.a is None and not self.along_axes):
             self._step()
 
-    def _textbook_move(self, round_: Round, rises: np.ndarray, standard: Array) -> Array:
+    def _textbook_move(self, round_: Round, rises: list[float], standard: Array) -> Array:
         """a_n ĝ, summed over the round. A failed probe counts as much worse than its partner."""
         box, data = self.box, round_.data
         known = box.moved(np.isfinite(rises))
@@ -215,8 +215,7 @@ class FirstOrderSearch(RoundSearch):
     def _back_off(self) -> None:
         """Move halfway to a point that worked."""
         state = self.state
-        if (safe := state.evidence.latest or state.evidence.lowest) is not None:
-            state.point = (state.point + safe.point) / 2
+        state.point = self.halfway_to_safety(state.point)
         state.calibration.reach *= 0.9
         state.calibration.clear *= 0.7
 
@@ -242,10 +241,7 @@ class FirstOrderSearch(RoundSearch):
 
     def _details(self) -> SPSADetails:
         state, schedule, n = self.state, self.schedule, max(self.state.steps, 1)
-        transform = self.task.domain.transform
-        if self.task.template is not None:
-            transform = transform.on(self.task.template)
-        width = self._width(n)
+        transform, width = self.box.transform, self._width(n)
         if self.a is None:
             gain = self._length(self.per_step) * width / (state.rises.typical or math.nan)
             a = gain * math.sqrt(1 if self.along_axes else self.per_step) / schedule.step(n)

@@ -1,0 +1,113 @@
+"""The search of conjugate SPSA: sweeps, and quasi-Newton descent where the noise allows it."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from thalweg.base.domain import FIRST_STEP
+from thalweg.methods.box import Box
+from thalweg.methods.conjugate.descent import Descent
+from thalweg.methods.conjugate.sweeps import Sweeps
+from thalweg.methods.protocol import Task
+from thalweg.methods.rounds import Round, RoundSearch, RoundState
+
+OPENING_SWEEPS = 2  # they gain more than gradients do while the minimum is far
+DESCENT_ROOM = 5  # evaluations per parameter, below which descent cannot pay for its first gradient
+QUIET = 30.0  # descent needs the curvature along one axis to stand this far above the noise
+AMPLE_ROOM = 60  # evaluations per parameter with which a wider search can do better than descent
+ROUGH = 2.0  # on ripples, near probes find this many times more curvature than wide ones did
+CRAWL, CRAWL_PROGRESS = 1e-4, 0.4  # steps this short, this late in the budget, only polish
+SURE_SHARE = 1e-3  # of the tolerance: BFGS knows little of the directions that it has not tried
+
+
+@dataclass(frozen=True)
+class ConjugateDetails:
+    """How many sweeps and quasi-Newton steps were taken."""
+
+    sweeps: int
+    descent_steps: int
+
+
+@dataclass(kw_only=True)
+class State(RoundState):
+    """`descent` is set while it runs, and `descended` once it has ended."""
+
+    sweeps: Sweeps
+    descent: Descent | None = None
+    descended: bool = False
+    descent_steps: int = 0
+
+
+class ConjugateSearch(RoundSearch):
+    """It counts as stalled when an exact objective would gain more from a wider search."""
+
+    state: State
+    unit = 1
+
+    def __init__(self, task: Task) -> None:
+        super().__init__(task)
+        self.box = Box(task)
+        off_centre = abs(task.domain.middle - task.start).max() > FIRST_STEP / 4
+        self.state = State(sweeps=Sweeps.starting(task.start, "middle" if off_centre else "block"))
+
+    def _size(self) -> int:
+        state = self.state
+        size = state.descent.size() if state.descent else state.sweeps.size(self.noise > 0)
+        return min(size, max(self.most, 3))
+
+    def _draw(self, size: int) -> Round:
+        return (self.state.descent or self.state.sweeps).draw(size, self.box)
+
+    def _learn(self, round_: Round) -> None:
+        state, sweeps = self.state, self.state.sweeps
+        if round_.kind != "descent":
+            if round_.kind != "middle" and round_.values[-1] == math.inf:
+                sweeps.go_to(self.halfway_to_safety(sweeps.point))
+            sweeps.learn(round_, self.box, self.noise, self.progress)
+            if round_.kind == "line" and self._can_descend():
+                state.descent = Descent.starting(sweeps.point, sweeps.width, self.box)
+        elif (descent := state.descent) is not None:
+            before = descent.point
+            descent.learn(round_, self.box, self.noise)
+            state.descent_steps += descent.point is not before
+            self._judge(descent)
+        state.steps = sweeps.moves + state.descent_steps
+
+    def _can_descend(self) -> bool:
+        state, sweeps = self.state, self.state.sweeps
+        return (
+            not (state.descent or state.descended or self.box.stepped)
+            and sweeps.count >= OPENING_SWEEPS
+            and self.room >= DESCENT_ROOM * self.dim
+            and sweeps.curvature * sweeps.width**2 / self.dim >= QUIET * self.noise
+        )
+
+    def _judge(self, descent: Descent) -> None:
+        """End the descent where it has converged, or where something else would do better."""
+        state, sweeps, tolerance = self.state, self.state.sweeps, self.task.tolerance
+        if tolerance is not None and not self.noise and descent.trusted >= 3:
+            state.converged = state.converged or 0 <= descent.promise < SURE_SHARE * tolerance
+        ample = self.room > AMPLE_ROOM * self.dim
+        rough = descent.stage != "diagonal" and not state.descent_steps and self._rough(descent)
+        crawling = self.progress > CRAWL_PROGRESS and max(descent.strides) < CRAWL
+        if descent.stage == "stalled" or (ample and (rough or crawling)):
+            state.descent, state.descended, state.stalled = None, True, ample and not self.noise
+            sweeps.go_to(descent.point)
+            soft = np.quantile(descent.curvatures, 0.25)
+            sweeps.scales = (math.sqrt(soft) / np.sqrt(descent.curvatures)).clip(1e-3, 1)
+            sweeps.curvatures = []
+
+    def _rough(self, descent: Descent) -> bool:
+        return float(np.median(descent.curvatures)) / 2 > ROUGH * self.state.sweeps.broad / self.dim
+
+    def _retreat(self, point: np.ndarray) -> None:
+        self.state.sweeps.go_to(point)
+        self.state.sweeps.caution /= 2
+
+    def _recommend(self) -> np.ndarray:
+        state = self.state
+        return state.descent.point if state.descent else state.sweeps.recommendation(self.noise)
+
+    def _details(self) -> ConjugateDetails:
+        return ConjugateDetails(self.state.sweeps.count, self.state.descent_steps)
