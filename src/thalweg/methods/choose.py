@@ -1,5 +1,6 @@
 """The methods by name, and the choice that `auto` makes."""
 
+from thalweg.methods.bayesian import Bayesian
 from thalweg.methods.conjugate import ConjugateSPSA
 from thalweg.methods.gp_newton import GPNewton
 from thalweg.methods.protocol import Method, Task
@@ -7,7 +8,8 @@ from thalweg.methods.spsa import FDSA, SPSA
 from thalweg.methods.variational import Variational
 
 METHODS: dict[str, Method] = {
-    method.name: method for method in (GPNewton(), SPSA(), FDSA(), ConjugateSPSA(), Variational())
+    method.name: method
+    for method in (GPNewton(), Bayesian(), SPSA(), FDSA(), ConjugateSPSA(), Variational())
 }
 
 
@@ -27,4 +29,8 @@ def choose(task: Task) -> tuple[Method, str]:
     """The method for a task, and why."""
     if task.paired:
         return SPSA(), "comparisons"
+    if task.domain.dim > 20 and task.domain.region is None:
+        if task.domain.categorical.any():
+            return Variational(), "many parameters, some of them choices"
+        return ConjugateSPSA(), "many parameters"
     return GPNewton(), "few parameters"

@@ -58,10 +58,10 @@ class Categorical:
         odds = np.exp(logits - logits.max(1, keepdims=True))
         self.probabilities = odds / odds.sum(1, keepdims=True)
 
-    def adapt(self, options: np.ndarray, shift: np.ndarray) -> None:
+    def adapt(self, options: np.ndarray, weights: np.ndarray) -> None:
         """Take a natural step, whose length grows while the steps agree with each other."""
         p, offered = self.probabilities, self.offered
-        gradient = np.tensordot(shift, self._one_hot(options) - p, 1)
+        gradient = np.tensordot(weights, self._one_hot(options) - p, 1)
         whitened = gradient / np.sqrt(np.where(offered, p, 1))
         if (length := math.sqrt((whitened**2).sum())) < 1e-12:
             return

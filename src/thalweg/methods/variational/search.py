@@ -28,7 +28,7 @@ PLATEAU_GROWTH = 1.3  # of σ, when all samples tie
 COLLAPSED = 1e-12  # a smaller σ is lost in the rounding of x
 FINAL_SHARE = 0.03  # the most of the budget that goes to estimating U
 MOST_DOUBLINGS, MOST_NUMBERS = 6, 2**24  # limits on the samples of a step
-POP, NPOP, NPACE, MIRRORC = 1.0, 1.0, 1.0, 1
+POP, NPOP, NPACE, MIRRORC, NEG = 1.0, 1.0, 1.0, 1, 1
 
 
 @dataclass(kw_only=True)
@@ -155,7 +155,9 @@ class VariationalSearch(RoundSearch):
             pace = (NPACE if self.noise else 1) / (1 + state.steps - data["steps"])
             state.gaussian.adapt(data["z"], weights, net @ net + 1e-12, pace)
         if state.categorical is not None:
-            state.categorical.adapt(data["options"], shift)
+            state.categorical.adapt(
+                data["options"], weights if NEG else shift, self.task.budget / len(values)
+            )
 
     def _descend(self, round_: Round, values: np.ndarray) -> None:
         """ψ ← ψ − rate·∇U. Without a learning rate, values and means are put in natural units."""
