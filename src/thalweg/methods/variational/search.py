@@ -155,9 +155,7 @@ class VariationalSearch(RoundSearch):
             pace = (NPACE if self.noise else 1) / (1 + state.steps - data["steps"])
             state.gaussian.adapt(data["z"], weights, net @ net + 1e-12, pace)
         if state.categorical is not None:
-            state.categorical.adapt(
-                data["options"], weights if NEG else shift, self.task.budget / len(values)
-            )
+            state.categorical.adapt(data["options"], weights if NEG else shift)
 
     def _descend(self, round_: Round, values: np.ndarray) -> None:
         """ψ ← ψ − rate·∇U. Without a learning rate, values and means are put in natural units."""
