@@ -7,7 +7,8 @@ standardised, and every prediction here is in their units.
 import copy
 import math
 from dataclasses import dataclass
-from typing import Self
+from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.optimize import minimize
@@ -21,13 +22,14 @@ from thalweg.methods.samples import Samples
 from thalweg.methods.warps import Warps, typical
 
 # Normal priors on the logs of the hyperparameters, as (median, width in e-folds):
-LENGTHSCALE = 0.3, 1.0  # times √d, the distance between random points
-VARIANCE = 0.5, 2.0
+LENGTHSCALE = 0.3, 1.0  # times √d, as the distance between random points grows
+VARIANCE = 0.5, 2.0  # z has a variance of 1, which the two kernels share
 QUADRATIC = 0.5, 3.0
-NOISE = 0.2, 2.0  # where repeats differ
+NOISE = 0.2, 2.0  # where there is noise of unknown size
 ROUGHNESS = 1e-4, 4.0  # elsewhere: what is too fine for the kernel counts as noise
 REACH = 5.0  # widths of its prior that a hyperparameter may stray
 LINEAR_REACH = 5.0  # noise levels above the lowest value, within which no warp bends much
+MOST_FITTED = 400  # points that hyperparameters are learned from; more hardly move them
 
 
 @dataclass
@@ -46,117 +48,148 @@ class Tuning:
     warp: int = 0
 
 
+class Targets(NamedTuple):
+    """What the process is conditioned on, with n rows each."""
+
+    X: np.ndarray
+    z: np.ndarray
+    slopes: np.ndarray  # of z by the value
+    known: np.ndarray  # the variance of z that was stated
+    counts: np.ndarray
+    freedom: np.ndarray  # the repeats that tell of noise which was not stated
+    scatter: np.ndarray  # and their sum of squares
+
+    def rows(self, rows: np.ndarray) -> "Targets":
+        return Targets(*(column[rows] for column in self))
+
+    def variance(self, kernel: Kernel, noise: float) -> np.ndarray:
+        return self.known + noise**2 / self.counts + LEAST_NOISE * kernel.diagonal(self.X)
+
+
 class Model:
-    """The process given `samples`. `tuning` is where a fit starts, and is updated in place.
+    """The process given `samples`, under `tuning`, which `learn` updates in place.
 
     Parameters
     ----------
-    iterations
-        Of the search for hyperparameters.
     noise
         The size of the noise, if any is known. It only steers the priors and the warps.
-    warp
-        Whether the values may be transformed.
+    rough
+        Expect noise even so.
     """
-
-    belief: Belief
 
     def __init__(
         self,
         features: Features,
         samples: Samples,
         tuning: Tuning,
-        iterations: int,
-        *,
         noise: float = 0.0,
-        warp: bool = False,
+        *,
+        rough: bool = False,
     ) -> None:
         self.features, self.samples, self.tuning = features, samples, tuning
-        self.X, self.stated = features(samples.points), ~np.isnan(samples.variance)
-        self.lowest = samples.values.min()
-        self.gap = typical(samples.values - self.lowest)
-        self.warps = Warps(
-            (samples.values - self.lowest) / self.gap, LINEAR_REACH * noise / self.gap
-        )
-        self._set_prior(noise > 0 and not self.stated.all())
-        self._set_values()
-        if tuning.logs is None:
-            tuning.logs = self.centre
-        self.logs = np.clip(tuning.logs, *self.limits)
-        if iterations and len(samples) > 1 and self.z.any():
-            if warp:
-                self._choose_warp()
-            self._learn(iterations)
-        else:
-            self.belief = self._conditioned(self.logs)
+        gaps = samples.values - samples.values.min()
+        self._X, self._gap = features(samples.points), typical(gaps)
+        self._warps = Warps(gaps / self._gap, LINEAR_REACH * noise / self._gap)
+        self.stated = ~np.isnan(samples.variance)
+        self._set_prior(noisy=rough or (noise > 0 and not self.stated.all()))
+        self._set_targets()
+        self.logs = self._centre if tuning.logs is None else np.clip(tuning.logs, *self._limits)
+        self.fitness = -math.inf  # the log of evidence times prior, comparable between warps
 
     def _set_prior(self, noisy: bool) -> None:
         d = len(self.features.width)
         lengths = [(LENGTHSCALE[0] * math.sqrt(d), LENGTHSCALE[1])] * d
         priors = [*lengths, VARIANCE, QUADRATIC, NOISE if noisy else ROUGHNESS]
-        medians, self.widths = np.array(priors).T
-        self.centre = np.log(medians)
-        self.limits = self.centre - REACH * self.widths, self.centre + REACH * self.widths
+        medians, self._widths = np.array(priors).T
+        self._centre = np.log(medians)
+        self._limits = self._centre - REACH * self._widths, self._centre + REACH * self._widths
 
-    def _set_values(self) -> None:
-        """Set z, its slopes by the values, and what is known of its noise."""
-        samples, warped = self.samples, self.warps.values[self.tuning.warp]
+    def _set_targets(self) -> None:
+        samples, warped = self.samples, self._warps.values[self.tuning.warp]
         size = float(warped.std()) or 1.0
         self.z = (warped - warped.mean()) / size
-        self.slopes = np.exp(self.warps.log_slopes[self.tuning.warp]) / (size * self.gap)
-        self.known = np.where(self.stated, samples.variance, 0) * self.slopes**2
+        self.slopes = np.exp(self._warps.log_slopes[self.tuning.warp]) / (size * self._gap)
+        known = (np.sqrt(np.where(self.stated, samples.variance, 0)) * self.slopes) ** 2
         telling = ~self.stated & samples.scatter.any()
-        self.repeats = int((samples.counts - 1) @ telling)
-        self.scatter = float((np.sqrt(samples.scatter) * self.slopes) ** 2 @ telling)
+        repeats = (
+            (samples.counts - 1) * telling,
+            (np.sqrt(samples.scatter) * self.slopes * telling) ** 2,
+        )
+        self.targets = Targets(self._X, self.z, self.slopes, known, samples.counts, *repeats)
 
-    def _choose_warp(self) -> None:
-        factor, values = self._conditioned(self.logs).design.factor, self.warps.values
-        white = factor.whiten((values - values.mean(1)[:, None]).T)
-        self.tuning.warp = self.warps.likeliest((white**2).sum(0))
-        self._set_values()
+    @cached_property
+    def belief(self) -> Belief:
+        return self._conditioned(self.logs, self.targets)
 
     def kernel(self, logs: np.ndarray) -> Kernel:
-        values = np.exp(logs)
-        frame = 0.0, math.sqrt(len(logs) - 3) / 3
-        return Matern(values[self.features.parameter], values[-3]) + Quadratic(
-            values[-2], frame=frame
-        )
+        values, frame = np.exp(logs), (0.0, math.sqrt(len(logs) - 3) / 3)
+        rough = Matern(values[self.features.parameter], values[-3])
+        return rough + Quadratic(values[-2], frame=frame)
 
-    def _conditioned(self, logs: np.ndarray) -> Conditioned:
+    def _conditioned(self, logs: np.ndarray, targets: Targets) -> Conditioned:
         kernel = self.kernel(logs)
-        variance = self.known + math.exp(2 * logs[-1]) / self.samples.counts
-        variance += LEAST_NOISE * kernel.diagonal(self.X)
-        return Conditioned(Design(kernel, self.X, variance), self.z)
+        design = Design(kernel, targets.X, targets.variance(kernel, math.exp(logs[-1])))
+        return Conditioned(design, targets.z)
 
-    def _learn(self, iterations: int) -> None:
+    def learn(self, iterations: int, *, warp: bool = False) -> Self:
+        """Improve the hyperparameters, having first chosen the likeliest transform if `warp`."""
+        if iterations and self.z.any():
+            rows = evenly(len(self.z), MOST_FITTED)
+            if warp:
+                factor = self._conditioned(self.logs, self.targets.rows(rows)).design.factor
+                warps = self._warps_at(rows)
+                white = factor.whiten((warps.values - warps.values.mean(1)[:, None]).T)
+                self.tuning.warp = warps.likeliest((white**2).sum(0))
+                self._set_targets()
+            belief = self._ascend(self.targets.rows(rows), iterations)
+            if len(self.z) <= MOST_FITTED:
+                self.belief = belief
+            self.tuning.logs = self.logs
+        return self
+
+    def _warps_at(self, rows: np.ndarray) -> Warps:
+        warps = copy.copy(self._warps)
+        warps.values, warps.log_slopes = warps.values[:, rows], warps.log_slopes[:, rows]
+        return warps
+
+    def _ascend(self, targets: Targets, iterations: int) -> Conditioned:
         """Maximise evidence times prior, in which repeats have their say on the noise."""
-        least = math.inf
+        freedom, scatter, least = targets.freedom.sum(), targets.scatter.sum(), math.inf
+        best: Conditioned | None = None
 
         def loss(logs: np.ndarray) -> tuple[float, np.ndarray]:
-            nonlocal least
-            belief, variance = self._conditioned(logs), math.exp(2 * logs[-1])
-            W, pull = belief.sensitivity, (logs - self.centre) / self.widths
-            by_noise = 2 * variance * (W.diagonal() / self.samples.counts).sum()
-            by_noise += self.scatter / variance - self.repeats
+            nonlocal least, best
+            belief, variance = self._conditioned(logs, targets), math.exp(2 * logs[-1])
+            W, pull = belief.sensitivity, (logs - self._centre) / self._widths
+            by_noise = 2 * variance * (W.diagonal() / targets.counts).sum()
+            by_noise += scatter / variance - freedom
             add_to_diagonal(W, LEAST_NOISE * W.diagonal())
             by_kernel = belief.design.gram.parameter_gradient(W)
             by_length = np.bincount(self.features.parameter, by_kernel[:-2])
             gradient = np.concatenate([by_length, by_kernel[-2:], [by_noise]])
-            value = (pull @ pull + self.scatter / variance) / 2 + self.repeats * logs[-1]
+            value = (pull @ pull + scatter / variance) / 2 + freedom * logs[-1]
             if (value := value - belief.log_evidence) < least:
-                least, self.logs, self.belief = value, logs.copy(), belief
-            return value, pull / self.widths - gradient
+                least, best, self.logs = value, belief, logs.copy()
+            return value, pull / self._widths - gradient
 
         options = {"maxiter": iterations, "maxfun": 2 * iterations, "ftol": 1e-5, "gtol": 0.05}
-        bounds = np.transpose(self.limits)
+        bounds = np.transpose(self._limits)
         minimize(loss, self.logs, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
-        self.tuning.logs = self.logs
+        least += math.log(self._widths[-1])
+        self.fitness = (1 + targets.freedom) @ np.log(targets.slopes) - least
+        assert best is not None
+        return best
+
+    @property
+    def unexplained(self) -> float:
+        """The standard deviation of a z, beyond what was stated: noise, or roughness."""
+        return math.exp(self.logs[-1])
 
     @property
     def noise(self) -> float:
-        """The standard deviation of one more z."""
-        known = np.median(self.known * self.samples.counts) if self.stated.any() else 0.0
-        return math.sqrt(known + math.exp(2 * self.logs[-1]))
+        """The standard deviation of one more z, with the noise that is usually stated."""
+        stated = np.median(self.targets.known * self.samples.counts)
+        return math.sqrt(stated + self.unexplained**2)
 
     @property
     def lengths(self) -> np.ndarray:
@@ -182,7 +215,18 @@ class Model:
 
     def to_values(self, z: np.ndarray) -> np.ndarray:
         """The warp undone: between the samples by interpolation, and beyond them in a line."""
-        order = np.argsort(self.z)
-        knots, (low, high) = self.z[order], self.slopes[order[[0, -1]]]
-        inside = np.interp(z, knots, self.samples.values[order])
+        knots, values, (low, high) = self._knots
+        inside = np.interp(z, knots, values)
         return inside + np.minimum(z - knots[0], 0) / low + np.maximum(z - knots[-1], 0) / high
+
+    @cached_property
+    def _knots(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        order = np.argsort(self.z)
+        return self.z[order], self.samples.values[order], self.slopes[order[[0, -1]]]
+
+
+def evenly(size: int, most: int) -> np.ndarray:
+    """Up to `most` of `size` rows: the same every time, and in step with no pattern of probes."""
+    if size <= most:
+        return np.arange(size)
+    return np.sort(np.random.default_rng(0).choice(size, most, replace=False))

@@ -3,13 +3,29 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy.polynomial.hermite_e import hermegauss
 
+from thalweg.base.arrays import blocks
+from thalweg.base.domain import Domain
+from thalweg.base.linalg import one_thread
+from thalweg.gp.data import Data
+from thalweg.gp.exact import Belief, Conditioned, Design
+from thalweg.gp.sparse import Sparse, choose_inducing
 from thalweg.methods.features import Features
-from thalweg.methods.model import Model, Tuning
+from thalweg.methods.model import Model, Tuning, evenly
 from thalweg.methods.protocol import Task
-from thalweg.methods.samples import merge, penalised
+from thalweg.methods.samples import Samples, merge, penalised
 
-MOST_REPEATS = 12  # made only to learn the noise, which they then give to about a fifth
+MAX_PARAMETERS = 1000  # runs with more do not keep all their points
+# Each of these keeps the work to a second or two:
+MOST_EXACT = 2500  # points
+MOST_POINTS, INDUCING = 100_000, 400
+MOST_SPARSE_FEATURES = 12  # with more, so few inducing points know less than MOST_EXACT points do
+ITERATIONS = 40  # of each fit
+WARP_EVIDENCE = 3.0  # nats by which a transform must beat the plain values, as one of several tried
+BLOCK = 1024  # queries at a time, which bounds the memory
+NODES, WEIGHTS = hermegauss(7)  # for averages over a normal distribution
+WEIGHTS /= WEIGHTS.sum()
 
 
 class Results:
@@ -29,49 +45,111 @@ class Results:
         self.task, self.domain = task, task.domain
         self.seen = seen = task.observations()
         self.bad = seen.failed | penalised(seen)
-        samples = merge(seen, seen.complete & ~self.bad & ~np.isnan(seen.points[:, 0]))
-        if task.noise is not None:
-            given = task.noise**2 / samples.counts
-            samples = replace(
-                samples, variance=np.where(samples.variance > 0, samples.variance, given)
-            )
-        self.samples, stated = samples, samples.variance > 0
+        samples = merge(seen, seen.complete & ~self.bad)
+        given = np.nan if task.noise is None else task.noise**2 / samples.counts
+        variance = np.where(samples.variance > 0, samples.variance, given)
+        self.samples, stated = replace(samples, variance=variance), variance > 0
         self.noise_known = task.noise is not None or bool(stated.any())
         if stated.any():
-            self.noise = float(np.sqrt(np.median((samples.variance * samples.counts)[stated])))
+            self.noise = float(np.sqrt(np.median((variance * samples.counts)[stated])))
         else:
             measured = np.sqrt(samples.scatter.sum() / max(samples.repeats, 1))
             self.noise = 0.0 if self.noise_known else float(measured)
 
-    @property
-    def repeats_wanted(self) -> int:
-        """How many more repeats would tell whether there is noise, and how much."""
-        samples = self.samples
-        if self.noise_known:
-            return 0
-        # Where values often tie, equal repeats are weak evidence that there is no noise.
-        doubtful = self.noise or len(np.unique(samples.values)) < 0.9 * len(samples)
-        return (min(2 + len(samples) // 10, MOST_REPEATS) if doubtful else 1) - samples.repeats
-
-    def leader(self, *, allowed: bool = False) -> int | None:
-        """The row of the best sample by its measurements, among those allowed if there are any."""
+    def ranking(self) -> np.ndarray:
+        """The samples' rows: the least infeasible first, then the surest to be low."""
         samples = self.samples
         cautious = samples.values + self.noise / np.sqrt(samples.counts)
-        order = np.lexsort((cautious, samples.violation))
-        inside = (int(i) for i in order if self.domain.allows(samples.points[i]))
-        return next(inside, None if allowed else int(order[0]))
+        return np.lexsort((cautious, samples.violation))
+
+    def leader(self) -> int | None:
+        """The best sample by its own measurements, within the bounds and known constraints."""
+        return first_allowed(self.domain, self.samples, self.ranking())
+
+
+def first_allowed(domain: Domain, samples: Samples, order: np.ndarray) -> int | None:
+    return next((int(i) for i in order if domain.allows(samples.points[i])), None)
 
 
 class Surrogate:
     """Predicts the objective, in its own units, at points in search coordinates."""
 
     def __init__(self, task: Task) -> None:
-        if not task.observations().complete.any():
-            raise ValueError("there is nothing to predict from: no trial has a value yet")
+        _check(task)
         results = Results(task)
-        features = Features(task.domain, task.domain.box)
-        self.model = Model(features, results.samples, Tuning(), 50, noise=results.noise)
+        samples = results.samples[evenly(len(results.samples), MOST_POINTS)]
+        features = Features(task.domain, _box_about(task.domain, samples.points))
+        with one_thread():
+            self.model = _likeliest_model(features, samples, results)
+        if len(samples) > MOST_EXACT:
+            self.model.belief = _large_belief(self.model)
+        # Under a warp, noise moves the expected value. Roughness of an exact objective does not.
+        self.jitter = self.model.noise if results.noise or not samples.repeats else 0.0
 
     def predict(self, U: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        mean, std = self.model.predict(U)
-        return self.model.to_values(mean), std / self.model.slopes[0]
+        """The mean and standard deviation of the expected value at U, (m, d); each (m,)."""
+        answer = np.empty((2, len(U)))
+        for rows in blocks(len(U), BLOCK):
+            answer[:, rows] = self._in_values(*self.model.predict(U[rows]))
+        return answer[0], answer[1]
+
+    def _in_values(self, mean: np.ndarray, std: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        model = self.model
+        if np.ptp(model.slopes) <= 1e-9 * model.slopes[0]:
+            return model.to_values(mean), std / model.slopes[0]
+        z = mean[:, None] + std[:, None] * NODES
+        expected = model.to_values(z[..., None] + self.jitter * NODES) @ WEIGHTS
+        average = expected @ WEIGHTS
+        return average, np.sqrt((expected - average[:, None]) ** 2 @ WEIGHTS)
+
+
+def _check(task: Task) -> None:
+    if task.paired:
+        raise ValueError(
+            "predict needs values, but this run has only comparisons, which do not say how good"
+            " any point is; result() gives its answer"
+        )
+    if not 0 < task.domain.dim <= MAX_PARAMETERS:
+        raise ValueError(
+            f"predict takes 1 to {MAX_PARAMETERS} free parameters, not {task.domain.dim}"
+        )
+    if not task.observations().complete.any():
+        raise ValueError("there is nothing to predict from: no trial has a value yet")
+
+
+def _box_about(domain: Domain, points: np.ndarray) -> np.ndarray:
+    """The domain's box, shrunk or grown to the points: a run may have kept to a corner of it."""
+    low, high = points.min(0), points.max(0)
+    shares = ((high - low) / np.diff(domain.box, axis=0)[0])[~domain.categorical]
+    if len(points) < 10 or not shares.any():
+        return domain.box
+    half = np.diff(domain.box, axis=0)[0] * min(shares.max(), 1) / 2
+    half = np.maximum(half, (high - low) / 2)
+    return (low + high) / 2 + np.array([-half, half])
+
+
+def _likeliest_model(features: Features, samples: Samples, results: Results) -> Model:
+    """A fit to the plain values, unless one to warped values is clearly better.
+
+    Where nothing says whether there is noise, each is tried both ways: a fit that starts without
+    noise does not find it.
+    """
+    noise, scored = results.noise, []
+    for rough in (False,) if results.noise_known or samples.repeats else (False, True):
+        plain = Model(features, samples, Tuning(), noise, rough=rough).learn(ITERATIONS)
+        warped = Model(features, samples, Tuning(), noise, rough=rough)
+        warped.learn(ITERATIONS // 2, warp=True).learn(ITERATIONS // 2, warp=True)
+        scored += [(plain.fitness, plain), (warped.fitness - WARP_EVIDENCE, warped)]
+    return max(scored, key=lambda pair: pair[0])[1]
+
+
+def _large_belief(model: Model) -> Belief:
+    """Through inducing points or, with many features, from as many points as can be afforded."""
+    kernel, targets = model.kernel(model.logs), model.targets
+    if targets.X.shape[1] > MOST_SPARSE_FEATURES:
+        targets = targets.rows(evenly(len(targets.z), MOST_EXACT))
+    X, z, variance = targets.X, targets.z, targets.variance(kernel, model.unexplained)
+    if len(z) <= MOST_EXACT:
+        return Conditioned(Design(kernel, X, variance), z)
+    inducing = choose_inducing(kernel, Data(X, z, variance**0.5), INDUCING, float(variance.min()))
+    return Sparse(kernel, inducing, X, variance, z)

@@ -4,26 +4,30 @@ import math
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import ndtr, stdtrit
 
 from thalweg.methods.bayesian.outlook import Outlook
 from thalweg.methods.model import Model, Tuning
 from thalweg.methods.protocol import Estimate
 from thalweg.methods.surrogate import Results
 
-ITERATIONS = 25
+ITERATIONS = 10  # of a last fit
 TREND_EVIDENCE = 5.0  # nats over white noise; the fit's freedom buys a few on pure noise
+# The model's own error bar holds the truth in four runs of five: its hyperparameters are fitted,
+# and a minimum is where it is least smooth. So its word on a point is doubted by this factor,
+OVERCONFIDENCE = 1.5
+UNSEEN_DETAIL = 0.2  # and by this many noise levels, for features that the noise hides
 NO_ERROR_BARS = "No x_err: bo's model is too coarse near x; gp-newton gives one."
 
 
-def answer(results: Results, tunings: dict[str, Tuning]) -> Estimate:
-    """The best measured point or, under noise, the one that is surest to be good."""
-    samples, row = results.samples, results.leader(allowed=True)
-    assert row is not None
-    unsure = results.task.noise is None and not samples.repeats and not results.noise
+def answer(results: Results, tunings: dict[str, Tuning], row: int) -> Estimate:
+    """The best measured point, which is `row`, or under noise, the one surest to be good."""
+    samples = results.samples
+    unsure = not results.noise_known and not samples.repeats
     estimate = Estimate(
         point=samples.points[row],
         value=samples.values[row],
-        value_err=math.nan if unsure else results.noise / math.sqrt(samples.counts[row]),
+        value_err=math.nan if unsure else _cautious(results) / math.sqrt(samples.counts[row]),
         noise=results.noise,
         steps=0,
         trial=int(samples.ids[row]),
@@ -34,25 +38,52 @@ def answer(results: Results, tunings: dict[str, Tuning]) -> Estimate:
         return replace(estimate, notes=("No trend was found: every value is the same.",))
     if not results.noise or len(samples) < 3:
         return estimate
-    model = Outlook(results, tunings, ITERATIONS).model
-    near = model.samples
-    mean, std = model.predict(near.points)
-    order = np.lexsort((mean + std, near.violation))
-    row = next(i for i in order if results.domain.allows(near.points[i]))
-    return replace(
-        estimate,
+    outlook = Outlook(results, tunings, ITERATIONS)
+    surest = outlook.surest()
+    return estimate if surest is None else _under_noise(results, outlook.model, surest)
+
+
+def _cautious(results: Results) -> float:
+    """The noise, widened by Student's factor where only a few repeats show it."""
+    if results.noise_known or not results.noise:
+        return results.noise
+    return results.noise * float(stdtrit(results.samples.repeats, ndtr(2))) / 2
+
+
+def _under_noise(results: Results, model: Model, row: int) -> Estimate:
+    """Weighs the measurements at a point against what all the other points say of it."""
+    near, slope = model.samples, model.slopes[row]
+    count, unexplained = near.counts[row], model.unexplained / slope
+    if model.stated[row]:
+        noise = cautious = math.sqrt(near.variance[row] * count)
+    else:
+        # The repeats are all near the best points; the model's figure is for the whole domain.
+        noise, cautious = min(unexplained, _cautious(results)), max(unexplained, _cautious(results))
+    means, stds = model.belief.leave_one_out()
+    own = model.targets.known[row] + model.unexplained**2 / count
+    doubt = math.hypot(
+        OVERCONFIDENCE * math.sqrt(max(stds[row] ** 2 - own, 0)) / slope,
+        UNSEEN_DETAIL * cautious,
+        unexplained * model.stated[row],
+    )
+    error = cautious / math.sqrt(count)
+    weight = (doubt / math.hypot(doubt, error)) ** 2
+    trend = _beats_a_constant(model, means)
+    return Estimate(
         point=near.points[row],
+        value=weight * near.values[row] + (1 - weight) * float(model.to_values(means[row])),
+        value_err=math.sqrt(weight) * error,
+        noise=noise,
+        steps=0,
         trial=int(near.ids[row]),
         feasible=not near.violation[row],
-        value=float(model.to_values(mean[row])),
-        value_err=std[row] / model.slopes[row],
-        noise=model.noise / model.slopes[row],
-        notes=(NO_ERROR_BARS,) if _shows_trend(model) else ("No trend was found above the noise.",),
+        notes=(NO_ERROR_BARS if trend else "No trend was found above the noise.",),
     )
 
 
-def _shows_trend(model: Model) -> bool:
+def _beats_a_constant(model: Model, held_out: np.ndarray) -> bool:
     z, counts = model.z, model.samples.counts
     variance = counts @ (z - np.average(z, weights=counts)) ** 2
-    residual = counts @ (z - model.belief.leave_one_out()[0]) ** 2
-    return bool(len(z) / 2 * np.log((variance + 1e-300) / (residual + 1e-300)) > TREND_EVIDENCE)
+    return bool(
+        len(z) / 2 * np.log(variance / (counts @ (z - held_out) ** 2 + 1e-300)) > TREND_EVIDENCE
+    )

@@ -5,16 +5,18 @@ from dataclasses import replace
 import numpy as np
 
 from thalweg.base.domain import Domain
-from thalweg.methods.bayesian.worth import Limit
+from thalweg.methods.bayesian.worth import Limit, log_chance
 from thalweg.methods.features import Features
 from thalweg.methods.model import Model, Tuning
 from thalweg.methods.samples import Samples, merge
-from thalweg.methods.surrogate import Results
+from thalweg.methods.surrogate import Results, first_allowed
 
 WINDOW = 200  # distinct points in a model, which keeps the cost of a step level
 RECENT = 30  # of them are the latest, so that the search does not go where it has just been
 LEADERS = 6  # points that candidates are drawn about
-OBJECTIVE, FAILURE = "objective", "failure"
+FIRST_ITERATIONS = 20  # of a fit that has no earlier one to start from
+SURELY = 0.9  # the chance of being feasible that a recommendation should have
+FAILING = 0.35  # the predicted share of failures from which a place is shunned
 
 
 class Outlook:
@@ -33,11 +35,12 @@ class Outlook:
     def __init__(self, results: Results, tunings: dict[str, Tuning], iterations: int) -> None:
         self.results, self.tunings, self.iterations = results, tunings, iterations
         self.domain, samples = results.domain, results.samples
-        centre = samples.points[results.leader()]
+        leader = results.leader()
+        centre = samples.points[results.ranking()[0] if leader is None else leader]
         self.box = _box_about(self.domain, centre)
         self.features = Features(self.domain, self.box)
         near = self._window(samples, centre)
-        self.model = self._fit(OBJECTIVE, near, noise=results.noise, warp=True)
+        self.model = self._fit("objective", near, noise=results.noise, warp=True)
         self.limits = [self._limit(j, near) for j in range(near.constraints.shape[1])]
         self.level = self.model.predict(near.points)[0] if results.noise else self.model.z
         self.order = np.lexsort((self.level, near.violation))
@@ -50,13 +53,22 @@ class Outlook:
 
     def incumbent(self) -> int | None:
         """The best of the model's samples that is within the bounds and known constraints."""
-        points = self.model.samples.points
-        return next((int(i) for i in self.order if self.domain.allows(points[i])), None)
+        return first_allowed(self.domain, self.model.samples, self.order)
+
+    def surest(self) -> int | None:
+        """Under noise: the allowed sample with the lowest mean plus standard deviation."""
+        near = self.model.samples
+        measured = self.limits[: near.constraints.shape[1]]
+        # A noisy constraint can be met by luck.
+        risky = log_chance(measured, near.points) < np.log(SURELY)
+        mean, std = self.model.predict(near.points)
+        order = np.lexsort((mean + std, risky, near.violation))
+        return first_allowed(self.domain, near, order)
 
     def _fit(self, name: str, samples: Samples, noise: float = 0.0, warp: bool = False) -> Model:
         tuning = self.tunings.setdefault(name, Tuning())
-        iterations = 20 if tuning.logs is None else self.iterations
-        return Model(self.features, samples, tuning, iterations, noise=noise, warp=warp)
+        iterations = FIRST_ITERATIONS if tuning.logs is None else self.iterations
+        return Model(self.features, samples, tuning, noise).learn(iterations, warp=warp)
 
     def _window(self, samples: Samples, centre: np.ndarray) -> Samples:
         """The latest points, those nearest the centre, and a lasting draw from the rest."""
@@ -84,9 +96,9 @@ class Outlook:
         labelled = self._window(merge(labels, ~seen.pending), centre)
         if np.ptp(labelled.values) == 0:
             return []
-        model = self._fit(FAILURE, labelled, noise=0.1)
-        threshold = model.z.min() + (0.35 - model.lowest) * model.slopes[0]
-        return [Limit(model, threshold, model.noise)]
+        model = self._fit("failure", labelled, noise=0.1)
+        threshold = model.z.min() + (FAILING - labelled.values.min()) * model.slopes[0]
+        return [Limit(model, threshold, model.unexplained)]
 
 
 def _box_about(domain: Domain, centre: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from thalweg.methods.bayesian.acquisition import Acquisition
 from thalweg.methods.bayesian.answer import answer
 from thalweg.methods.bayesian.maximise import TRIES, ranked_points
 from thalweg.methods.bayesian.outlook import Outlook
-from thalweg.methods.bayesian.worth import Worth
+from thalweg.methods.bayesian.worth import Worth, log_chance
 from thalweg.methods.design import among, spread_point, untried_point
 from thalweg.methods.model import Tuning
 from thalweg.methods.plain import best_measurement
@@ -21,6 +21,10 @@ from thalweg.methods.surrogate import Results
 ITERATIONS = 6  # of a refit, which starts from the last
 REFIT_SHARE, MOST_UNFITTED = 0.06, 10  # new results, as a share and a count, that bring a refit
 MOST_SUPPOSED = 100  # pending and failed points that a model takes note of
+MOST_REPEATS = 12  # made only to learn the noise, which they then give to about a fifth
+MOST_EQUAL_REPEATS = 4  # after the first, before equal repeats are believed
+ROUGH = 0.1  # of the spread of the values
+CONFIRMING = 0.1  # the last share of a noisy run, which measures the answer again
 QUIET_STEPS = 5  # in a row that promise less than the tolerance, before the search stops
 
 
@@ -29,8 +33,10 @@ class State:
     tunings: dict[str, Tuning] = field(default_factory=dict)
     design: list[np.ndarray] | None = None  # what is left of the first points
     fitted: int = 0  # the number of results at the last refit
+    asked: int = 0
     steps: int = 0
     quiet: int = 0
+    rough: bool = False  # whether the last model left much unexplained
     exhausted: bool = False
 
 
@@ -64,16 +70,17 @@ class BayesianSearch(Search):
                 if (point := self._next()) is None:
                     self.state.exhausted = True
                     break
+                self.state.asked += 1
                 self.taken = np.vstack([self.taken, point])
                 self.waiting = np.vstack([self.waiting, point])
         return self.taken[len(seen.points) :]
 
     def estimate(self) -> Estimate:
         results = Results(self.task)
-        if results.leader(allowed=True) is None:
+        if (leader := results.leader()) is None:
             return best_measurement(self.task)
         with one_thread():
-            estimate = answer(results, copy.deepcopy(self.state.tunings))
+            estimate = answer(results, copy.deepcopy(self.state.tunings), leader)
         converged = self.state.quiet >= QUIET_STEPS and estimate.feasible
         return replace(estimate, steps=self.state.steps, converged=converged)
 
@@ -102,6 +109,7 @@ class BayesianSearch(Search):
             state, count = self.state, int((~self.results.seen.pending).sum())
             due = count - state.fitted >= min(REFIT_SHARE * count, MOST_UNFITTED)
             self._outlook = Outlook(self.results, state.tunings, ITERATIONS * due)
+            state.rough = self._outlook.model.unexplained > ROUGH
             state.fitted = count if due else state.fitted
         return self._outlook
 
@@ -119,18 +127,36 @@ class BayesianSearch(Search):
         if not among(point, self.taken):
             return point
         untried = untried_point(self.domain, self.taken, self.rng)
-        if untried is None and (self.results.noise or self.results.repeats_wanted > 0):
+        if untried is None and (self.results.noise or self._needs_repeat()):
             return point
         return untried
 
+    def _needs_repeat(self) -> bool:
+        """Whether another repeat is needed to tell if there is noise, and how much."""
+        results, samples = self.results, self.results.samples
+        if results.noise_known:
+            return False
+        if results.noise:
+            return samples.repeats < min(2 + len(samples) // 10, MOST_REPEATS)
+        # Noise with few values makes equal repeats likely, and shows as ties or as roughness.
+        ties = len(np.unique(samples.values)) < 0.9 * len(samples)
+        doubtful = ties or self.state.rough
+        return samples.repeats < 1 + doubtful * min(len(samples) // 8, MOST_EQUAL_REPEATS)
+
     def _repeat(self) -> np.ndarray | None:
-        """The leading point again, where that is needed to learn the noise."""
-        results = self.results
-        if results.repeats_wanted <= 0 or (leader := results.leader(allowed=True)) is None:
-            return None
-        if any(among(point, results.samples.points) for point in self.waiting):
-            return None
-        return results.samples.points[leader]
+        """The leading point again: to learn the noise, and at the end to see if it was luck."""
+        results, left = self.results, self.task.budget - self.state.asked
+        confirming = results.noise and 0 < left <= CONFIRMING * self.task.budget
+        if not confirming:
+            if not self._needs_repeat():
+                return None
+            if any(among(point, results.samples.points) for point in self.waiting):
+                return None
+        if results.noise and len(results.samples) >= 3:
+            samples, row = self.outlook.model.samples, self.outlook.surest()
+        else:
+            samples, row = results.samples, results.leader()
+        return None if row is None else samples.points[row]
 
     def _worth(self, outlook: Outlook) -> Worth:
         """Pending points are supposed to turn out as expected, and failed ones as no gain."""
@@ -150,8 +176,7 @@ class BayesianSearch(Search):
                 replace(c, model=c.model.supposing(waiting, c.model.predict(waiting)[0]))
                 for c in limits
             ]
-            chance = sum((c.log_chance(waiting) for c in limits), np.zeros(len(waiting)))
-            if (likely := chance > np.log(0.5)).any():
+            if (likely := log_chance(limits, waiting) > np.log(0.5)).any():
                 best = expected[likely].min(initial=np.inf if best is None else best)
         return Worth(model, limits, self.acquisition, best, 1 / model.slopes[row], self.state.steps)
 

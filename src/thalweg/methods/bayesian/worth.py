@@ -35,6 +35,11 @@ class Limit:
         return log_ndtr(z), (-hazard / doubt)[:, None] * gradient
 
 
+def log_chance(limits: list[Limit], U: np.ndarray) -> np.ndarray:
+    """Of meeting every limit, (m,)."""
+    return sum((limit.log_chance(U) for limit in limits), np.zeros(len(U)))
+
+
 @dataclass(frozen=True)
 class Worth:
     """Scores points, (m, d).
@@ -71,7 +76,7 @@ class Worth:
     def __call__(self, U: np.ndarray) -> np.ndarray:
         score = np.zeros(len(U)) if self.best is None else self._scores(*self.model.predict(U))[0]
         if self.limits:
-            score += self._weigh(sum(limit.log_chance(U) for limit in self.limits))[0]
+            score += self._weigh(log_chance(self.limits, U))[0]
         return score
 
     def with_gradient(self, U: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
