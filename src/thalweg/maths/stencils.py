@@ -15,18 +15,24 @@ SLOPE_STEP, CURVATURE_STEP = 3e-6, 1e-4
 # Relative errors that are good enough to keep a step, as powers of the precision of the values.
 SLOPE_ERROR_POWER, CURVATURE_ERROR_POWER = 0.5, 0.38
 # Ten changes by this factor reach thirteen orders of magnitude either way.
-STEP_FACTOR, MAX_REFITS = 20.0, 10
+STEP_FACTOR, MAX_REFITS, MAX_REVERSED = 20.0, 10, 4
+# Noise hardly ever looks this smooth.
+CERTAIN = 1e-7
 # Curvature under this share of the slope, over one step, hardly matters to Newton's method.
 NEGLIGIBLE_BEND = 1e-4
+# A difference with this error at its best step is noise or a higher power, and counts as zero.
+# Otherwise x³ + x⁴ would seem to have a minimum at 0.
+SPURIOUS = 0.03
 
 
 class Probe(NamedTuple):
-    """What a stencil found with one step, and its relative errors."""
+    """What a stencil found with one step, its relative errors, and the size of its difference."""
 
     step: float
     found: Any
     truncation: float
     rounding: float
+    signal: float = math.inf
 
     @property
     def error(self) -> float:
@@ -36,20 +42,33 @@ class Probe(NamedTuple):
 def fit(measure: Callable[[float], Probe], step: float, good: float) -> Probe:
     """The first probe with an error under `good`, or else the best of those tried."""
     first = best = measure(step)
-    grow = first.rounding > first.truncation
+    factor = STEP_FACTOR if first.rounding > first.truncation else 1 / STEP_FACTOR
     # Noise that the values do not show looks like truncation, so the other way gets a turn too.
-    for growing in (grow, not grow):
+    for change, tries in ((factor, MAX_REFITS), (1 / factor, MAX_REVERSED)):
         probe = first
-        for _ in range(MAX_REFITS):
+        for _ in range(tries):
             if best.error <= good:
                 return best
-            before = probe.error
-            probe = measure(probe.step * (STEP_FACTOR if growing else 1 / STEP_FACTOR))
-            if probe.error < best.error / 2:
+            before, probe = probe, measure(probe.step * change)
+            if probe.error < best.error / 2 and _is_real(probe, before, measure):
                 best = probe
-            if probe.error > (STEP_FACTOR * best.error if growing == grow else before / 2):
+            elif probe.error > STEP_FACTOR * best.error:
                 break
-    return best
+    return _doubted(best, measure) if best is first and best.error > good else best
+
+
+def _doubted(probe: Probe, measure: Callable[[float], Probe]) -> Probe:
+    """Among many probes of noise one looks smooth by chance, but then its neighbours do not."""
+    others = [measure(probe.step * share).truncation for share in (0.8, 0.6)]
+    return probe._replace(truncation=max(probe.truncation, *others))
+
+
+def _is_real(probe: Probe, before: Probe, measure: Callable[[float], Probe]) -> bool:
+    """Whether a better-looking probe is more than luck: true differences grow with the step."""
+    short, long = sorted((probe, before), key=lambda each: each.step)
+    if not long.signal <= 3 * short.signal:
+        return probe.error < CERTAIN or _doubted(probe, measure).error < before.error
+    return False
 
 
 def first_steps(x: np.ndarray, share: float) -> np.ndarray:
@@ -83,11 +102,11 @@ def slope_along(
         if not math.isfinite(largest := size.max()):
             return Probe(step, change, math.inf, 0.0)
         if largest == 0:
-            return Probe(step, change, 0.0, 1.0)
+            return Probe(step, change, 0.0, 1.0, 0.0)
         noise = precision * np.abs(Fx)
         rounding = (noise[size > 0] / size[size > 0]).min() + precision * origin / step
         truncation = (max((bend - 4 * noise).max(), 0.0) / largest) ** 2
-        return Probe(step, change / step, truncation, rounding)
+        return Probe(step, change / step, truncation, rounding, largest)
 
     return fit(measure, step, precision**SLOPE_ERROR_POWER)
 
@@ -99,10 +118,14 @@ def jacobian(
     steps: np.ndarray,
     precision: float,
 ) -> np.ndarray:
-    """The (m, d) Jacobian of F, from 2d calls or more. `steps` is updated in place."""
+    """The (m, d) Jacobian of F, from 2d calls or more. `steps` is updated in place.
+
+    A column that no step can measure is zero.
+    """
     columns = np.empty((len(x), len(Fx)))
     for i, axis in enumerate(np.eye(len(x))):
-        steps[i], columns[i], _, _ = slope_along(F, x, Fx, axis, steps[i], precision)
+        steps[i], column, truncation, _, _ = slope_along(F, x, Fx, axis, steps[i], precision)
+        columns[i] = column * (truncation < SPURIOUS)
     return columns.T
 
 
@@ -144,10 +167,10 @@ def _along_axis(
         if not math.isfinite(fourth):
             return Probe(step, found, math.inf, 0.0)
         if (signal := abs(second) + NEGLIGIBLE_BEND * abs(first)) == 0:
-            return Probe(step, found, 0.0, 1.0)
+            return Probe(step, found, 0.0, 1.0, 0.0)
         noise = precision * (abs(fx) + abs(first * origin / step))
         third, fourth = (max(abs(term) - 8 * noise, 0.0) / signal for term in (third, fourth))
-        return Probe(step, found, third * third + fourth, min(noise / signal, 1.0))
+        return Probe(step, found, third * third + fourth, min(noise / signal, 1.0), signal)
 
     return measure
 
@@ -163,6 +186,7 @@ def gradient_and_bends(
     for i in range(len(x)):
         probe = fit(_along_axis(f, x, fx, i, precision), float(steps[i]), good)
         steps[i], (gradient[i], bends[i]) = probe.step, probe.found
+        bends[i] *= probe.truncation < SPURIOUS
     return gradient, bends
 
 

@@ -19,7 +19,7 @@ from thalweg.newton.simplex import SEARCHES, iteration_limit
 from thalweg.newton.tracing import Leaf, Source, Traced, ancestors, hessian, require_number
 from thalweg.newton.unknowns import Formulation
 
-# Masses that a series puts at or below zero restart at this share of the mean.
+# On a new grid no mass starts below this share of the mean, so that each can grow.
 SEED = 1e-12
 # The support is sought on this many nodes a piece, and its edges refined at most this often.
 SURVEY_SIZE, MAX_SURVEYS = 64, 10
@@ -87,7 +87,7 @@ def minimize_density(
         level = cache(partial(Masses, formulation, method))
         series, fields = resolution.Refinement(formulation, level, tol, max_size).run(max_iter)
         last = level(series.shape[-1])
-        value = last.value(last.masses(series))
+        value = last.value(last.masses(series, fisher.TINY))
     fields |= {"x": Density.from_series(formulation.breaks, series[0]), "kantorovich": None}
     return DensityResult(fun=value, method=SEARCHES[method].name, **fields)
 
@@ -115,11 +115,11 @@ class Masses:
     def value(self, masses: np.ndarray) -> float:
         return float(self.trace(masses).values)
 
-    def masses(self, series: np.ndarray) -> np.ndarray:
+    def masses(self, series: np.ndarray, least: float = SEED) -> np.ndarray:
         values = self.grid.values(series.ravel())
         if not values.max() > 0:
             raise ValueError("p0 must be positive somewhere")
-        return fisher.interior(values * self.grid.weights, SEED)
+        return fisher.interior(values * self.grid.weights, least)
 
     def _derivatives(self, point: Point) -> tuple[np.ndarray, Any]:
         p, value = point.x, self.trace(point.x)

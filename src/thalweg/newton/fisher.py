@@ -31,8 +31,8 @@ NEGLIGIBLE_PULL = 1e-11
 
 
 def interior(p: np.ndarray, least: float) -> np.ndarray:
-    """`p` normalised, with weights of zero raised to the share `least` of the mean."""
-    p = np.where(p > 0, p, least * p.clip(0).mean())
+    """`p` normalised, with no weight under the share `least` of the mean."""
+    p = np.maximum(p, least * p.clip(0).mean())
     return p / p.sum()
 
 

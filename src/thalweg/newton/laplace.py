@@ -157,7 +157,9 @@ def _whiten(curvature: Curvature) -> tuple[np.ndarray | None, float]:
     offsets, hessian = curvature.offsets, curvature.hessian
     if not len(offsets):
         return offsets, 0.0
-    if (lower := try_cholesky(hessian, hessian.diagonal())) is None or curvature.error > TOO_ROUGH:
+    if (
+        lower := try_cholesky(hessian, hessian.diagonal())
+    ) is None or not curvature.error < TOO_ROUGH:
         return None, math.nan
     root = Cholesky(lower).whiten(offsets)
     log_det = math.nan if len(curvature.flat) else np.linalg.slogdet(root[:, ~curvature.pinned])[1]

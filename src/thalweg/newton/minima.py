@@ -15,6 +15,9 @@ from thalweg.newton.ruler import Ruler
 
 # Steps solved to this relative residual gain six digits each, which is as good as quadratic.
 TIGHTEST_SOLVE = 1e-6
+# At a true minimum the promised fall is under the first share of the values, or else the step is
+# under the second share of the differences' steps.
+SLIGHT_FALL, SLIGHT_STEP = 1e-7, 1e-4
 
 
 def minimize(
@@ -79,7 +82,15 @@ class VectorSearch(MinimumSearch):
             self.solver = "sparse" if hasattr(hessian, "diagonal") else "matrix-free"
             descent = large_descent(gradient, hessian, self.forcing(gradient), self.preconditioner)
         slope = float(gradient @ descent.step)
+        if not self.objective.jac and self._could_be_noise(point, descent.step, slope):
+            descent = descent._replace(solved=False)
         return Chart(descent, slope, lambda step: self.objective.point(point.x + step))
+
+    def _could_be_noise(self, point: Point, step: np.ndarray, slope: float) -> bool:
+        """Differences of noise give a short step too, but one that promises a large fall."""
+        size = max(map(abs, [point.value, *self.values[:1]]))
+        large = -slope > max(SLIGHT_FALL * size, self.rounding(size))
+        return large and bool((np.abs(step) > SLIGHT_STEP * self.objective.steps).any())
 
     def measure(self, point: Point, descent: Descent) -> tuple[float, bool]:
         return self.ruler.measure(point.x, descent.step, descent.weights)

@@ -10,6 +10,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import qr
 
 from thalweg.base.result import Status
 from thalweg.maths import stencils
@@ -125,10 +126,9 @@ class ModeSearch(MinimumSearch):
         terrain, widths, noise = self.terrain, self.terrain.widths, self.terrain.noise(point.value)
         free = terrain.sides(point.x) == 0
         block = np.ix_(free, free)
-        stiffness, axes = np.linalg.eigh((terrain.metric * widths * widths[:, None])[block])
-        inflation = np.minimum(np.abs(stiffness) ** -0.5, MAX_INFLATION)
-        directions = np.zeros((len(axes), len(free)))
-        directions[:, free] = (axes * inflation).T * widths[free]
+        axes, duals = _unit_axes((terrain.metric * widths * widths[:, None])[block])
+        directions, inflation = np.zeros((len(axes), len(free))), np.linalg.norm(axes, axis=0)
+        directions[:, free] = axes.T * widths[free]
         found = [
             sections.examine(partial(terrain.rise, point, direction), noise, MAX_INFLATION / wide)
             for direction, wide in zip(directions, inflation, strict=True)
@@ -138,7 +138,7 @@ class ModeSearch(MinimumSearch):
         offsets, solid = (point.x + directions * steps[:, None]) - point.x, flat == 0
         error[~offsets.any(axis=1)] = math.inf
         gradient, hessian = self._derivatives(point, offsets, first, second)
-        metric, back = terrain.metric.copy(), axes / (inflation * steps) / widths[free, None]
+        metric, back = terrain.metric.copy(), duals / steps / widths[free, None]
         metric[block] = back @ hessian @ back.T
         terrain.adopt(metric)
         return Curvature(
@@ -164,3 +164,14 @@ class ModeSearch(MinimumSearch):
             changes = np.reshape([slope(x + s) - slope(x - s) for s in offsets], offsets.shape)
             return first, (offsets @ changes.T + changes @ offsets.T) / 4
         return first, stencils.second_differences(terrain.value, x, value, offsets, second)
+
+
+def _unit_axes(metric: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Uncorrelated directions of one standard deviation, as columns, and the inverse transposed."""
+    stiffness, axes = np.linalg.eigh(metric)
+    inflation = np.minimum(np.abs(stiffness) ** -0.5, MAX_INFLATION)
+    # The firm directions are turned towards the parameters' own axes, so that one parameter with
+    # an odd shape does not spoil the others.
+    turn, firm = np.eye(len(axes)), inflation**2 < MAX_MAGNIFICATION
+    turn[np.ix_(firm, firm)] = qr(axes[:, firm].T, pivoting=True)[0]
+    return axes * inflation @ turn, axes / inflation @ turn

@@ -83,9 +83,9 @@ def examine(rise: Callable[[float], float], noise: float, widest: float) -> Sect
         if not math.isfinite(fourth) or abs(second) > 100 * max(wanted, 1):
             return stencils.Probe(step, differences, math.inf, 0.0)
         if abs(second) <= noise:
-            return stencils.Probe(step, differences, 0.0, 1.0)
+            return stencils.Probe(step, differences, 0.0, 1.0, 0.0)
         truncation = max(abs(fourth) - 8 * noise, 0.0) / abs(4 * second)
-        return stencils.Probe(step, differences, truncation, noise / abs(second))
+        return stencils.Probe(step, differences, truncation, noise / abs(second), abs(second))
 
     ahead, behind = rise(length), rise(-length)
     level = min(ahead, behind) > -0.01 * wanted
@@ -94,10 +94,6 @@ def examine(rise: Callable[[float], float], noise: float, widest: float) -> Sect
         return Section(wide.step, 0.0, wide.found[1], 0.0, math.inf, True)
     probe = stencils.fit(measure, wide.step, GOOD)
     first, second, third, _ = probe.found
-    if wide.error > GOOD and second:
-        # Among many tries on noisy values one looks smooth by chance, so ask for a second opinion.
-        other = rise(1.5 * probe.step) + rise(-1.5 * probe.step)
-        probe = probe._replace(truncation=max(probe.truncation, abs(other / second / 2.25 - 1)))
     hollow = second / probe.step**2 < HOLLOW * (ahead + behind) / length**2
     if level and (hollow or probe.error > VOID):
         return Section(wide.step, 0.0, wide.found[1], 0.0, math.inf, True)

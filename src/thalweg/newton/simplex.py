@@ -17,7 +17,7 @@ from thalweg.newton.objective import Objective
 
 # Newton's method holds several dense matrices of this order: 200 MB each, and seconds a step.
 MAX_NEWTON_WEIGHTS = 5000
-# A weight that starts at zero starts at this share of the mean instead, so that it can grow.
+# No weight starts below this share of the mean, so that each can grow.
 SEED = 1e-3
 # A Hessian is kept while it gives the change of the gradient to within this share.
 STALE = 0.05
