@@ -1,4 +1,5 @@
 import math
+import pickle
 
 import numpy as np
 import pytest
@@ -318,3 +319,17 @@ def test_bad_functionals_are_named():
         lambda u: (u**2).integral(), (0, 1), lambda u: [u(0), u(0) - 1]
     )
     assert not twice.success and "contradict" in twice.message
+
+
+def test_a_missing_condition_is_no_minimum_with_a_huge_covariance():
+    result = newton.minimize_functional(lambda u: ((u.diff() - 3 * u) ** 2).integral(), (0, 1))
+    assert not result.success and "singular" in result.message and result.cov is None
+
+
+def test_arrays_serve_as_lists_and_results_can_be_pickled():
+    result = newton.solve_operator(
+        lambda u, v: np.array([u.diff() - v, v.diff() + u]),
+        (0, 1),
+        lambda u, v: np.array([u(0), v(0)]) - [0, 1],
+    )
+    np.testing.assert_allclose(pickle.loads(pickle.dumps(result)).u[0](X), np.sin(X), atol=1e-14)

@@ -251,3 +251,8 @@ def test_random_scaled_convex_problems(seed):
     root = newton.root(lambda x: np.sinh(A @ (x / units - centre)) @ A, np.zeros(4))
     assert least.success and root.success
     np.testing.assert_allclose([least.x / units, root.x / units], [centre] * 2, atol=1e-7)
+
+
+def test_many_unknowns_of_unlike_sizes():
+    roots = np.logspace(-6, 6, 501)
+    np.testing.assert_allclose(newton.root(lambda x: x**3 - roots**3, 1.1 * roots).x, roots)

@@ -12,7 +12,9 @@ from thalweg.newton.terrain import Terrain
 # The last step is this many standard deviations long, which leaves the point several times closer.
 CLOSE_ENOUGH = 5e-3
 # One step may show the whole metric to be too stiff, but by no more than this factor.
-MAX_SOFTENING = 0.01
+MAX_SOFTENING = 0.3
+# A step crosses at most this share of a bounded range: a wild one can land in another valley.
+STRIDE = 0.2
 
 
 class Approach:
@@ -36,6 +38,7 @@ class Approach:
             self._update_metric(x - self.previous[0], gradient - self.previous[1])
         self.previous = x, gradient
         step = self._projected_step(x, gradient)
+        step /= max(np.nan_to_num(np.abs(step) / (terrain.high - terrain.low)).max() / STRIDE, 1.0)
 
         def attempt(damping: float) -> tuple[Point, float]:
             reached = terrain.reach(point, damping * step)

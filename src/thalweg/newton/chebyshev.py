@@ -34,6 +34,9 @@ class Grid:
         self._bases: dict[int, np.ndarray] = {}
         self.row = lru_cache(maxsize=64)(lambda x: self.rows(np.array([x])))
 
+    def __reduce__(self) -> tuple:
+        return make_grid, (self.breaks, self.size)
+
     def _blocks(self, block: np.ndarray, power: int = 0) -> np.ndarray:
         scales = self.radii**power
         return block * scales[0] if self.pieces == 1 else np.kron(np.diag(scales), block)

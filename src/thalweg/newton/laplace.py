@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from scipy.optimize import Bounds
 
 from thalweg.base.linalg import Cholesky, try_cholesky
+from thalweg.base.parameters import Real
 from thalweg.base.result import Result, Status
 from thalweg.newton.autodiff import Autodiff
 from thalweg.newton.calls import Callback, check_limits
@@ -142,7 +143,8 @@ def _limits(bounds: Any, x0: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         bounds = Bounds()
     if isinstance(bounds, Bounds):
         bounds = np.column_stack(np.broadcast_arrays(bounds.lb, bounds.ub, x0)[:2])
-    pairs = np.atleast_2d(np.array(bounds, dtype=float))
+    entries = [(b.low, b.high) if isinstance(b, Real) else b for b in bounds]
+    pairs = np.atleast_2d(np.array(entries, dtype=float))
     if pairs.shape != (len(x0), 2):
         raise ValueError(f"bounds must be {len(x0)} (low, high) pair(s), one for each parameter")
     low, high = np.where(np.isnan(pairs), [-math.inf, math.inf], pairs).T

@@ -30,6 +30,10 @@ INSPECTED = 512
 SLOW = 1e-3
 # The Lipschitz constant is measured over this share of the solution.
 NUDGE = 1e-4
+NOT_ISOLATED = (
+    "the derivative is singular at this solution, so there are others beside it or it is a double "
+    "one: is a condition missing?"
+)
 
 
 class Kantorovich(NamedTuple):
@@ -184,7 +188,7 @@ class Refinement:
         }
 
     def _refine(self, max_iter: int) -> tuple[np.ndarray, Status, str, Assessment | None]:
-        size, series, last_error = self.sizes[0], None, math.inf
+        size, series, last_error = self.sizes[0], None, math.nan
         while True:
             start = self.formulation.start(size) if series is None else resized(series, size)
             # The last step is taken, and gains the missing digits.
@@ -202,6 +206,8 @@ class Refinement:
                 found, overlooked = self._assess(series)
                 error = _relative_error(found, scale)
                 floored = last_error / 1.3 < error <= self.aim ** (2 / 3)
+                if error == last_error == math.inf and share <= 10 * self.aim:
+                    return series, Status.STALLED, NOT_ISOLATED, found
                 if finest or (not overlooked and (error <= self.aim or floored)):
                     return series, *self._verdict(math.inf if overlooked else error, size), found
                 last_error = error

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from thalweg.base.linalg import cholesky, try_cholesky
 from thalweg.base.result import Status
 from thalweg.newton import resolution, solvers
 from thalweg.newton.chebyshev import make_grid, resized
@@ -29,6 +30,8 @@ from thalweg.newton.unknowns import (
 MET, MAX_CORRECTIONS = 1e-13, 30
 # A relative change of the functional on a much finer grid that shows a missed feature.
 OVERLOOKED = 1e-10
+# With a unit diagonal, a smaller eigenvalue is rounding.
+SINGULAR = 1e-14
 
 
 class Ritz(MinimumSearch):
@@ -133,7 +136,10 @@ class Ritz(MinimumSearch):
         multipliers = gradient @ inverse
         reduced = tangents.T @ self._lagrangian_hessian(x, multipliers) @ tangents
         weights = np.sqrt(np.abs(reduced.diagonal()))
-        solve, scaled = solvers.factorise(reduced / weights / weights[:, None]), tangents / weights
+        reduced, scaled = reduced / weights / weights[:, None], tangents / weights
+        if try_cholesky(reduced, np.full(len(reduced), 1 - SINGULAR)) is None:
+            raise Breakdown("the second variation is singular")
+        solve = cholesky(reduced).solve
         return lambda load: scaled @ solve(load @ scaled), inverse, multipliers
 
     def even_load(self) -> np.ndarray:

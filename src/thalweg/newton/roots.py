@@ -27,6 +27,10 @@ RESIDUAL_SHARE = 1e-3
 PRODUCT_ERROR = 1e-4
 # The last Krylov solve is spared where the fall of the residual foretells this share of `tol`.
 FORESIGHT = 0.1
+# Unknowns whose sizes differ by this factor get a dense Jacobian, up to this many.
+UNLIKE, MAX_UNLIKE = 1e4, 4000
+# After this many Krylov solves in a row that fall short, more would only waste time.
+MAX_UNSOLVED = 5
 NO_ROOT = (
     "no step reduces the residual, which is {:.2g}: there may be no root nearby, or the function "
     "is not smooth, or a derivative is wrong"
@@ -84,7 +88,7 @@ def root(
         calls.f = automatic.f
         if not (jac or jvp):
             jac, jvp = (automatic.jac, None) if calls.size <= MAX_DENSE else (None, automatic.jvp)
-    dense = calls.size <= MAX_DENSE and preconditioner is None
+    dense = preconditioner is None and (calls.size <= MAX_DENSE or _needs_own_steps(calls.x0))
     search = RootSearch(calls, _jacobian(calls, jac, jvp, sparsity, dense), preconditioner, tol)
     outcome = search.run(max_iter)
     return Result(
@@ -93,6 +97,15 @@ def root(
         method=f"Newton, {search.solver}",
         **calls.report(outcome),
     )
+
+
+def _needs_own_steps(x0: np.ndarray) -> bool:
+    """Whether the unknowns are too unlike for one difference step, and few enough for their own."""
+    sizes = np.abs(x0[x0 != 0])
+    if not sizes.size or len(x0) > MAX_UNLIKE:
+        return False
+    small, large = np.quantile(sizes, [0.1, 0.9])
+    return bool(large > UNLIKE * small)
 
 
 def _jacobian(
@@ -157,7 +170,7 @@ class RootSearch:
         self.solver, self.try_definite = "dense", True
         self.solve: Linear | None = None
         self.weights: Any = 1.0
-        self.small_enough = 0.0
+        self.small_enough, self.unsolved = 0.0, 0
 
     def run(self, max_iter: int) -> Outcome[Iterate]:
         with np.errstate(all="ignore"):
@@ -214,6 +227,11 @@ class RootSearch:
         step, solved, _ = self._krylov_solve(product, -point.residual)
         if not step.any():
             raise Breakdown("the Jacobian is singular")
+        self.unsolved = 0 if solved else self.unsolved + 1
+        if self.unsolved >= MAX_UNSOLVED:
+            raise Breakdown(
+                "the Krylov solves do not converge: pass jac, sparsity or preconditioner"
+            )
         move = self._residual_move(point, lambda damping: damping * step, step, may_end=solved)
         if solved and move.size < 1:
             self.small_enough = FORESIGHT * move.merit * self.tol / move.size
@@ -256,10 +274,8 @@ class RootSearch:
             residual = self.calls.residual(trial)
             return Iterate(trial, residual), norm(residual)
 
-        merit, (size, blurred) = (
-            norm(point.residual),
-            self.ruler.measure(point.x, step, self.weights),
-        )
+        merit = norm(point.residual)
+        size, blurred = self.ruler.measure(point.x, step, self.weights)
         return Move(attempt, merit, -merit, size, 0.0, blurred, longest=1, may_end=may_end)
 
 

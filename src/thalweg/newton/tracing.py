@@ -75,17 +75,22 @@ class Traced(NDArrayOperatorsMixin):
             return self.sum()
         if function is np.clip and len(arguments) == 3:
             return np.minimum(np.maximum(*arguments[:2]), arguments[2])
+        if any(map(varies, arguments)):
+            raise TypeError(f"the derivative of {function.__name__} is not known")
         return function(*map(_plain, arguments), **{k: _plain(v) for k, v in options.items()})
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
-        if self.origin is not None:
-            self.__float__()
-        return np.array(self.values, dtype)
+        if self.origin is None:
+            return np.array(self.values, dtype)
+        # Boxed, so that np.array([u(0), u(1)]) is a list by another name.
+        box = np.empty((), object)
+        box[()] = self
+        return box
 
     def __float__(self) -> NoReturn:
         raise TypeError(
             "a function of the unknown cannot become a plain number or array: use NumPy's "
-            "pointwise functions (np.exp, not math.exp), .integral(), and lists for several results"
+            "pointwise functions (np.exp, not math.exp) and .integral()"
         )
 
     def sum(self) -> "Traced":

@@ -29,6 +29,8 @@ def parse_domain(domain: Sequence[float]) -> tuple[float, ...]:
 
 
 def listed(results: Any) -> list:
+    if isinstance(results, np.ndarray) and results.dtype == object:
+        return results.ravel().tolist()
     return list(results) if isinstance(results, list | tuple) else [results]
 
 
@@ -53,7 +55,7 @@ class Formulation:
         series = np.zeros((self.count, grid.pieces * size))
         for i, guess in enumerate(self.u0 or ()):
             values = np.asarray(guess(grid.nodes.copy()) if callable(guess) else guess, dtype=float)
-            if (values.ndim != callable(guess) and values.ndim) or not np.isfinite(values).all():
+            if (values.ndim and not callable(guess)) or not np.isfinite(values).all():
                 raise ValueError("u0 must be a finite number or function of x")
             series[i] = grid.coefficients(np.broadcast_to(values, grid.nodes.shape))
         return series.reshape(self.count, grid.pieces, size)
