@@ -249,6 +249,7 @@ def test_options_of_any_type_resume(path):
     run(interrupted(f, 12), study=path)
     assert run(f, study=path) == run(f)
     loaded = Optimizer(study=path)
+    assert "set aside" not in loaded.result().message
     assert loaded.parameters["how"].options[:5] == ((1, 2), None, 1, True, "1")
     assert loaded.parameters["how"].options[5] == "<built-in function sin>"
     with pytest.raises(StudyError, match="options of 'how'"):

@@ -123,4 +123,6 @@ def with_error(value: Any, error: float | None) -> str:
         return f"{value:.8g}"
     digits = 2 + math.floor(math.log10(abs(value) or error)) - math.floor(math.log10(error))
     shown = f"{value:#.{min(max(digits, 1), 17)}g}".rstrip(".")
+    if 99.5 <= error < 1e5 and abs(value) < 1e7:  # "g" would turn to exponents
+        return f"{float(shown):.0f} ± {float(f'{error:.2g}'):.0f}"
     return f"{shown} ± {error:.2g}"

@@ -103,17 +103,18 @@ class Loop:
                 free = max(batch_size // size, free)
         else:
             size = run.driver.batch if batch_size is None else max(batch_size // self._sharers, 1)
-        return self._queue(run.issue(free * size, paired, True), size)
+        trials = run.issue(free * size, paired, True)
+        if len(trials) == size:
+            self._waiting.append(trials)
+            return True
+        return self._queue(trials, size)
 
     @property
     def _sharers(self) -> int:
         return max(self.pool.size, 1)
 
     def _queue(self, trials: list[Trial], size: int) -> bool:
-        if len(trials) == size:
-            self._waiting.append(trials)
-        else:
-            self._waiting.extend(trials[i : i + size] for i in range(0, len(trials), size))
+        self._waiting.extend(trials[i : i + size] for i in range(0, len(trials), size))
         return bool(trials)
 
     def _call_for(self, job: Job) -> Call:
@@ -159,13 +160,15 @@ class Loop:
     def _salvage(self) -> None:
         """Keep the values that have arrived. A failure may be the interrupt's own doing."""
         self.pool.collect()
-        errors = []
+        errors: list[RunError] = []
         for job, reply in self.pool.finished:
             if not isinstance(reply, Failure):
                 try:
                     self._record(job, reply, [])
                 except RunError as error:
                     errors.append(error)
+        for later in errors[1:]:
+            errors[0].add_note("\n".join(getattr(later, "__notes__", [str(later)])))
         if errors:
             raise errors[0]
 

@@ -1,8 +1,10 @@
 """The ask-and-tell interface."""
 
 import os
-from collections.abc import Mapping
-from typing import Any, Self, overload
+import threading
+from collections.abc import Callable, Mapping
+from functools import wraps
+from typing import Any, Self, TypeVar, cast, overload
 
 import numpy as np
 
@@ -20,10 +22,32 @@ from thalweg.running.settings import Settings, parameters_of
 from thalweg.running.study import open_study
 
 _UNDER_WAY: Any = object()
+_Method = TypeVar("_Method", bound=Callable[..., Any])
+
+
+class _Turn:
+    """A lock that does not stand in the way of copying or pickling an optimizer."""
+
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Turn, ()
+
+
+def _in_turn(method: _Method) -> _Method:
+    @wraps(method)
+    def locked(self: "Optimizer", *args: Any, **keywords: Any) -> Any:
+        with self._turn.lock:
+            return method(self, *args, **keywords)
+
+    return cast(_Method, locked)
 
 
 class Optimizer:
     """Proposes points and takes their results, in any order, for a loop of your own.
+
+    Several threads may share one.
 
     Parameters
     ----------
@@ -83,11 +107,12 @@ class Optimizer:
     ) -> None:
         settings = Settings.among(locals())
         self._run = Run(settings) if study is None else open_study(study, settings)
+        self._turn = _Turn()
 
     @classmethod
     def _of(cls, run: Run) -> Self:
         optimizer = cls.__new__(cls)
-        optimizer._run = run
+        optimizer._run, optimizer._turn = run, _Turn()
         return optimizer
 
     @overload
@@ -103,10 +128,12 @@ class Optimizer:
             return self._issue_exactly(1, paired=False)[0]
         return self._issue(checks.count("count", count) or 0, paired=False) if count else []
 
+    @_in_turn
     def tell(self, trial: Trial | int, value: Any) -> None:
         """Report a number or a `Measurement`. NaN, an infinity or an exception means failure."""
         self._run.tell(trial, read_outcome(value), paired=False)
 
+    @_in_turn
     def add(self, x: Any, value: Any = _UNDER_WAY) -> Trial:
         """Add a result obtained elsewhere, or with no value, a trial under way, to `tell` later.
 
@@ -120,11 +147,13 @@ class Optimizer:
         plus, minus = self._issue_exactly(2, paired=True)
         return Pair((plus, minus))
 
+    @_in_turn
     def tell_pair(self, pair: Pair | int, advantage: Any) -> None:
         """Report by how much `pair.plus` was better, such as its wins minus its losses."""
         plus = pair.trials[0] if isinstance(pair, Pair) else pair
         self._run.tell(plus, read_outcome(advantage), paired=True)
 
+    @_in_turn
     def predict(self, xs: Any) -> tuple[np.ndarray, np.ndarray]:
         """The mean and standard deviation of the expected value at each of `xs`, both (n,).
 
@@ -146,6 +175,7 @@ class Optimizer:
         return self._run.sign < 0
 
     @property
+    @_in_turn
     def paired(self) -> bool:
         """Whether the run compares pairs."""
         return self._run.refreshed().paired
@@ -155,21 +185,25 @@ class Optimizer:
         return self._run.budget
 
     @property
+    @_in_turn
     def history(self) -> History:
         """Every trial so far, without the cost of an estimate."""
         return self._run.refreshed().ledger.history()
 
     @property
+    @_in_turn
     def pending(self) -> list[Trial]:
         """The trials that have not been told yet."""
         return list(self._run.refreshed().ledger.pending.values())
 
     @property
+    @_in_turn
     def batch(self) -> int:
         """How many trials to ask for at once: `batch_size`, or as many as the method has ready."""
         return self._run.refreshed().batch
 
     @property
+    @_in_turn
     def done(self) -> bool:
         """Whether there is no more to ask. Trials may still be pending."""
         return self._run.refreshed().reason() is not None
@@ -178,6 +212,7 @@ class Optimizer:
         """End the run, for the reason that its result will give."""
         self._run.ended = status
 
+    @_in_turn
     def result(self) -> Result:
         """The answer so far. Looking does not change the run."""
         return self._run.refreshed().result()
@@ -186,6 +221,7 @@ class Optimizer:
     def _driver(self) -> Driver:
         return self._run.driver
 
+    @_in_turn
     def _issue(self, count: int, paired: bool) -> list[Trial]:
         run = self._run
         trials = run.reissue(count, paired)

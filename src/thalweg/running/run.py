@@ -35,11 +35,13 @@ class Run:
         self.budget = self.cap or 100 + 50 * domain.dim
         self.sign = -1.0 if s.maximize else 1.0
         self.ledger = Ledger(self.space, self.sign)
-        self.seed = int(generator.integers(2**63))
+        self.seed = int(generator.integers(2**63))  # from which the trials' seeds are made
         start = np.zeros(domain.dim)
+        start = start if domain.region is None else domain.admit(start, generator)
+        self.search_seed = int(generator.integers(2**63))
         task = Task(
             domain=domain,
-            start=start if domain.region is None else domain.admit(start, generator),
+            start=start,
             budget=self.budget,
             noise=checks.number("noise", s.noise, minimum=0),
             tolerance=checks.number("tolerance", s.tolerance, minimum=0),
@@ -47,7 +49,7 @@ class Run:
             paired=False,
             seeded=bool(s.pass_seed),
             template=self.space.template,
-            rng=np.random.default_rng(generator.integers(2**63)),
+            rng=np.random.default_rng(self.search_seed),
             observations=self.ledger.observations,
         )
         self.driver = Driver(named(s.method), task, self.ledger)

@@ -30,6 +30,7 @@ def open_study(
     store = Store(path)
     if settings.declares_parameters:
         return SavedRun(settings, store, lock)
+    store.path.stat()  # for the usual error where there is no such file
     with store.reading() as file, store.understanding():
         description = file.fact("settings")
         saved, missing = settings_from(description)

@@ -1,9 +1,9 @@
-"""Plain data to JSON and back, exactly: types, memory order and shared objects are kept.
+"""Plain data to JSON and bytes, and back exactly: types, memory order and shared objects too.
 
 Reading imports nothing and calls no code that the data name.
 """
 
-import base64
+import math
 import sys
 from collections import deque
 from dataclasses import fields, is_dataclass
@@ -18,20 +18,22 @@ SCALARS = (type(None), bool, int, float, str)
 COLLECTIONS: dict[str, Any] = {kind.__name__: kind for kind in (list, tuple, set, frozenset)}
 
 
-def encode(value: Any) -> Any:
-    """Raises TypeError for what is not plain data."""
-    return _Encoder().encode(value)
+def encode(value: Any) -> tuple[Any, bytes]:
+    """An outline for JSON, and the arrays' contents. Raises TypeError unless it is plain data."""
+    encoder = _Encoder()
+    return encoder.encode(value), b"".join(encoder.contents)
 
 
-def decode(data: Any) -> Any:
+def decode(outline: Any, contents: bytes) -> Any:
     """Raises an error of some kind where the data do not fit today's classes."""
-    return _Decoder().decode(data)
+    return _Decoder(contents).decode(outline)
 
 
 class _Encoder:
     def __init__(self) -> None:
         # Holding each value keeps its id from being used again.
         self.seen: dict[int, tuple[int, Any]] = {}
+        self.contents: list[bytes] = []
 
     def encode(self, value: Any) -> Any:
         if type(value) in SCALARS:
@@ -45,7 +47,7 @@ class _Encoder:
     def _describe(self, value: Any) -> list[Any]:
         kind, encode = type(value), self.encode
         if (kind is np.ndarray or isinstance(value, np.generic)) and value.dtype.kind in "biufcU":
-            return ["array" if kind is np.ndarray else "scalar", *_from_array(np.asarray(value))]
+            return ["array" if kind is np.ndarray else "scalar", *self._array(np.asarray(value))]
         if kind in COLLECTIONS.values():
             return [kind.__name__, [encode(item) for item in value]]
         if kind is dict:
@@ -63,23 +65,25 @@ class _Encoder:
             # As bytes, since NumPy lacks some of its precisions.
             raw = value.detach().cpu().contiguous().reshape(-1).view(sys.modules["torch"].uint8)
             about = [str(value.dtype).removeprefix("torch."), str(value.device), list(value.shape)]
-            return ["tensor", *about, _from_array(raw.numpy())]
+            return ["tensor", *about, self._array(raw.numpy())]
         raise TypeError(f"a {kind.__name__} is not plain data")
 
-
-def _from_array(array: np.ndarray) -> list[Any]:
-    # BLAS rounds differently by memory order, which would make a resumed run drift.
-    order: Any = "F" if array.ndim > 1 and abs(array.strides[0]) < abs(array.strides[-1]) else "C"
-    return [array.dtype.str, array.shape, order, base64.b64encode(array.tobytes(order)).decode()]
-
-
-def _to_array(dtype: str, shape: list[int], order: Any, text: str) -> np.ndarray:
-    return np.frombuffer(base64.b64decode(text), dtype).reshape(shape, order=order).copy(order)
+    def _array(self, array: np.ndarray) -> list[Any]:
+        # BLAS rounds differently by memory order, which would make a resumed run drift.
+        by_columns = array.ndim > 1 and abs(array.strides[0]) < abs(array.strides[-1])
+        self.contents.append(array.tobytes("F" if by_columns else "C"))
+        return [array.dtype.str, list(array.shape), "F" if by_columns else "C"]
 
 
 class _Decoder:
-    def __init__(self) -> None:
+    def __init__(self, contents: bytes) -> None:
         self.seen: list[Any] = []
+        self.contents, self.offset = contents, 0
+
+    def _array(self, dtype: str, shape: list[int], order: Any) -> np.ndarray:
+        flat = np.frombuffer(self.contents, dtype, math.prod(shape), self.offset)
+        self.offset += flat.nbytes
+        return flat.reshape(shape, order=order).copy(order)
 
     def decode(self, data: Any) -> Any:
         if type(data) in SCALARS:
@@ -93,9 +97,9 @@ class _Decoder:
         decode = self.decode
         match tag:
             case "array":
-                return _to_array(*parts)
+                return self._array(*parts)
             case "scalar":
-                return _to_array(*parts)[()]
+                return self._array(*parts)[()]
             case "dict":
                 return {decode(key): decode(item) for key, item in parts[0]}
             case "deque":
@@ -107,7 +111,7 @@ class _Decoder:
             case "tensor":
                 torch, (dtype, device, shape, raw) = sys.modules["torch"], parts
                 tensor = torch.empty(shape, dtype=vars(torch)[dtype])
-                tensor.view(-1).view(torch.uint8).copy_(torch.from_numpy(_to_array(*raw)))
+                tensor.view(-1).view(torch.uint8).copy_(torch.from_numpy(self._array(*raw)))
                 return tensor.to(device)
         return COLLECTIONS[tag](map(decode, parts[0]))
 

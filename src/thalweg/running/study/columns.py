@@ -4,6 +4,7 @@ import ast
 import re
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -15,8 +16,14 @@ from thalweg.base.space import Space
 ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 
 
+class StandIn(str):
+    """The label of an option that only the script that declared it can make."""
+
+
 def label(value: Any) -> str:
     """Text that is the same for the same object in another process: its literal, if it has one."""
+    if isinstance(value, StandIn):
+        return str(value)
     value = value.item() if isinstance(value, np.generic) else value
     if isinstance(value, set | frozenset):
         return "{" + ", ".join(sorted(map(label, value))) + "}"
@@ -33,15 +40,12 @@ def labels(options: tuple[Any, ...]) -> list[str]:
     return distinct
 
 
-class StandIn(str):
-    """The label of an option that only the script that declared it can make."""
-
-
 def option_from(text: str) -> Any:
-    try:
-        return ast.literal_eval(text)
-    except (ValueError, TypeError, SyntaxError):
-        return StandIn(text)
+    with suppress(ValueError, TypeError, SyntaxError):
+        value = ast.literal_eval(text)
+        if label(value) == re.sub(r" #\d+$", "", text):
+            return value
+    return StandIn(text)
 
 
 def layout_of(space: Space) -> dict[str, Any]:

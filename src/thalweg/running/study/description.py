@@ -35,7 +35,7 @@ def describe(run: Run) -> dict[str, Any]:
     description = {
         **layout_of(space),
         **{name: _column(getattr(space.declared, name)) for name in COLUMNS},
-        "start": _column(space.start if run.settings.x0 is None else _start(run)),
+        "start": _column(space._read_start(run.settings.x0)),
         "scale": _column(_scale(run)),
         **dict(zip(KEYWORDS, (*given, run.sign < 0), strict=True)),
         "method": "auto" if method is None else method.name,
@@ -107,10 +107,6 @@ def _array(column: Any, infinity: float = np.inf) -> np.ndarray:
     return np.where(np.isnan(values), infinity, values)
 
 
-def _start(run: Run) -> np.ndarray:
-    return run.space.read(run.settings.x0, "x0", run.space.start)
-
-
 def _scale(run: Run) -> np.ndarray:
     scale = run.settings.scale
     if isinstance(scale, Mapping):
@@ -119,12 +115,15 @@ def _scale(run: Run) -> np.ndarray:
 
 
 def _method_settings(method: Method | None) -> Any:
-    if method is None or method is METHODS.get(method.name):
+    """None for the settings that the method's name stands for."""
+    if method is None:
         return None
     try:
-        return codec.encode(method)
+        outline, contents = codec.encode(method)
     except TypeError:
         return label(method)
+    usual = (outline, contents) == codec.encode(METHODS.get(method.name))
+    return None if usual else [outline, contents.hex()]
 
 
 def _method_from(description: dict[str, Any]) -> str | Method | None:
@@ -132,7 +131,7 @@ def _method_from(description: dict[str, Any]) -> str | Method | None:
     if settings is None:
         return name if name in ("auto", *METHODS) else None
     try:
-        method = codec.decode(settings)
+        method = codec.decode(settings[0], bytes.fromhex(settings[1]))
     except Exception:
         return None
     return method if isinstance(method, Method) else None

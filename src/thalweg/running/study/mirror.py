@@ -5,7 +5,6 @@ A result is saved alone. So a run is brought up to date by taking the last state
 the later results in their order. A state that does not fit is dropped, and the trials remain.
 """
 
-import copy
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -32,7 +31,7 @@ class News(NamedTuple):
     head: dict[str, Any]
     layout: dict[str, Any]
     rows: list[Row]
-    search: Any
+    search: tuple[Any, bytes]
     answer: Any
     afresh: bool
 
@@ -58,7 +57,6 @@ class Mirror(Run):
         self.head: dict[str, Any] | None = None
         self.left_running: set[int] = set()
         self.answer: Any = None
-        self._first_rng = copy.deepcopy(self.driver.task.rng)
 
     def refreshed(self) -> Self:
         with self.store.reading() as file:
@@ -71,7 +69,7 @@ class Mirror(Run):
             head, seen, ledger = file.fact("head"), self.head, self.ledger
             if head == seen:
                 return None
-            afresh = seen is None or any(head[k] != seen[k] for k in ("seed", "set_aside"))
+            afresh = seen is None or any(head[k] != seen[k] for k in ("seeds", "set_aside"))
             layout = file.fact("layout")
             if difference := mismatch(layout, self.layout):
                 raise self.store.error(f"{difference}; other parameters need another study")
@@ -80,7 +78,8 @@ class Mirror(Run):
                 raise self.store.error(f"was made to {goal}; the opposite needs another study")
             start, pending = (0, {}) if afresh else (len(ledger.trials), ledger.pending)
             rows = file.rows(start, pending, ledger.kept)
-            return News(head, layout, rows, file.fact("search"), file.fact("answer"), afresh)
+            search = file.fact_and_data("search")
+            return News(head, layout, rows, search, file.fact("answer"), afresh)
 
     def absorb(self, news: News | None) -> None:
         if news is None:
@@ -97,8 +96,8 @@ class Mirror(Run):
                 raise ValueError("trials are missing")
         running = (row for row in news.rows if row.told is None and row.source == "minimize")
         self.left_running, self.answer = {row.id for row in running}, news.answer
-        if self.ledger.trials:
-            self.seed = head["seed"]
+        if self.ledger.asked or self.settings.rng is None:
+            self.seed, self.search_seed = head["seeds"]
         if news.afresh or seen is None or head["issued"] != seen["issued"]:
             self._resume(news, finished)
         else:
@@ -111,10 +110,12 @@ class Mirror(Run):
         if self.ended is Status.TARGET_REACHED:
             self.ended = None
         try:
-            saved = news.search
-            if (saved["release"], saved["settings"]) != (release(), self.digest) or self.missing:
+            saved, contents = news.search
+            if (saved["release"], saved["settings"]) != (release(), self.digest):
                 raise ValueError("it belongs to other code or other settings")
-            state, seen = codec.decode(saved["state"]), saved["told"] - ledger.told
+            if self.missing.keys() - {"space"}:  # a search never sees the options themselves
+                raise ValueError("it needs settings that the file lacks")
+            state, seen = codec.decode(saved["state"], contents), saved["told"] - ledger.told
             for trial in finished[:seen]:
                 ledger.settle(trial)
             self.restart(paired)
@@ -129,9 +130,8 @@ class Mirror(Run):
             self._rebuild(news)
 
     def _rebuild(self, news: News) -> None:
-        ledger, rng = self.ledger, copy.deepcopy(self._first_rng)
-        if ledger.asked:
-            rng = np.random.default_rng([self.seed, len(ledger.trials)])
+        ledger, seed = self.ledger, self.search_seed
+        rng = np.random.default_rng([seed, ledger.asked] if ledger.asked else seed)
         self.driver.task = replace(self.driver.task, rng=rng)
         self.restart(news.head["paired"])
         if ledger.successes:
@@ -174,19 +174,12 @@ class Mirror(Run):
             return replace(estimate, cov=None)
         return estimate
 
-    def snapshot(self) -> dict[str, Any] | None:
-        """The search's state for the file; None where it is not plain data."""
-        state = self.driver.snapshot() | {
-            "target": self.target,
-            "target_checked": self.target_checked,
-        }
+    def snapshot(self) -> tuple[Any, bytes]:
+        """The search's state for the file; none where it is not plain data."""
+        own = {"target": self.target, "target_checked": self.target_checked}
         try:
-            data = codec.encode(state)
+            outline, contents = codec.encode(self.driver.snapshot() | own)
         except (TypeError, RecursionError):
-            return None
-        return {
-            "release": release(),
-            "settings": self.digest,
-            "told": self.ledger.told,
-            "state": data,
-        }
+            return None, b""
+        header = {"release": release(), "settings": self.digest, "told": self.ledger.told}
+        return header | {"state": outline}, contents

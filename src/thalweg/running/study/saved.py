@@ -1,7 +1,7 @@
 """A run that saves each change to its file before anything else depends on it."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from thalweg.base.arrays import to_numpy
 from thalweg.base.errors import StudyError
-from thalweg.base.records import Trial
+from thalweg.base.records import Measurement, Trial
 from thalweg.base.result import Result, Status
 from thalweg.methods.protocol import Estimate
 from thalweg.running.outcomes import Outcome
@@ -19,11 +19,23 @@ from thalweg.running.study.answers import write_answer
 from thalweg.running.study.columns import Columns, extended
 from thalweg.running.study.lock import Lock, is_claimed
 from thalweg.running.study.mirror import Mirror
-from thalweg.running.study.store import Store, Transaction
+from thalweg.running.study.store import MAX_BYTES, Store, Transaction
 
 # Reasons for which a search ends by itself, and which a later release does not reopen.
 SETTLED = (Status.CONVERGED, Status.EXHAUSTED, Status.STALLED)
 CUT_SHORT = (Status.TIME_SPENT, Status.STOPPED, Status.INTERRUPTED)
+
+
+@contextmanager
+def _noting(trials: Sequence[Trial | int], outcomes: list[Outcome]) -> Iterator[None]:
+    """A result that the file cannot take goes into the error, from where it can be told later."""
+    try:
+        yield
+    except StudyError as error:
+        for trial, outcome in zip(trials, outcomes, strict=True):
+            result = outcome.error or Measurement(*outcome[:3])
+            error.add_note(f"Not saved: trial {getattr(trial, 'id', trial)} gave {result}")
+        raise
 
 
 class SavedRun(Mirror):
@@ -38,6 +50,8 @@ class SavedRun(Mirror):
         saved: Any = None,
     ) -> None:
         super().__init__(settings, store, missing or {}, saved)
+        if 8 * self.layout["count"] > MAX_BYTES:
+            raise store.error(f"can hold at most {MAX_BYTES // 8:,} parameters")
         self._source = "ask" if lock is None else "minimize"
         self._taken_over = False  # whether the file has been given these settings
         self._own: set[int] = set()  # the pending trials that this run issued
@@ -56,13 +70,13 @@ class SavedRun(Mirror):
 
     def _first_facts(self) -> dict[str, Any]:
         head = {
-            **dict.fromkeys(("revision", "issued", "trials", "told", "set_aside"), 0),
-            "seed": self.seed,
             "maximize": self.sign < 0,
             "paired": False,
-            "keeps_model": True,
+            "seeds": [self.seed, self.search_seed],
             "settings": self.digest,
+            "keeps_model": True,
             "status": None,
+            **dict.fromkeys(("trials", "told", "set_aside", "issued", "revision"), 0),
         }
         return {"head": head, "layout": self.layout, "settings": self.description}
 
@@ -103,7 +117,7 @@ class SavedRun(Mirror):
             self.columns = Columns(self.space, layout)
         if not self.missing and (head["settings"] != self.digest or not self._taken_over):
             file.set("settings", self.description)
-        head |= {"settings": self.digest, "seed": self.seed}
+        head |= {"settings": self.digest, "seeds": [self.seed, self.search_seed]}
         self._taken_over = True
 
     def issue(self, count: int, paired: bool, capped: bool = False) -> list[Trial]:
@@ -115,7 +129,7 @@ class SavedRun(Mirror):
             if head["settings"] != self.digest or not self._taken_over:
                 self._save_settings(file, head)
             self._put(file, head, trials)
-            file.set("search", self.snapshot())
+            file.set("search", *self.snapshot())
             head |= {"paired": paired, "keeps_model": search is None or search.keeps_model}
         return trials
 
@@ -166,12 +180,16 @@ class SavedRun(Mirror):
         return Trial(number, row, self.ledger.present, time.time(), seed)
 
     def close(self, trial: Trial | int, outcome: Outcome, paired: bool) -> Trial:
-        with self._writing() as (file, _):
+        with _noting([trial], [outcome]), self._writing() as (file, _):
             return self._close(file, trial, outcome, paired)
 
     def _close(
         self, file: Transaction, trial: Trial | int, outcome: Outcome, paired: bool
     ) -> Trial:
+        if self._source == "ask" and self.left_running:
+            number = self.ledger.find(trial).id
+            if number in self.left_running and is_claimed(self.store):
+                raise ValueError(f"trial {number} is being evaluated by a running minimize")
         told, closed = self.ledger.told, Run.close(self, trial, outcome, paired)
         for k in range(1 + paired):
             file.finish(self.ledger.trials[closed.id + k], told + k)
@@ -181,16 +199,15 @@ class SavedRun(Mirror):
     def tell_all(self, trials: list[Trial], outcomes: list[Outcome]) -> list[Trial]:
         """In one transaction, so that a kill cannot split the batch."""
         closed = []
-        with self._writing() as (file, _):
+        with _noting(trials, outcomes), self._writing() as (file, _):
             for trial, outcome in zip(trials, outcomes, strict=True):
                 closed.append(self._close(file, trial, outcome, False))
                 self.learn(closed[-1])
         return closed
 
     def enter(self, row: np.ndarray, outcome: Outcome | None) -> Trial:
-        with self._writing() as (file, head):
+        with self._writing() as (file, _):
             trial = super().enter(row, outcome)
-            head["seed"] = self.seed
             file.put(trial, "add", self.columns.write(row))
             if outcome is not None:
                 file.finish(trial, self.ledger.told - 1)

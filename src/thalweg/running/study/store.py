@@ -19,11 +19,13 @@ from thalweg.base.records import Trial
 APPLICATION_ID = 0x54484C57  # "THLW"
 FORMAT = 1
 PATIENCE_SECONDS = 3600  # for others' transactions: giving up would cost a result
+MAX_BYTES = 900_000_000  # in one value: SQLite stops at 10⁹
 SCHEMA = (
     """CREATE TABLE facts (
     name TEXT PRIMARY KEY,
     checksum INTEGER,
-    value TEXT NOT NULL
+    value TEXT NOT NULL,
+    data BLOB NOT NULL
 )""",
     """CREATE TABLE trials (
     id INTEGER PRIMARY KEY,
@@ -92,21 +94,32 @@ class Transaction:
                     raise
 
     def fact(self, name: str) -> Any:
-        query = "SELECT CAST(value AS BLOB), checksum FROM facts WHERE name = ?"
-        text, checksum = self.connection.execute(query, (name,)).fetchone() or (b"", None)
-        if checksum in (None, crc32(text)):
-            with suppress(ValueError):
-                return json.loads(text)
+        return self.fact_and_data(name)[0]
+
+    def fact_and_data(self, name: str) -> tuple[Any, bytes]:
+        query = "SELECT checksum, CAST(value AS BLOB), CAST(data AS BLOB) FROM facts WHERE name = ?"
+        found = self.connection.execute(query, (name,)).fetchone()
+        with suppress(ValueError, TypeError):
+            checksum, text, data = found
+            if checksum in (None, crc32(data, crc32(text))):
+                return json.loads(text), data
         if name not in DISPENSABLE:
             raise ValueError(f"its {name!r} entry cannot be read")
-        return None
+        return None, b""
 
-    def set(self, name: str, value: Any) -> None:
+    def set(self, name: str, value: Any, data: bytes = b"") -> None:
         text = json.dumps(value, separators=(",", ":"))
+        if name in DISPENSABLE and len(text) + len(data) > MAX_BYTES:
+            text, data = "null", b""
         self.connection.execute(
-            "INSERT INTO facts VALUES (?1, ?2, ?3)"
-            " ON CONFLICT (name) DO UPDATE SET checksum = ?2, value = ?3",
-            (name, crc32(text.encode()), text),
+            "INSERT INTO facts VALUES (:name, :checksum, :text, :data)"
+            " ON CONFLICT (name) DO UPDATE SET checksum = :checksum, value = :text, data = :data",
+            {
+                "name": name,
+                "checksum": crc32(data, crc32(text.encode())),
+                "text": text,
+                "data": data,
+            },
         )
 
     def rows(self, start: int, pending: Iterable[int], kept: int) -> list[Row]:
@@ -253,5 +266,5 @@ class Store:
         if code == sqlite3.SQLITE_BUSY:
             return self.error("stays locked by another program")
         if not self.path.exists():
-            return self.error(f"does not exist, or cannot be made ({error})")
+            return self.error(f"has gone, or cannot be made ({error})")
         return self.error(f"cannot be used: {error}")

@@ -46,7 +46,7 @@ class Cluster(Borrowed):
         if time.monotonic() >= self._counted + CENSUS_SECONDS:
             try:
                 self._threads, self._counted = self._client.nthreads(), time.monotonic()
-            except (OSError, RuntimeError, AttributeError) as error:  # the last: it is closed
+            except Exception as error:
                 raise broken(error) from error
 
     def capacity(self) -> int:
@@ -102,7 +102,7 @@ class Cluster(Borrowed):
         return True
 
     def close(self) -> None:
-        with suppress(OSError, RuntimeError, AttributeError):  # the scheduler may have gone
+        with suppress(Exception):  # the scheduler may have gone
             super().close()
             if self._shared is not None:
                 self._client.unsubscribe_topic(self._topic)

@@ -57,7 +57,11 @@ class Borrowed(Pool):
         return max(self.capacity() - len(self.flights), 0)
 
     def submit(self, job: Job, call: Call) -> None:
-        self.flights.append(flight := self.launch(job, call))
+        try:
+            flight = self.launch(job, call)
+        except Exception as error:  # such as an executor that is broken, or shut down
+            raise broken(error) from error
+        self.flights.append(flight)
         self.busy += 1
         flight.future.add_done_callback(lambda _: self.news.set())
 
@@ -143,10 +147,7 @@ class OnExecutor(Borrowed):
         return min(self._workers, self.size + len(self.flights) - self.busy)
 
     def launch(self, job: Job, call: Call) -> Flight:
-        try:
-            return Flight(job, call, self._executor.submit(Errand(self._parcel, call)))
-        except RuntimeError as error:  # it is broken, or shut down
-            raise broken(error) from error
+        return Flight(job, call, self._executor.submit(Errand(self._parcel, call)))
 
     def note_starts(self) -> None:
         for flight in self.flights:
