@@ -22,11 +22,11 @@ from thalweg.methods.samples import Samples
 from thalweg.methods.warps import Warps, typical
 
 # Normal priors on the logs of the hyperparameters, as (median, width in e-folds):
-LENGTHSCALE = 0.3, 1.0  # times √d, as the distance between random points grows
+LENGTHSCALE = 0.4, 0.9  # times √d, as the distance between random points grows
 VARIANCE = 0.5, 2.0  # z has a variance of 1, which the two kernels share
-QUADRATIC = 0.5, 3.0
+QUADRATIC = 0.15, 2.5
 NOISE = 0.2, 2.0  # where there is noise of unknown size
-ROUGHNESS = 1e-4, 4.0  # elsewhere: what is too fine for the kernel counts as noise
+ROUGHNESS = 1e-3, 3.0  # elsewhere: what is too fine for the kernel counts as noise
 REACH = 5.0  # widths of its prior that a hyperparameter may stray
 LINEAR_REACH = 5.0  # noise levels above the lowest value, within which no warp bends much
 MOST_FITTED = 400  # points that hyperparameters are learned from; more hardly move them
@@ -75,6 +75,8 @@ class Model:
         The size of the noise, if any is known. It only steers the priors and the warps.
     rough
         Expect noise even so.
+    pessimism
+        By how much z is expected to exceed the samples' mean, far from them.
     """
 
     def __init__(
@@ -85,8 +87,10 @@ class Model:
         noise: float = 0.0,
         *,
         rough: bool = False,
+        pessimism: float = 0.0,
     ) -> None:
         self.features, self.samples, self.tuning = features, samples, tuning
+        self._pessimism = pessimism
         gaps = samples.values - samples.values.min()
         self._X, self._gap = features(samples.points), typical(gaps)
         self._warps = Warps(gaps / self._gap, LINEAR_REACH * noise / self._gap)
@@ -107,7 +111,7 @@ class Model:
     def _set_targets(self) -> None:
         samples, warped = self.samples, self._warps.values[self.tuning.warp]
         size = float(warped.std()) or 1.0
-        self.z = (warped - warped.mean()) / size
+        self.z = (warped - warped.mean()) / size - self._pessimism
         self.slopes = np.exp(self._warps.log_slopes[self.tuning.warp]) / (size * self._gap)
         known = (np.sqrt(np.where(self.stated, samples.variance, 0)) * self.slopes) ** 2
         telling = ~self.stated & samples.scatter.any()

@@ -12,6 +12,7 @@ FAR, NEAR = 128, 192  # candidates over the whole box, and about the best points
 DECADES = 3.5  # of distance from a best point, below a lengthscale, that near candidates span
 ASCENTS = 3  # made at once, which costs little more than one
 ASCENT_EVALUATIONS = 12  # more give a higher score, but no better runs
+LIMITED_EVALUATIONS = 40  # under measured constraints, where the top is on a narrow ridge
 TRIES = 20  # of the worthiest points that may turn out to be taken, before any free one will do
 REPAIRS = 3  # candidates brought inside the known constraints, which is slow
 
@@ -102,9 +103,11 @@ def _ascend(
     low, high = (np.where(moving, (wall - U) / strides, 0).ravel() for wall in walls)
     highest, ends, calls = np.full(len(U), -np.inf), U.copy(), 0
 
+    most = LIMITED_EVALUATIONS if worth.limits else ASCENT_EVALUATIONS
+
     def loss(v: np.ndarray) -> tuple[float, np.ndarray]:
         nonlocal calls
-        if (calls := calls + 1) > ASCENT_EVALUATIONS:
+        if (calls := calls + 1) > most:
             raise StopIteration
         points = U + strides * v.reshape(U.shape)
         score, gradient = worth.with_gradient(points)

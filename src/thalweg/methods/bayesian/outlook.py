@@ -10,12 +10,16 @@ from thalweg.methods.features import Features
 from thalweg.methods.model import Model, Tuning
 from thalweg.methods.samples import Samples, merge
 from thalweg.methods.surrogate import Results, first_allowed
+from thalweg.methods.warps import typical
 
 WINDOW = 200  # distinct points in a model, which keeps the cost of a step level
 RECENT = 30  # of them are the latest, so that the search does not go where it has just been
 LEADERS = 6  # points that candidates are drawn about
 FIRST_ITERATIONS = 20  # of a fit that has no earlier one to start from
+PESSIMISM = 1.5  # the samples are the better places; without it, the search roams the corners
+STRAIGHT = 30.0  # typical sizes of a constraint, past which it is squeezed lest it drown the rest
 SURELY = 0.9  # the chance of being feasible that a recommendation should have
+FAILURE_NOISE = 0.1  # a first guess, for failures that strike at random
 FAILING = 0.35  # the predicted share of failures from which a place is shunned
 
 
@@ -40,7 +44,7 @@ class Outlook:
         self.box = _box_about(self.domain, centre)
         self.features = Features(self.domain, self.box)
         near = self._window(samples, centre)
-        self.model = self._fit("objective", near, noise=results.noise, warp=True)
+        self.model = self._fit("objective", near, results.noise, PESSIMISM)
         self.limits = [self._limit(j, near) for j in range(near.constraints.shape[1])]
         self.level = self.model.predict(near.points)[0] if results.noise else self.model.z
         self.order = np.lexsort((self.level, near.violation))
@@ -65,10 +69,11 @@ class Outlook:
         order = np.lexsort((mean + std, risky, near.violation))
         return first_allowed(self.domain, near, order)
 
-    def _fit(self, name: str, samples: Samples, noise: float = 0.0, warp: bool = False) -> Model:
+    def _fit(self, name: str, samples: Samples, noise: float, pessimism: float) -> Model:
         tuning = self.tunings.setdefault(name, Tuning())
         iterations = FIRST_ITERATIONS if tuning.logs is None else self.iterations
-        return Model(self.features, samples, tuning, noise).learn(iterations, warp=warp)
+        model = Model(self.features, samples, tuning, noise, pessimism=pessimism)
+        return model.learn(iterations, warp=name == "objective")
 
     def _window(self, samples: Samples, centre: np.ndarray) -> Samples:
         """The latest points, those nearest the centre, and a lasting draw from the rest."""
@@ -83,9 +88,10 @@ class Outlook:
 
     def _limit(self, j: int, near: Samples) -> Limit:
         values = near.constraints[:, j]
+        values = np.arcsinh(values / (STRAIGHT * typical(abs(values))))
         unknown = np.full(len(near), np.nan)
         column = replace(near, values=values, scatter=0 * near.scatter, variance=unknown)
-        model = self._fit(f"constraint {j}", column)
+        model = self._fit(f"constraint {j}", column, 0.0, PESSIMISM)
         nearest = abs(values).argmin()
         return Limit(model, model.z[nearest] - values[nearest] * model.slopes[nearest])
 
@@ -96,7 +102,7 @@ class Outlook:
         labelled = self._window(merge(labels, ~seen.pending), centre)
         if np.ptp(labelled.values) == 0:
             return []
-        model = self._fit("failure", labelled, noise=0.1)
+        model = self._fit("failure", labelled, FAILURE_NOISE, 0.0)
         threshold = model.z.min() + (FAILING - labelled.values.min()) * model.slopes[0]
         return [Limit(model, threshold, model.unexplained)]
 

@@ -19,7 +19,7 @@ from thalweg.methods.protocol import Estimate, Search, Task
 from thalweg.methods.surrogate import Results
 
 ITERATIONS = 6  # of a refit, which starts from the last
-REFIT_SHARE, MOST_UNFITTED = 0.06, 10  # new results, as a share and a count, that bring a refit
+REFIT_SHARE, MOST_UNFITTED = 0.04, 10  # new results, as a share and a count, that bring a refit
 MOST_SUPPOSED = 100  # pending and failed points that a model takes note of
 MOST_REPEATS = 12  # made only to learn the noise, which they then give to about a fifth
 MOST_EQUAL_REPEATS = 4  # after the first, before equal repeats are believed
