@@ -7,6 +7,7 @@ import numpy as np
 from thalweg.base.domain import Domain
 
 MAX_CONDITION = 1e5  # of the metric: that of the Hessian is its square
+SCALE_RATE = 0.1
 GRADIENT_FLOOR = 4.0  # weaker evidence than this, in nats per e-fold, takes a shorter step
 
 
@@ -64,4 +65,11 @@ def improved_metric(metric: np.ndarray, G: np.ndarray, rate: float, pull: float)
     slopes, directions = np.linalg.eigh(G)
     slopes -= slopes.sum() / size
     step = rate * slopes / max(abs(slopes).max(), GRADIENT_FLOOR)
-    return (directions * np.exp(step)) @ directions.T @ metric
+    turned = (directions * np.exp(step)) @ directions.T @ metric
+    # The d scales of the parameters are far easier to learn than the d²/2 couplings, so they take
+    # a step of their own, which is shorter where a strong coupling would amplify it.
+    inverse = np.linalg.inv(metric)
+    by_scale = ((G @ metric) * inverse.T).sum(0)
+    by_scale = (by_scale - by_scale.mean()) / ((metric**2).sum(0) * (inverse**2).sum(1))
+    metric = turned * np.exp(SCALE_RATE * by_scale / max(abs(by_scale).max(), GRADIENT_FLOOR))
+    return metric / np.exp(np.linalg.slogdet(metric)[1] / size)

@@ -18,17 +18,18 @@ from thalweg.methods.warps import Warps, squeezed, typical
 EXACT_PRIOR = np.array([1.1, 0.0, -14.0, -10.0, 0.0])
 NOISY_PRIOR = np.array([1.1, 0.0, -4.0, -4.0, 0.0])
 PRIOR_PRECISION = np.array([1.0, 0.03, 0.02, 0.02, 0.5])
-LOWEST = np.array([-1.7, -8.0, -25.0, -25.0, -4.0])
+# A shorter lengthscale or a weaker quadratic would fit the dents of a rough function, not its trend.
+LOWEST = np.array([0.5, -3.0, -25.0, -25.0, -4.0])
 HIGHEST = np.array([3.3, 14.0, 8.0, 8.0, 3.0])
 SHORTEST_STRIDE = np.array([0.02, 0.1, 0.05, 0.05, 0.02])
 LONGEST_STRIDE = np.array([0.3, 1.5, 1.5, 1.5, 0.3])
-EXACT_METRIC_RATE = 0.05  # longer steps overfit
+EXACT_METRIC_RATE = 0.07  # longer steps overfit
 NOISY_METRIC_RATE = 0.02
-EXACT_PULL = 0.5
-NOISY_PULL = 1.0
+EXACT_PULL = 0.5  # toward the box's own metric, while there are under 3 samples per parameter
+NOISY_PULL = 1.0  # the same under noise, always
 NOISY_CEILING = 100.0  # in typical gaps: values are not warped under noise, but must not drown all
 STATED_ERROR_WEIGHT = 4.0  # an error that the objective states counts like this many repeats
-MEAN_QUANTILE = 0.0
+MOST_STEPS = 40  # to catch up with samples that came all at once
 
 
 @dataclass
@@ -40,6 +41,7 @@ class Shape:
     strides: np.ndarray
     signs: np.ndarray
     spread: float = 0.3
+    learned: int = 0  # the most samples that it has been fitted to
     ids: np.ndarray = field(default_factory=lambda: np.empty(0, int))
     fitted: np.ndarray = field(default_factory=lambda: np.empty(0))
     outliers: np.ndarray = field(default_factory=lambda: np.empty(0))
@@ -50,6 +52,9 @@ class Shape:
         logs = (NOISY_PRIOR if noisy else EXACT_PRIOR)[columns]
         metric = np.eye(domain.dim - domain.categorical.sum())
         return cls(metric, logs, LONGEST_STRIDE[columns] / 3, np.zeros(len(logs)))
+
+    def expect_noise(self) -> None:
+        self.logs[2:4] = NOISY_PRIOR[2:4]
 
     def distances(self, domain: Domain, U: np.ndarray, centre: np.ndarray) -> np.ndarray:
         """How far the points U are from the centre, choices included."""
@@ -80,10 +85,11 @@ class LocalModel:
         noisy: bool,
         warp: bool = False,
         robust: bool = True,
-        steps: int = 2,
+        steps: int = 1,
     ) -> None:
         self.domain, self.shape, self.samples, self.centre = domain, shape, samples, centre
         self.noisy, self.lowest = noisy, samples.values.min()
+        self.numeric = ~domain.categorical
         self.unit = typical(samples.values - self.lowest)
         gaps = (samples.values - self.lowest) / self.unit
         self._warps = Warps(gaps) if warp else None
@@ -91,12 +97,14 @@ class LocalModel:
         self._fitted, self._outliers = self._recall(self.z if noisy else gaps)
         stated = samples.variance * samples.counts / self.unit**2
         self._stated = np.nan_to_num(stated), ~np.isnan(stated)
-        for remaining in range(steps, -1, -1):
+        # A shape that has seen few of these samples, as after past results, needs to catch up.
+        behind = min((len(samples) - shape.learned) // 2, MOST_STEPS)
+        shape.learned = max(shape.learned, len(samples))
+        for _ in range(max(steps, behind) if behind > 1.6 * domain.dim else steps):
             self._condition()
             if noisy:
                 self._reweigh(robust)
-            if remaining:
-                self._learn()
+            self._learn()
         if noisy:
             shape.ids, shape.outliers = samples.ids, self._outliers
             shape.fitted = self.to_value(self._fitted)
@@ -121,7 +129,7 @@ class LocalModel:
 
     def noise_variance(self, z: np.ndarray) -> np.ndarray:
         """The variance of one measurement, where the model expects z."""
-        even, growing = np.exp(self.shape.logs[2:4])
+        even, growing = self._noise_terms
         return self.belief.amplitude * (even + growing * self._growth(z))
 
     def expecting(self, U: np.ndarray) -> Self:
@@ -134,6 +142,11 @@ class LocalModel:
         design = self.belief.design.extended(V, noise + 1e-13 * self.belief.kernel.diagonal(V))
         model.belief = Conditioned(design, np.append(self.belief.y, mean), amplitude)
         return model
+
+    @property
+    def fitted(self) -> np.ndarray:
+        """The mean at each sample."""
+        return self.z - self._nugget * self.belief.weights[: len(self.z)]
 
     @property
     def roughness(self) -> float:
@@ -161,28 +174,26 @@ class LocalModel:
         self._floor = self._fitted.min()
         self._typical_level = typical(self._fitted - self._floor)
         stated, known = self._stated
-        self._even = even
+        self._even, self._noise_terms = even, (even, growing)
         if stated.any():
             self._even = even * np.where(known, 0.1 + 0.9 * stated / stated[known].mean(), 1)
         self._noise = self._even + growing * self._growth(self._fitted)
         V, kernel = self.frame(samples.points), Matern(length) + Quadratic(quadratic)
-        kernel += Constant(1 + even)
+        if self.noisy:
+            kernel += Constant(1 + even)
         self._nugget = self._noise * self._outliers / (samples.counts if self.noisy else 1)
         design = Design(kernel, V, self._nugget + 1e-13 * kernel.diagonal(V))
         if self._warps is not None:
-            Z = self._warps.values - self._mean(self._warps.values)[:, None]
+            Z = self._warps.values - self._warps.values.max(1, keepdims=True)
             white = design.factor.whiten(Z.T)
             self.z = self._warps.values[self._warps.likeliest((white * white).sum(0))]
-        self.offset = self._mean(self.z)
+        self.offset = self.z.max()  # away from the samples, expect the worst
         self.belief = Conditioned(design, self.z - self.offset, amplitude=None)
-
-    def _mean(self, z: np.ndarray) -> np.ndarray:
-        return z.mean(-1) + MEAN_QUANTILE * (z.max(-1) - z.mean(-1))
 
     def _reweigh(self, robust: bool) -> None:
         """Follow the fitted level of each sample, and weigh outliers down as Student's t would."""
         belief = self.belief
-        self._fitted = self.z - self._nugget * belief.weights
+        self._fitted = self.fitted
         if robust:
             surprise = belief.weights**2 / belief.precisions() / belief.amplitude
             self._outliers = np.maximum(1, (4 + surprise * self._outliers) / 6) ** 0.8
@@ -192,7 +203,7 @@ class LocalModel:
     def _learn(self) -> None:
         shape, belief, columns = self.shape, self.belief, _columns(self.domain)
         W, gram, V = belief.sensitivity, belief.design.gram, belief.points
-        length, _, quadratic, _ = gram.parameter_gradient(W)
+        length, _, quadratic = gram.parameter_gradient(W)[:3]
         by_inputs = 2 * gram.input_gradient(W)
         by_noise = W.diagonal() * self._nugget + self._repeat_gradient()
         even = by_noise @ (self._even / self._noise)

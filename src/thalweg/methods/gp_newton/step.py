@@ -10,6 +10,7 @@ from thalweg.methods.gp_newton.limits import Limit, total_excess
 from thalweg.methods.gp_newton.model import LocalModel
 
 DESCENT_ITERATIONS = 20
+DESCENT_TOLERANCE = 1e-4  # of the first slope times the radius
 LIMIT_TOLERANCE = 1e-6  # in typical gaps of a limit's model
 
 
@@ -53,13 +54,18 @@ def ranked(model: LocalModel, limits: list[Limit], U: np.ndarray, kappa: float) 
 
 
 def polish(
-    model: LocalModel, limits: list[Limit], start: np.ndarray, radius: float, kappa: float
+    model: LocalModel,
+    limits: list[Limit],
+    start: np.ndarray,
+    centre: np.ndarray,
+    radius: float,
+    kappa: float,
 ) -> np.ndarray:
     """Descend from `start`, round what is discrete, and let the rest adapt to that."""
     domain = model.domain
-    point = domain.snap(_descend(model, limits, start, radius, kappa, ~domain.categorical))
+    point = domain.snap(_descend(model, limits, start, centre, radius, kappa, ~domain.categorical))
     if (domain.discrete & ~domain.categorical).any():
-        point = domain.snap(_descend(model, limits, point, radius, kappa, ~domain.discrete))
+        point = domain.snap(_descend(model, limits, point, centre, radius, kappa, ~domain.discrete))
     return point
 
 
@@ -67,18 +73,19 @@ def _descend(
     model: LocalModel,
     limits: list[Limit],
     start: np.ndarray,
+    centre: np.ndarray,
     radius: float,
     kappa: float,
     moving: np.ndarray,
 ) -> np.ndarray:
     """SLSQP on v, where u = base + axes·v and the trust region is the unit ball."""
-    if not moving.any():
+    if not moving.any() or not radius:
         return start
     domain, numeric = model.domain, ~model.domain.categorical
     triangle = np.linalg.qr(model.frame.metric[:, moving[numeric]]).R / radius
     axes = np.zeros((domain.dim, len(triangle)))
     axes[moving] = np.linalg.inv(triangle)
-    base, chain = np.where(moving, model.centre, start), axes[numeric]
+    base, chain = np.where(moving, centre, start), axes[numeric]
     first, slope = model.bound(start, kappa)
     unit = np.linalg.norm(slope @ chain) + 1e-300
 
@@ -100,7 +107,7 @@ def _descend(
         *(_as_constraint(limit, base, axes, chain) for limit in limits),
         *([] if domain.region is None else domain.region.for_slsqp(base, axes)),
     ]
-    options = {"maxiter": DESCENT_ITERATIONS, "ftol": 1e-7}
+    options = {"maxiter": DESCENT_ITERATIONS, "ftol": DESCENT_TOLERANCE}
     v = triangle @ domain.offsets(start, base)[moving]
     v = minimize(objective, v, jac=True, method="SLSQP", constraints=constraints, options=options).x
     if not np.isfinite(v).all():

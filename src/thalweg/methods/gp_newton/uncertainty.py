@@ -3,13 +3,16 @@
 import numpy as np
 
 from thalweg.methods.gp_newton.model import LocalModel
+from thalweg.methods.gp_newton.scene import Scene
 
 REACHES = np.geomspace(0.02, 2, 12)  # at which curvature is tested, in spreads of the samples
 SIGNIFICANCE = 2.5  # standard errors by which the curvature must be positive
 TREND_EVIDENCE = 5.0  # nats over white noise; the fit's freedom buys a few on pure noise
 
 
-def minimum_covariance(model: LocalModel, point: np.ndarray) -> tuple[np.ndarray | None, str]:
+def minimum_covariance(
+    scene: Scene, model: LocalModel, point: np.ndarray
+) -> tuple[np.ndarray | None, str]:
     """The covariance of the nearby minimum about `point`, (d, d), or None and the reason.
 
     Along each axis of curvature, the slope and curvature are read over the shortest reach at which
@@ -22,6 +25,8 @@ def minimum_covariance(model: LocalModel, point: np.ndarray) -> tuple[np.ndarray
         return None, "choices have no error bars"
     if np.any(((point <= domain.lower) | (point >= domain.upper)) & numeric):
         return None, "x lies on a bound"
+    if domain.region is not None or scene.seen.constraints.size:
+        return None, "the problem has constraints"
     hessian = model.belief.mean_hessian(frame(point[None, :]))[0, :size, :size]
     axes = np.zeros((size, domain.dim))
     axes[:, numeric] = np.linalg.solve(frame.metric, np.linalg.eigh(hessian)[1]).T * frame.spread
