@@ -1,5 +1,7 @@
 from . import gp as gp
+from . import integrations as integrations
 from . import newton as newton
+from . import plot as plot
 from .base.errors import NoMoreTrials as NoMoreTrials
 from .base.errors import ObjectiveError as ObjectiveError
 from .base.parameters import Choice as Choice
@@ -12,6 +14,7 @@ from .base.records import Trial as Trial
 from .base.records import TrialState as TrialState
 from .base.result import Result as Result
 from .base.result import Status as Status
+from .integrations.scipy import scipy_method as scipy_method
 from .methods.bayesian import Bayesian as Bayesian
 from .methods.bayesian import ExpectedImprovement as ExpectedImprovement
 from .methods.bayesian import LowerConfidenceBound as LowerConfidenceBound

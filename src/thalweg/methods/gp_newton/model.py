@@ -18,7 +18,7 @@ from thalweg.methods.warps import Warps, squeezed, typical
 EXACT_PRIOR = np.array([1.1, 0.0, -14.0, -10.0, 0.0])
 NOISY_PRIOR = np.array([1.1, 0.0, -4.0, -4.0, 0.0])
 PRIOR_PRECISION = np.array([1.0, 0.03, 0.02, 0.02, 0.5])
-# A shorter lengthscale or a weaker quadratic would fit the dents of a rough function, not its trend.
+# A shorter lengthscale or a weaker quadratic would fit a rough function's dents, not its trend.
 LOWEST = np.array([0.5, -3.0, -25.0, -25.0, -4.0])
 HIGHEST = np.array([3.3, 14.0, 8.0, 8.0, 3.0])
 SHORTEST_STRIDE = np.array([0.02, 0.1, 0.05, 0.05, 0.02])
