@@ -29,7 +29,8 @@ class Transform:
     @cached_property
     def _uses(self) -> tuple[bool, ...]:
         xp = namespace(self.origin)
-        return tuple(bool(xp.any(mask)) for mask in (self.log, self.periodic, self.step > 0))
+        masks = (self.log, self.periodic, self.step > 0, self.low > -np.inf, self.high < np.inf)
+        return tuple(bool(xp.any(mask)) for mask in masks)
 
     def on(self, template: Array) -> Self:
         """This transform on the back end and device of `template`."""
@@ -47,10 +48,11 @@ class Transform:
 
     def to_user(self, U: Array, *, rounded: bool = True) -> Array:
         """The allowed points nearest to U, (..., d)."""
-        xp, (log, periodic, stepped) = namespace(U), self._uses
-        offset = U * self.unit
-        X = self.origin + offset
+        xp, (log, periodic, stepped, floored, capped) = namespace(U), self._uses
+        X = U * self.unit
+        X += self.origin
         if log:
+            offset = U * self.unit
             X = xp.where(self.log, self.origin * xp.exp(xp.where(self.log, offset, 0.0)), X)
         if periodic:
             low, high = (xp.where(self.periodic, edge, 0.0) for edge in (self.low, self.high))
@@ -60,7 +62,8 @@ class Transform:
             step = xp.where(self.step > 0, self.step, 1.0)
             on_grid = self.anchor + xp.round((X - self.anchor) / step) * step
             X = xp.where(self.step > 0, xp.round(on_grid * self.decimals) / self.decimals, X)
-        return xp.minimum(xp.maximum(X, self.low), self.high)
+        X = xp.maximum(X, self.low) if floored else X
+        return xp.minimum(X, self.high) if capped else X
 
     def slope(self, u: np.ndarray) -> np.ndarray:
         """dx/du at u, (..., d)."""

@@ -62,7 +62,9 @@ def mirrored(centre: Array, offsets: Array) -> Array:
     """centre + offset and then centre − offset, for each of the offsets: (2m, d)."""
     count, dim = offsets.shape
     points = namespace(offsets).empty((2 * count, dim), dtype=offsets.dtype, device=offsets.device)
-    points[0::2], points[1::2] = centre + offsets, centre - offsets
+    points[0::2], points[1::2] = offsets, centre
+    points[0::2] += centre
+    points[1::2] -= offsets
     return points
 
 
@@ -76,6 +78,6 @@ def tail_average(average: Array, point: Array, count: int, power: float) -> Arra
     return average + (power + 1) / (count + power) * (point - average)
 
 
-def extend_path(path: Array, step: Array, rate: float) -> Array:
-    """A fading sum of steps, which has unit variance if they have and are independent."""
-    return (1 - rate) * path + math.sqrt(rate * (2 - rate)) * step
+def extend_path(path: Array, step: Array, rate: float, variance: float = 1.0) -> Array:
+    """A fading sum of steps, which has a variance of 1 if they have `variance` and are independent."""
+    return (1 - rate) * path + math.sqrt(rate * (2 - rate) / variance) * step

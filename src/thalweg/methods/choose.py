@@ -4,12 +4,20 @@ from thalweg.methods.bayesian import Bayesian
 from thalweg.methods.conjugate import ConjugateSPSA
 from thalweg.methods.gp_newton import GPNewton
 from thalweg.methods.protocol import Method, Task
-from thalweg.methods.spsa import FDSA, SPSA
+from thalweg.methods.spsa import FDSA, SPSA, SecondOrderSPSA
 from thalweg.methods.variational import Variational
 
 METHODS: dict[str, Method] = {
     method.name: method
-    for method in (GPNewton(), Bayesian(), SPSA(), FDSA(), ConjugateSPSA(), Variational())
+    for method in (
+        GPNewton(),
+        Bayesian(),
+        SPSA(),
+        FDSA(),
+        SecondOrderSPSA(),
+        ConjugateSPSA(),
+        Variational(),
+    )
 }
 
 

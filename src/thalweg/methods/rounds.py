@@ -23,7 +23,6 @@ TOLERANCE_SHARE = 0.25  # the same, when checks must resolve a tolerance
 FIRST_CHECK = 3  # two repeats would give too rough a first idea of the noise
 QUORUM = 0.75  # a round that two others have overtaken is closed once this share is in
 MAX_ROUND_NUMBERS = 2**18  # rounds shrink in many dimensions, so that memory stays of order d
-_FIRST = attrgetter("first")
 
 
 @dataclass
@@ -113,6 +112,11 @@ class RoundSearch(Search):
         return ()
 
     @property
+    def _fills_batches(self) -> bool:
+        """Whether a round may be larger than `_size` asks."""
+        return True
+
+    @property
     def noise(self) -> float:
         return math.sqrt(self.state.evidence.variance)
 
@@ -150,30 +154,27 @@ class RoundSearch(Search):
         return blocks[0] if len(blocks) == 1 else namespace(blocks[0]).concat(blocks)
 
     def observe(self, trial: int, value: float, err: float | None) -> None:
-        position, index = self._locate(self.state.slots.pop(trial))
-        if index < 0:
-            return
-        round_ = self.state.rounds[position]
-        round_.values[index] = value if value == value else math.inf
+        state = self.state
+        slot, rounds = state.slots.pop(trial), state.rounds
+        position = -1 if rounds and slot >= rounds[-1].first else self._position(slot)
+        if position is None or slot - (round_ := rounds[position]).first >= len(round_.values):
+            return  # its round went on without it
+        round_.values[slot - round_.first] = value if value == value else math.inf
         round_.told += 1
         round_.stated += math.nan if err is None else min(err, HUGE) ** 2
         if round_.told == len(round_.values):
-            self._close(self.state.rounds.pop(position))
+            self._close(rounds.pop(position))
 
     def seed_group(self, trial: int) -> int:
-        position, index = self._locate(slot := self.state.slots[trial])
-        if index < 0 or self.state.rounds[position].kind == CHECK:
+        position = self._position(slot := self.state.slots[trial])
+        if position is None or (round_ := self.state.rounds[position]).kind == CHECK:
             return slot
-        return slot - index % max(self.unit, 2)
+        return slot - (slot - round_.first) % max(self.unit, 2)
 
-    def _locate(self, slot: int) -> tuple[int, int]:
-        """A probe's round and its index there, which is −1 if the round went on without it."""
-        rounds = self.state.rounds
-        position = bisect_right(rounds, slot, key=_FIRST) - 1 if len(rounds) != 1 else 0
-        if position < 0:
-            return position, -1
-        index = slot - rounds[position].first
-        return position, index if index < len(rounds[position].values) else -1
+    def _position(self, slot: int) -> int | None:
+        """Of the last open round that began by this probe."""
+        after = bisect_right(self.state.rounds, slot, key=attrgetter("first"))
+        return after - 1 if after else None
 
     @property
     def room(self) -> int:
@@ -197,7 +198,7 @@ class RoundSearch(Search):
         if self.supervised and state.issued >= state.next_check:
             return True, min(self._check_size(), room)
         size = self._size()
-        if task.batch_size and not task.paired:  # to end with a batch, so that no step is late
+        if task.batch_size and self._fills_batches:  # to end with a batch, so that no step is late
             size += -(state.issued + size) % task.batch_size
         size = min(size, room)
         return False, max(size - size % self.unit, self.unit)

@@ -57,7 +57,9 @@ class ConjugateSearch(RoundSearch):
         return min(size, max(self.most, 3))
 
     def _draw(self, size: int) -> Round:
-        return (self.state.descent or self.state.sweeps).draw(size, self.box)
+        if self.state.descent is not None:
+            return self.state.descent.draw(size, self.box)
+        return self.state.sweeps.draw(size, self.box, self.noise > 0)
 
     def _learn(self, round_: Round) -> None:
         state, sweeps = self.state, self.state.sweeps

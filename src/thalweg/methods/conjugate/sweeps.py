@@ -21,13 +21,15 @@ from thalweg.methods.rounds import Round
 
 BLOCK = 0.6  # pairs per √d: larger blocks overshoot where a few directions hold all the curvature
 CLEAR_BEND = 30.0  # probes stay wide enough to lie this many noise levels above their centre
-TRUST = 2.0  # a sweep moves each parameter by at most about this many widths
+TRUST = 1.2  # a sweep moves each parameter by at most about this many widths
 WIDTH_RATE = 0.7  # the share of the way to its wanted size that the width goes in a sweep
 NOISY_GAIN = 0.5  # in noise, steps start at this share of Newton's and fade with the budget
 LAST_GAIN = 0.02  # and never quite stop, since more may be asked for
 AVERAGE_POWER = 4.0  # the mean is mostly of the last quarter of the iterates
 CAUTION_RATE, LEAST_CAUTION = 0.15, 0.1  # faster or further, and ripples would stop the search
 MEMORY = 40  # blocks or pairs over which noisy curvatures and slopes are pooled
+REPEAT_EVERY, BLUR_RATE = 12, 0.1  # pairs between repeats, and the weight of the newest repeat
+LOUDER = 0.8  # probes are widest where their noise is about this many times √2 that of the centre
 PINNED = 0.4  # the factor per sweep by which probes narrow against a bound
 
 
@@ -68,8 +70,11 @@ class Sweeps:
         This sweep's steps, before they were clipped.
     curvatures, curvature, broad
         Recent curvatures, their median, and that of the first sweep.
-    slope
-        The root mean square of recent slopes, noise included.
+    slope, blur
+        The root mean square of recent slopes, and of their noise. A pair is repeated now and then
+        to find that, since the noise at the probes can be far from that at their centre.
+    unrepeated, repeats
+        The pairs since the last such repeat, and how many there have been.
     caution, promise
         A factor on the steps; and to judge it, [value, promised gain, number of the next probe].
     """
@@ -90,6 +95,9 @@ class Sweeps:
     curvature: float = 0.0
     broad: float = 0.0
     slope: float = 0.0
+    blur: float = 0.0
+    unrepeated: int = 0
+    repeats: int = 0
     caution: float = 1.0
     promise: list[float] = field(default_factory=list)
     count: int = 0
@@ -112,15 +120,17 @@ class Sweeps:
 
     def _noise_share(self, noise: float) -> float:
         """How much of the slopes' mean square is noise."""
-        return min(noise / math.sqrt(2) / self.width / self.slope, 1.0) ** 2
+        blur = max(noise / math.sqrt(2) / self.width, self.blur)
+        return min(blur / self.slope, 1.0) ** 2
 
     def size(self, noisy: bool) -> int:
         dim = len(self.point)
         if self.stage == "block":
-            return 2 * min(max(round(BLOCK * dim**0.5), 1), dim - self.cursor) + 1
+            fresh = min(max(round(BLOCK * dim**0.5), 1), dim - self.cursor)
+            return 2 * (fresh + (noisy and self.unrepeated >= REPEAT_EVERY)) + 1
         return 3 * (max(round(dim**0.5 / 3), 1) if noisy and self.stage == "line" else 1)
 
-    def draw(self, size: int, box: Box) -> Round:
+    def draw(self, size: int, box: Box, noisy: bool) -> Round:
         """Pairs of probes, and then their centre once or more."""
         kind, centre, pairs, self.stage = self.stage, self.point, size // 3, "block"
         if kind == "middle":
@@ -130,7 +140,11 @@ class Sweeps:
             offsets = np.tile(self._valley(box), (pairs, 1))
         else:
             pairs = (size - 1) // 2
-            offsets = self._next_directions(pairs, box) * self._widths(box)
+            repeat = noisy and self.unrepeated >= REPEAT_EVERY and pairs > 1
+            self.unrepeated = 0 if repeat else self.unrepeated + pairs
+            offsets = self._next_directions(pairs - repeat, box) * self._widths(box)
+            if repeat:
+                kind, offsets = "repeating", np.concatenate([offsets[:1], offsets])
         points = np.empty((size, len(centre)))
         points[: 2 * pairs] = mirrored(box.dithered(centre, pairs), offsets)
         points[2 * pairs :] = box.dithered(centre, size - 2 * pairs)
@@ -225,8 +239,13 @@ class Sweeps:
             self.width = min((0.7 if failed else 1.3) * self.width, WIDEST)
             return
         unit, size = self.rises.typical or 1.0, math.sqrt(slopes @ slopes / pairs)
+        if round_.kind == "repeating":
+            self.repeats += 1
+            blur = unit * abs(slopes[0] - slopes[1]) / math.sqrt(2)
+            self.blur = _faded(self.blur, blur, max(1 / self.repeats, BLUR_RATE))
+            slopes[:2] /= 2
         rate = min(max(pairs / MEMORY, pairs / dim / 2), 1.0) if self.slope else 1.0
-        self.slope = math.hypot(math.sqrt(1 - rate) * self.slope, math.sqrt(rate) * unit * size)
+        self.slope = _faded(self.slope, unit * size, rate)
         bend = self.curvature * width**2 + noise / math.sqrt(len(self.curvatures) or 1)
         newton = 1 / max(2 * bend / width / unit, math.sqrt(dim) / TRUST)  # widths per unit slope
         signal = 1 - self._noise_share(noise)
@@ -240,6 +259,8 @@ class Sweeps:
         """Steer the width to the `distance` that a sweep moves, or to what the noise needs."""
         if noise:
             clear = math.sqrt(CLEAR_BEND * noise / self.curvature) if self.curvature else WIDEST
+            if self.repeats > 2:  # noise may grow with the value, and so with the width
+                clear = min(clear, math.sqrt(LOUDER * noise * self.width / (self.blur + 1e-300)))
             distance = max(distance, clear)
         ratio = max(0.1, min(distance / self.width, 0.5 if failed else 4))
         change = ratio ** (WIDTH_RATE * min(pairs / len(self.point), 0.5))
@@ -249,3 +270,8 @@ class Sweeps:
         self.point, self.push = box.clip(self.point + step), self.push + step
         self.moves += 1
         self.average = tail_average(self.average, self.point, self.moves, AVERAGE_POWER)
+
+
+def _faded(old: float, new: float, rate: float) -> float:
+    """A running root mean square."""
+    return math.hypot(math.sqrt(1 - rate) * old, math.sqrt(rate) * new)

@@ -7,15 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from thalweg.base.domain import FIRST_STEP
 from thalweg.maths.perturbation import Schedule
+from thalweg.methods.box import WIDEST
 from thalweg.methods.rises import RECENT_RISES
 
 STABILITY_SHARE = 0.1  # the usual A, as a share of the planned steps
 FIRST_REACH = 0.25  # the guess at each parameter's distance from the minimum, in box widths
-ADAPTATION = 0.15
-WIDEST = 0.75 * FIRST_STEP
-WIDTH_PER_REACH = 1.0
+ADAPTATION = 0.15  # faster, and the reach wanders by chance
+WIDTH_PER_REACH = 1.0  # probes as far away as the minimum see past ripples on the way
 LEAST_REACH, MOST_REACH = 1e-14, 1e6
 
 
@@ -57,6 +56,12 @@ class Gains(NamedTuple):
         return np.broadcast_to(given, unit.shape)
 
 
+def schedule_notes(schedule: Schedule) -> tuple[str, ...]:
+    if schedule.converges:
+        return ()
+    return ("The gains do not meet the conditions for convergence: γ > 0, α ≤ 1 and α − γ > ½.",)
+
+
 @dataclass
 class Calibration:
     """Running estimates that stand in for a and c.
@@ -84,6 +89,10 @@ class Calibration:
         self.clear = max(
             LEAST_REACH, min(self.clear * math.exp(change if faint else -change), WIDEST)
         )
+
+    def back_off(self) -> None:
+        """Every probe of a round failed."""
+        self.reach, self.clear = max(0.9 * self.reach, LEAST_REACH), 0.7 * self.clear
 
     def width(self, fading: float) -> float:
         return max(self.clear, min(WIDTH_PER_REACH * self.reach * fading, WIDEST))

@@ -1,4 +1,4 @@
-"""The settings of SPSA and FDSA."""
+"""The settings of SPSA, FDSA and second-order SPSA."""
 
 import math
 from collections.abc import Sequence
@@ -11,6 +11,7 @@ from thalweg.methods.box import refuse_choices
 from thalweg.methods.protocol import Method, Search, Task
 from thalweg.methods.spsa.first_order import FirstOrderSearch
 from thalweg.methods.spsa.gains import Gains
+from thalweg.methods.spsa.second_order import SecondOrderSearch
 
 PERTURBATIONS = ("bernoulli", "segmented")
 Gain = float | Sequence[float] | None
@@ -18,7 +19,7 @@ Gain = float | Sequence[float] | None
 
 @dataclass(frozen=True)
 class Approximation(Method):
-    """What SPSA and FDSA share: x ← x − a_n ĝ, with a_n = a/(n + A)^α and c_n = c/n^γ."""
+    """The gains of x ← x − a_n ĝ, with a_n = a/(n + A)^α and c_n = c/n^γ."""
 
     a: Gain = None
     c: Gain = None
@@ -26,43 +27,46 @@ class Approximation(Method):
     alpha: float = 0.602
     gamma: float = 0.101
     _: KW_ONLY
+    average: bool | None = None
+
+    def __post_init__(self) -> None:
+        self._check(("a", "c"), ("A", "alpha", "gamma"))
+
+    def _check(self, gains: tuple[str, ...], numbers: tuple[str, ...]) -> None:
+        for name in gains:
+            if (given := getattr(self, name)) is not None:
+                object.__setattr__(self, name, _positive(name, given))
+        for name in numbers:
+            if (given := getattr(self, name)) is not None and not 0 <= given < math.inf:
+                raise ValueError(f"{name} must be a finite number of at least 0, not {given!r}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class FirstOrder(Approximation):
+    """What SPSA and FDSA share."""
+
     c_end: Gain = None
     r_end: Gain = None
-    average: bool | None = None
     guard: bool | None = None
     injected_noise: float = 0.0
 
     along_axes: ClassVar[bool]
 
     def __post_init__(self) -> None:
-        for name in ("a", "c", "c_end", "r_end"):
-            if (given := getattr(self, name)) is not None:
-                object.__setattr__(self, name, _positive(name, given))
-        for name in ("A", "alpha", "gamma", "injected_noise"):
-            if (given := getattr(self, name)) is not None and not 0 <= given < math.inf:
-                raise ValueError(f"{name} must be a finite number of at least 0, not {given!r}")
+        super().__post_init__()
+        self._check(("c_end", "r_end"), ("injected_noise",))
         if self.c is not None and self.c_end is not None:
             raise ValueError("give c or c_end, not both")
         if self.r_end is not None and (self.c_end is None or self.a is not None):
             raise ValueError("r_end takes the place of a, and needs c_end")
 
-    def _search(self, task: Task, gradients: int | None, segmented: bool) -> Search:
-        refuse_choices(task, self.name)
-        gains = Gains(self.a, self.c, self.A, self.alpha, self.gamma, self.c_end, self.r_end)
-        return FirstOrderSearch(
-            task,
-            gains,
-            along_axes=self.along_axes,
-            gradients=gradients,
-            segmented=segmented,
-            average=self.average,
-            guard=self.guard,
-            injected_noise=self.injected_noise,
-        )
+    @property
+    def gains(self) -> Gains:
+        return Gains(self.a, self.c, self.A, self.alpha, self.gamma, self.c_end, self.r_end)
 
 
 @dataclass(frozen=True)
-class SPSA(Approximation):
+class SPSA(FirstOrder):
     """Simultaneous perturbation: ĝ_i = [J(x + cΔ) − J(x − cΔ)] / (2cΔ_i), from two evaluations.
 
     Gains that are left out are calibrated as the run goes. With `a` and `c` given, the textbook
@@ -113,12 +117,13 @@ class SPSA(Approximation):
             raise ValueError(f"perturbation is one of {PERTURBATIONS}, not {self.perturbation!r}")
 
     def search(self, task: Task) -> Search:
+        refuse_choices(task, self.name)
         gradients = self.gradients and int(self.gradients)
-        return self._search(task, gradients, self.perturbation == "segmented")
+        return FirstOrderSearch(task, self, gradients, self.perturbation == "segmented")
 
 
 @dataclass(frozen=True)
-class FDSA(Approximation):
+class FDSA(FirstOrder):
     """Finite differences: ĝ_i = [J(x + c e_i) − J(x − c e_i)] / 2c, from 2d evaluations.
 
     It takes the settings of `SPSA`, except for `gradients` and `perturbation`.
@@ -128,7 +133,34 @@ class FDSA(Approximation):
     along_axes = True
 
     def search(self, task: Task) -> Search:
-        return self._search(task, None, segmented=False)
+        refuse_choices(task, self.name)
+        return FirstOrderSearch(task, self, None, segmented=False)
+
+
+@dataclass(frozen=True)
+class SecondOrderSPSA(Approximation):
+    """SPSA with damped Newton steps, on a Hessian that is estimated from four evaluations at a time.
+
+    The estimate is in ``details.hessian``. For noisy gradients see `minimize_from_gradients`.
+
+    Parameters
+    ----------
+    a
+        A number: a_n is the share of the Newton step that is taken. Calibrated if left out.
+    c
+        As for `SPSA`. Left out, the perturbations take the shape of the objective's contours.
+    A, alpha, gamma, average
+        As for `SPSA`.
+    """
+
+    name = "2spsa"
+
+    def search(self, task: Task) -> Search:
+        refuse_choices(task, self.name)
+        if isinstance(self.a, tuple):
+            raise ValueError("a must be one number: the Hessian gives each parameter its own gain")
+        gains = Gains(self.a, self.c, self.A, self.alpha, self.gamma, None, None)
+        return SecondOrderSearch(task, gains, self.average)
 
 
 def _positive(name: str, given: float | Sequence[float]) -> float | tuple[float, ...]:

@@ -84,6 +84,10 @@ class VariationalSearch(RoundSearch):
         return self.settings.samples or 2 * max(round(min(usual, MOST_NUMBERS / self.dim) / 2), 2)
 
     @property
+    def _fills_batches(self) -> bool:
+        return self.settings.samples is None
+
+    @property
     def _settling(self) -> bool:
         """Whether what is left of the budget goes to estimating U."""
         final = self.settings.final_samples or min(self._samples, FINAL_SHARE * self.task.budget)
