@@ -2,8 +2,8 @@
 
     python benchmarks/spsa_error_bars.py [RUNS]
 
-Each run draws its own landscape, dimension, budget, noise level and start. Half the runs are stopped
-early, at a random moment, as a callback or a time limit would.
+Each run draws its own landscape, dimension, budget, noise level and start. Half the runs are
+stopped at a random moment, as a callback or a time limit would stop them.
 """
 
 import sys

@@ -79,5 +79,5 @@ def tail_average(average: Array, point: Array, count: int, power: float) -> Arra
 
 
 def extend_path(path: Array, step: Array, rate: float, variance: float = 1.0) -> Array:
-    """A fading sum of steps, which has a variance of 1 if they have `variance` and are independent."""
+    """A fading sum of steps. Its variance is 1 if they are independent with this `variance`."""
     return (1 - rate) * path + math.sqrt(rate * (2 - rate) / variance) * step

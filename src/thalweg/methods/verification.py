@@ -17,6 +17,7 @@ from thalweg.base.arrays import Array
 SAME = 1e-14  # repeats that differ by less than this share of their size differ by rounding
 HUGE = 1e100  # differences are cut here, so that their squares stay finite
 ENOUGH_FREEDOM = 8  # a check with fewer repeats borrows the rest from earlier ones
+LEAST_BORROWED = 3  # since a check that misses the rare large values has a low mean and a short bar
 STATED_FREEDOM = 30  # the worth, in repeats, of a noise level that the user states
 MEMORY = 0.6  # the weight that earlier repeats keep at each check: noise changes along the way
 SKEW_ALLOWANCE = 1.12  # Student's bars are too short for small samples of skewed noise
@@ -107,7 +108,7 @@ class Evidence:
         freedom = len(values) - 1
         scatter = own.scatter if max(values) - min(values) > SAME * abs(own.mean) else 0.0
         if math.isnan(stated):
-            wanted = max(ENOUGH_FREEDOM - freedom, 0) if scatter else ENOUGH_FREEDOM
+            wanted = max(ENOUGH_FREEDOM - freedom, LEAST_BORROWED) if scatter else ENOUGH_FREEDOM
             prior, weight = self.variance, min(self.freedom, wanted)
         else:
             prior, weight = stated, STATED_FREEDOM

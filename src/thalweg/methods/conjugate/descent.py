@@ -100,7 +100,7 @@ class Descent:
                 first = self.stage == "diagonal"
                 gradient = self._first_gradient() if first else self._next_gradient()
                 self.gradient = np.where(np.isfinite(gradient), gradient, 0.0)
-                self._aim(box)
+            self._aim(box)
 
     def _first_gradient(self) -> np.ndarray:
         self.value, shifts = float(self.heights[-1]), self.shifts[:-1].reshape(2, -1)
@@ -110,7 +110,8 @@ class Descent:
         usable = (curvatures > 0) & np.isfinite(curvatures)
         curvatures[~usable] = np.median(curvatures[usable]) if usable.any() else 0.0
         # Where it hardly curves, Newton's step would leave the neighbourhood.
-        self.curvatures = np.fmax(curvatures, abs(gradient) / WIDEST).clip(1e-300, 1e300)
+        curvatures = np.fmax(curvatures, abs(gradient) / WIDEST).clip(1e-100, 1e100)
+        self.curvatures = curvatures.clip(min=1e-12 * curvatures.max())
         return gradient
 
     def _next_gradient(self) -> np.ndarray:
@@ -124,8 +125,9 @@ class Descent:
         """Set the quasi-Newton direction in the parameters that no bound holds."""
         free = np.where(self.gradient > 0, self.point > box.lower, self.point < box.upper)
         steps, changes = (np.reshape(v, (-1, len(free))) * free for v in (self.steps, self.changes))
-        self.direction = -inverse_hessian(self.gradient * free, steps, changes, self.curvatures)
-        self.promise = -float(self.direction @ self.gradient) / 2
+        with np.errstate(all="ignore"):  # what overflows is no step
+            self.direction = -inverse_hessian(self.gradient * free, steps, changes, self.curvatures)
+            self.promise = -float(self.direction @ self.gradient) / 2
         self._begin("line" if 0 < self.promise < math.inf else "stalled")
         longest = max(10 * self.strides[-1], WIDEST)
         self.reach, self.tried = longest / max(float(abs(self.direction).max()), longest), []

@@ -139,7 +139,7 @@ class FDSA(FirstOrder):
 
 @dataclass(frozen=True)
 class SecondOrderSPSA(Approximation):
-    """SPSA with damped Newton steps, on a Hessian that is estimated from four evaluations at a time.
+    """SPSA with damped Newton steps, on a Hessian estimated from four evaluations at a time.
 
     The estimate is in ``details.hessian``. For noisy gradients see `minimize_from_gradients`.
 
