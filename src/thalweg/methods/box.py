@@ -34,6 +34,12 @@ class Box:
         self._spacing = None if uneven else self.moved(self.domain.spacing(task.start))
 
     @cached_property
+    def coarseness(self) -> float:
+        """The least useful width: below the grid's, real parameters drown in the integers' steps."""
+        spacing = self.domain.spacing(to_numpy(self.start))[self.domain.discrete]
+        return min(float(spacing.mean()) / 2, WIDEST) if self.stepped else 1e-13
+
+    @cached_property
     def transform(self) -> Transform:
         return self.domain.transform if self.xp is np else self.domain.transform.on(self.start)
 

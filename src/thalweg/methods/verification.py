@@ -180,18 +180,22 @@ class Evidence:
     def gained_under(self, tolerance: float) -> bool:
         """Whether the last three quarters of the run surely gained less than `tolerance`.
 
-        Where the gap to the minimum falls at least as fast as 1/√n, less than that is left.
+        Where the gap to the minimum falls at least as fast as 1/√n, less than that is left. A
+        run whose first quarter gained no more than the rest is on a gentle slope, not at its end.
         """
-        if len(self.trail) < 6 or self.trail[0][0] == 0 or not self.shows_trend:
+        if self.first is None or len(self.trail) < 6 or self.trail[0][0] == self.first.spent:
+            return False
+        if not self.shows_trend:
             return False
         _, values, errs = np.array(self.trail).T
+        early = abs(self.first.value - values[0]) + 2 * math.hypot(self.first.err, errs[0])
         if not self.noisy:
-            return bool(np.ptp(values) <= tolerance)
+            return bool(np.ptp(values) <= min(tolerance, early / 2))
         half = len(values) // 2
         # Halves are compared, since single checks are too noisy. They differ by half the gain.
         gain = abs(values[:half].mean() - values[-half:].mean())
         err = math.hypot(*errs[:half], *errs[-half:]) / half
-        return bool(2 * (gain + err) <= tolerance)
+        return bool(2 * (gain + err) <= tolerance and 2 * gain <= early)
 
 
 def _widened(freedom: float) -> float:

@@ -194,6 +194,7 @@ class Sweeps:
         else:
             self._note_curvature(reading.bends, round_.data["width"], noise)
             self._along_block(round_, reading, box, noise, progress)
+            self.width = max(self.width, box.coarseness)
 
     def _judge_last_step(self, centre: float, first: int, noise: float) -> None:
         """Take shorter steps while they gain under half of what they promised."""
@@ -264,7 +265,7 @@ class Sweeps:
             distance = max(distance, clear)
         ratio = max(0.1, min(distance / self.width, 0.5 if failed else 4))
         change = ratio ** (WIDTH_RATE * min(pairs / len(self.point), 0.5))
-        self.width = max(min(self.width * change, WIDEST), 1e-13)
+        self.width = min(self.width * change, WIDEST)
 
     def _move(self, step: np.ndarray, box: Box) -> None:
         self.point, self.push = box.clip(self.point + step), self.push + step

@@ -118,7 +118,7 @@ class FirstOrderSearch(RoundSearch):
             return self.c * self.schedule.width(n)
         if self.task.paired or self.a is not None:  # no check shows the noise
             return WIDEST * self.schedule.width(n)
-        return self.state.calibration.width(self._fading)
+        return max(self.state.calibration.width(self._fading), self.box.coarseness)
 
     def _draw(self, size: int) -> Round:
         state, box, count = self.state, self.box, size // 2
@@ -230,7 +230,7 @@ class FirstOrderSearch(RoundSearch):
     @property
     def _averaging(self) -> bool:
         if self.average is None:
-            return self.state.evidence.noisy or self.task.paired
+            return self.state.evidence.noisy or self.task.paired or self.box.stepped
         return self.average
 
     def _recommend(self) -> Array:

@@ -119,7 +119,7 @@ class SecondOrderSearch(RoundSearch):
                 continue
             state.seconds.standardised([second])
             # After a cliff the estimate can be far too large, and regression alone forgets slowly.
-            norm, most = np.linalg.norm(hessian), 3 * max(state.seconds.recent, default=0.0)
+            norm, most = float(np.linalg.norm(hessian)), 3 * max(state.seconds.recent, default=0.0)
             hessian = hessian * (most / norm if norm > most else 1.0)
             limit = 3 * max(min(norm, most), state.seconds.typical)
             residual = max(-limit, min(second - left @ hessian @ right, limit))

@@ -10,7 +10,7 @@ import numpy as np
 from thalweg.maths.perturbation import extend_path
 from thalweg.maths.score import categorical_scores
 
-STRAY = 0.3  # about this share of the samples keeps trying another option, so that none is final
+STRAY = 0.15  # about this share of the samples keeps trying another option: no choice is final
 SIGNAL = 1.5  # steps lengthen while their path is this much longer, squared, than a random walk
 
 
@@ -73,7 +73,7 @@ class Categorical:
         self.reach = min(
             self.reach * math.exp(rate * ((self.path**2).sum() / SIGNAL - self.chance)), size
         )
-        least = offered * (min(STRAY / len(p), 0.2) / (offered.sum(1, keepdims=True) - 1))
+        least = offered * (STRAY / len(p) / (offered.sum(1, keepdims=True) - 1))
         spare = (p - least).clip(min=0)
         spare *= (1 - least.sum(1, keepdims=True)) / spare.sum(1, keepdims=True)
         self.probabilities = least + spare

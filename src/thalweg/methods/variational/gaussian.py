@@ -13,10 +13,9 @@ from thalweg.maths.perturbation import extend_path
 from thalweg.maths.score import diagonal_scores, diagonal_step, full_scores
 
 # The rates are those of CMA-ES (Hansen, arXiv 1604.00772), but for these.
-SHAPE_BOOST = 2.0  # mirrored, orthogonal samples show the shape with less noise
+SHAPE_BOOST = 2.5  # mirrored, orthogonal samples show the shape with less noise
 DIAGONAL_BOOST = 1 / 6  # per parameter: the diagonal has d entries to learn, not d²/2
 MOST_RATE = 0.6  # so that one step's samples never decide the whole shape
-DAMP, C1, BIAS = 1.0, 1.0, 0.0
 
 
 class Rates(NamedTuple):
@@ -33,10 +32,10 @@ class Rates(NamedTuple):
         """`mass` is the effective number of selected samples."""
         short = (mass + 2) / (dim + mass + 5)
         across = SHAPE_BOOST * 2 * (mass - 1.75 + 1 / mass) / ((dim + 2) ** 2 + mass)
-        damping = DAMP * (1 + short + 2 * max(math.sqrt(max(mass - 1, 0) / (dim + 1)) - 1, 0))
+        damping = 1 + short + 2 * max(math.sqrt(max(mass - 1, 0) / (dim + 1)) - 1, 0)
         long, along = (
             (4 + mass / dim) / (dim + 4 + 2 * mass / dim),
-            C1 * 2 / ((dim + 1.3) ** 2 + mass),
+            2 / ((dim + 1.3) ** 2 + mass),
         )
         return cls(short, long, along, min(across, MOST_RATE), short / damping)
 
@@ -121,7 +120,7 @@ class Gaussian:
             self.mean, self.factor = moved
         else:
             self._turn(rows, shift, spread)
-        self.factor = self.factor * math.exp(min(rates.size * (length - 1 + BIAS), 1))
+        self.factor = self.factor * math.exp(min(rates.size * (length - 1), 1))
 
     def _turn(self, z: np.ndarray, shift: np.ndarray, spread: np.ndarray) -> None:
         """S ← (I + ½ Σ w (zzᵀ − I)) S, and further on the diagonal. It needs no factorisation."""

@@ -28,7 +28,7 @@ PLATEAU_GROWTH = 1.3  # of σ, when all samples tie
 COLLAPSED = 1e-12  # a smaller σ is lost in the rounding of x
 FINAL_SHARE = 0.03  # the most of the budget that goes to estimating U
 MOST_DOUBLINGS, MOST_NUMBERS = 6, 2**24  # limits on the samples of a step
-POP, NPOP, NPACE, MIRRORC, NEG = 1.0, 1.0, 1.0, 1, 1
+NOISY_SAMPLES = 1.4  # times as many, since noisy ranks say less
 
 
 @dataclass(kw_only=True)
@@ -76,11 +76,8 @@ class VariationalSearch(RoundSearch):
 
     @property
     def _samples(self) -> int:
-        usual = (
-            (4 + 3 * math.log(self.dim))
-            * 2 ** min(self.state.restarts, MOST_DOUBLINGS)
-            * (NPOP if self.noise else POP)
-        )
+        usual = (4 + 3 * math.log(self.dim)) * 2 ** min(self.state.restarts, MOST_DOUBLINGS)
+        usual *= NOISY_SAMPLES if self.state.evidence.noisy else 1
         return self.settings.samples or 2 * max(round(min(usual, MOST_NUMBERS / self.dim) / 2), 2)
 
     @property
@@ -106,8 +103,8 @@ class VariationalSearch(RoundSearch):
             data["z"] = mirrored(0.0, z) if self.mirrored else z
             ordered = gaussian.mean + gaussian.offsets(data["z"])
         if (categorical := state.categorical) is not None:
-            quantiles = rng.random((count if MIRRORC else size, len(categorical.probabilities)))
-            quantiles = mirrored(0.5, quantiles - 0.5) if self.mirrored and MIRRORC else quantiles
+            quantiles = rng.random((count, len(categorical.probabilities)))
+            quantiles = mirrored(0.5, quantiles - 0.5) if self.mirrored else quantiles
             data["options"] = categorical.choose(quantiles)
         points = self.layout.points(ordered, data.get("options"))
         return Round("bound" if self._settling else "samples", points, data)
@@ -156,10 +153,10 @@ class VariationalSearch(RoundSearch):
         if state.gaussian is not None:
             net = shift[0::2] - shift[1::2] if self.mirrored else shift
             # Steps from rounds that were under way together would overshoot if they added up.
-            pace = (NPACE if self.noise else 1) / (1 + state.steps - data["steps"])
+            pace = 1 / (1 + state.steps - data["steps"])
             state.gaussian.adapt(data["z"], weights, net @ net + 1e-12, pace)
         if state.categorical is not None:
-            state.categorical.adapt(data["options"], weights if NEG else shift)
+            state.categorical.adapt(data["options"], weights)
 
     def _descend(self, round_: Round, values: np.ndarray) -> None:
         """ψ ← ψ − rate·∇U. Without a learning rate, values and means are put in natural units."""
