@@ -55,7 +55,7 @@ def test_the_updates_agree_between_back_ends():
     z, values, vector = rng.standard_normal((6, 4)), rng.random(6), rng.random(4) + 0.5
     for update, arrays in (
         (simultaneous_gradient, (values, z, vector)),
-        (lambda *arrays: diagonal_step(*arrays)[1], (vector, vector, z, values, values / 9)),
-        (lambda *arrays: score_gradient(*arrays, "optimal", 2), (values, z)),
+        (lambda *given: diagonal_step(*given)[1], (vector, vector, z, values, values / 9)),
+        (lambda *given: score_gradient(*given, "optimal", 2), (values, z)),
     ):
         assert update(*map(torch.asarray, arrays)).numpy() == pytest.approx(update(*arrays))

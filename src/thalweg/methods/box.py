@@ -35,7 +35,7 @@ class Box:
 
     @cached_property
     def coarseness(self) -> float:
-        """The least useful width: below the grid's, real parameters drown in the integers' steps."""
+        """The least useful width: below it, real parameters drown in the integers' steps."""
         spacing = self.domain.spacing(to_numpy(self.start))[self.domain.discrete]
         return min(float(spacing.mean()) / 2, WIDEST) if self.stepped else 1e-13
 
