@@ -98,7 +98,7 @@ class ConjugateSearch(RoundSearch):
             sweeps.go_to(descent.point)
             soft = np.quantile(descent.curvatures, 0.25)
             sweeps.scales = (math.sqrt(soft) / np.sqrt(descent.curvatures)).clip(1e-3, 1)
-            sweeps.curvatures = []
+            sweeps.curvatures, sweeps.width = [], min(sweeps.width, max(descent.strides))
 
     def _rough(self, descent: Descent) -> bool:
         return float(np.median(descent.curvatures)) / 2 > ROUGH * self.state.sweeps.broad / self.dim
