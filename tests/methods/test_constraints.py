@@ -8,14 +8,14 @@ from scipy import optimize, sparse
 from scipy.optimize import LinearConstraint as Linear
 from scipy.optimize import NonlinearConstraint as Nonlinear
 
-from thalweg import Bayesian, Choice, Integer, Measurement, Optimizer, Real, Status, minimize
+from thalweg import Choice, Integer, Measurement, Optimizer, Real, Status, minimize
 from thalweg.base.space import Space
 
 INF = math.inf
 SQUARE, CUBE = [(0, 1)] * 2, [(0, 1)] * 3
 
 
-@pytest.fixture(params=["gp-newton", Bayesian()], ids=["gp-newton", "bo"])
+@pytest.fixture(params=["gp-newton", "bo"])
 def method(request):
     return request.param
 

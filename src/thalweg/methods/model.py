@@ -209,6 +209,18 @@ class Model:
         mean, std, mean_gradient, std_gradient = self.belief.predict_with_gradients(X)
         return mean, std, pull_back(X, mean_gradient), pull_back(X, std_gradient)
 
+    @property
+    def _errors(self) -> np.ndarray:
+        """The variance of each z about its true value. Roughness is part of the truth."""
+        return np.where(self.stated, self.targets.known, self.unexplained**2 / self.samples.counts)
+
+    def denoised(self) -> np.ndarray:
+        """The expected true z of each sample, (n,)."""
+        return self.z - self._errors * self.belief.value_weights
+
+    def denoised_std(self) -> np.ndarray:
+        return np.sqrt(self._errors * np.maximum(1 - self._errors * self.belief.precisions(), 0))
+
     def supposing(self, U: np.ndarray, z: np.ndarray) -> Self:
         """A copy that has also measured z at the points U."""
         assert isinstance(self.belief, Conditioned)

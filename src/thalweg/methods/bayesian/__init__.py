@@ -2,10 +2,13 @@
 
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from thalweg.methods.bayesian.acquisition import (
     Acquisition,
     ExpectedImprovement,
     LowerConfidenceBound,
+    scores,
 )
 from thalweg.methods.bayesian.search import BayesianSearch
 from thalweg.methods.protocol import Method, Search, Task
@@ -35,6 +38,8 @@ class Bayesian(Method):
                 "acquisition must be ExpectedImprovement(), LowerConfidenceBound() or a function"
                 f" of (gain, std, step), not {self.acquisition!r}"
             )
+        # Tried now, so that a mistake in it costs no evaluations.
+        scores(self.acquisition, np.array([-1.0, 1.0]), np.ones(2), 1)
 
     def search(self, task: Task) -> Search:
         if task.domain.dim > MAX_PARAMETERS:

@@ -20,6 +20,7 @@ class Acquisition(Protocol):
 
     If it has the attribute ``logarithmic = True``, the log of the chance that a point is feasible
     is added to the score. Otherwise the search keeps to points that are more likely so than not.
+    `Bayesian` calls it once on made-up numbers, to check it.
     """
 
     def __call__(self, gain: np.ndarray, std: np.ndarray, step: int) -> np.ndarray | Scores:
@@ -95,18 +96,19 @@ class LowerConfidenceBound:
 def scores(acquisition: Acquisition, gain: np.ndarray, std: np.ndarray, step: int) -> Scores:
     """The checked scores and their derivatives, by differences where it gives none."""
     answer = acquisition(gain, std, step)
-    if not isinstance(answer, tuple):
-        h = DIFFERENCE_STEP * std
-        moved = acquisition(gain + h, std, step), acquisition(gain, std + h, step)
-        with np.errstate(invalid="ignore"):
-            slopes = [np.nan_to_num((np.asarray(score) - answer) / h) for score in moved]
-        answer = np.asarray(answer, float), slopes[0], slopes[1]
-    if len(answer) != 3 or np.shape(answer[0]) != gain.shape or np.isnan(answer[0]).any():
+    parts = answer if isinstance(answer, tuple) and len(answer) == 3 else (answer,)
+    if any(np.shape(part) != gain.shape for part in parts) or np.isnan(parts[0]).any():
         raise ValueError(
             "an acquisition must return one score for each point, none of them NaN,"
             " or a tuple of the scores and their derivatives by gain and by std"
         )
-    return answer
+    if isinstance(answer, tuple):
+        return answer
+    h, score = DIFFERENCE_STEP * std, np.asarray(answer, float)
+    moved = np.array([acquisition(gain + h, std, step), acquisition(gain, std + h, step)])
+    with np.errstate(invalid="ignore"):
+        by_gain, by_std = np.nan_to_num((moved - score) / h, posinf=0, neginf=0)
+    return score, by_gain, by_std
 
 
 def _check_weight(name: str, value: object) -> None:

@@ -9,6 +9,7 @@ from scipy.special import ndtr, stdtrit
 from thalweg.methods.bayesian.outlook import Outlook
 from thalweg.methods.model import Model, Tuning
 from thalweg.methods.protocol import Estimate
+from thalweg.methods.samples import Samples
 from thalweg.methods.surrogate import Results
 
 ITERATIONS = 10  # of a last fit
@@ -23,8 +24,24 @@ NO_ERROR_BARS = "No x_err: bo's model is too coarse near x; gp-newton gives one.
 def answer(results: Results, tunings: dict[str, Tuning], row: int) -> Estimate:
     """The best measured point, which is `row`, or under noise, the one surest to be good."""
     samples = results.samples
-    unsure = not results.noise_known and not samples.repeats
-    estimate = Estimate(
+    estimate = _measured(results, samples, row)
+    if len(samples) > 1 and np.ptp(samples.values) == 0:
+        return replace(estimate, notes=("No trend was found: every value is the same.",))
+    if not (results.noise or results.constraints_noisy) or len(samples) < 3:
+        return estimate
+    outlook = Outlook(results, tunings, ITERATIONS)
+    surest = outlook.surest()
+    if surest is None:
+        return estimate
+    if results.noise:
+        return _under_noise(results, outlook.model, surest)
+    return _measured(results, outlook.model.samples, surest)
+
+
+def _measured(results: Results, samples: Samples, row: int) -> Estimate:
+    """A point by its own measurements alone."""
+    unsure = not results.noise_known and not results.samples.repeats
+    return Estimate(
         point=samples.points[row],
         value=samples.values[row],
         value_err=math.nan if unsure else _cautious(results) / math.sqrt(samples.counts[row]),
@@ -34,13 +51,6 @@ def answer(results: Results, tunings: dict[str, Tuning], row: int) -> Estimate:
         feasible=not samples.violation[row],
         notes=(NO_ERROR_BARS,),
     )
-    if len(samples) > 1 and np.ptp(samples.values) == 0:
-        return replace(estimate, notes=("No trend was found: every value is the same.",))
-    if not results.noise or len(samples) < 3:
-        return estimate
-    outlook = Outlook(results, tunings, ITERATIONS)
-    surest = outlook.surest()
-    return estimate if surest is None else _under_noise(results, outlook.model, surest)
 
 
 def _cautious(results: Results) -> float:
@@ -55,7 +65,8 @@ def _under_noise(results: Results, model: Model, row: int) -> Estimate:
     near, slope = model.samples, model.slopes[row]
     count, unexplained = near.counts[row], model.unexplained / slope
     if model.stated[row]:
-        noise = cautious = math.sqrt(near.variance[row] * count)
+        noise = math.sqrt(near.variance[row] * count)
+        cautious = noise if results.noise_known else _cautious(results)
     else:
         # The repeats are all near the best points; the model's figure is for the whole domain.
         noise, cautious = min(unexplained, _cautious(results)), max(unexplained, _cautious(results))
@@ -69,14 +80,11 @@ def _under_noise(results: Results, model: Model, row: int) -> Estimate:
     error = cautious / math.sqrt(count)
     weight = (doubt / math.hypot(doubt, error)) ** 2
     trend = _beats_a_constant(model, means)
-    return Estimate(
-        point=near.points[row],
+    return replace(
+        _measured(results, near, row),
         value=weight * near.values[row] + (1 - weight) * float(model.to_values(means[row])),
         value_err=math.sqrt(weight) * error,
         noise=noise,
-        steps=0,
-        trial=int(near.ids[row]),
-        feasible=not near.violation[row],
         notes=(NO_ERROR_BARS if trend else "No trend was found above the noise.",),
     )
 

@@ -9,16 +9,19 @@ from thalweg.methods.bayesian.worth import Limit, log_chance
 from thalweg.methods.features import Features
 from thalweg.methods.model import Model, Tuning
 from thalweg.methods.samples import Samples, merge
-from thalweg.methods.surrogate import Results, first_allowed
+from thalweg.methods.surrogate import Results, first_allowed, scatter_of
 from thalweg.methods.warps import typical
 
 WINDOW = 200  # distinct points in a model, which keeps the cost of a step level
 RECENT = 30  # of them are the latest, so that the search does not go where it has just been
+GOLDEN = (5**0.5 - 1) / 2  # whose multiples spread evenly between whole numbers
+ALIKE = 0.04  # lengthscales for each parameter, within which noise hides any difference
 LEADERS = 6  # points that candidates are drawn about
 FIRST_ITERATIONS = 20  # of a fit that has no earlier one to start from
 PESSIMISM = 1.5  # the samples are the better places; without it, the search roams the corners
 STRAIGHT = 30.0  # typical sizes of a constraint, past which it is squeezed lest it drown the rest
-SURELY = 0.9  # the chance of being feasible that a recommendation should have
+SAFETY = 0.4  # noise levels by which a noisy constraint is kept clear of: about twice the doubt
+NEGLIGIBLE = 0.005  # noise levels: a gain that it would take 40,000 measurements to see
 FAILURE_NOISE = 0.1  # a first guess, for failures that strike at random
 FAILING = 0.35  # the predicted share of failures from which a place is shunned
 
@@ -43,13 +46,13 @@ class Outlook:
         centre = samples.points[results.ranking()[0] if leader is None else leader]
         self.box = _box_about(self.domain, centre)
         self.features = Features(self.domain, self.box)
-        near = self._window(samples, centre)
+        rows = self._window(samples, centre)
+        near = samples[rows]
         self.model = self._fit("objective", near, results.noise, PESSIMISM)
-        self.limits = [self._limit(j, near) for j in range(near.constraints.shape[1])]
-        self.level = self.model.predict(near.points)[0] if results.noise else self.model.z
-        self.order = np.lexsort((self.level, near.violation))
-        if results.bad.any():
-            self.limits += self._failure(centre)
+        self.measured = [self._limit(j, c[rows]) for j, c in enumerate(results.constraints)]
+        self.limits = self.measured + (self._failure(centre) if results.bad.any() else [])
+        self.level = self.model.denoised() if results.noise else self.model.z
+        self.order = np.lexsort((self.level, self._lucky(), near.violation))
 
     @property
     def leaders(self) -> np.ndarray:
@@ -62,12 +65,28 @@ class Outlook:
     def surest(self) -> int | None:
         """Under noise: the allowed sample with the lowest mean plus standard deviation."""
         near = self.model.samples
-        measured = self.limits[: near.constraints.shape[1]]
-        # A noisy constraint can be met by luck.
-        risky = log_chance(measured, near.points) < np.log(SURELY)
-        mean, std = self.model.predict(near.points)
-        order = np.lexsort((mean + std, risky, near.violation))
+        cautious = self.level + self.model.denoised_std() * (self.results.noise > 0)
+        order = np.lexsort((cautious, self._lucky(), near.violation))
         return first_allowed(self.domain, near, order)
+
+    def stand_in(self, point: np.ndarray) -> np.ndarray:
+        """A sample that is as good as `point` to measure, or else `point`.
+
+        Repeats share a row of the model, so that a long noisy run forgets few of its results.
+        """
+        model, lengths = self.model, np.exp(self.model.logs[self.features.parameter])
+        offsets = (model.targets.X - self.features(point[None])) / np.minimum(lengths, 1)
+        squares = (offsets**2).sum(1) / self.domain.dim
+        nearest = model.samples.points[squares.argmin()]
+        if squares.min() > ALIKE**2 or not self.domain.allows(nearest):
+            return point
+        gain = self.level[self.order[0]] - model.predict(point[None])[0][0]
+        return point if gain > NEGLIGIBLE * model.noise else nearest
+
+    def _lucky(self) -> np.ndarray:
+        """How unlikely each sample is to meet the noisy constraints; 0 if more likely than not."""
+        noisy = [limit for limit in self.measured if limit.model.samples.scatter.any()]
+        return np.maximum(np.log(0.5) - log_chance(noisy, self.model.samples.points), 0)
 
     def _fit(self, name: str, samples: Samples, noise: float, pessimism: float) -> Model:
         tuning = self.tunings.setdefault(name, Tuning())
@@ -75,31 +94,32 @@ class Outlook:
         model = Model(self.features, samples, tuning, noise, pessimism=pessimism)
         return model.learn(iterations, warp=name == "objective")
 
-    def _window(self, samples: Samples, centre: np.ndarray) -> Samples:
-        """The latest points, those nearest the centre, and a lasting draw from the rest."""
+    def _window(self, samples: Samples, centre: np.ndarray) -> np.ndarray:
+        """The rows of the latest points, those nearest the centre, and a lasting draw from the rest."""
         if len(samples) <= WINDOW:
-            return samples
+            return np.arange(len(samples))
         offsets = self.features(samples.points) - self.features(centre[None])
         squares = (offsets**2).sum(1) / samples.counts**2
-        priority = (samples.ids * 0.6180339887) % 1 / samples.counts
+        priority = (samples.ids * GOLDEN) % 1 / samples.counts
         priority[np.argpartition(squares, WINDOW // 2)[: WINDOW // 2]] = -1
         priority[-RECENT:] = -1
-        return samples[np.sort(np.argpartition(priority, WINDOW)[:WINDOW])]
+        return np.sort(np.argpartition(priority, WINDOW)[:WINDOW])
 
     def _limit(self, j: int, near: Samples) -> Limit:
-        values = near.constraints[:, j]
-        values = np.arcsinh(values / (STRAIGHT * typical(abs(values))))
-        unknown = np.full(len(near), np.nan)
-        column = replace(near, values=values, scatter=0 * near.scatter, variance=unknown)
-        model = self._fit(f"constraint {j}", column, 0.0, PESSIMISM)
+        size = STRAIGHT * typical(abs(near.values))
+        values, slopes = np.arcsinh(near.values / size), 1 / np.hypot(size, near.values)
+        near = replace(near, values=values, scatter=near.scatter * slopes**2)
+        model = self._fit(f"constraint {j}", near, scatter_of(near), PESSIMISM)
         nearest = abs(values).argmin()
-        return Limit(model, model.z[nearest] - values[nearest] * model.slopes[nearest])
+        zero = model.z[nearest] - values[nearest] * model.slopes[nearest]
+        return Limit(model, zero - SAFETY * model.unexplained * near.scatter.any())
 
     def _failure(self, centre: np.ndarray) -> list[Limit]:
         """Regression on 1 for a failure and 0 for a success."""
         seen = self.results.seen
         labels = replace(seen, values=1.0 * self.results.bad, errors=np.nan * seen.errors)
-        labelled = self._window(merge(labels, ~seen.pending), centre)
+        labelled = merge(labels, ~seen.pending)
+        labelled = labelled[self._window(labelled, centre)]
         if np.ptp(labelled.values) == 0:
             return []
         model = self._fit("failure", labelled, FAILURE_NOISE, 0.0)

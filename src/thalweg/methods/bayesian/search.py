@@ -10,7 +10,7 @@ from thalweg.base.linalg import one_thread
 from thalweg.methods.bayesian.acquisition import Acquisition
 from thalweg.methods.bayesian.answer import answer
 from thalweg.methods.bayesian.maximise import TRIES, ranked_points
-from thalweg.methods.bayesian.outlook import Outlook
+from thalweg.methods.bayesian.outlook import WINDOW, Outlook
 from thalweg.methods.bayesian.worth import Worth, log_chance
 from thalweg.methods.design import among, spread_point, untried_point
 from thalweg.methods.model import Tuning
@@ -31,7 +31,7 @@ QUIET_STEPS = 5  # in a row that promise less than the tolerance, before the sea
 @dataclass
 class State:
     tunings: dict[str, Tuning] = field(default_factory=dict)
-    design: list[np.ndarray] | None = None  # what is left of the first points
+    design: list[np.ndarray] = field(default_factory=list)  # what is left of the first points
     fitted: int = 0  # the number of results at the last refit
     asked: int = 0
     steps: int = 0
@@ -99,7 +99,9 @@ class BayesianSearch(Search):
         self._note_promise(worth, points[:1])
         for point in points[:TRIES] if self.domain.region else points:
             point = self.domain.admit(point, self.rng)
-            if not among(point, self.waiting if results.noise else self.taken):
+            if results.noisy and len(samples) >= WINDOW // 2:
+                point = outlook.stand_in(point)
+            if not among(point, self.waiting if results.noisy else self.taken):
                 return point
         return self._fresh(point)
 
@@ -114,7 +116,7 @@ class BayesianSearch(Search):
         return self._outlook
 
     def _design_point(self) -> np.ndarray:
-        """The start, then a Latin hypercube, which tries every option of a choice in turn."""
+        """The start, then a Latin hypercube, which spreads over the options of a choice too."""
         if not among(self.task.start, self.taken) and not len(self.results.samples):
             return self.task.start
         if not self.state.design:
@@ -137,7 +139,8 @@ class BayesianSearch(Search):
         if results.noise_known:
             return False
         if results.noise:
-            return samples.repeats < min(2 + len(samples) // 10, MOST_REPEATS)
+            most = MOST_REPEATS if results.noisy else MOST_EQUAL_REPEATS
+            return samples.repeats < min(2 + len(samples) // 10, most)
         # Noise with few values makes equal repeats likely, and shows as ties or as roughness.
         ties = len(np.unique(samples.values)) < 0.9 * len(samples)
         doubtful = ties or self.state.rough
@@ -146,13 +149,14 @@ class BayesianSearch(Search):
     def _repeat(self) -> np.ndarray | None:
         """The leading point again: to learn the noise, and at the end to see if it was luck."""
         results, left = self.results, self.task.budget - self.state.asked
-        confirming = results.noise and 0 < left <= CONFIRMING * self.task.budget
+        in_doubt = results.noisy or results.constraints_noisy
+        confirming = in_doubt and 0 < left <= CONFIRMING * self.task.budget
         if not confirming:
             if not self._needs_repeat():
                 return None
             if any(among(point, results.samples.points) for point in self.waiting):
                 return None
-        if results.noise and len(results.samples) >= 3:
+        if in_doubt and len(results.samples) >= 3:
             samples, row = self.outlook.model.samples, self.outlook.surest()
         else:
             samples, row = results.samples, results.leader()
@@ -178,7 +182,8 @@ class BayesianSearch(Search):
             ]
             if (likely := log_chance(limits, waiting) > np.log(0.5)).any():
                 best = expected[likely].min(initial=np.inf if best is None else best)
-        return Worth(model, limits, self.acquisition, best, 1 / model.slopes[row], self.state.steps)
+        unit, noise = 1 / model.slopes[row], model.noise * self.results.noisy
+        return Worth(model, limits, self.acquisition, best, unit, self.state.steps, noise)
 
     def _note_promise(self, worth: Worth, point: np.ndarray) -> None:
         if self.task.tolerance is not None and worth.best is not None and not len(self.waiting):

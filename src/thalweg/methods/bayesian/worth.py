@@ -50,6 +50,8 @@ class Worth:
         The z to beat. None while no point is feasible: then only the chance of that counts.
     unit
         What a unit of z is in the objective's units, near the best point.
+    noise
+        Of a z. Where it is far above the model's doubt, a measurement teaches little.
     spread
         The size of a score that is not logarithmic.
     """
@@ -60,6 +62,7 @@ class Worth:
     best: float | None
     unit: float
     step: int
+    noise: float = 0.0
     spread: float = 1.0
 
     @property
@@ -98,7 +101,13 @@ class Worth:
         """The acquisition, and its derivatives by the mean and the standard deviation."""
         gain, rate = (self.best - mean) * self.unit, self.unit / self.spread
         score, by_gain, by_std = scores(self.acquisition, gain, std * self.unit, self.step)
-        return np.maximum(score / self.spread, WORTHLESS), by_gain * -rate, by_std * rate
+        score, by_std = np.maximum(score / self.spread, WORTHLESS), by_std * rate
+        if self.noise and self.logarithmic:
+            # The share 1 − noise/total by which a measurement would shrink std.
+            total = np.hypot(std, self.noise)
+            score = score + np.log(std**2 / (total * (total + self.noise)))
+            by_std = by_std + self.noise * (total + self.noise) / (std * total**2)
+        return score, by_gain * -rate, by_std
 
     def _weigh(self, log_chance: np.ndarray | int) -> tuple[np.ndarray, np.ndarray]:
         """What the chance of feasibility adds to the score, and the derivative of that."""
