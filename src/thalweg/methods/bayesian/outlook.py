@@ -95,7 +95,7 @@ class Outlook:
         return model.learn(iterations, warp=name == "objective")
 
     def _window(self, samples: Samples, centre: np.ndarray) -> np.ndarray:
-        """The rows of the latest points, those nearest the centre, and a lasting draw from the rest."""
+        """Rows: the latest, those nearest the centre, and a lasting draw from the rest."""
         if len(samples) <= WINDOW:
             return np.arange(len(samples))
         offsets = self.features(samples.points) - self.features(centre[None])
