@@ -29,7 +29,7 @@ def fit(model, start, bounds):
 
 limits = [(100, 2000), (0, 0.1)]
 plain = fit(background, [500, 0.01], limits)
-peaked = fit(with_peak, [500, 0.01, 100, 123, 3], [*limits, (0, 2000), (110, 150), (0.5, 6)])
+peaked = fit(with_peak, [*plain.mean, 100, 123, 3], [*limits, (0, 2000), (110, 150), (0.5, 6)])
 print(peaked)
 print(f"size and width are correlated by {peaked.correlation[2, 4]:.2f}")
 print(f"the log Bayes factor for a peak is {peaked.log_evidence - plain.log_evidence:.1f}")

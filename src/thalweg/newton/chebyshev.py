@@ -44,21 +44,26 @@ class Grid:
     def basis(self, order: int = 0) -> np.ndarray:
         """Takes coefficients to the values of the derivative of this order."""
         if order not in self._bases:
-            block = self._cosines
-            for _ in range(order):
-                # T′_k = 2k (T_{k−1} + T_{k−3} + …), with T_0 counted half.
-                sums = np.zeros_like(block)
-                sums[:, 1::2] = np.cumsum(block[:, :-1:2], axis=1) - block[:, :1] / 2
-                sums[:, 2::2] = np.cumsum(block[:, 1:-1:2], axis=1)
-                block = sums * (2 * self.degrees)
-            self._bases[order] = self._blocks(block, -order)
+            self._bases[order] = (
+                self._derived_basis(order) if order else self._blocks(self._cosines)
+            )
         return self._bases[order]
+
+    def _derived_basis(self, order: int) -> np.ndarray:
+        """T′_k = 2k (T_{k−1} + T_{k−3} + …), with T_0 counted half."""
+        lower = self.basis(order - 1).T.reshape(self.pieces, self.size, -1)
+        sums = np.zeros_like(lower)
+        sums[:, 1] = lower[:, 0] / 2
+        for k in range(2, self.size):  # NumPy's cumsum is several times slower along this axis
+            np.add(sums[:, k - 2], lower[:, k - 1], out=sums[:, k])
+        sums *= self._stretch[:, :, None]
+        return sums.reshape(len(self.nodes), -1).T
 
     @cached_property
     def _cosines(self) -> np.ndarray:
         # Reducing the angles as integers keeps high degrees accurate, and needs few cosines.
         table = np.cos(np.pi * np.arange(4 * self.size) / (2 * self.size))
-        return table[np.outer(2 * self.degrees[::-1] + 1, self.degrees) % (4 * self.size)]
+        return table[np.outer(self.degrees, 2 * self.degrees[::-1] + 1) % (4 * self.size)].T
 
     @cached_property
     def transform(self) -> np.ndarray:

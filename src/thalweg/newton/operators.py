@@ -127,7 +127,7 @@ class Collocation:
     def factorise(self, x: np.ndarray) -> solvers.Linear:
         (equations, conditions), grid, width = self._trace(x), self.grid, self.unknowns.width
         constraints = constraint_rows(conditions, self.continuity)
-        matrix = np.zeros((width + len(constraints),) * 2)
+        matrix = np.zeros((width + len(constraints),) * 2, order="F")
         matrix[width:, :width], column = constraints, width
         for i, (equation, order) in enumerate(
             zip(equations, self.structure.equations, strict=True)

@@ -19,6 +19,10 @@ SIZES = (16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024, 1536, 2048,
 AIM, TOLERABLE = 1e-13, 1e-6
 # The most coefficients in all: the check of such a solution factorises a matrix of 1,536 rows.
 MAX_SIZE = 1024
+# Fewer nodes than this save no time, which then goes on Python rather than on matrices.
+FIRST = 32
+# A coarse series foretells the size that is needed only this far ahead.
+MAX_GROWTH = 3.0
 # A series whose tail is above this share is no better a start than u0.
 UNRESOLVED = 1e-2
 # Newton's method may fail on a coarse grid for no other reason, so it is tried again up to the
@@ -140,11 +144,25 @@ def kantorovich(
     return step.reshape(shape), Kantorovich(length(step), omega)
 
 
-def next_size(series: np.ndarray, share: float, aim: float) -> int:
-    """The size at which a series that falls geometrically would have its tail under `aim`."""
+def next_size(series: np.ndarray, scale: np.ndarray, aim: float) -> int:
+    """The size at which the tail should be under `aim`, if its logarithm goes on as a parabola.
+
+    That is straight for most functions, and bends down for a boundary layer. The last quarter of
+    the series is left out, since it bears the error of the coarse grid.
+    """
     size = series.shape[-1]
-    growth = math.log(aim) / math.log(share) if aim < share < 1 else 1.0 if share < 1 else 3.0
-    return next((n for n in SIZES if n > size and n >= min(growth, 3) * size), SIZES[-1])
+    a, b, c = np.log([tail_share(series[..., : k * size // 4], scale) for k in (1, 2, 3)])
+    for n in (n for n in SIZES if n > size):
+        t = 4 * (n / size) - 3.5
+        if n >= MAX_GROWTH * size or c + (c - b) * t + min(a - 2 * b + c, 0) * t * t / 2 < math.log(
+            aim
+        ):
+            return n
+    return SIZES[-1]
+
+
+def tail_share(series: np.ndarray, scale: np.ndarray) -> float:
+    return float((tail(series).max(axis=1) / scale).max())
 
 
 class Refinement:
@@ -164,6 +182,7 @@ class Refinement:
         if not self.sizes:
             least = SIZES[0] * pieces * formulation.count
             raise ValueError(f"so many pieces and functions need a max_size of at least {least}")
+        self.first = max(n for n in self.sizes if n == SIZES[0] or n * pieces <= FIRST)
         self.inspection = next((n for n in SIZES if n * pieces >= INSPECTED), 0)
         # The size of u0 gives a scale to a solution that is zero.
         self.least = float(lengths(formulation.start(SIZES[0])).max()) if formulation.u0 else 0.0
@@ -188,7 +207,7 @@ class Refinement:
         }
 
     def _refine(self, max_iter: int) -> tuple[np.ndarray, Status, str, Assessment | None]:
-        size, series, last_error = self.sizes[0], None, math.nan
+        size, series, last_error = self.first, None, math.nan
         while True:
             start = self.formulation.start(size) if series is None else resized(series, size)
             # The last step is taken, and gains the missing digits.
@@ -196,7 +215,7 @@ class Refinement:
             series, finest = outcome.point, size == self.sizes[-1]
             self.nit += outcome.nit
             scale = scales(series, self.aim, self.least)
-            share = float((tail(series).max(axis=1) / scale).max())
+            share = tail_share(series, scale)
             if not outcome.success:
                 if finest or size >= (LAST_CHANCE if share > UNRESOLVED**2 else SECOND_CHANCE):
                     return series, outcome.status, outcome.message, self._assess(series)[0]
@@ -211,7 +230,7 @@ class Refinement:
                 if finest or (not overlooked and (error <= self.aim or floored)):
                     return series, *self._verdict(math.inf if overlooked else error, size), found
                 last_error = error
-            size = min(next_size(series, share, self.aim), self.sizes[-1])
+            size = min(next_size(series, scale, 10 * self.aim), self.sizes[-1])
             series = series if share <= UNRESOLVED else None
 
     def _assess(self, series: np.ndarray) -> tuple[Assessment | None, bool]:
