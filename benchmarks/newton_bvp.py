@@ -89,7 +89,7 @@ def main():
             ours = [[partial(thalweg, problem, tol) for tol in TOLERANCES]]
             peers = [[partial(solve_bvp, problem, tol, n) for tol in TOLERANCES] for n in (5, 50)]
             calls = [fastest(families, problem, wanted) for families in (ours, peers)]
-            (u, mine), (v, theirs) = race(calls, seconds=1)
+            (u, mine), (v, theirs) = race(calls, seconds=0.6, rounds=150)
             print(
                 f"{name:10} {wanted:.0e}: thalweg {1e3 * mine:5.1f} ms ({error(u, problem):.0e}),"
                 f" solve_bvp {1e3 * theirs:5.1f} ms ({error(v, problem):.0e}), {theirs / mine:.1f}x"

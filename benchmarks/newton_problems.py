@@ -1,7 +1,7 @@
 """Test problems of Moré, Garbow and Hillstrom (ACM TOMS 7, 1981), as residuals for JAX.
 
 Each objective is the sum of the squared residuals. `minima` holds the published least values, local
-ones included. The problems with long tables of data (Osborne 1 and 2) are left out.
+ones included. The three linear problems, and Osborne's two with their long tables, are left out.
 """
 
 from collections.abc import Callable

@@ -26,7 +26,7 @@ def main(n=300):
         "newton_krylov, defaults": lambda: optimize.newton_krylov(F, u0),
         "newton_krylov, f_tol=1e-9": lambda: optimize.newton_krylov(F, u0, f_tol=1e-9),
     }
-    for name, (u, seconds) in zip(calls, race(list(calls.values()), 20, 3), strict=True):
+    for name, (u, seconds) in zip(calls, race(list(calls.values()), 10, 2), strict=True):
         print(f"{name:26} {seconds:5.2f} s, largest residual {np.abs(F(u)).max():.0e}")
 
 

@@ -1,10 +1,9 @@
 """newton.minimize_simplex beside SciPy's SLSQP, on mixture weights for 2,000 points.
 
 There are 100 components. The gap is the largest column mean of L/(Lp), less one. SLSQP gets the
-gradient, and the loosest tolerance at which it reaches a gap of 1e-8.
+gradient. It is timed twice: cut short at the first step with a gap under 1e-8, and left to stop by
+the loosest of its own tolerances that gets there.
 """
-
-from functools import partial
 
 import numpy as np
 from gp_common import race
@@ -42,21 +41,32 @@ def compare(name, L):
     def gap(p):
         return -jac(p / p.sum()).min() - 1
 
-    def slsqp(ftol):
+    def slsqp(ftol=1e-16, callback=None):
         total = {"type": "eq", "fun": lambda p: p.sum() - 1, "jac": np.ones_like}
+        given = {"bounds": [(0, 1)] * COMPONENTS, "constraints": total, "callback": callback}
         options = {"ftol": ftol, "maxiter": 1000}
-        bounds = [(0, 1)] * COMPONENTS
-        return optimize.minimize(
-            J, START, (), "SLSQP", jac, bounds=bounds, constraints=total, options=options
-        ).x
+        return optimize.minimize(J, START, (), "SLSQP", jac, options=options, **given)
 
-    ftol = next((t for t in 10.0 ** -np.arange(10, 17) if gap(slsqp(t)) <= GAP), 1e-16)
-    calls = [lambda: newton.minimize_simplex(J, START, jac, hess).x, partial(slsqp, ftol)]
-    (p, mine), (q, theirs) = race(calls, rounds=5)
-    print(
-        f"{name:27} thalweg {1e3 * mine:3.0f} ms (gap {gap(p):.0e}), "
-        f"SLSQP {1e3 * theirs:4.0f} ms (gap {gap(q):.0e}), {theirs / mine:.0f}x"
-    )
+    def cut_short():
+        upcoming = iter(gaps)
+
+        def stop(p):
+            if next(upcoming) <= GAP:
+                raise StopIteration
+
+        return slsqp(callback=stop)
+
+    gaps = []
+    slsqp(callback=lambda p: gaps.append(gap(p)))
+    ftol = next((t for t in (1e-12, 1e-13, 1e-14, 1e-15) if gap(slsqp(t).x) <= GAP), 1e-16)
+    calls = {
+        "thalweg": lambda: newton.minimize_simplex(J, START, jac, hess),
+        "SLSQP, cut short": cut_short,
+        "SLSQP, own stop": lambda: slsqp(ftol),
+    }
+    print(name)
+    for solver, (found, seconds) in zip(calls, race(list(calls.values()), 3, 9), strict=True):
+        print(f"  {solver:17} {1e3 * seconds:6.1f} ms, gap {gap(found.x):.0e}")
 
 
 if __name__ == "__main__":

@@ -84,7 +84,19 @@ class Grid:
         return pieces.ravel()
 
     def derivative(self, coefficients: np.ndarray) -> np.ndarray:
-        """The coefficients of the derivative. Every size is even."""
+        """The coefficients of the derivative."""
+        if len(coefficients) <= SMALL:
+            return self._differentiation @ coefficients
+        return self._summed_derivative(coefficients)
+
+    @cached_property
+    def _differentiation(self) -> np.ndarray:
+        block = np.triu((self.degrees + self.degrees[:, None]) % 2) * 2.0 * self.degrees
+        block[0] /= 2
+        return self._blocks(block, -1)
+
+    def _summed_derivative(self, coefficients: np.ndarray) -> np.ndarray:
+        """The same product as running sums of alternate terms, for which every size is even."""
         terms = coefficients.reshape(self.pieces, -1) * self._stretch
         sums = terms[:, ::-1].reshape(self.pieces, -1, 2).cumsum(axis=1).reshape(terms.shape)
         terms[:, :-1], terms[:, -1] = sums[:, -2::-1], 0

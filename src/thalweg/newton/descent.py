@@ -87,6 +87,7 @@ class MinimumSearch(ABC):
         (size, blurred), rounding = self.measure(point, descent), self.rounding(value)
         if blurred and self._vanished(value) and value > self.values[-1] / 2:
             size = 0.0  # errors in a singular Hessian would make the steps creep on for ever
+        blurred = blurred or (self._vanished(value) and self._vanished(-slope))
         self.values.append(value)
         bold = descent.doubtful is None and size * size > self.tol and -slope > rounding
 

@@ -17,7 +17,7 @@ from thalweg.newton.iteration import EPS, NOISE_LIMITED, ROUNDINGS, Breakdown, O
 
 # No weight falls below this share of the squared step, over their number, until the steps vanish:
 # one that was cut too soon can only quadruple at each step.
-RESERVE = 1e-3
+RESERVE = 1e-4
 # Damping by this share of the gradient calms nearly dependent weights, and vanishes at a minimum.
 DAMPING = 0.05
 # Natural-gradient steps above this size are not put down to rounding.
@@ -26,7 +26,7 @@ SETTLED = 1e-3
 JOLT = 1e-4
 # Far below anything that counts, and still with a finite logarithm and reciprocal square.
 TINY = 1e-100
-# A slope under this share of the gradient may be rounding, so it need not revive a weight.
+# A slope under this share of the steepest yet may be rounding, so it need not revive a weight.
 NEGLIGIBLE_PULL = 1e-11
 
 
@@ -51,7 +51,8 @@ class SimplexSearch(MinimumSearch):
         tol: float,
     ) -> None:
         super().__init__(tol)
-        self.value, self.derivatives, self.magnitude, self.size = value, derivatives, 0.0, 1.0
+        self.value, self.derivatives, self.size = value, derivatives, 1.0
+        self.magnitude = self.steepest = 0.0
 
     def chart(self, point: Point) -> Chart:
         (gradient, hessian), p = self.derivatives(point), point.x
@@ -68,11 +69,12 @@ class SimplexSearch(MinimumSearch):
         descent = dense_descent(slopes, reduced)
 
         def velocity(step: np.ndarray) -> np.ndarray:
-            return np.insert(step, k, take @ step) / root
+            return np.concatenate([step[:k], [take @ step], step[k:]]) / root
 
         v = velocity(descent.step)
         self.size = math.sqrt(p @ v**2)
-        reviving = ((v > 1) & (r < -NEGLIGIBLE_PULL * np.abs(gradient).max())).any()
+        self.steepest = max(self.steepest, self.magnitude)
+        reviving = ((v > 1) & (r < -NEGLIGIBLE_PULL * self.steepest)).any()
         return Chart(
             descent._replace(solved=not reviving),
             float(slopes @ descent.step),

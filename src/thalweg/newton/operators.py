@@ -111,13 +111,10 @@ class Collocation:
         self.grid, self.structure = make_grid(formulation.breaks, size), structure
         self.unknowns = Unknowns(formulation, self.grid, size)
         self.continuity = self.unknowns.continuity(structure.unknowns)
-        self.latest: tuple[Any, list[Function], list[Traced]] = (None, [], [])
 
     def _trace(self, x: np.ndarray) -> tuple[list[Function], list[Traced]]:
-        if self.latest[0] is not x:
-            result, conditions = self.unknowns.trace(x)
-            self.latest = x, listed(result), conditions
-        return self.latest[1:]
+        result, conditions = self.unknowns.trace(x)
+        return listed(result), conditions
 
     def residual(self, x: np.ndarray) -> np.ndarray:
         equations, conditions = self._trace(x)
@@ -134,7 +131,7 @@ class Collocation:
         ):
             rows = matrix[self.unknowns.columns(i)]
             equation.add_jacobian(rows[:, :width])
-            highest = grid.basis()[:, np.tile(grid.degrees >= grid.size - order, grid.pieces)]
+            highest = grid.basis()[:, np.arange(len(grid.nodes)) % grid.size >= grid.size - order]
             rows[:, column : column + highest.shape[1]] = highest
             column += highest.shape[1]
         heights = np.abs(matrix[:, :width]).max(axis=1)

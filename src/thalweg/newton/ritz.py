@@ -5,7 +5,6 @@ the conditions, and are then drawn back on to them.
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -17,7 +16,7 @@ from thalweg.newton.descent import Chart, MinimumSearch
 from thalweg.newton.downhill import Descent, dense_descent
 from thalweg.newton.iteration import EPS, NOISE_LIMITED, ROUNDINGS, Breakdown, Outcome, Point
 from thalweg.newton.resolution import Assessment, lengths, scales
-from thalweg.newton.tracing import Traced, hessian
+from thalweg.newton.tracing import hessian
 from thalweg.newton.unknowns import (
     Formulation,
     Unknowns,
@@ -50,20 +49,14 @@ class Ritz(MinimumSearch):
             formulation, make_grid(breaks or formulation.breaks, 2 * size), size
         )
         self.continuity = self.unknowns.continuity(orders)
-        self.traced: tuple[Any, Any, list[Traced]] = (None, None, [])
-
-    def _trace(self, x: np.ndarray) -> tuple[Traced, list[Traced]]:
-        if self.traced[0] is not x:
-            self.traced = x, *self.unknowns.trace(x)
-        return self.traced[1:]
 
     def point(self, x: np.ndarray) -> Point:
-        return Point(x, float(self._trace(x)[0].values))
+        return Point(x, float(self.unknowns.trace(x)[0].values))
 
     def _feasible(self, x: np.ndarray, inverse: np.ndarray | None = None) -> Point:
         """The point nearby that meets the conditions. Its value is NaN if none was found."""
         for tries in range(MAX_CORRECTIONS):
-            conditions = self._trace(x)[1]
+            conditions = self.unknowns.trace(x)[1]
             values = constraint_values(conditions, self.continuity, x)
             if not values.any():
                 return self.point(x)
@@ -79,11 +72,11 @@ class Ritz(MinimumSearch):
         return Point(x, math.nan)
 
     def _derivatives(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        value, conditions = self._trace(x)
+        value, conditions = self.unknowns.trace(x)
         return value.jacobian(len(x))[0], constraint_rows(conditions, self.continuity)
 
     def _lagrangian_hessian(self, x: np.ndarray, multipliers: np.ndarray) -> np.ndarray:
-        lagrangian, conditions = self._trace(x)
+        lagrangian, conditions = self.unknowns.trace(x)
         for condition in conditions:
             own, multipliers = np.split(multipliers, [np.size(condition.values)])
             lagrangian = lagrangian - (own.reshape(np.shape(condition.values)) * condition).sum()
@@ -155,7 +148,9 @@ class Ritz(MinimumSearch):
 
         def correction(x: np.ndarray) -> np.ndarray:
             step = solve(variation(x))
-            return -step - inverse @ constraint_values(self._trace(x)[1], self.continuity, x)
+            return -step - inverse @ constraint_values(
+                self.unknowns.trace(x)[1], self.continuity, x
+            )
 
         step, test = resolution.kantorovich(correction, series, [solve(self.even_load())], scale)
         return Assessment(step, test, float(np.abs(variation(series.ravel())).max()))

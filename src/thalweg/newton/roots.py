@@ -69,7 +69,8 @@ def root(
         The start, of any shape, with d entries. Callbacks get x in this shape.
     jac
         ``jac(x, *args)``, the (d, d) Jacobian: an array, a sparse array or a LinearOperator. Left
-        out, it is found by differences: as a matrix up to 500 unknowns, and as products beyond.
+        out, it is found by differences: as a matrix up to 500 unknowns, and as products beyond
+        unless `x0` shows that they differ widely in size.
     jvp
         ``jvp(x, v, *args)``, the Jacobian times v, for a matrix-free solve.
     autodiff

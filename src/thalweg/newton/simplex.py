@@ -19,8 +19,9 @@ from thalweg.newton.objective import Objective
 MAX_NEWTON_WEIGHTS = 5000
 # No weight starts below this share of the mean, so that each can grow.
 SEED = 1e-3
-# A Hessian is kept while it gives the change of the gradient to within this share.
-STALE = 0.05
+# A Hessian is kept while it gives the change of the gradient to within this share, or the root
+# of the step if that is less, so that the convergence stays superlinear.
+STALE = 0.2
 
 
 class Search(NamedTuple):
@@ -148,7 +149,8 @@ class OnSphere:
         if self.last is not None:
             before, slope, hessian = self.last
             change = gradient - slope
-            if p @ (change - hessian @ (p - before)) ** 2 < STALE**2 * (p @ change**2):
+            allowed = min(STALE**2, math.dist(np.sqrt(p), np.sqrt(before)))
+            if p @ (change - hessian @ (p - before)) ** 2 < allowed * (p @ change**2):
                 self.last = p, gradient, hessian
                 return hessian
         self.last = p, gradient, self.objective.dense_hessian(p)

@@ -193,13 +193,15 @@ def evaluate(function: Any, arguments: tuple) -> tuple[Any, Origin]:
 
 
 def _mapped_source(mapped: Mapped) -> Source:
-    parent, width = mapped.parent, next(iter(mapped.parent.terms)).width
+    parent, inner = mapped.parent, next(iter(mapped.parent.terms))
     first, *rest = mapped.matrices()
     for matrix in rest:
         first = first @ matrix
     shift = mapped.order
     orders = {i: 0 if shift is None else order + shift for i, order in parent.orders.items()}
-    return Source(first @ parent.jacobian(width), slice(None), width, orders)
+    if isinstance(parent.origin, Leaf):
+        return Source(first @ inner.matrix, inner.columns, inner.width, orders)
+    return Source(first @ parent.jacobian(inner.width), slice(None), inner.width, orders)
 
 
 def ancestors(results: Iterable[Traced]) -> list[Traced]:

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.linalg import qr, solve_triangular
 
 from thalweg.newton.calls import Callback
-from thalweg.newton.chebyshev import Grid, make_grid
+from thalweg.newton.chebyshev import Grid, make_grid, resized
 from thalweg.newton.function import Function
 from thalweg.newton.iteration import Breakdown
 from thalweg.newton.tracing import Leaf, Source, Traced, varies
@@ -67,9 +67,10 @@ class Unknowns:
     def __init__(self, formulation: Formulation, grid: Grid, size: int) -> None:
         self.formulation, self.grid = formulation, grid
         self.shape = (formulation.count, grid.pieces, size)
-        self.kept = np.tile(grid.degrees < size, grid.pieces)
+        self.kept = np.arange(len(grid.nodes)) % grid.size < size
         self.each, self.width = grid.pieces * size, formulation.count * grid.pieces * size
         self._sources = [cache(partial(self._source, i)) for i in range(formulation.count)]
+        self._latest: tuple[bytes, Any] = b"", None
 
     def columns(self, unknown: int) -> slice:
         return slice(unknown * self.each, (unknown + 1) * self.each)
@@ -80,11 +81,17 @@ class Unknowns:
         return Source(matrix, self.columns(unknown), self.width, {unknown: order})
 
     def trace(self, x: np.ndarray) -> tuple[Any, list[Traced]]:
-        """The formula's result and the conditions, for the coefficients `x`."""
+        """The formula's result and the conditions, for the coefficients `x`. The last are kept."""
+        if (key := x.tobytes()) != self._latest[0]:
+            self._latest = key, self._evaluate(x)
+        return self._latest[1]
+
+    def _evaluate(self, x: np.ndarray) -> tuple[Any, list[Traced]]:
         functions, formulation = [], self.formulation
         for series, source in zip(x.reshape(-1, self.each), self._sources, strict=True):
-            padded = np.zeros(len(self.kept))
-            padded[self.kept] = series
+            padded = series
+            if self.each < len(self.kept):
+                padded = resized(series.reshape(self.shape[1:]), self.grid.size).ravel()
             functions.append(Function(self.grid, self.grid.values(padded), Leaf(source), padded))
         formulation.nfev += 1
         conditions = listed(formulation.conditions(*functions)) if formulation.conditions else []
