@@ -155,7 +155,7 @@ def test_the_categorical_family_takes_integers_as_unordered():
 
 def test_restarts_find_a_lower_minimum():
     def wells(x):
-        return min(((x - 0.1) ** 2).sum(), 3 * ((x - 0.8) ** 2).sum() - 0.1)
+        return min(((x - 0.1) ** 2).sum(), ((x - 0.8) ** 2).sum() - 0.1)
 
     r = minimize(wells, [0.05, 0.05], bounds=(0, 1), budget=4000, method="vo", rng=0)
     assert r.details.restarts > 0

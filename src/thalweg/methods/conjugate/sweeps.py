@@ -20,7 +20,8 @@ from thalweg.methods.rises import Rises, rises_of
 from thalweg.methods.rounds import Round
 
 BLOCK = 0.6  # pairs per √d: larger blocks overshoot where a few directions hold all the curvature
-CLEAR_BEND = 30.0  # probes stay wide enough to lie this many noise levels above their centre
+CLEAR_BEND = 15.0  # at first, probes stay wide enough to lie so many noise levels above their centre
+FADE = 1 / 3  # the power of the sweeps by which that falls: the width goes as the classical n^(-1/6)
 TRUST = 1.2  # a sweep moves each parameter by at most about this many widths
 WIDTH_RATE = 0.7  # the share of the way to its wanted size that the width goes in a sweep
 NOISY_GAIN = 0.5  # in noise, steps start at this share of Newton's and fade with the budget
@@ -259,7 +260,8 @@ class Sweeps:
     def _resize(self, distance: float, pairs: int, noise: float, failed: bool) -> None:
         """Steer the width to the `distance` that a sweep moves, or to what the noise needs."""
         if noise:
-            clear = math.sqrt(CLEAR_BEND * noise / self.curvature) if self.curvature else WIDEST
+            bend = CLEAR_BEND * noise / (1 + self.count) ** FADE  # as averaging leaves only bias
+            clear = math.sqrt(bend / self.curvature) if self.curvature else WIDEST
             if self.repeats > 2:  # noise may grow with the value, and so with the width
                 clear = min(clear, math.sqrt(LOUDER * noise * self.width / (self.blur + 1e-300)))
             distance = max(distance, clear)

@@ -39,7 +39,7 @@ class State(RoundState):
     ----------
     bound, settled
         The values of the last samples, and whether they came from the distribution as it is now.
-    kept, kept_lowest
+    kept
         The best of the searches before a restart.
     """
 
@@ -53,7 +53,6 @@ class State(RoundState):
     bound: Moments = field(default_factory=Moments)
     settled: bool = False
     kept: VariationalDetails | None = None
-    kept_lowest: float = math.inf
 
 
 class VariationalSearch(RoundSearch):
@@ -197,8 +196,7 @@ class VariationalSearch(RoundSearch):
 
     def _restart(self) -> None:
         state, domain = self.state, self.task.domain
-        if state.lowest < state.kept_lowest:
-            state.kept, state.kept_lowest = self._details(), state.lowest
+        state.kept = self._details()
         start = self.layout.box.moved(domain.from_cube(self.task.rng.uniform(0.1, 0.9, self.dim)))
         state.gaussian, state.categorical = self.layout.distributions(start)
         state.restarts, state.age, state.idle, state.lowest = state.restarts + 1, 0, 0, math.inf
@@ -220,6 +218,6 @@ class VariationalSearch(RoundSearch):
 
     def _details(self) -> VariationalDetails:
         state = self.state
-        if state.kept is not None and state.kept_lowest <= state.lowest and not self.noise:
+        if state.kept is not None and not state.bound.mean < state.kept.U:
             return replace(state.kept, restarts=state.restarts)
         return describe(self.layout, state.gaussian, state.categorical, state.bound, state.restarts)
