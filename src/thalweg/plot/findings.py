@@ -1,0 +1,188 @@
+"""A run as the plots see it: its trials as arrays, its answer, and a model of its values."""
+
+import os
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from itertools import islice
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+
+from thalweg.base.arrays import to_numpy
+from thalweg.base.parameters import Parameter
+from thalweg.base.records import TrialState
+from thalweg.base.result import Result
+from thalweg.base.space import Space
+from thalweg.methods.model import evenly
+from thalweg.methods.protocol import Observations
+from thalweg.methods.samples import penalised
+from thalweg.methods.surrogate import MAX_PARAMETERS
+from thalweg.plot.model import MOST_MODELLED, Model
+from thalweg.plot.scales import scales_for
+from thalweg.running.optimizer import Optimizer
+from thalweg.running.settings import parameters_of
+
+Source: TypeAlias = "Result | Optimizer | Findings | str | os.PathLike[str]"
+
+MOST_DRAWN = 2000  # points in a panel; more only hide each other
+LEAST_MODELLED = 3  # values
+
+
+class Findings:
+    """A snapshot of a run. Give one to several plots, and they share one fit of the model.
+
+    Parameters
+    ----------
+    source
+        A `Result`, an `Optimizer`, or the path of a study, which may still be running.
+    objective
+        What the axes call the objective.
+
+    Attributes
+    ----------
+    trials
+        Those of the history; of a paired run, the first of each pair. Arrays are in their order.
+    values
+        (n,), NaN for a trial without one.
+    penalty
+        (n,): whether the value is a stand-in for failure, such as 1e30.
+    constraints
+        (n, k), as measured.
+    """
+
+    def __init__(self, source: Source, objective: str = "objective") -> None:
+        if isinstance(source, str | os.PathLike):
+            source = Optimizer(study=source)
+        if not isinstance(source, Result | Optimizer):
+            kind = type(source).__name__
+            raise TypeError(f"expected a Result, an Optimizer or the path of a study, not a {kind}")
+        self.objective = objective
+        self.result = source if isinstance(source, Result) else source.result()
+        self.trials = list(self.result.history)
+        self._optimizer = source if isinstance(source, Optimizer) else None
+        parameters, maximize, self.paired = _problem(source)
+        self.sign, self.size = -1 if maximize else 1, len(parameters)
+        self.parameters = dict(islice(parameters.items(), MAX_PARAMETERS))
+        self.trials = self.trials[:: 1 + self.paired]
+        self._read_trials()
+        self._read_answer()
+
+    @classmethod
+    def of(cls, source: Source) -> Self:
+        return source if isinstance(source, cls) else cls(source)
+
+    def _read_trials(self) -> None:
+        trials = self.trials
+        self.ids = np.array([t.id for t in trials], int) // (1 + self.paired)
+        self.values = np.array([t.value for t in trials], float)
+        self.errors = np.array([t.err for t in trials], float)
+        self.failed = np.array([t.state is TrialState.FAILED for t in trials], bool)
+        self.pending = np.array([t.state is TrialState.PENDING for t in trials], bool)
+        self.values[self.failed] = np.nan
+        count = max((len(t.constraints) for t in trials), default=0)
+        self.constraints = np.full((len(trials), count), np.nan)
+        if measured := [i for i, t in enumerate(trials) if t.constraints]:
+            self.constraints[measured] = [trials[i].constraints for i in measured]
+        self.infeasible = (self.constraints > 0).sum(1) > 0
+        facts = self.errors, self.constraints, self.pending, self.failed
+        seen = Observations(np.empty((len(trials), 0)), self.sign * self.values, *facts)
+        self.penalty = penalised(seen) & (not self.paired)
+        self.measured = np.isfinite(self.values) & ~self.penalty
+        self.kept = np.array([t.row is not None for t in trials], bool)
+
+    def _read_answer(self) -> None:
+        x, x_err, count = self.result.x, self.result.x_err, len(self.parameters)
+        self.x = _row(x, self.parameters)
+        self.x_err = np.full(count, np.nan) if x_err is None else _numbers(x_err)[:count]
+        self.drawn = self.some(self.kept, MOST_DRAWN)
+        self.points = self.rows(self.drawn)
+        self.scales = scales_for(self.parameters, np.vstack([self.points, self.x]))
+
+    def some(self, marked: np.ndarray, most: int) -> np.ndarray:
+        """The positions of the `marked` trials, or of a fixed random sample of `most` of them."""
+        positions = np.flatnonzero(marked)
+        return positions[evenly(len(positions), most)]
+
+    def rows(self, positions: np.ndarray) -> np.ndarray:
+        """Those trials' parameters as numbers, (m, p); NaN where not kept."""
+        rows = np.full((len(positions), len(self.parameters)), np.nan)
+        for row, i in zip(rows, positions.tolist(), strict=True):
+            if (own := self.trials[i].row) is not None:
+                row[:] = to_numpy(own[: len(row)])
+        return rows
+
+    @cached_property
+    def why_no_model(self) -> str | None:
+        if self.paired:
+            return "comparisons say which of two points is better, but not how good either is"
+        if self.size > MAX_PARAMETERS:
+            return f"it takes at most {MAX_PARAMETERS:,} parameters"
+        if not any(scale.free for scale in self.scales):
+            return "every parameter is fixed"
+        if (self.measured & self.kept).sum() < LEAST_MODELLED:
+            return f"it needs {LEAST_MODELLED} trials with a value"
+        return None
+
+    @cached_property
+    def model(self) -> Model:
+        if self.why_no_model:
+            raise ValueError(f"this run has no model to draw: {self.why_no_model}")
+        chosen = self.some(self.measured & self.kept, MOST_MODELLED)
+        own = self._optimizer if len(self.trials) <= MOST_MODELLED else None
+        data = self.rows(chosen), self.values[chosen], self.errors[chosen]
+        return Model(self.scales, *data, maximize=self.sign < 0, optimizer=own)
+
+    def columns(self, names: Sequence[str | int] | str) -> list[int]:
+        """The positions of the parameters with these names or indices."""
+        known, columns = list(self.parameters), []
+        for name in [names] if isinstance(names, str) else names:
+            if name not in known and name not in range(len(known)):
+                listed = ", ".join(known[:10]) + ", …" * (len(known) > 10)
+                raise ValueError(f"there is no parameter {name!r}; the run has {listed}")
+            columns.append(known.index(name) if isinstance(name, str) else name)
+            if not self.scales[columns[-1]].free:
+                raise ValueError(f"parameter {name!r} is fixed, so there is nothing to draw")
+        if not columns:
+            raise ValueError("there is no free parameter to draw")
+        return columns
+
+    def leading(self, most: int) -> list[int]:
+        """The free parameters in their own order, or if there are more, those that matter most.
+
+        Without a model, those are the ones that have moved furthest.
+        """
+        free = np.array([j for j, scale in enumerate(self.scales) if scale.free], int)
+        if len(free) > most:
+            weights = self._moves() if self.why_no_model else self.model.effects
+            free = free[np.argsort(-weights[free], kind="stable")[:most]]
+        return free.tolist()
+
+    def _moves(self) -> np.ndarray:
+        start = self.points[:2].mean(0) if len(self.points) else self.x
+        moves = (s.to_unit(self.x[j]) - s.to_unit(start[j]) for j, s in enumerate(self.scales))
+        return abs(np.fromiter(moves, float))
+
+
+def _numbers(x: Any) -> np.ndarray:
+    return np.array(list(x.values()) if isinstance(x, Mapping) else to_numpy(x), float).ravel()
+
+
+def _row(x: Any, parameters: Mapping[str, Parameter]) -> np.ndarray:
+    if not isinstance(x, Mapping):
+        return _numbers(x)[: len(parameters)]
+    shown = {name: x[name] for name in parameters}
+    return Space(shown, space=parameters).read(shown)
+
+
+def _problem(source: Result | Optimizer) -> tuple[dict[str, Parameter], bool, bool]:
+    """The parameters, whether the run maximises, and whether it compares pairs."""
+    if isinstance(source, Optimizer):
+        return source.parameters, source.maximize, source.paired
+    spaces = (getattr(trial.present, "__self__", None) for trial in source.history)
+    if (space := next((s for s in spaces if isinstance(s, Space)), None)) is None:
+        raise ValueError("this Result has no trials to draw")
+    paired = any(trial.state is TrialState.COMPARED for trial in source.history)
+    # A Result does not state its goal, but its answer lies on the better side of the usual value.
+    values = [t.value for t in source.history if t.state is TrialState.COMPLETE]
+    maximize = bool(values) and source.fun > np.median(values)
+    return parameters_of(space.declared), maximize, paired

@@ -1,0 +1,117 @@
+"""What the plots ask of `Optimizer.predict`: slices, effects, and a test on unseen trials."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.stats import qmc
+
+from thalweg.base.parameters import Choice, Real
+from thalweg.base.records import Measurement
+from thalweg.plot.scales import Scale
+from thalweg.running.optimizer import Optimizer
+
+MOST_MODELLED = 1500  # trials; a prediction's cost grows with their square, and a page makes 10,000
+EFFECT_QUERIES, LEAST_BASES = 4096, 16  # in all, and for each parameter
+FOLDS, ENOUGH_TESTED = 5, 60  # trials held out, after which no further fold is fitted
+
+
+class HeldOut(NamedTuple):
+    """Measurements, with what a model that had not seen them predicted; each (m,)."""
+
+    values: np.ndarray
+    mean: np.ndarray
+    std: np.ndarray
+
+    @property
+    def explained(self) -> float:
+        """R², the share of the values' variance that was predicted; NaN if they are all equal."""
+        spread = self.values.std()
+        return 1 - np.mean(((self.values - self.mean) / spread) ** 2) if spread else math.nan
+
+
+class Model:
+    """Of the `values`, with standard `errors` or NaN, at `rows`, (n, p).
+
+    An `optimizer` that holds these results already is asked in place of a new one.
+    """
+
+    def __init__(
+        self,
+        scales: Sequence[Scale],
+        rows: np.ndarray,
+        values: np.ndarray,
+        errors: np.ndarray,
+        maximize: bool,
+        optimizer: Optimizer | None = None,
+    ) -> None:
+        self.scales, self.rows, self.values, self.errors = scales, rows, values, errors
+        self.maximize = maximize
+        self._optimizer = optimizer or self._given(np.arange(len(values)))
+
+    def predict(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self._optimizer.predict(self._points(rows))
+
+    def through(self, centre: np.ndarray, varied: dict[int, np.ndarray]) -> tuple[np.ndarray, ...]:
+        """The mean and standard deviation at `centre`, with some columns replaced by arrays."""
+        shape = next(iter(varied.values())).shape
+        rows = np.tile(centre, (math.prod(shape), 1))
+        for column, values in varied.items():
+            rows[:, column] = values.ravel()
+        return tuple(part.reshape(shape) for part in self.predict(rows))
+
+    @cached_property
+    def effects(self) -> np.ndarray:
+        """The standard deviation of the mean as one parameter varies, averaged over the rest; (p,).
+
+        It is the root of Sobol's total effect, by Jansen's estimator ½E[(f(x) − f(x′))²], where x′
+        is x with that parameter drawn again.
+        """
+        count = len(self.scales)
+        bases = max(2 ** int(math.log2(EFFECT_QUERIES / (count + 1))), LEAST_BASES)
+        cube = qmc.Sobol(2 * count, rng=0).random(bases).reshape(bases, 2, count)
+        draws = np.stack([s.from_unit(cube[..., j]) for j, s in enumerate(self.scales)], axis=-1)
+        rows, each = np.tile(draws[:, 0], (count + 1, 1, 1)), np.arange(count)
+        rows[each + 1, :, each] = draws[:, 1].T
+        mean = self.predict(rows.reshape(-1, count))[0].reshape(count + 1, bases)
+        return np.sqrt(np.mean((mean[1:] - mean[0]) ** 2, axis=1) / 2)
+
+    @cached_property
+    def held_out(self) -> HeldOut:
+        """Cross-validation, in which repeats of a point are held out together."""
+        distinct, point = np.unique(self.rows, axis=0, return_inverse=True)
+        fold = np.random.default_rng(0).permutation(len(distinct))[point] % FOLDS
+        mean, std = np.full((2, len(fold)), np.nan)
+        for k in range(min(FOLDS, len(distinct)) if len(distinct) > 1 else 0):
+            unseen = self._points(self.rows[fold == k])
+            mean[fold == k], std[fold == k] = self._given(np.flatnonzero(fold != k)).predict(unseen)
+            if (fold <= k).sum() >= ENOUGH_TESTED:
+                break
+        tested = ~np.isnan(mean)
+        return HeldOut(self.values[tested], mean[tested], std[tested])
+
+    def _given(self, chosen: np.ndarray) -> Optimizer:
+        space = {
+            s.name: Choice(s.options)
+            if s.options
+            else Real(s.low, s.high, log=s.log, periodic=s.periodic)
+            for s in self.scales
+        }
+        optimizer = Optimizer(space=space, maximize=self.maximize, rng=0)
+        for x, i in zip(self._points(self.rows[chosen]), chosen, strict=True):
+            err = None if math.isnan(self.errors[i]) else self.errors[i]
+            optimizer.add(x, Measurement(self.values[i], err))
+        return optimizer
+
+    def _points(self, rows: np.ndarray) -> Any:
+        if not any(scale.options for scale in self.scales):
+            return rows
+        return [
+            {
+                s.name: s.options[round(v)] if s.options else v
+                for s, v in zip(self.scales, row, strict=True)
+            }
+            for row in rows.tolist()
+        ]

@@ -1,0 +1,140 @@
+"""The page's words and numbers. They are plain text here, and the template escapes them."""
+
+import math
+import re
+from collections import defaultdict
+from datetime import timedelta
+from typing import NamedTuple
+
+import numpy as np
+
+from thalweg.base.parameters import Choice
+from thalweg.base.result import with_error
+from thalweg.plot.course import answer_text, error_bar
+from thalweg.plot.findings import Findings
+from thalweg.plot.scales import Scale, number
+
+MOST_LISTED = 500  # trials; of more, a selection is listed
+BEST, LATEST, UNFINISHED = 200, 200, 50
+MOST_COLUMNS, MOST_CAUSES, MOST_IDS = 12, 20, 8
+LONGEST_ERROR = 4000  # characters, half from each end: a traceback has its point at the bottom
+
+
+class Setting(NamedTuple):
+    """A parameter's line. `place` and `bars` are shares of the stretch `low` to `high`."""
+
+    name: str
+    value: str
+    kind: str
+    low: str
+    high: str
+    place: float | None
+    bars: list[tuple[float, float]]
+
+
+class Cause(NamedTuple):
+    """Failures whose messages differ only in their numbers."""
+
+    ids: list[int]
+    headline: str
+    text: str
+
+
+def goal(run: Findings) -> str:
+    if run.paired:
+        return "Tuning by paired comparisons"
+    return f"{'Maximising' if run.sign < 0 else 'Minimising'} {run.objective}"
+
+
+def facts(run: Findings) -> list[tuple[str, str, str]]:
+    """The headline figures, each as its label, its value and a remark."""
+    result, cards = run.result, []
+    if math.isfinite(result.fun) and not run.paired:
+        value = (
+            with_error(float(result.fun), result.fun_err) if result.fun_err else number(result.fun)
+        )
+        remark = "± one standard error" if result.fun_err > 0 else ""
+        cards.append((f"Expected {run.objective}" if remark else run.objective, value, remark))
+    marks = {"failed": run.failed, "penalised": run.penalty, "infeasible": run.infeasible}
+    counts = [(int(m.sum()), name) for name, m in (marks | {"pending": run.pending}).items()]
+    remark = ", ".join(f"{count:,} {name}" for count, name in counts if count)
+    cards.append(("Comparisons" if run.paired else "Trials", f"{len(run.trials):,}", remark))
+    if result.noise > 0 and not run.paired:
+        cards.append(("Noise", f"{float(f'{result.noise:.2g}'):g}", "of one measurement"))
+    if own := [t for t in run.trials if not t.added and t.finished]:
+        seconds = max(t.finished or 0 for t in own) - min(t.started for t in own)
+        cards.append(("Time", _duration(seconds), "first trial to last"))
+    return cards
+
+
+def _duration(seconds: float) -> str:
+    return f"{seconds:.2g} s" if seconds < 60 else str(timedelta(seconds=round(seconds)))
+
+
+def settings(run: Findings) -> list[Setting]:
+    lines = []
+    for j, scale in enumerate(run.scales):
+        ranged = scale.free and not scale.options
+        ends = [
+            f"{end:.0f}" if scale.step and end % 1 == 0 else f"{end:.4g}"
+            for end in (scale.low, scale.high)
+        ]
+        place = float(np.clip(scale.to_unit(run.x[j]), 0, 1)) if ranged else None
+        text, bars = answer_text(run, j), error_bar(run, j)
+        lines.append(
+            Setting(scale.name, text, _kind(scale, run.x[j]), ends[0], ends[1], place, bars)
+        )
+    return lines
+
+
+def _kind(scale: Scale, value: float) -> str:
+    parameter = scale.parameter
+    if not scale.free:
+        return "fixed"
+    if isinstance(parameter, Choice):
+        return "of " + ", ".join(map(str, scale.options))
+    at_bound = value in (parameter.low, parameter.high) and not scale.periodic
+    marks = {"log": scale.log, "periodic": scale.periodic, "at a bound": at_bound}
+    return ", ".join(name for name, holds in marks.items() if holds)
+
+
+def causes(run: Findings) -> list[Cause]:
+    """The commonest first, each with the text of its latest failure."""
+    groups = defaultdict(list)
+    for i in np.flatnonzero(run.failed).tolist():
+        groups[re.sub(r"-?\d[\d.e+-]*", "0", run.trials[i].error or "")].append(i)
+    found = []
+    for group in sorted(groups.values(), key=len, reverse=True):
+        text, half = (run.trials[group[-1]].error or "").strip(), LONGEST_ERROR // 2
+        text = f"{text[:half]}\n…\n{text[-half:]}" if len(text) > LONGEST_ERROR else text
+        found.append(Cause(run.ids[group].tolist(), text.partition("\n")[0][:200], text))
+    return found
+
+
+def trial_table(run: Findings) -> tuple[list[str], list[tuple[str, list[str]]]]:
+    """The header, and each listed trial's state and cells."""
+    chosen, columns = _listed(run), run.leading(MOST_COLUMNS)
+    numbers = {"advantage of plus" if run.paired else run.objective: run.values}
+    numbers |= {"±": run.errors} if np.isfinite(run.errors).any() else {}
+    numbers |= {f"constraints[{k}]": c for k, c in enumerate(run.constraints.T[:MOST_COLUMNS])}
+    timed = not all(trial.added for trial in run.trials)
+    header = ["#", "state", *numbers, *(run.scales[j].name for j in columns), *["seconds"] * timed]
+    lines = []
+    for i, row in zip(chosen.tolist(), run.rows(chosen).tolist(), strict=True):
+        trial = run.trials[i]
+        state = "penalty" if run.penalty[i] else "infeasible" if run.infeasible[i] else trial.state
+        cells = [str(run.ids[i]), state, *(number(column[i]) for column in numbers.values())]
+        cells += [run.scales[j].text(row[j]) for j in columns]
+        seconds = "" if trial.added or trial.duration is None else f"{trial.duration:.3f}"
+        lines.append((str(state), cells + [seconds] * timed))
+    return header, lines
+
+
+def _listed(run: Findings) -> np.ndarray:
+    everything = np.arange(len(run.trials))
+    if len(everything) <= MOST_LISTED:
+        return everything
+    good = everything[run.measured & ~run.infeasible & (not run.paired)]
+    best = good[np.argsort(run.sign * run.values[good])[:BEST]]
+    unfinished = (everything[marked][-UNFINISHED:] for marked in (run.failed, run.pending))
+    return np.unique(np.concatenate([best, everything[-LATEST:], *unfinished]))
