@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy.optimize import rosen
 
-from thalweg import Optimizer, minimize
+from thalweg import Integer, Optimizer, minimize
 
 DIM = 30
 CENTRE = np.random.default_rng(0).uniform(0.2, 0.8, DIM)
@@ -79,3 +79,17 @@ def test_the_state_continues_through_descent_and_the_hand_over():
         return [trial.x for trial in opt.result().history]
 
     assert np.array_equal(points(transplant=True), points(transplant=False))
+
+
+def test_a_good_start_in_a_narrow_basin_is_improved():
+    def well(x):
+        return -np.exp(-1e3 * sphere(x)) + 0.01 * x.sum()
+
+    start = CENTRE + 0.003
+    assert run(well, 30 * DIM, start).fun <= well(CENTRE)
+
+
+def test_integers_without_noise_end_on_the_exact_minimum():
+    wanted, bounds = np.arange(6), [Integer(0, 9)] * 6 + [(0, 1)] * 2
+    r = run(lambda x: np.sum((x - [*wanted, 0.3, 0.6]) ** 2), 1500, None, bounds=bounds)
+    assert r.x == pytest.approx([*wanted, 0.3, 0.6], abs=1e-3)

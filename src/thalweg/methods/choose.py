@@ -1,11 +1,20 @@
 """The methods by name, and the choice that `auto` makes."""
 
+import numpy as np
+
+from thalweg.base.domain import Domain
 from thalweg.methods.bayesian import Bayesian
 from thalweg.methods.conjugate import ConjugateSPSA
 from thalweg.methods.gp_newton import GPNewton
 from thalweg.methods.protocol import Method, Task
 from thalweg.methods.spsa import FDSA, SPSA, SecondOrderSPSA
 from thalweg.methods.variational import Variational
+
+# Where GP-Newton and the others drew level on BBOB functions, with noise and without:
+FEW_PARAMETERS = 20  # at any budget
+SOME_PARAMETERS, SCANT = 50, 4  # up to this many, with so few evaluations for each
+SCANT_UNORDERED = 20  # the same against variational optimisation, which starts more slowly
+LARGE_TENSOR = 1_000  # from here it pays to compute on the tensor's own device
 
 METHODS: dict[str, Method] = {
     method.name: method
@@ -35,10 +44,25 @@ def named(method: str | Method) -> Method | None:
 
 def choose(task: Task) -> tuple[Method, str]:
     """The method for a task, and why."""
+    domain, per_parameter = task.domain, task.budget / task.domain.dim
     if task.paired:
         return SPSA(), "comparisons"
-    if task.domain.dim > 20 and task.domain.region is None:
-        if task.domain.categorical.any():
-            return Variational(), "many parameters, some of them choices"
-        return ConjugateSPSA(), "many parameters"
-    return GPNewton(), "few parameters"
+    if domain.dim <= FEW_PARAMETERS:
+        return GPNewton(), "few parameters"
+    if domain.region is not None:
+        return GPNewton(), "constraints"
+    unordered = domain.categorical.any() or _two_valued(domain).mean() >= 0.5
+    if domain.dim <= SOME_PARAMETERS and per_parameter <= (SCANT_UNORDERED if unordered else SCANT):
+        return GPNewton(), "few evaluations per parameter"
+    if unordered:
+        return Variational(), "many parameters, with choices"
+    if task.seeded:
+        return SPSA(), "many parameters, with common random numbers"
+    if task.template is not None and domain.dim > LARGE_TENSOR:
+        return SPSA(), "a large tensor"
+    return ConjugateSPSA(), "many parameters"
+
+
+def _two_valued(domain: Domain) -> np.ndarray:
+    t = domain.transform
+    return domain.discrete & (t.high - t.low < 1.5 * t.step)

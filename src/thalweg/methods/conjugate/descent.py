@@ -6,6 +6,7 @@ probes that are missing, so that a lost one holds nothing up.
 """
 
 import math
+import statistics
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -18,6 +19,7 @@ WIDTH_PER_STRIDE = 1e-4  # so that a difference's bias is small beside the softe
 LEAST_STRIDE = 1e-11  # shorter steps are lost in the rounding of x
 MOST_STEPS, LEAST_STEPS, MEMORY_NUMBERS = 200, 5, 2**16  # that BFGS remembers; fewer for large d
 OPTIMISM = 3.0  # unexplored directions are softer than those along which the gradient changed
+RECENT_STEPS = 5  # as many as BFGS always remembers
 LINE_ROUNDS = 8  # enough to shorten a step ten million times
 LINE_PRECISION = 0.4  # a step within this share of the best one loses little
 
@@ -70,6 +72,15 @@ class Descent:
         shifts = np.concatenate([inward, np.where(two_sided, -inward, 2 * inward), [0.0]])
         unknown = np.zeros(len(point))
         return cls(point, shifts, np.nan * shifts, unknown, unknown, unknown, [width])
+
+    def usual_curvature(self) -> float:
+        """A median second derivative: on the axes at first, and later along recent steps."""
+        if not self.epoch:
+            return 0.0
+        if len(self.changes) < RECENT_STEPS:
+            return 0.0 if self.steps else float(np.median(self.curvatures))
+        recent = list(zip(self.steps, self.changes, strict=False))[-RECENT_STEPS:]
+        return statistics.median(abs(float(s @ y)) / float(s @ s) for s, y in recent)
 
     def size(self) -> int:
         return 1 if self.stage == "line" else max(len(self.shifts) - self.cursor, 1)

@@ -13,6 +13,7 @@ from thalweg.methods.protocol import Task
 from thalweg.methods.rounds import Round, RoundSearch, RoundState
 
 OPENING_SWEEPS = 2  # they gain more than gradients do while the minimum is far
+GRID_SWEEPS = 8  # after these, the rounding of integers hides what is left to gain
 DESCENT_ROOM = 5  # evaluations per parameter, below which descent cannot pay for its first gradient
 QUIET = 30.0  # descent needs the curvature along one axis to stand this far above the noise
 AMPLE_ROOM = 60  # evaluations per parameter with which a wider search can do better than descent
@@ -68,13 +69,19 @@ class ConjugateSearch(RoundSearch):
                 sweeps.go_to(self.halfway_to_safety(sweeps.point))
             sweeps.learn(round_, self.box, self.noise, self.progress)
             if round_.kind == "line" and self._can_descend():
-                state.descent = Descent.starting(sweeps.point, sweeps.width, self.box)
+                state.descent = Descent.starting(self._best_start(), sweeps.width, self.box)
+            elif self.box.stepped and not self.noise and sweeps.count >= GRID_SWEEPS:
+                state.stalled = state.stalled or self._ample
         elif (descent := state.descent) is not None:
             before = descent.point
             descent.learn(round_, self.box, self.noise)
             state.descent_steps += descent.point is not before
             self._judge(descent)
         state.steps = sweeps.moves + state.descent_steps
+
+    @property
+    def _ample(self) -> bool:
+        return self.room > AMPLE_ROOM * self.dim
 
     def _can_descend(self) -> bool:
         state, sweeps = self.state, self.state.sweeps
@@ -85,23 +92,30 @@ class ConjugateSearch(RoundSearch):
             and sweeps.curvature * sweeps.width**2 / self.dim >= QUIET * self.noise
         )
 
+    def _best_start(self) -> np.ndarray:
+        """Wide sweeps can stray from a narrow basin, such as that of a start that was good."""
+        state, lowest = self.state, self.state.evidence.lowest
+        if lowest is None or self.noise or state.issued - lowest.spent < 2 * self.dim:
+            return state.sweeps.point
+        return self.box.clip(lowest.point)
+
     def _judge(self, descent: Descent) -> None:
         """End the descent where it has converged, or where something else would do better."""
         state, sweeps, tolerance = self.state, self.state.sweeps, self.task.tolerance
         if tolerance is not None and not self.noise and descent.trusted >= 3:
             state.converged = state.converged or 0 <= descent.promise < SURE_SHARE * tolerance
-        ample = self.room > AMPLE_ROOM * self.dim
-        rough = descent.stage != "diagonal" and not state.descent_steps and self._rough(descent)
+        ample = self._ample
+        rough = ample and descent.usual_curvature() / 2 > ROUGH * sweeps.broad / self.dim
         crawling = self.progress > CRAWL_PROGRESS and max(descent.strides) < CRAWL
-        if descent.stage == "stalled" or (ample and (rough or crawling)):
+        blurred = descent.stage == "stalled" and not state.descent_steps and not self.noise
+        if blurred and descent.strides[0] > CRAWL and self.room >= DESCENT_ROOM * self.dim:
+            state.descent = Descent.starting(descent.point, descent.strides[0] / 100, self.box)
+        elif descent.stage == "stalled" or rough or (ample and crawling):
             state.descent, state.descended, state.stalled = None, True, ample and not self.noise
             sweeps.go_to(descent.point)
             soft = np.quantile(descent.curvatures, 0.25)
             sweeps.scales = (math.sqrt(soft) / np.sqrt(descent.curvatures)).clip(1e-3, 1)
             sweeps.curvatures, sweeps.width = [], min(sweeps.width, max(descent.strides))
-
-    def _rough(self, descent: Descent) -> bool:
-        return float(np.median(descent.curvatures)) / 2 > ROUGH * self.state.sweeps.broad / self.dim
 
     def _retreat(self, point: np.ndarray) -> None:
         self.state.sweeps.go_to(point)

@@ -20,8 +20,12 @@ from thalweg.methods.rises import Rises, rises_of
 from thalweg.methods.rounds import Round
 
 BLOCK = 0.6  # pairs per √d: larger blocks overshoot where a few directions hold all the curvature
-CLEAR_BEND = 15.0  # at first, probes stay wide enough to lie so many noise levels above their centre
-FADE = 1 / 3  # the power of the sweeps by which that falls: the width goes as the classical n^(-1/6)
+CLEAR_BEND = (
+    15.0  # at first, probes stay wide enough to lie so many noise levels above their centre
+)
+FADE = (
+    1 / 3
+)  # the power of the sweeps by which that falls: the width goes as the classical n^(-1/6)
 TRUST = 1.2  # a sweep moves each parameter by at most about this many widths
 WIDTH_RATE = 0.7  # the share of the way to its wanted size that the width goes in a sweep
 NOISY_GAIN = 0.5  # in noise, steps start at this share of Newton's and fade with the budget
@@ -189,7 +193,7 @@ class Sweeps:
         reading = Reading.of(round_)
         self._judge_last_step(reading.centre, round_.first, noise)
         if round_.kind == "middle":
-            self._toward_middle(round_, *reading.means(), box)
+            self._toward_middle(round_, *reading.means(), box, noise)
         elif round_.kind == "line":
             self._along_line(round_, *reading.means(), box, noise)
         else:
@@ -207,9 +211,11 @@ class Sweeps:
             self.caution = max(LEAST_CAUTION, min(self.caution * change, 1.0))
         self.promise = []
 
-    def _toward_middle(self, round_: Round, rise: float, bend: float, box: Box) -> None:
+    def _toward_middle(
+        self, round_: Round, rise: float, bend: float, box: Box, noise: float
+    ) -> None:
         """With many parameters, the middle of the box is nearer than an arbitrary start."""
-        if rise < 0:
+        if rise < -noise / 2:
             reach = min(-rise / (2 * bend), 1.2) if 0 < bend < math.inf else 1.0
             self.go_to(box.clip(round_.data["centre"] + reach * round_.data["offsets"][0]))
 
