@@ -1,12 +1,15 @@
 """16 workers and evaluations that sleep 0.2 to 2 s: how busy they are, and how good the answer is.
 
-Optuna gets 16 threads and the same wall time, with its default sampler and with `constant_liar`,
-which it recommends for parallel runs. Regret is the true value at the answer, less the minimum.
-thalweg's clock includes starting its local workers; a Dask cluster is already up.
+Optuna gets 16 threads and the same wall time, and uses TPE with `constant_liar`, which it
+recommends for parallel runs. Regret is the true value at the answer, less the minimum. thalweg's
+clock includes starting its local workers. The Dask cluster is already up, with a process per core
+and 16 threads in all, since the heartbeats of 16 processes would crowd a small machine.
 
     python benchmarks/workers_busy.py [seconds] [seeds] [runner ...]
 """
 
+import math
+import os
 import sys
 import tempfile
 import time
@@ -51,12 +54,12 @@ def with_thalweg(f, dim, seconds, seed, workers):
     return minimize(f, bounds=[(0, 1)] * dim, workers=workers, **keywords).x
 
 
-def with_optuna(f, dim, seconds, seed, liar):
+def with_optuna(f, dim, seconds, seed):
     def objective(trial):
         return f(np.array([trial.suggest_float(f"x{i}", 0, 1) for i in range(dim)]))
 
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    sampler = optuna.samplers.TPESampler(seed=seed, **({"constant_liar": True} if liar else {}))
+    sampler = optuna.samplers.TPESampler(seed=seed, constant_liar=True)
     study = optuna.create_study(sampler=sampler)
     study.optimize(objective, timeout=seconds, n_jobs=WORKERS)
     return np.array([study.best_params[f"x{i}"] for i in range(dim)])
@@ -78,8 +81,7 @@ def main(seconds=60, seeds=3, *chosen):
         runners = {
             "local": partial(with_thalweg, workers=WORKERS),
             "dask": None,
-            "optuna": partial(with_optuna, liar=False),
-            "optuna-liar": partial(with_optuna, liar=True),
+            "optuna": with_optuna,
         }
         for name in chosen or runners:
             runner = runners[name] or partial(with_thalweg, workers=dask_client(stack))
@@ -99,7 +101,8 @@ def dask_client(stack):
     from distributed import Client, LocalCluster
 
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
-    cluster = LocalCluster(n_workers=WORKERS, threads_per_worker=1, **loopback)
+    count = math.gcd(os.cpu_count(), WORKERS)
+    cluster = LocalCluster(n_workers=count, threads_per_worker=WORKERS // count, **loopback)
     return stack.enter_context(Client(stack.enter_context(cluster)))
 
 

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from thalweg.base.arrays import to_numpy
+from thalweg.base.arrays import Array, to_numpy
 from thalweg.base.errors import StudyError
 from thalweg.base.records import Measurement, Trial
 from thalweg.base.result import Result, Status
+from thalweg.base.space import Space
 from thalweg.methods.protocol import Estimate
 from thalweg.running.outcomes import Outcome
 from thalweg.running.run import Run
@@ -38,6 +39,14 @@ def _noting(trials: Sequence[Trial | int], outcomes: list[Outcome]) -> Iterator[
         raise
 
 
+def _allowed(space: Space, row: Array | None) -> bool:
+    if row is None:
+        return False
+    row, table = to_numpy(row), space.declared
+    inside = np.all((row >= table.low) & (row <= table.high))  # of fixed parameters too
+    return bool(inside) and space.domain.allows(space.encode(row))
+
+
 class SavedRun(Mirror):
     """With a `lock` it is the run of a `minimize`. With `missing`, opening writes nothing."""
 
@@ -56,17 +65,19 @@ class SavedRun(Mirror):
         self._taken_over = False  # whether the file has been given these settings
         self._own: set[int] = set()  # the pending trials that this run issued
         if missing is None or lock is not None:
-            self._require_settings()
-            store.create(self._first_facts())
+            self._take_over(lock)
+        self.refreshed()
+
+    def _take_over(self, lock: Lock | None) -> None:
+        self._require_settings()
+        self.store.create(self._first_facts())
         if lock is not None:
             lock.acquire()
-        self.refreshed()
-        if missing is None or lock is not None:
-            with self._writing() as (file, head):
-                self._save_settings(file, head)
-                if lock is not None:
-                    self._begin(file, head)
-            self.refreshed()
+        self.refreshed()  # the long read, during which others may write
+        with self._writing() as (file, head):
+            self._save_settings(file, head)
+            if lock is not None:
+                self._begin(file, head)
 
     def _first_facts(self) -> dict[str, Any]:
         head = {
@@ -165,14 +176,11 @@ class SavedRun(Mirror):
 
     def _renewed(self, file: Transaction, number: int) -> Trial:
         """The trial with a new start, and moved if today's settings do not allow its point."""
-        space, (_, row, _, _, seed, *_) = self.space, self.ledger.pending[number]
-        known = space.start if row is None else to_numpy(row)
-        point, table = space.encode(known), space.declared
-        inside = row is not None and np.all((known >= table.low) & (known <= table.high))
+        space, driver, trial = self.space, self.driver, self.ledger.pending[number]
+        row, seed = trial.row, trial.seed
         # The present search's own proposals were made under today's settings.
-        if (self.driver.search is None or number < self.driver.first) and not (
-            inside and space.domain.allows(point)
-        ):
+        if (driver.search is None or number < driver.first) and not _allowed(space, row):
+            point = space.encode(space.start if row is None else to_numpy(row))
             row = space.decode(space.domain.admit(point, np.random.default_rng(number))[None, :])[0]
             file.set("search", None)
         if seed is None and self.driver.task.seeded:
