@@ -80,11 +80,13 @@ def main(seconds=60, seeds=3, *chosen):
     with ExitStack() as stack:
         runners = {
             "local": partial(with_thalweg, workers=WORKERS),
-            "dask": None,
+            "dask": with_thalweg,
             "optuna": with_optuna,
         }
         for name in chosen or runners:
-            runner = runners[name] or partial(with_thalweg, workers=dask_client(stack))
+            runner = runners[name]
+            if name == "dask":
+                runner = partial(runner, workers=dask_client(stack))
             for title, problem in PROBLEMS.items():
                 runs = [measure(runner, problem, float(seconds), s) for s in range(int(seeds))]
                 whole, running, calls, _ = np.median(runs, axis=0)

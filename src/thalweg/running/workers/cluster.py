@@ -18,6 +18,11 @@ from thalweg.running.workers.shipping import evaluate_packed, pack
 CENSUS_SECONDS = 0.25  # how often the scheduler is asked which workers it has
 
 
+def _with_backlog(threads: int) -> int:
+    """A quarter more, so that a thread need not wait for the round trip through the scheduler."""
+    return threads + threads // 4
+
+
 def _evaluate(packed: bytes, call: bytes, topic: str, trial: int) -> Any:
     worker = get_worker()
     worker.log_event(topic, (trial, worker.address))
@@ -40,7 +45,7 @@ class Cluster(Borrowed):
         self._starts: dict[int, tuple[float, str]] = {}
         self._counted = -math.inf
         self._take_census()
-        self.size = in_flight or sum(self._threads.values())
+        self.size = in_flight or _with_backlog(sum(self._threads.values()))
 
     def _take_census(self) -> None:
         if time.monotonic() >= self._counted + CENSUS_SECONDS:
@@ -52,9 +57,9 @@ class Cluster(Borrowed):
     def capacity(self) -> int:
         abandoned = len(self.flights) - self.busy
         threads = sum(self._threads.values())
-        if self._in_flight is None or 0 < threads <= abandoned:
-            return max(threads, 1)
-        return self._in_flight + abandoned
+        if 0 < threads <= abandoned:
+            return threads
+        return self._in_flight + abandoned if self._in_flight else max(_with_backlog(threads), 1)
 
     def launch(self, job: Job, call: Call) -> Flight:
         client, trial = self._client, job[0].id

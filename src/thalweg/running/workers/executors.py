@@ -89,7 +89,7 @@ class Borrowed(Pool):
                 flight.abandoned = True
                 cancel(flight.call)
         self.flights = flying
-        if self.busy or self.finished or not flying or len(flying) < self.capacity():
+        if self.finished or len(flying) - self.busy < self.capacity():
             self._last_busy = now
         elif now - self._last_busy > max(STUCK_TIMEOUTS * (self.timeout or 0), STUCK_SECONDS):
             why = "every worker is stuck on an evaluation that timed out; workers=N can end those"

@@ -35,7 +35,7 @@ class Worker:
         self.process.start()
         theirs.close()
         lifeline.close()
-        self.ready = self.dead = False
+        self.started = self.ready = self.dead = False
         self.job: Job | None = None
         self.deadline = math.inf
 
@@ -83,14 +83,15 @@ class Processes(Pool):
         super().__init__()
         if count < 1 and count != -1:
             raise ValueError(f"workers must be at least 1, or -1 for every core, not {count}")
-        count = cpu_count() if count == -1 else count
+        self._cores = cpu_count()
+        count = self._cores if count == -1 else count
         self.size, self._timeout = min(count, in_flight or count), timeout
         self._packed, self._failed_starts = pack(objective), 0
         self._workers: list[Worker] = []
         self._leaving: list[Worker] = []
         # Workers that each ran a thread per core would slow each other down.
         limited = self.size == 1 or any(name in os.environ for name in THREAD_LIMITS)
-        share = str(max(cpu_count() // self.size, 1))
+        share = str(max(self._cores // self.size, 1))
         self._environment = {} if limited else dict.fromkeys(THREAD_LIMITS, share)
 
     def free(self) -> int:
@@ -104,7 +105,9 @@ class Processes(Pool):
             worker.connection.send_bytes(cloudpickle.dumps(call))
 
     def wait(self, deadline: float) -> None:
-        while len(self._workers) < self.size:
+        # A core's worth at a time: if all started together, none would be ready until the end.
+        booting = sum(not (worker.started or worker.dead) for worker in self._workers)
+        for _ in range(min(self.size - len(self._workers), self._cores - booting)):
             self._workers.append(Worker(self._environment))
         soonest = min(deadline, *(worker.deadline for worker in self._workers))
         pipes = [worker.connection for worker in self._workers if not worker.dead]
@@ -127,6 +130,7 @@ class Processes(Pool):
         try:
             message = worker.connection.recv()
             if message == STARTED:
+                worker.started = True
                 return worker.connection.send_bytes(self._packed)
         except (EOFError, OSError):
             return self._mourn(worker)
