@@ -1,0 +1,59 @@
+"""Prints a result, for a person or as JSON."""
+
+import dataclasses
+import json
+import math
+import textwrap
+from collections.abc import Mapping
+from typing import Any
+
+import click
+
+from thalweg import History, Result, Trial, TrialState
+from thalweg.base.result import PRINTED_WIDTH, with_error
+
+TRIAL_FIELDS = "id x value err constraints state error started finished duration seed added".split()
+
+
+def as_data(value: Any) -> Any:
+    """Lists, dicts, text and numbers. JSON has no NaN, so that becomes null."""
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, Trial):
+        return {name: as_data(getattr(value, name)) for name in TRIAL_FIELDS}
+    if dataclasses.is_dataclass(value):
+        return {f.name: as_data(getattr(value, f.name)) for f in dataclasses.fields(value)}
+    if isinstance(value, Mapping):
+        return {str(key): as_data(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | History):
+        return list(map(as_data, value))
+    return as_data(value.tolist()) if hasattr(value, "tolist") else repr(value)
+
+
+def print_result(result: Result, as_json: bool, paired: bool = False) -> None:
+    if as_json:
+        click.echo(json.dumps({"success": result.success, **as_data(result)}))
+    elif paired or any(trial.state is TrialState.COMPARED for trial in result.history):
+        for name, value in by_name(result.x).items():
+            click.echo(f"{name}, {value:.6g}" if isinstance(value, float) else f"{name}, {value}")
+        click.echo(f"{result.nfev} matches. Status: {result.status}.", err=True)
+    else:
+        rows = _all_rows(result)
+        margin = max(len(label) for label, _ in rows) + 2
+        for label, text in rows:
+            lines = textwrap.wrap(text, PRINTED_WIDTH, break_long_words=False)
+            click.echo(label.ljust(margin) + ("\n" + " " * margin).join(lines))
+
+
+def by_name(x: Any) -> Mapping[str, Any]:
+    return x if isinstance(x, Mapping) else {f"x[{i}]": v for i, v in enumerate(x.tolist())}
+
+
+def _all_rows(result: Result) -> list[tuple[str, str]]:
+    """The result's own table, but with every parameter."""
+    errors = {} if result.x_err is None else by_name(result.x_err)
+    parameters = [(name, with_error(v, errors.get(name))) for name, v in by_name(result.x).items()]
+    fun, *facts = dataclasses.replace(result, x={}, x_err=None).table()
+    return [fun, *parameters, *facts]

@@ -1,0 +1,234 @@
+"""The subcommands, their options and their help."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+import thalweg
+from thalweg.cli.exits import Exit
+
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+NEW_FILE = click.Path(dir_okay=False, path_type=Path)
+WORKSHEET = click.option("--worksheet", metavar="NAME", help="Which sheet of a workbook to read.")
+JSON = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+
+
+class Group(click.Group):
+    """Turns what a user can cause into one message and an exit code."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            ctx.exit(Exit.INTERRUPTED)
+        except BrokenPipeError:
+            raise  # Click ends quietly
+        except (ValueError, TypeError, OSError) as error:
+            if ctx.params["traceback"]:
+                raise
+            from thalweg.base.errors import StudyError
+
+            message = str(error)
+            if isinstance(error, OSError) and error.filename:
+                message = f"{error.filename}: {error.strerror}"
+            click.echo("\n".join([f"Error: {message}", *getattr(error, "__notes__", [])]), err=True)
+            ctx.exit(Exit.FILE if isinstance(error, OSError | StudyError) else Exit.MISTAKE)
+
+
+class WithProgram(click.Command):
+    """Whatever follows `--` is the program, and is kept apart from the file before it."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        cut = args.index("--") if "--" in args else len(args)
+        try:
+            rest = super().parse_args(ctx, args[:cut])
+        except click.UsageError as error:
+            if cut == len(args) and "extra argument" in error.message:
+                error.message += ". The program and its arguments go after --"
+            raise
+        ctx.params["command"] = args[cut + 1 :]
+        return rest
+
+    def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
+        return [*super().collect_usage_pieces(ctx), "[-- PROGRAM ARGUMENT...]"]
+
+
+@click.group(cls=Group, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(thalweg.__version__, "--version", message="thalweg %(version)s")
+@click.option("--traceback", is_flag=True, help="Show where in the code an error arose.")
+def main(traceback: bool) -> None:
+    """Find the best settings of a program or an experiment, in few noisy trials.
+
+    \b
+      thalweg run --param x=0:1 --budget 80 --study sim.db -- ./sim --x {x}
+      thalweg suggest space.toml results.csv -n 5
+      thalweg report sim.db
+
+    \b
+    Exit codes:
+      0    done; a run that spent its budget or its time has an answer too
+      1    no trial succeeded
+      2    a mistake in the arguments or in an input file
+      3    a file cannot be used: a study in use or damaged, a full disk
+      130  Ctrl-C, and 143 for SIGTERM: run it again to resume
+    """
+
+
+@main.command(cls=WithProgram, no_args_is_help=True)
+@click.argument("file", type=FILE, required=False)
+@click.option("--param", "-p", multiple=True, metavar="NAME=SPEC", help="A parameter; see above.")
+@click.option("--engine", type=FILE, help="A file of fishtest or OpenBench parameter lines.")
+@click.option(
+    "--constraint", "constraints", multiple=True, metavar="TEXT", help="Such as 'a + 2*b <= 1'."
+)
+@click.option("--maximize/--minimize", default=None, help="The goal.  [default: minimize]")
+@click.option("--budget", type=int, help="The most trials, over the whole study.")
+@click.option("--study", type=NEW_FILE, help="Where results are saved, and resumed from.")
+@click.option("--workers", "-j", type=int, help="Trials at once; -1 for one per core.")
+@click.option("--timeout", metavar="TIME", help="For one trial, such as 90, 10m or 2h.")
+@click.option("--grace", metavar="TIME", help="From SIGTERM to SIGKILL.  [default: 5]")
+@click.option("--max-time", metavar="TIME", help="Start no trial after this long.")
+@click.option("--target", type=float, help="Stop once the objective is surely this good.")
+@click.option("--noise", type=float, help="Of one result; 0 if exact.  [default: learned]")
+@click.option("--method", metavar="NAME", help="Such as gp-newton, bo or spsa.  [default: auto]")
+@click.option("--seed", type=int, help="Makes a run with one worker repeatable.")
+@click.option("--env", multiple=True, metavar="NAME=TEXT", help="A variable, such as RATE={rate}.")
+@click.option(
+    "--template",
+    "templates",
+    multiple=True,
+    metavar="NAME=FILE",
+    help="Fill in FILE, and save it as NAME in the trial's folder.",
+)
+@click.option("--folders", is_flag=True, default=None, help="Run each trial in its own folder.")
+@click.option("--output", metavar="NAME", help="Read the result from this file in that folder.")
+@click.option("--pattern", metavar="REGEX", help="Its group is the result, as in 'loss=(\\S+)'.")
+@click.option("--take", type=click.Choice(["first", "last"]), help="Of several results printed.")
+@click.option("--quiet", "-q", is_flag=True, help="Show no progress.")
+@JSON
+def run(file: Path | None, quiet: bool, as_json: bool, **flags: Any) -> None:
+    """Tune a program, from options or from a TOML FILE.
+
+    \b
+      thalweg run -p x=0:1 -p n=1:9:int --study sim.db -- ./sim --x {x} --n {n}
+      thalweg run tune.toml --workers 8
+      thalweg run --engine spsa.txt --budget 5000 -- fastchess ...
+          -engine cmd=./dev option.{plus} -engine cmd=./dev option.{minus}
+
+    \b
+    Parameters:
+      x=0:1          a real number       n=1:9:int           a whole number
+      r=1e-5:1:log   on a log scale      t=20:90:step=0.5    on a grid
+      kind=a,b,c     one of these        x=0:1:start=0.2     where to begin
+
+    Arguments, --env and templates may hold {NAME}, {NAME:.3f}, {seed}, {trial}, {folder} and
+    {here}. No shell is involved.
+
+    The program prints one number and nothing else, or a line 'objective: 1.23' or 'objective: 1.23
+    +- 0.05'. For any other output, give --pattern. Options override the FILE. Run the same command
+    again to resume.
+    """
+    from thalweg.cli.plan import read_plan
+    from thalweg.cli.tuning import tune
+
+    sys.exit(tune(read_plan(file, flags), quiet, as_json))
+
+
+@main.command(no_args_is_help=True)
+@click.argument("space", type=FILE)
+@click.argument("sheet", type=NEW_FILE, required=False)
+@click.option("--count", "-n", type=click.IntRange(1, 1000), default=1, help="How many to propose.")
+@click.option("--append", is_flag=True, help="Also add them to SHEET, which is made if need be.")
+@click.option("--seed", type=int, help="Another seed gives other suggestions.  [default: 0]")
+@WORKSHEET
+def suggest(space: Path, sheet: Path | None, count: int, append: bool, **flags: Any) -> None:
+    """Propose the next experiments, as CSV on standard output.
+
+    SHEET is a CSV or xlsx file, with a column for each parameter and one for the result. A result
+    that is empty or PENDING is under way, and 'failed' marks a failure. Other columns are ignored.
+    With no rows or no SHEET, you get a starting design. SPACE is a TOML file:
+
+    \b
+      objective = "yield"
+      goal = "maximize"
+      constraints = ["temperature + 5*stirs <= 110"]
+      [parameters]
+      temperature = { low = 20, high = 90, step = 0.5 }
+      catalyst = { low = 0.01, high = 10, log = true }
+      stirs = { low = 1, high = 9, type = "int" }
+      mesh = { levels = [40, 60, 100, 200] }
+      solvent = { choices = ["water", "ethanol"] }
+    """
+    from thalweg.cli.campaign import suggest_next
+    from thalweg.cli.plan import read_plan
+
+    if append and sheet is None:
+        raise click.UsageError("--append needs a SHEET")
+    suggest_next(read_plan(space, flags), sheet, count, append)
+
+
+@main.command(no_args_is_help=True)
+@click.argument("source", type=FILE)
+@click.argument("sheet", type=FILE, required=False)
+@JSON
+@WORKSHEET
+def show(source: Path, sheet: Path | None, as_json: bool, worksheet: str | None) -> None:
+    """Print the answer so far, with its error bars.
+
+    SOURCE is a study, which may be running, or the TOML file of a run. For a spreadsheet, give the
+    TOML file and the SHEET.
+    """
+    from thalweg.cli.answers import print_result
+    from thalweg.cli.sources import open_source
+
+    print_result(open_source(source, sheet, worksheet).result(), as_json)
+
+
+@main.command(no_args_is_help=True)
+@click.argument("source", type=FILE)
+@click.argument("out", type=NEW_FILE, required=False)
+@click.option("--force", "-f", is_flag=True, help="Replace OUT even if it is no earlier export.")
+def export(source: Path, out: Path | None, force: bool) -> None:
+    """Write a study's trials to OUT: a .csv, .tsv, .xlsx or .json file.
+
+    SOURCE is a study, or the TOML file of a run. Without OUT, CSV goes to standard output.
+    """
+    from thalweg.cli.export import export_trials
+    from thalweg.cli.sources import open_source
+
+    export_trials(open_source(source).optimizer().history, out, force)
+
+
+@main.command(no_args_is_help=True)
+@click.argument("source", type=FILE)
+@click.argument("sheet", type=FILE, required=False)
+@click.option("--out", "-o", type=NEW_FILE, help="The page.  [default: the input's name, .html]")
+@click.option("--title", help="The page's heading.")
+@WORKSHEET
+def report(
+    source: Path, sheet: Path | None, out: Path | None, title: str | None, worksheet: str | None
+) -> None:
+    """Write one self-contained HTML page with the answer and its plots.
+
+    SOURCE and SHEET are as for show.
+    """
+    from thalweg.cli.sources import open_source
+    from thalweg.report import write_report
+
+    named = sheet or source
+    out = out or named.with_suffix(".html")
+    if out.is_file() and out.suffix.lower() not in (".html", ".htm"):
+        raise ValueError(f"{out} exists and is not an .html file, so it is left alone")
+    opened = open_source(source, sheet, worksheet)
+    write_report(opened.data, out, title=title or named.stem, objective=opened.objective)
+    click.echo(out)
+
+
+@main.command()
+def demo() -> None:
+    """Calibrate a small stochastic simulator, to see thalweg at work."""
+    from thalweg.demo import main as run_demo
+
+    run_demo()

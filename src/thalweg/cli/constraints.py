@@ -1,0 +1,101 @@
+"""Linear constraints written as text, such as "water + 2*ethanol <= 100"."""
+
+import ast
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from scipy.optimize import LinearConstraint, NonlinearConstraint
+
+from thalweg.cli.parameters import Declared
+from thalweg.cli.text import is_number, unknown
+
+ROUNDING = 1e-12  # of the size of the terms
+FORM = "write sums of numbers times parameters, compared by <=, >= or ="
+
+
+@dataclass(frozen=True)
+class Limit:
+    """Σ weights·x ≤ bound, or = bound."""
+
+    weights: dict[str, float]
+    bound: float
+    equal: bool
+
+    def total(self, x: Mapping[str, Any]) -> float:
+        return sum(weight * x[name] for name, weight in self.weights.items())
+
+    def holds(self, x: Mapping[str, Any]) -> bool:
+        excess = self.total(x) - self.bound
+        size = sum(abs(weight * x[name]) for name, weight in self.weights.items())
+        return (abs(excess) if self.equal else excess) <= ROUNDING * size
+
+    def for_scipy(
+        self, parameters: Mapping[str, Declared], values: Callable[[Any], Any] | None
+    ) -> LinearConstraint | NonlinearConstraint:
+        """`values` turns the search's point into numbers, where it does not see levels as such."""
+        low = self.bound if self.equal else -np.inf
+        if values is not None and any(parameters[name].levels for name in self.weights):
+            return NonlinearConstraint(lambda x: self.total(values(x)), low, self.bound)
+        return LinearConstraint([[self.weights.get(n, 0.0) for n in parameters]], low, self.bound)
+
+
+def read_limits(text: Any, parameters: Mapping[str, Declared]) -> list[Limit]:
+    try:
+        limits = _parse(str(text), list(parameters))
+        for name in (name for limit in limits for name in limit.weights):
+            if parameters[name].options:
+                raise ValueError(f"{name!r} is a choice; give numeric ones as levels")
+    except SyntaxError:
+        raise ValueError(f"constraint {text!r}: {FORM}, and check the names") from None
+    except ValueError as error:
+        raise ValueError(f"constraint {text!r}: {error}") from None
+    return limits
+
+
+def _parse(text: str, names: list[str]) -> list[Limit]:
+    # Names may hold spaces or be keywords, so Python's parser gets their numbers instead.
+    longest_first = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+    code = re.sub(rf"(?<![\w.])({longest_first})(?!\w)", lambda m: f"_{names.index(m[0])}", text)
+    code = code.translate(str.maketrans({"≤": "<=", "≥": ">=", "−": "-", "×": "*", "·": "*"}))
+    tree = ast.parse(re.sub(r"(?<![<>=!])=(?!=)", "==", code).strip(), mode="eval").body
+    if not isinstance(tree, ast.Compare):
+        raise ValueError(FORM)
+    sides, limits = [_linear(side, names) for side in (tree.left, *tree.comparators)], []
+    for (left, right), relation in zip(pairwise(sides), tree.ops, strict=True):
+        if not isinstance(relation, ast.LtE | ast.GtE | ast.Eq):
+            raise ValueError(FORM)
+        *row, constant = (right - left if isinstance(relation, ast.GtE) else left - right).tolist()
+        if not any(row):
+            raise ValueError("it involves no parameter")
+        weights = {name: weight for name, weight in zip(names, row, strict=True) if weight}
+        limits.append(Limit(weights, -constant, isinstance(relation, ast.Eq)))
+    return limits
+
+
+def _linear(node: ast.expr, names: list[str]) -> np.ndarray:
+    """The weight of each parameter, and then the constant."""
+    terms = np.zeros(len(names) + 1)
+    match node:
+        case ast.Constant(value) if is_number(value):
+            terms[-1] = value
+            return terms
+        case ast.Name(name):
+            if not re.fullmatch(r"_\d+", name) or int(name[1:]) >= len(names):
+                raise unknown("parameter", name, names)
+            terms[int(name[1:])] = 1
+            return terms
+        case ast.UnaryOp(ast.USub() | ast.UAdd() as sign, operand):
+            return _linear(operand, names) * (-1 if isinstance(sign, ast.USub) else 1)
+        case ast.BinOp(left, operator, right):
+            a, b = _linear(left, names), _linear(right, names)
+            if isinstance(operator, ast.Add | ast.Sub):
+                return a + b if isinstance(operator, ast.Add) else a - b
+            if isinstance(operator, ast.Mult) and not (a[:-1].any() and b[:-1].any()):
+                return a * b[-1] if a[:-1].any() else b * a[-1]
+            if isinstance(operator, ast.Div) and not b[:-1].any() and b[-1]:
+                return a / b[-1]
+    raise ValueError(f"it is not linear: {FORM}")

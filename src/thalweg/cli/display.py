@@ -1,0 +1,124 @@
+"""Progress on standard error: a live panel in a terminal, and plain lines in a log."""
+
+import math
+import sys
+import time
+from collections import deque
+from datetime import timedelta
+from typing import Any
+
+import click
+
+from thalweg import Optimizer, Trial, TrialState
+from thalweg.base.result import with_error
+
+ESTIMATE_SHARE = 0.02  # of the run's time, at most, goes to the best so far
+PANEL_SECONDS, LOG_SECONDS = 0.5, 10.0  # between estimates, at least
+SHOWN_PARAMETERS, SHOWN_FAILURES = 8, 3
+
+
+class Display:
+    """The `monitor` of a run. It shows nothing itself."""
+
+    interval = math.inf
+
+    def __init__(self) -> None:
+        self.budget = self.done = self.done_before = self.failed = self.running = 0
+        self.best: list[tuple[str, str]] = []
+        self.began = time.monotonic()
+        self._next_estimate = self.began + self.interval
+
+    def __call__(self, trial: Trial, optimizer: Optimizer) -> None:
+        if not self.budget:
+            self._begin(optimizer)
+        if trial.state is TrialState.PENDING:
+            self.running += 1
+            return
+        self.running, self.done = self.running - 1, self.done + 1
+        if trial.error is not None:
+            self.failed += 1
+            reason = trial.error.removeprefix("ProgramFailed: ").partition("\n")[0]
+            self.failure(f"Trial {trial.id} failed: {reason}")
+        elif (start := time.monotonic()) >= self._next_estimate:
+            self._estimate(optimizer)
+            spent = time.monotonic() - start
+            self._next_estimate = start + max(spent / ESTIMATE_SHARE, self.interval)
+            self.progress()
+
+    def _begin(self, optimizer: Optimizer) -> None:
+        states = [trial.state for trial in optimizer.history][:: 1 + optimizer.paired]
+        self.budget, self.failed = optimizer.budget, states.count(TrialState.FAILED)
+        self.done = self.done_before = len(states) - states.count(TrialState.PENDING)
+
+    def _estimate(self, optimizer: Optimizer) -> None:
+        result = optimizer.result()
+        shown = list(result.x.items())[:SHOWN_PARAMETERS]
+        known = math.isfinite(result.fun)
+        self.best = [("best", with_error(result.fun, result.fun_err))] * known
+        self.best += [(name, f"{v:.5g}" if isinstance(v, float) else str(v)) for name, v in shown]
+        self.best += [("…", f"{len(result.x) - len(shown)} more")] * (len(result.x) > len(shown))
+
+    @property
+    def headline(self) -> str:
+        elapsed, new = time.monotonic() - self.began, self.done - self.done_before
+        parts = [f"{self.done}/{self.budget} done", f"{self.running} running"]
+        parts += [f"{self.failed} failed"] * bool(self.failed)
+        parts.append(f"{timedelta(seconds=round(elapsed))} spent")
+        if new:
+            parts.append(f"{timedelta(seconds=round(elapsed / new * (self.budget - self.done)))} left")
+        return ", ".join(parts)
+
+    def failure(self, line: str) -> None:
+        """Called for each failed trial."""
+
+    def progress(self) -> None:
+        """Called when `best` is new."""
+
+    def close(self) -> None:
+        """Called before the answer is printed."""
+
+
+class Log(Display):
+    interval = LOG_SECONDS
+
+    def failure(self, line: str) -> None:
+        click.echo(line, err=True)
+
+    def progress(self) -> None:
+        click.echo(f"{self.headline}; " + ", ".join(map(" ".join, self.best)), err=True)
+
+
+class Panel(Display):
+    interval = PANEL_SECONDS
+
+    def __init__(self) -> None:
+        from rich.console import Console
+        from rich.live import Live
+
+        super().__init__()
+        self._failures: deque[str] = deque(maxlen=SHOWN_FAILURES)
+        self._live = Live(console=Console(stderr=True), transient=True, get_renderable=self._draw)
+        self._live.start()
+
+    def failure(self, line: str) -> None:
+        self._failures.append(line)
+
+    def _draw(self) -> Any:
+        from rich.console import Group
+        from rich.progress_bar import ProgressBar
+        from rich.table import Table
+        from rich.text import Text
+
+        top, best = Table.grid(padding=(0, 2)), Table.grid(padding=(0, 2))
+        top.add_row(ProgressBar(self.budget or None, self.done, width=16), Text(self.headline))
+        for label, text in self.best:
+            best.add_row(Text(label, "bold"), Text(text))
+        failures = [Text(f, "red", no_wrap=True, overflow="ellipsis") for f in self._failures.copy()]
+        return Group(top, best, *failures)
+
+    def close(self) -> None:
+        self._live.stop()
+
+
+def open_display(quiet: bool) -> Display:
+    return Display() if quiet else Panel() if sys.stderr.isatty() else Log()

@@ -1,0 +1,140 @@
+"""Parameters as a TOML file or `--param` declares them."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from thalweg import Choice, Integer, Real
+from thalweg.cli.text import is_number, unknown
+
+NUMBERS, SWITCHES = ("low", "high", "step", "scale"), ("log", "periodic")
+KEYS = (*NUMBERS, *SWITCHES, "type", "start", "choices", "levels")
+TYPES = {"int": True, "integer": True, "float": False, "real": False}
+
+
+@dataclass(frozen=True)
+class Declared:
+    """A parameter. Unevenly spaced `levels` have a `Choice` for their `kind`."""
+
+    kind: Real | Integer | Choice
+    start: Any = None
+    scale: float | None = None
+    levels: tuple[float, ...] = ()
+
+    @property
+    def options(self) -> tuple[Any, ...]:
+        """Those of an unordered choice."""
+        return tuple(self.kind.options) if isinstance(self.kind, Choice) and not self.levels else ()
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        if isinstance(self.kind, Choice):
+            return self.levels[0], self.levels[-1]
+        low, high = self.kind.low, self.kind.high
+        return -np.inf if low is None else low, np.inf if high is None else high
+
+    def rank(self, value: float) -> float:
+        """The position of a value among the levels: fractional between them and beyond them."""
+        levels = self.levels
+        i = int(np.clip(np.searchsorted(levels, value) - 1, 0, len(levels) - 2))
+        return i + (value - levels[i]) / (levels[i + 1] - levels[i])
+
+
+def declare(name: str, entry: Any) -> Declared:
+    try:
+        return _from_table(entry)
+    except ValueError as error:
+        raise ValueError(f"parameter {name!r}: {error}") from None
+
+
+def _from_table(entry: Any) -> Declared:
+    if not isinstance(entry, dict):
+        raise ValueError(
+            f"write {{ low = 0, high = 1 }}, {{ levels = [...] }} or {{ choices = [...] }}, not"
+            f" {entry!r}. Settings go above [parameters]"
+        )
+    for key, value in entry.items():
+        if key not in KEYS:
+            raise unknown("key", key, KEYS)
+        if key in NUMBERS and not is_number(value):
+            raise ValueError(f"{key} must be a number, without quotes, not {value!r}")
+        if key in SWITCHES and not isinstance(value, bool):
+            raise ValueError(f"{key} must be true or false, not {value!r}")
+    for key in ("choices", "levels"):
+        if key in entry:
+            if extra := entry.keys() - {key, "start"}:
+                raise ValueError(f"{key} cannot be combined with {min(extra)}")
+            return _listed(key, entry[key], entry.get("start"))
+    return Declared(_range(entry), entry.get("start"), entry.get("scale"))
+
+
+def _range(entry: dict[str, Any]) -> Real | Integer:
+    if "start" not in entry and not entry.keys() >= {"low", "high"}:
+        raise ValueError("it needs low and high, or a start")
+    if (kind := str(entry.get("type", "real")).lower()) not in TYPES:
+        raise unknown("type", kind, TYPES)
+    low, high, log = entry.get("low"), entry.get("high"), entry.get("log", False)
+    periodic = entry.get("periodic", False)
+    if not TYPES[kind]:
+        return Real(low, high, log=log, step=entry.get("step"), periodic=periodic)
+    if periodic:
+        raise ValueError("an integer cannot be periodic; use step = 1 in place of the type")
+    return Integer(low, high, log=log, step=entry.get("step", 1))
+
+
+def _listed(key: str, values: Any, start: Any) -> Declared:
+    if not isinstance(values, list) or not values:
+        raise ValueError(f"{key} must be a list with something in it, not {values!r}")
+    for i, value in enumerate(values):
+        if not (is_number(value) or (key == "choices" and isinstance(value, str | bool))):
+            raise ValueError(f"{key} cannot hold {value!r}; text goes in choices, numbers in either")
+        if value in values[:i]:
+            raise ValueError(f"{key} has {value!r} twice")
+    if start is not None and start not in values:
+        raise ValueError(f"its start, {start!r}, is not among its {key}")
+    if key == "choices":
+        return Declared(Choice(values), start)
+    levels = sorted(values)
+    gaps = {Decimal(str(above)) - Decimal(str(below)) for below, above in pairwise(levels)}
+    if len(gaps) > 1:
+        return Declared(Choice(levels), start, levels=tuple(levels))
+    step = gaps.pop() if gaps else 1
+    if all(isinstance(level, int) for level in levels):
+        return Declared(Integer(levels[0], levels[-1], step=int(step)), start)
+    return Declared(Real(levels[0], levels[-1], step=float(step)), start)
+
+
+def from_flag(flag: str) -> tuple[str, dict[str, Any]]:
+    """The name and the table that `x=0:1:log` or `kind=a,b` stands for."""
+    name, _, spec = (part.strip() for part in flag.partition("="))
+    if not name or not spec:
+        raise ValueError(f"--param {flag}: write NAME=LOW:HIGH, or NAME=a,b,c for choices")
+    if ":" not in spec:
+        options = [option.strip() for option in spec.split(",")]
+        if len(options) == 1 and not is_number(_typed(spec)):
+            raise ValueError(f"--param {flag}: write a range as LOW:HIGH, and choices as a,b,c")
+        numbers = [_typed(option) for option in options]
+        # A program may need 01 or 3.10 as it was typed.
+        numeric = all(
+            is_number(number) and (str(number) == option or "e" in option.lower())
+            for number, option in zip(numbers, options, strict=True)
+        )
+        return name, {"levels": numbers} if numeric else {"choices": options}
+    low, high, *words = (part.strip() for part in spec.split(":"))
+    table = {key: _typed(edge) for key, edge in (("low", low), ("high", high)) if edge}
+    for word in words:
+        key, given, value = word.partition("=")
+        table |= {"type": key} if key in TYPES else {key: _typed(value) if given else True}
+    return name, table
+
+
+def _typed(text: str) -> Any:
+    for kind in (int, float):
+        try:
+            return kind(text)
+        except ValueError:
+            pass
+    return text

@@ -1,0 +1,195 @@
+"""An external program as an objective."""
+
+import io
+import os
+import shlex
+import shutil
+import tempfile
+from itertools import count
+from pathlib import Path
+from typing import IO, Any
+
+from thalweg import Measurement
+from thalweg.cli.placeholders import SIDES, Placeholders
+from thalweg.cli.plan import Plan
+from thalweg.cli.processes import Children
+from thalweg.cli.scores import COLOUR, Scorer, Unreadable
+from thalweg.cli.text import listed
+from thalweg.running.objective import RunningTrial
+
+BUILT_IN = ("seed", "trial", "folder", "here")
+QUOTED_BYTES, QUOTED_LINES = 2000, 12  # of stderr in a trial's record; its folder has it all
+AS_IS: dict[str, Any] = {"encoding": "utf-8", "errors": "surrogateescape", "newline": ""}
+
+
+class ProgramFailed(Exception):
+    """Its first line is the reason. The command and the end of its stderr follow."""
+
+
+class Program:
+    """Checks all that it can before the first trial. Trial n keeps its files in `trials`/n."""
+
+    def __init__(self, plan: Plan, trials: Path) -> None:
+        if not plan.command:
+            raise ValueError("there is no program: put it after --, or set command in the file")
+        self.plan, self.trials, self.paired = plan, trials.absolute(), plan.engine is not None
+        self.scorer = Scorer(plan.pattern, plan.take, self.paired)
+        self.children = Children(plan.timeout, plan.grace)
+        self.templates = {name: _read_template(path) for name, path in plan.templates.items()}
+        own = [f"{side}.{name}" for side in SIDES for name in plan.parameters]
+        names = [*SIDES, "name", *own] if self.paired else list(plan.parameters)
+        self.placeholders = Placeholders([*names, *BUILT_IN])
+        used = self._check_placeholders()
+        built_in = set(used) - set(names)
+        self.seeded = "seed" in built_in
+        self.in_folder = bool(plan.folders or plan.templates or plan.output)
+        self.has_folder = self.in_folder or "folder" in built_in
+        for name in (*plan.templates, *([plan.output] if plan.output else [])):
+            if Path(name).is_absolute() or ".." in Path(name).parts:
+                raise ValueError(f"{name!r} must be a name within the trial's folder")
+        self.executable = self._find(plan.command[0])
+
+    def _check_placeholders(self) -> list[str]:
+        plan, placeholders = self.plan, self.placeholders
+        texts = [("the command", word) for word in plan.command]
+        texts += [(f"the variable {name}", text) for name, text in plan.env.items()]
+        for name, lines in self.templates.items():
+            if not placeholders.used("".join(lines)) and "\0" in "".join(lines[:1]):
+                raise ValueError(f"{plan.templates[name]} must be saved as UTF-8, not UTF-16")
+            texts += [(f"{plan.templates[name]}, line {n}", t) for n, t in enumerate(lines, 1)]
+        used = []
+        for where, text in texts:
+            placeholders.check(text, where)
+            used += (found := placeholders.used(text))
+            if self.paired and set(SIDES) <= set(found) and "name" not in found:
+                raise ValueError(f"{where}: {{plus}} and {{minus}} need an argument or line each")
+            if self.paired and "name" in found and not set(SIDES) & set(found):
+                raise ValueError(f"{where}: {{name}} needs {{plus}} or {{minus}} beside it")
+        wanted = list(plan.parameters)
+        if self.paired:
+            wanted = [f"{side}.{name}" for side in SIDES if side not in used for name in wanted]
+            self._check_sides([name for word in plan.command for name in placeholders.used(word)])
+        if missing := [name for name in wanted if name not in used]:
+            example = "{plus} and {minus}" if self.paired else f"{{{missing[0]}}}"
+            raise ValueError(
+                f"the program never gets {listed(missing)}: put {example} in its arguments, in a"
+                " variable (--env) or in a template"
+            )
+        return used
+
+    def _check_sides(self, used: list[str]) -> None:
+        sides = [side for name in used if (side := name.partition(".")[0]) in SIDES]
+        if sides[:1] == ["minus"] and "plus" in sides:
+            raise ValueError("put {plus} before {minus}: a match is scored for its first engine")
+
+    def _find(self, name: str) -> str | None:
+        """The program's full path, unless its name is filled in or it is one of the templates."""
+        if self.placeholders.used(name) or os.path.normpath(name) in self.templates:
+            return None
+        local = self.plan.here / Path(name).expanduser()
+        path = self.plan.env.get("PATH")
+        if found := shutil.which(local if os.path.dirname(name) else name, path=path):
+            return os.path.abspath(found)
+        if local.is_file():
+            advice = f"write ./{name}" if os.access(local, os.X_OK) else "it is not executable"
+            raise ValueError(f"cannot run {name!r}: {advice}")
+        advice = "; give its arguments apart, without quotes around them all" * (" " in name)
+        raise ValueError(f"cannot find the program {name!r}{advice}")
+
+    def rehearse(self, x: dict[str, Any]) -> None:
+        """Raise now for a format that does not suit its value."""
+        values = self._values([x] * (1 + self.paired), RunningTrial(0, 0))
+        lines = (line for lines in self.templates.values() for line in lines)
+        for text in (*self.plan.command, *self.plan.env.values(), *lines):
+            self.placeholders.expand(text, values)
+
+    def _values(self, points: Any, trial: RunningTrial) -> dict[str, Any]:
+        folder = self.trials / str(trial.id)
+        values = {"seed": trial.seed, "trial": trial.id, "folder": folder, "here": self.plan.here}
+        if not self.paired:
+            return values | points[0]
+        sides = dict(zip(SIDES, points, strict=True))
+        return values | sides | {f"{s}.{n}": v for s, x in sides.items() for n, v in x.items()}
+
+    def __call__(self, *points: Any, trial: RunningTrial, seed: int | None = None) -> Measurement:
+        plan, values, expand = self.plan, self._values(points, trial), self.placeholders.expand
+        folder = self.trials / str(trial.id)
+        arguments = [word for text in plan.command for word in expand(text, values)]
+        variables = {name: " ".join(expand(text, values)) for name, text in plan.env.items()}
+        with self._stream(folder, first=True) as out, self._stream(folder) as err:
+            try:
+                self._write_inputs(folder, values)
+                reason = self.children.run(
+                    [self.executable or arguments[0], *arguments[1:]],
+                    trial.on_cancel,
+                    cwd=folder if self.in_folder else plan.here,
+                    env=os.environ | variables if variables else None,
+                    stdout=out,
+                    stderr=err,
+                )
+                if reason is None:
+                    return Measurement(*self._score(folder, out))
+            except (Unreadable, OSError) as error:
+                reason = str(error)
+            if not self.has_folder and not trial.cancelled.is_set():
+                _keep(folder, out, err)
+            assigned = [f"{name}={shlex.quote(text)}" for name, text in variables.items()]
+            raise self._failure(reason, [*assigned, shlex.join(arguments)], err, folder)
+
+    def _stream(self, folder: Path, first: bool = False) -> IO[bytes]:
+        """A file, since a pipe could fill up, or be held open by a child of the program."""
+        if not self.has_folder:
+            return tempfile.TemporaryFile()
+        if first:
+            _make_fresh(folder)
+        return (folder / ("stdout.txt" if first else "stderr.txt")).open("w+b")
+
+    def _write_inputs(self, folder: Path, values: dict[str, Any]) -> None:
+        for name, lines in self.templates.items():
+            (path := folder / name).parent.mkdir(parents=True, exist_ok=True)
+            with path.open("w", **AS_IS) as file:
+                for line in lines:
+                    copies = self.placeholders.expand(line, values)
+                    file.write(("" if line.endswith(("\n", "\r")) else "\n").join(copies))
+            if os.access(self.plan.templates[name], os.X_OK):
+                path.chmod(path.stat().st_mode | 0o100)
+
+    def _score(self, folder: Path, out: IO[bytes]) -> tuple[float, float | None]:
+        if (name := self.plan.output) is not None and not (folder / name).is_file():
+            raise Unreadable(f"it did not write {name}")
+        out.seek(0)
+        source = out.fileno() if name is None else folder / name
+        with open(source, encoding="utf-8", errors="replace", closefd=name is not None) as lines:
+            return self.scorer.read(lines)
+
+    def _failure(self, reason: str, words: list[str], err: IO[bytes], folder: Path) -> Exception:
+        err.seek(max(err.seek(0, io.SEEK_END) - QUOTED_BYTES, 0))
+        ending = COLOUR.sub("", err.read().decode(errors="replace")).splitlines()[-QUOTED_LINES:]
+        lines = [reason, f"command: {' '.join(words)}", f"files: {folder}"]
+        lines += ["stderr:", *(f"  {line}" for line in ending)] if ending else ["stderr: empty"]
+        for word in self.plan.command[1:] if self.in_folder else ():
+            if os.path.isfile(self.plan.here / word) and not os.path.exists(folder / word):
+                lines.append(f"It ran in its own folder, so write {{here}}/{word} for {word}.")
+        return ProgramFailed("\n".join(lines))
+
+
+def _read_template(path: Path) -> list[str]:
+    """Its lines, to be written back byte for byte."""
+    with path.open(**AS_IS) as file:
+        return file.readlines()
+
+
+def _make_fresh(folder: Path) -> None:
+    """An earlier attempt is moved aside: its output must be neither read nor lost."""
+    if folder.exists():
+        names = (folder.with_name(f"{folder.name}.earlier-{n}") for n in count(1))
+        folder.rename(next(name for name in names if not name.exists()))
+    folder.mkdir(parents=True)
+
+
+def _keep(folder: Path, out: IO[bytes], err: IO[bytes]) -> None:
+    _make_fresh(folder)
+    for name, stream in (("stdout.txt", out), ("stderr.txt", err)):
+        stream.seek(0)
+        with (folder / name).open("wb") as file:
+            shutil.copyfileobj(stream, file)

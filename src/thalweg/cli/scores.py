@@ -1,0 +1,130 @@
+"""Reads a program's result from what it printed, and never guesses."""
+
+import math
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+NUMBER = r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:[ed][+-]?\d+)?|nan|inf(?:inity)?)"
+ALONE = re.compile(NUMBER, re.IGNORECASE)
+LABEL = re.compile(r"objective\s*[:=]\s*(.*)", re.IGNORECASE)
+WITH_ERROR = re.compile(rf"({NUMBER})(?:(?:\s*(?:±|\+/?-)\s*|\s+)({NUMBER}))?", re.IGNORECASE)
+COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|\ufeff")
+# What shows that a pattern has caught only a part of a number:
+BEFORE, AFTER = re.compile(r"(\d\.?|(^|[\s=:(])-|\d[eE][+-]?)$"), re.compile(r"(\.|[eEdD][+-]?)?\d")
+# The running scores of cutechess-cli and c-chess-cli, and of fastchess.
+TALLIES = (
+    re.compile(r"Score of .* vs .*: (\d+) - (\d+) - \d+"),
+    re.compile(r"Games: \d+, Wins: (\d+), Losses: (\d+), Draws: \d+"),
+)
+MINUS_FIRST = re.compile(r"(Score|Results) of minus vs plus\b")
+MAX_QUOTED = 120
+
+
+class Unreadable(Exception):
+    """The output does not hold one clear result."""
+
+
+class Score(NamedTuple):
+    value: float
+    err: float | None = None
+
+
+class Scorer:
+    """With a `pattern`, nothing else counts. `take` chooses among results that differ."""
+
+    def __init__(self, pattern: str | None, take: str | None, paired: bool) -> None:
+        self.take, self.paired = take, paired
+        try:
+            self.pattern = None if pattern is None else re.compile(pattern)
+        except re.error as error:
+            raise ValueError(f"the pattern {pattern!r} is no regular expression: {error}") from None
+        if self.pattern is not None and not (self.pattern.groups == 1 or self._named):
+            raise ValueError(
+                f"the pattern {pattern!r} needs one group around the result, as in 'loss=(\\S+)',"
+                " or groups named value and err, or wins and losses"
+            )
+
+    @property
+    def _named(self) -> bool:
+        names = {} if self.pattern is None else self.pattern.groupindex
+        return "value" in names or {"wins", "losses"} <= set(names)
+
+    def read(self, lines: Iterable[str]) -> Score:
+        stated: list[str | re.Match[str]] = []  # the first and the last
+        count, last, differ, tally, sign = 0, "", False, None, 1
+        for line in filter(None, (COLOUR.sub("", line).strip() for line in lines)):
+            count, last = count + 1, line
+            for found in self._statements(line):
+                differ = differ or (bool(stated) and _words(found) != _words(stated[0]))
+                stated[1:] = [found]
+            if self.paired and self.pattern is None:
+                tally = next((found for form in TALLIES if (found := form.match(line))), tally)
+                sign = -1 if MINUS_FIRST.match(line) else sign
+        if stated:
+            ends = [stated[0], stated[-1]]
+            if differ and self.take is None:
+                first, final = (" ".join(_words(end)) for end in ends)
+                raise Unreadable(
+                    f"it gave several results, from {first} to {final}; --take last chooses"
+                )
+            return _score(ends[self.take != "first"])
+        if tally is not None:
+            return Score(sign * (float(tally[1]) - float(tally[2])))
+        if self.pattern is None and count == 1 and ALONE.fullmatch(last):
+            return Score(_number(last))
+        raise Unreadable(self._nothing_found(last))
+
+    def _statements(self, line: str) -> Iterable[str | re.Match[str]]:
+        if self.pattern is not None:
+            return self.pattern.finditer(line)
+        return [found[1]] if (found := LABEL.fullmatch(line)) else []
+
+    def _nothing_found(self, last: str) -> str:
+        if not last:
+            return "it printed nothing"
+        ending = f"Its output ends with {last[-MAX_QUOTED:]!r}"
+        if self.pattern is not None:
+            return f"no line matches the pattern {self.pattern.pattern!r}. {ending}"
+        wanted = "a match score, one number" if self.paired else "one number"
+        return f"it must print {wanted} or a line 'objective: 1.23', or have a --pattern. {ending}"
+
+
+def _words(found: str | re.Match[str]) -> list[str]:
+    return [found] if isinstance(found, str) else [group or "" for group in found.groups()]
+
+
+def _score(found: str | re.Match[str]) -> Score:
+    if isinstance(found, str):
+        if not (parts := WITH_ERROR.fullmatch(found)):
+            raise Unreadable(f"'objective: {found}' is not a number with, at most, its error")
+        return Score(_number(parts[1]), _error(parts[2]))
+    named = found.groupdict()
+    if "wins" in named and "losses" in named:
+        return Score(_number(_whole(found, "wins")) - _number(_whole(found, "losses")))
+    value = _number(_whole(found, "value" if "value" in named else 1))
+    return Score(value, _error(_whole(found, "err")) if named.get("err") else None)
+
+
+def _whole(found: re.Match[str], group: str | int) -> str:
+    line, (start, end) = found.string, found.span(group)
+    if found[group] and (BEFORE.search(line[:start]) or AFTER.match(line, end)):
+        raise Unreadable(f"the pattern takes {found[group]!r}, a part of a number, from {line!r}")
+    return found[group] or ""
+
+
+def _number(text: str) -> float:
+    if not ALONE.fullmatch(text := text.strip()):
+        raise Unreadable(f"its result, {text!r}, is not a number")
+    value = float(text.lower().replace("d", "e"))  # Fortran writes 1.0D+03
+    if not math.isfinite(value):
+        raise Unreadable(f"its result is {text}")
+    return value
+
+
+def _error(text: str | None) -> float | None:
+    if text is None or "n" in text.lower():  # NaN or infinite: unknown
+        return None
+    if (err := _number(text)) < 0:
+        raise Unreadable(f"the error of its result cannot be negative, but is {text}")
+    return err

@@ -1,0 +1,214 @@
+"""Finds the experiments in a spreadsheet."""
+
+import math
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from thalweg import Measurement
+from thalweg.cli.numerals import Numerals, readings
+from thalweg.cli.parameters import Declared
+from thalweg.cli.plan import Plan
+from thalweg.cli.tables import UNCOMPUTED, Table, candidate_tables
+from thalweg.cli.text import listed, plain, spelled, unknown
+
+PENDING, FAILED = ("", "pending"), ("failed", "fail", "failure", "nan")
+UNIT = re.compile(r"\s*(\([^()]*\)|\[[^\[\]]*\])$")
+MAX_TITLE_ROWS = 200
+
+
+class Experiment(NamedTuple):
+    """`result` is None while it is pending, and has the value NaN if it failed."""
+
+    row: int
+    x: dict[str, Any]
+    result: Measurement | None
+
+
+class Record(NamedTuple):
+    """The cells of one row, by the name of the column."""
+
+    row: int
+    cells: dict[str, Any]
+
+
+@dataclass
+class Sheet:
+    """`header` is the last one in the table, and is empty if the table is."""
+
+    table: Table | None = None
+    header: list[Any] = field(default_factory=list)
+    decimal: str = "."
+    experiments: list[Experiment] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def columns_in(row: list[Any], names: list[str]) -> dict[str, list[int]]:
+    """Where each name stands: as written, else loosely, else before a unit such as "(°C)"."""
+    found: dict[str, list[int]] = {}
+    texts = {i: cell.lstrip("'#").strip() for i, cell in enumerate(row) if isinstance(cell, str)}
+    for form in (str, plain, lambda text: plain(UNIT.sub("", text))):
+        places: dict[str, list[int]] = {}
+        for i, text in texts.items():
+            places.setdefault(form(text), []).append(i)
+        for name in names:
+            if name not in found and (key := name if form is str else plain(name)) in places:
+                found[name] = places.pop(key)
+                texts = {i: text for i, text in texts.items() if i not in found[name]}
+    return found
+
+
+def read_sheet(path: Path, plan: Plan) -> Sheet:
+    names = [*plan.parameters, plan.objective, *([plan.error] if plan.error else [])]
+    if len(set(names)) < len(names):
+        raise ValueError("the objective, its error and the parameters need different names")
+    table, start = _locate(path, names, plan.worksheet)
+    sheet = Sheet(table)
+    if start is None:
+        return sheet
+    records = _records(sheet, table, start, names, plan)
+    numeric = [n for n in names if n not in plan.parameters or not plan.parameters[n].options]
+    cells = (_without_percent(record.cells[name]) for record in records for name in numeric)
+    reader = Reader(plan, table, Numerals(cells, plan.decimal, table.points_usual))
+    sheet.experiments = [reader.experiment(record) for record in records]
+    sheet.decimal = reader.numerals.mark or ("," if table.delimiter == ";" else ".")
+    return sheet
+
+
+def _locate(path: Path, names: list[str], worksheet: str | None) -> tuple[Table, int | None]:
+    """The table that has these columns, and the index of its header; None if it is blank."""
+    tables = candidate_tables(path)
+    if worksheet is not None and tables[0].worksheet is not None:
+        titles = [str(table.worksheet) for table in tables]
+        if not (tables := [t for t in tables if plain(t.worksheet) == plain(worksheet)]):
+            raise unknown("worksheet", worksheet, titles)
+    headers = [
+        (len(columns_in(row, names)), table, i)
+        for table in tables
+        for i, row in enumerate(table.rows[:MAX_TITLE_ROWS])
+        if any(cell != "" for cell in row)
+    ]
+    if not headers:
+        tables[0].check()
+        return tables[0], None
+    count, table, start = max(headers, key=lambda header: header[0])
+    table.check()
+    if count < len(names):
+        row = table.rows[start]
+        missing = [name for name in names if name not in columns_in(row, names)]
+        raise ValueError(
+            f"{table} has no column {listed(missing)}. Row {start + 1} comes nearest to a header,"
+            f" with {listed(cell for cell in row if cell != '')}"
+        )
+    if len(rivals := {t.worksheet: None for found, t, _ in headers if found == count}) > 1:
+        raise ValueError(f"{path} has experiments in {listed(rivals)}: choose with --worksheet")
+    return table, start
+
+
+def _records(sheet: Sheet, table: Table, start: int, names: list[str], plan: Plan) -> list[Record]:
+    """The rows that hold experiments. A header may come again, with its columns in any order."""
+    records: list[Record] = []
+    columns: dict[str, list[int]] = {}
+    for number, row in enumerate(table.rows[start:], start + 1):
+        cells = {name: row[i] if i < len(row) else "" for name, (i,) in columns.items()}
+        if columns and _is_experiment(cells, row, plan):
+            if table.worksheet is None and any(row[len(sheet.header) :]):
+                raise ValueError(
+                    f"{table}, row {number} has more cells than the header: does a number or a"
+                    f" note hold a {table.delimiter!r} outside quotes?"
+                )
+            records.append(Record(number, cells))
+        elif len(found := columns_in(row, names)) == len(names):
+            if twice := [name for name, places in found.items() if len(places) > 1]:
+                raise ValueError(f"{table}, row {number} has two columns for {twice[0]!r}")
+            columns, sheet.header = found, row
+        elif any(cell != "" for cell in cells.values()):
+            sheet.notes.append(f"Row {number} is not an experiment, and is skipped.")
+    return records
+
+
+def _is_experiment(cells: dict[str, Any], row: list[Any], plan: Plan) -> bool:
+    """Units, remarks and comments are not: nothing in them can be read as a value."""
+    first = next((cell for cell in row if cell != ""), "")
+    if isinstance(first, str) and re.match(r"#(\s|$)", first):
+        return False
+    options = ((cells[name], p.options) for name, p in plan.parameters.items() if p.options)
+    return (
+        any(readings(cell) or re.match(r"[-+<>~]?\d", str(cell)) for cell in cells.values())
+        or any(cell != "" and _matches(cell, choices) for cell, choices in options)
+        or plain(cells[plan.objective]) in (*PENDING[1:], *FAILED)
+    )
+
+
+def _matches(cell: Any, options: tuple[Any, ...]) -> list[Any]:
+    """The options that a cell names: exactly, else loosely, else as the same number."""
+    text = spelled(cell)
+    numbers = set(readings(cell).values())
+    return (
+        [o for o in options if spelled(o) in (text, text.removeprefix("'"))]
+        or [o for o in options if plain(spelled(o)) == plain(text)]
+        or [o for o in options if numbers & set(readings(o).values())]
+    )
+
+
+def _without_percent(cell: Any) -> Any:
+    return cell.removesuffix("%") if isinstance(cell, str) else cell
+
+
+class Reader:
+    """Reads records, and names the row and the column of whatever it cannot read."""
+
+    def __init__(self, plan: Plan, table: Table, numerals: Numerals) -> None:
+        self.plan, self.table, self.numerals = plan, table, numerals
+        self._percent: bool | None = None
+
+    def experiment(self, record: Record) -> Experiment:
+        plan, values = self.plan, {}
+        for name, cell in record.cells.items():
+            try:
+                values[name] = self._value(name, cell)
+            except ValueError as error:
+                reason = f"it has {UNCOMPUTED}" if cell is UNCOMPUTED else error
+                where = f"{self.table}, row {record.row}, column {name!r}"
+                raise ValueError(f"{where}: {reason}") from None
+        value, err = values[plan.objective], values[plan.error] if plan.error else None
+        x = {name: values[name] for name in plan.parameters}
+        return Experiment(record.row, x, None if value is None else Measurement(value, err))
+
+    def _value(self, name: str, cell: Any) -> Any:
+        if name in self.plan.parameters:
+            return self._setting(self.plan.parameters[name], cell)
+        if name == self.plan.objective:
+            return self._result(cell)
+        err = None if cell == "" else self.numerals.read(_without_percent(cell))
+        if err is not None and err < 0:
+            raise ValueError(f"an error cannot be negative, but is {err:g}")
+        return err
+
+    def _setting(self, parameter: Declared, cell: Any) -> Any:
+        if matches := _matches(cell, parameter.options):
+            if len(matches) > 1:
+                raise ValueError(f"{cell!r} could be any of {listed(matches)}")
+            return matches[0]
+        if cell == "":
+            raise ValueError("it is empty. To leave the row out, begin it with '# '")
+        if parameter.options:
+            raise unknown("choice", spelled(cell), map(spelled, parameter.options))
+        value = self.numerals.read(cell)
+        if getattr(parameter.kind, "log", False) and value <= 0:
+            raise ValueError(f"{value:g} cannot lie on a log scale")
+        return value
+
+    def _result(self, cell: Any) -> float | None:
+        if plain(cell) in PENDING:
+            return None
+        if plain(cell) in FAILED:
+            return math.nan
+        number = _without_percent(cell)
+        if not readings(number):
+            raise ValueError(f"{cell!r} is not a number, 'failed', 'pending' or empty")
+        if self._percent not in (None, percent := number != cell):
+            raise ValueError(f"{cell!r} is unlike the rows above: only some results have a % sign")
+        self._percent = percent
+        return self.numerals.read(number)

@@ -1,0 +1,37 @@
+"""What `show`, `export` and `report` look at: a study, or a spreadsheet."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import thalweg
+from thalweg.cli.campaign import modelled, print_notes
+from thalweg.cli.plan import is_toml, read_plan
+from thalweg.cli.sheets import read_sheet
+
+SHEETS = (".csv", ".tsv", ".xlsx", ".xlsm")
+
+
+class Source(NamedTuple):
+    data: Path | thalweg.Optimizer
+    objective: str = "objective"
+
+    def optimizer(self) -> thalweg.Optimizer:
+        return thalweg.Optimizer(study=self.data) if isinstance(self.data, Path) else self.data
+
+    def result(self) -> thalweg.Result:
+        return thalweg.load(self.data) if isinstance(self.data, Path) else self.data.result()
+
+
+def open_source(path: Path, sheet: Path | None = None, worksheet: str | None = None) -> Source:
+    if path.suffix.lower() in SHEETS:
+        raise ValueError(f"a spreadsheet comes after its TOML file, as in: space.toml {path}")
+    if sheet is None and not is_toml(path):
+        return Source(path)
+    plan = read_plan(path, {"worksheet": worksheet})
+    if sheet is not None:
+        experiments = read_sheet(sheet, plan)
+        print_notes(plan, experiments)
+        return Source(modelled(plan, experiments), plan.objective)
+    if plan.study is None or not plan.study.exists():
+        raise ValueError(f"there is no study {plan.study}: run {path} first, or add a spreadsheet")
+    return Source(plan.study, plan.objective)
