@@ -12,7 +12,7 @@ import click
 from thalweg import History, Result, Trial, TrialState
 from thalweg.base.result import PRINTED_WIDTH, with_error
 
-TRIAL_FIELDS = "id x value err constraints state error started finished duration seed added".split()
+TRIAL_FIELDS = ("id", "x", *Trial._fields[Trial._fields.index("started") :], "duration")
 
 
 def as_data(value: Any) -> Any:

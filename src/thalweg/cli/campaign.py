@@ -45,7 +45,7 @@ class Planner:
     def __init__(self, plan: Plan, sheet: Sheet, count: int) -> None:
         self.plan, self.count = plan, count
         self.levelled = {name: p for name, p in plan.parameters.items() if p.levels}
-        keywords = plan.keywords() | {"batch_size": count}
+        keywords: dict[str, Any] = plan.keywords() | {"batch_size": count}
         for name, parameter in self.levelled.items():
             keywords["space"][name] = Real(0, len(parameter.levels) - 1, step=1)
         keywords["x0"] = keywords["x0"] and self._ranks(keywords["x0"])

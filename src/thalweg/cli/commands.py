@@ -42,11 +42,13 @@ class WithProgram(click.Command):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         cut = args.index("--") if "--" in args else len(args)
+        given, self.no_args_is_help = set(args), not args
         try:
             rest = super().parse_args(ctx, args[:cut])
         except click.UsageError as error:
-            if cut == len(args) and "extra argument" in error.message:
-                error.message += ". The program and its arguments go after --"
+            if "--" not in given and {"-p", "--param", "--engine"} & given:
+                advice = "The program and its arguments go after --"
+                raise click.UsageError(f"{error.format_message()}\n{advice}", ctx) from None
             raise
         ctx.params["command"] = args[cut + 1 :]
         return rest
@@ -76,7 +78,7 @@ def main(traceback: bool) -> None:
     """
 
 
-@main.command(cls=WithProgram, no_args_is_help=True)
+@main.command(cls=WithProgram)
 @click.argument("file", type=FILE, required=False)
 @click.option("--param", "-p", multiple=True, metavar="NAME=SPEC", help="A parameter; see above.")
 @click.option("--engine", type=FILE, help="A file of fishtest or OpenBench parameter lines.")

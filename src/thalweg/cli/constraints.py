@@ -80,7 +80,7 @@ def _linear(node: ast.expr, names: list[str]) -> np.ndarray:
     """The weight of each parameter, and then the constant."""
     terms = np.zeros(len(names) + 1)
     match node:
-        case ast.Constant(value) if is_number(value):
+        case ast.Constant(int() | float() as value) if is_number(value):
             terms[-1] = value
             return terms
         case ast.Name(name):

@@ -65,7 +65,9 @@ class Display:
         parts += [f"{self.failed} failed"] * bool(self.failed)
         parts.append(f"{timedelta(seconds=round(elapsed))} spent")
         if new:
-            parts.append(f"{timedelta(seconds=round(elapsed / new * (self.budget - self.done)))} left")
+            parts.append(
+                f"{timedelta(seconds=round(elapsed / new * (self.budget - self.done)))} left"
+            )
         return ", ".join(parts)
 
     def failure(self, line: str) -> None:
@@ -113,7 +115,9 @@ class Panel(Display):
         top.add_row(ProgressBar(self.budget or None, self.done, width=16), Text(self.headline))
         for label, text in self.best:
             best.add_row(Text(label, "bold"), Text(text))
-        failures = [Text(f, "red", no_wrap=True, overflow="ellipsis") for f in self._failures.copy()]
+        failures = [
+            Text(f, "red", no_wrap=True, overflow="ellipsis") for f in self._failures.copy()
+        ]
         return Group(top, best, *failures)
 
     def close(self) -> None:

@@ -90,7 +90,9 @@ def _listed(key: str, values: Any, start: Any) -> Declared:
         raise ValueError(f"{key} must be a list with something in it, not {values!r}")
     for i, value in enumerate(values):
         if not (is_number(value) or (key == "choices" and isinstance(value, str | bool))):
-            raise ValueError(f"{key} cannot hold {value!r}; text goes in choices, numbers in either")
+            raise ValueError(
+                f"{key} cannot hold {value!r}; text goes in choices, numbers in either"
+            )
         if value in values[:i]:
             raise ValueError(f"{key} has {value!r} twice")
     if start is not None and start not in values:

@@ -11,7 +11,7 @@ from typing import Any
 from thalweg.cli.constraints import Limit, read_limits
 from thalweg.cli.engines import read_engine
 from thalweg.cli.parameters import Declared, declare, from_flag
-from thalweg.cli.text import decode, is_number, spelled, unknown
+from thalweg.cli.text import MAX_QUOTED, decode, is_number, spelled, unknown
 
 SECONDS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 GOALS = {"minimize": False, "minimise": False, "maximize": True, "maximise": True}
@@ -153,7 +153,9 @@ def _checked(given: dict[str, Any], folder: Path, prefix: str) -> dict[str, Any]
         try:
             settings[key] = READERS[key](value)
         except ValueError as error:
-            raise ValueError(f"{prefix}{key.replace('_', '-') if prefix else key} {error}") from None
+            raise ValueError(
+                f"{prefix}{key.replace('_', '-') if prefix else key} {error}"
+            ) from None
     for key in settings.keys() & {"engine", "study"}:
         settings[key] = folder / settings[key]
     templates = settings.get("templates", {})
@@ -170,7 +172,10 @@ def _from_file(path: Path) -> dict[str, Any]:
         given = tomllib.loads("\n".join(text.splitlines()))
     except tomllib.TOMLDecodeError as error:
         advice = "" if is_toml(path) else ". The TOML file comes first; engine lines need --engine"
-        raise ValueError(f"{path} is not valid TOML: {error}{advice}") from None
+        place = re.search(r"line (\d+)", str(error))
+        line = "".join(text.splitlines()[int(place[1]) - 1 :][:1]) if place else ""
+        quoted = f", in {line[:MAX_QUOTED]!r}" * bool(line)
+        raise ValueError(f"{path} is not valid TOML: {error}{quoted}{advice}") from None
     try:
         return {"study": path.with_suffix(".db")} | _checked(given, path.parent, "")
     except ValueError as error:
@@ -207,7 +212,9 @@ def read_plan(path: Path | None, flags: dict[str, Any]) -> Plan:
     plan = Plan(here.absolute(), maximize=GOALS[settings.pop("goal", "minimize")], **settings)
     if plan.engine is not None:
         if plan.parameters or constraints or plan.method or plan.target is not None:
-            raise ValueError("an engine file takes no other parameters, constraints, method or target")
+            raise ValueError(
+                "an engine file takes no other parameters, constraints, method or target"
+            )
         plan.parameters, plan.method = read_engine(plan.engine, plan.decimal)
         plan.maximize = False  # a match always says by how much plus was better
     if not plan.parameters:

@@ -26,8 +26,12 @@ class Children:
         child = subprocess.Popen(arguments, stdin=subprocess.DEVNULL, start_new_session=True, **how)
         # `wait(timeout)` would poll, and so add up to 50 ms to a trial.
         woken = threading.Event()
-        waiter = threading.Thread(target=lambda: (child.wait(), woken.set()))
-        waiter.start()
+
+        def watch() -> None:
+            child.wait()
+            woken.set()
+
+        (waiter := threading.Thread(target=watch)).start()
         on_cancel(woken.set)
         in_time = woken.wait(self.timeout)
         status = child.returncode

@@ -18,6 +18,7 @@ from thalweg.cli.text import listed
 from thalweg.running.objective import RunningTrial
 
 BUILT_IN = ("seed", "trial", "folder", "here")
+STDOUT, STDERR = "stdout.txt", "stderr.txt"
 QUOTED_BYTES, QUOTED_LINES = 2000, 12  # of stderr in a trial's record; its folder has it all
 AS_IS: dict[str, Any] = {"encoding": "utf-8", "errors": "surrogateescape", "newline": ""}
 
@@ -116,7 +117,9 @@ class Program:
         folder = self.trials / str(trial.id)
         arguments = [word for text in plan.command for word in expand(text, values)]
         variables = {name: " ".join(expand(text, values)) for name, text in plan.env.items()}
-        with self._stream(folder, first=True) as out, self._stream(folder) as err:
+        if self.has_folder:
+            _make_fresh(folder)
+        with self._stream(folder / STDOUT) as out, self._stream(folder / STDERR) as err:
             try:
                 self._write_inputs(folder, values)
                 reason = self.children.run(
@@ -136,13 +139,9 @@ class Program:
             assigned = [f"{name}={shlex.quote(text)}" for name, text in variables.items()]
             raise self._failure(reason, [*assigned, shlex.join(arguments)], err, folder)
 
-    def _stream(self, folder: Path, first: bool = False) -> IO[bytes]:
+    def _stream(self, path: Path) -> IO[bytes]:
         """A file, since a pipe could fill up, or be held open by a child of the program."""
-        if not self.has_folder:
-            return tempfile.TemporaryFile()
-        if first:
-            _make_fresh(folder)
-        return (folder / ("stdout.txt" if first else "stderr.txt")).open("w+b")
+        return path.open("w+b") if self.has_folder else tempfile.TemporaryFile()
 
     def _write_inputs(self, folder: Path, values: dict[str, Any]) -> None:
         for name, lines in self.templates.items():
@@ -189,7 +188,7 @@ def _make_fresh(folder: Path) -> None:
 
 def _keep(folder: Path, out: IO[bytes], err: IO[bytes]) -> None:
     _make_fresh(folder)
-    for name, stream in (("stdout.txt", out), ("stderr.txt", err)):
+    for name, stream in ((STDOUT, out), (STDERR, err)):
         stream.seek(0)
         with (folder / name).open("wb") as file:
             shutil.copyfileobj(stream, file)

@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from thalweg.cli.text import MAX_QUOTED
+
 NUMBER = r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:[ed][+-]?\d+)?|nan|inf(?:inity)?)"
 ALONE = re.compile(NUMBER, re.IGNORECASE)
 LABEL = re.compile(r"objective\s*[:=]\s*(.*)", re.IGNORECASE)
@@ -18,7 +20,6 @@ TALLIES = (
     re.compile(r"Games: \d+, Wins: (\d+), Losses: (\d+), Draws: \d+"),
 )
 MINUS_FIRST = re.compile(r"(Score|Results) of minus vs plus\b")
-MAX_QUOTED = 120
 
 
 class Unreadable(Exception):
@@ -59,7 +60,7 @@ class Scorer:
                 differ = differ or (bool(stated) and _words(found) != _words(stated[0]))
                 stated[1:] = [found]
             if self.paired and self.pattern is None:
-                tally = next((found for form in TALLIES if (found := form.match(line))), tally)
+                tally = next(filter(None, (form.match(line) for form in TALLIES)), tally)
                 sign = -1 if MINUS_FIRST.match(line) else sign
         if stated:
             ends = [stated[0], stated[-1]]
@@ -101,14 +102,15 @@ def _score(found: str | re.Match[str]) -> Score:
         return Score(_number(parts[1]), _error(parts[2]))
     named = found.groupdict()
     if "wins" in named and "losses" in named:
-        return Score(_number(_whole(found, "wins")) - _number(_whole(found, "losses")))
+        return Score(_number(named["wins"] or "") - _number(named["losses"] or ""))
     value = _number(_whole(found, "value" if "value" in named else 1))
     return Score(value, _error(_whole(found, "err")) if named.get("err") else None)
 
 
 def _whole(found: re.Match[str], group: str | int) -> str:
     line, (start, end) = found.string, found.span(group)
-    if found[group] and (BEFORE.search(line[:start]) or AFTER.match(line, end)):
+    comma = end == found.end() and re.fullmatch(r"[+-]?\d+,\d", line[start : end + 2])
+    if found[group] and (comma or BEFORE.search(line[:start]) or AFTER.match(line, end)):
         raise Unreadable(f"the pattern takes {found[group]!r}, a part of a number, from {line!r}")
     return found[group] or ""
 

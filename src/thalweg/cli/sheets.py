@@ -15,6 +15,7 @@ from thalweg.cli.text import listed, plain, spelled, unknown
 
 PENDING, FAILED = ("", "pending"), ("failed", "fail", "failure", "nan")
 UNIT = re.compile(r"\s*(\([^()]*\)|\[[^\[\]]*\])$")
+SUMMARIES = ("total", "sum", "mean", "average", "median", "stdev", "std", "standarddeviation")
 MAX_TITLE_ROWS = 200
 
 
@@ -129,11 +130,13 @@ def _records(sheet: Sheet, table: Table, start: int, names: list[str], plan: Pla
 
 
 def _is_experiment(cells: dict[str, Any], row: list[Any], plan: Plan) -> bool:
-    """Units, remarks and comments are not: nothing in them can be read as a value."""
+    """Comments and totals are not, nor units and remarks, in which nothing reads as a value."""
     first = next((cell for cell in row if cell != ""), "")
     if isinstance(first, str) and re.match(r"#(\s|$)", first):
         return False
-    options = ((cells[name], p.options) for name, p in plan.parameters.items() if p.options)
+    options = [(cells[name], p.options) for name, p in plan.parameters.items() if p.options]
+    if plain(first).rstrip(":") in SUMMARIES and not any(_matches(first, o) for _, o in options):
+        return False
     return (
         any(readings(cell) or re.match(r"[-+<>~]?\d", str(cell)) for cell in cells.values())
         or any(cell != "" and _matches(cell, choices) for cell, choices in options)

@@ -159,7 +159,9 @@ def append_rows(table: Table, rows: list[list[Any]], decimal: str) -> None:
             return
         text, encoding = decode(table.path)
         newline = next((end for end in ("\r\n", "\n", "\r") if end in text), "\n")
-        added = newline * (text[-1:] not in "\r\n") + csv_text(rows, table.delimiter, decimal, newline)
+        added = newline * (text[-1:] not in "\r\n") + csv_text(
+            rows, table.delimiter, decimal, newline
+        )
         draft.write_bytes(table.path.read_bytes() + added.encode(encoding))
 
 

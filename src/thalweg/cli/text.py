@@ -11,14 +11,14 @@ from typing import Any
 from bs4.dammit import UnicodeDammit
 
 MAX_FILE_BYTES = 100_000_000
-MAX_LISTED = 12
+MAX_LISTED, MAX_QUOTED = 12, 120  # names, and characters, in a message
 
 
 def decode(path: Path) -> tuple[str, str]:
     """The text of a file and its encoding: by its byte-order mark, else UTF-8, else Windows'."""
     if path.stat().st_size > MAX_FILE_BYTES:
         raise ValueError(f"{path} is larger than the limit of {MAX_FILE_BYTES // 10**6} MB")
-    decoded = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"])
+    decoded = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252", "latin-1"])
     return decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
 
 

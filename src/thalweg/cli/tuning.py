@@ -82,12 +82,10 @@ def _workers(plan: Plan, program: Program) -> Iterator[ThreadPoolExecutor]:
         signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
     try:
         yield threads
-        threads.shutdown(cancel_futures=True)
-    except Terminated:
-        threads.shutdown(cancel_futures=True)
-        raise
     finally:
-        program.children.hurry.set()
-        threads.shutdown(cancel_futures=True)
-        if hangup:
-            signal.signal(signal.SIGHUP, signal.SIG_DFL)
+        try:
+            threads.shutdown(cancel_futures=True)
+        finally:
+            program.children.hurry.set()
+            if hangup:
+                signal.signal(signal.SIGHUP, signal.SIG_DFL)
