@@ -17,7 +17,7 @@ BAND = 1.96  # standard deviations in a 95% band
 WIDTH, COLUMNS = 10.0, 4  # inches, and the panels that share them
 LONGEST_LABEL, MOST_TICKS = 28, 12
 MOST_VECTOR = 300  # markers; more are stored as a picture, which keeps an SVG or a PDF light
-FENCE = 6  # interquartile ranges beyond the quartiles, past which a value would squash the rest
+FENCE = 2  # times the width of the middle 80%, beyond which a value would squash the rest
 
 
 def plain(text: object, longest: int = LONGEST_LABEL) -> str:
@@ -47,14 +47,20 @@ def single(ax: Axes | None, width: float, height: float) -> tuple[Figure, Axes]:
 
 
 def panels(
-    figure: Figure | None, count: int, height: float, most_across: int = COLUMNS, **options: Any
+    figure: Figure | None,
+    count: int,
+    height: float,
+    most_across: int = COLUMNS,
+    sharey: bool = False,
 ) -> tuple[Figure, list[Axes]]:
     """`count` panels of this height, in rows that are as full as can be."""
     down = math.ceil(count / most_across)
     across = math.ceil(count / down)
-    width, height = (6.5, 3.4) if count == 1 else (WIDTH, height * (1.2 if down == 1 else 1))
+    width, height = (
+        (6.5, 1.4 * height) if count == 1 else (WIDTH, height * (1.2 if down == 1 else 1))
+    )
     figure = prepared(figure, width, down * height + 0.4)
-    axes = figure.subplots(down, across, squeeze=False, **options).ravel().tolist()
+    axes = figure.subplots(down, across, squeeze=False, sharey=sharey).ravel().tolist()
     for spare in axes[count:]:
         spare.remove()
     return figure, [styled(ax) for ax in axes[:count]]
@@ -80,9 +86,13 @@ def legend(figure: Figure, axes: list[Axes]) -> None:
     look: dict[str, Any] = {"frameon": False, "fontsize": "small", "ncols": max(across, 1)}
     look |= {"handletextpad": 0.5, "columnspacing": 1.4, "borderaxespad": 0.2}
     if len(axes) == 1:
-        axes[0].legend(entries.values(), entries, loc="lower left", bbox_to_anchor=(0, 1), **look)
+        key = axes[0].legend(
+            entries.values(), entries, loc="lower left", bbox_to_anchor=(0, 1), **look
+        )
     else:
-        figure.legend(entries.values(), entries, loc="outside upper left", **look)
+        key = figure.legend(entries.values(), entries, loc="outside upper left", **look)
+    for line in key.get_lines():  # markers of large clouds are too faint to see alone
+        line.set(alpha=1, markersize=min(max(line.get_markersize(), 5), 11))
 
 
 def dots(ax: Axes, x: Any, y: Any, label: str | None = None, **look: Any) -> None:
@@ -107,11 +117,18 @@ def on_edge(ax: Axes, x: np.ndarray, top: bool, label: str, **look: Any) -> None
     dots(ax, x, y, label, transform=ax.get_xaxis_transform(), **look)
 
 
+def off_scale(ax: Axes, x: np.ndarray, y: np.ndarray) -> None:
+    """Arrowheads for those of the points that lie above or below the axes."""
+    low, high = ax.get_ylim()
+    on_edge(ax, x[y > high], True, "off the scale", marker="^", color=FAILED)
+    on_edge(ax, x[y < low], False, "off the scale", marker="v", color=FAILED)
+
+
 def usual_range(values: np.ndarray) -> tuple[float, float]:
     """The ends of the values, without those so far out that the rest could not be told apart."""
-    first, third = np.quantile(values, [0.25, 0.75])
-    reach = FENCE * (third - first) or math.inf
-    usual = values[(values >= first - reach) & (values <= third + reach)]
+    low, high = np.quantile(values, [0.1, 0.9])
+    reach = FENCE * (high - low) or math.inf
+    usual = values[(values >= low - reach) & (values <= high + reach)]
     return usual.min(), usual.max()
 
 

@@ -1,5 +1,6 @@
 """Plots of what a run did, which need no model."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,7 +10,7 @@ from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from thalweg.base.result import with_error
 from thalweg.plot import canvas
-from thalweg.plot.canvas import ANSWER, CROSS, FAILED, INFEASIBLE, MODEL, TRIAL, dots, hollow, plain
+from thalweg.plot.canvas import ANSWER, CROSS, INFEASIBLE, MODEL, TRIAL, dots, hollow, plain
 from thalweg.plot.findings import MOST_DRAWN, Findings, Source
 
 MOST_PATHS, MOST_ANSWERS, MOST_CONSTRAINTS = 12, 30, 12
@@ -36,15 +37,14 @@ def progress(source: Source, *, ax: Axes | None = None) -> Figure:
     _mark(ax, run, run.values, inside & run.infeasible, "infeasible", **hollow(INFEASIBLE))
     if not run.paired:
         _trends(ax, run)
-    for top in (True, False):
-        beyond = (run.values > ax.get_ylim()[1]) if top else (run.values < ax.get_ylim()[0])
-        ids = run.ids[run.some(beyond, MOST_DRAWN)]
-        canvas.on_edge(ax, ids, top, "off the scale", marker="^" if top else "v", color=FAILED)
+    shown = run.some(np.isfinite(run.values) & ~inside, MOST_DRAWN, early=_long(run))
+    canvas.off_scale(ax, shown, run.values[shown])
     worse = run.sign > 0
-    canvas.on_edge(ax, run.ids[run.some(run.failed, MOST_DRAWN)], worse, "failed", **CROSS)
-    canvas.on_edge(
-        ax, run.ids[run.some(run.pending, MOST_DRAWN)], worse, "pending", **hollow(TRIAL)
-    )
+    for marked, label, look in (
+        (run.failed, "failed", CROSS),
+        (run.pending, "pending", hollow(TRIAL)),
+    ):
+        canvas.on_edge(ax, run.some(marked, MOST_DRAWN, early=_long(run)), worse, label, **look)
     _trial_axis(ax, run)
     ax.set_ylabel("advantage of plus" if run.paired else plain(run.objective))
     ax.grid(axis="y", color=canvas.FAINT)
@@ -52,11 +52,16 @@ def progress(source: Source, *, ax: Axes | None = None) -> Figure:
     return figure
 
 
+def _long(run: Findings) -> bool:
+    """Whether the trials get a log axis, on which the start of the run can still be seen."""
+    return len(run.trials) > MOST_DRAWN and not run.paired
+
+
 def _mark(
     ax: Axes, run: Findings, heights: np.ndarray, marked: np.ndarray, label: str, **look: object
 ) -> None:
-    chosen = run.some(marked, 5 * MOST_DRAWN)
-    dots(ax, run.ids[chosen], heights[chosen], label, **look)
+    chosen = run.some(marked, 2 * MOST_DRAWN, early=_long(run))
+    dots(ax, chosen, heights[chosen], label, **look)
 
 
 def _value_axis(ax: Axes, run: Findings) -> np.ndarray:
@@ -69,8 +74,8 @@ def _value_axis(ax: Axes, run: Findings) -> np.ndarray:
         ax.set_yscale("log")
         canvas.log_ticks(ax.yaxis, low, high)
     else:
-        # The start of a long run is a small share of it, but is what its progress is measured from.
-        start = canvas.usual_range(values[: 2 * LEAST_STRETCH])
+        # The start of a run is a small share of it, but is what its progress is measured from.
+        start = canvas.usual_range(values[: 4 * LEAST_STRETCH])
         ends = np.concatenate([canvas.usual_range(values), start, needed])
         low, high = canvas.padded(ends.min(), ends.max())
     ax.set_ylim(low, high)
@@ -79,15 +84,17 @@ def _value_axis(ax: Axes, run: Findings) -> np.ndarray:
 
 def _trends(ax: Axes, run: Findings) -> None:
     good, result = run.measured & ~run.infeasible, run.result
-    ids, values, noisy = run.ids[good], run.values[good], result.noise > 0
+    ids, values, noisy = np.flatnonzero(good), run.values[good], result.noise > 0
     if len(ids):
         best = run.sign * np.minimum.accumulate(run.sign * values)
         steps = np.flatnonzero(np.diff(best, prepend=np.nan) != 0)
-        x, y = np.append(ids[steps], run.ids[-1]), np.append(best[steps], best[-1])
+        x, y = np.append(ids[steps], len(run.trials) - 1), np.append(best[steps], best[-1])
         label = "best measurement" if noisy else "best so far"
         ax.step(x, y, where="post", color=MODEL, lw=1 if noisy else 2, label=label)
     if noisy and (count := min(len(ids) // LEAST_STRETCH, STRETCHES)) > 3:
-        medians = ([np.median(part) for part in np.array_split(v, count)] for v in (ids, values))
+        spaced = np.geomspace if _long(run) else np.linspace
+        cuts = np.unique(spaced(len(ids) ** 0.5, len(ids), count)[:-1].astype(int))
+        medians = ([np.median(part) for part in np.split(v, cuts)] for v in (ids, values))
         ax.plot(*medians, color=canvas.INK, lw=1.8, label="running median")
     if np.isfinite(result.fun) and len(ids):
         ax.axhline(result.fun, color=ANSWER, lw=1.3, ls="--", label="expected at the answer")
@@ -96,8 +103,14 @@ def _trends(ax: Axes, run: Findings) -> None:
 
 
 def _trial_axis(ax: Axes, run: Findings, ticks: int = 9) -> None:
-    ax.set_xlim(canvas.padded(0, max(len(run.ids) - 1, 1), 0.02))
-    ax.xaxis.set_major_locator(MaxNLocator(ticks, integer=True, steps=[1, 2, 5, 10]))
+    last = max(len(run.trials) - 1, 1)
+    if _long(run):
+        ax.set_xscale("symlog", linthresh=10, linscale=0.5)
+        ax.set_xticks([0, *10 ** np.arange(1, math.log10(last + 2), 1 if ticks > 4 else 2)])
+        ax.set_xlim(-1, 1.2 * last)
+    else:
+        ax.xaxis.set_major_locator(MaxNLocator(ticks, integer=True, steps=[1, 2, 5, 10]))
+        ax.set_xlim(canvas.padded(0, last, 0.02))
     ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     ax.set_xlabel("comparison" if run.paired else "trial")
 
@@ -113,16 +126,16 @@ def paths(
     run = Findings.of(source)
     columns = run.columns(run.leading(MOST_PATHS) if parameters is None else parameters)
     figure, axes = canvas.panels(figure, len(columns), 1.8, 3)
-    ids, bad = run.ids[run.drawn], (run.failed | run.penalty)[run.drawn]
+    ids, bad = run.drawn, run.bad[run.drawn]
     for ax, j in zip(axes, columns, strict=True):
         values = run.scales[j].wrapped(run.points[:, j])
-        dots(ax, ids[~bad], values[~bad], "plus side" if run.paired else "trial")
-        dots(ax, ids[bad], values[bad], "failed", **CROSS)
+        dots(ax, ids[~bad], values[~bad], "middle of a pair" if run.paired else "trial")
+        dots(ax, ids[bad], values[bad], run.bad_label, **CROSS)
         ax.axhline(run.x[j], color=ANSWER, lw=1.3, ls="--", label="answer")
         canvas.lay_out(ax, "y", run.scales[j])
         _trial_axis(ax, run, 4)
-        ax.set(ylabel="", xlabel=ax.get_xlabel() if ax in axes[-3:] else "")
-        ax.set_title(plain(run.scales[j].name), fontsize="medium", loc="left")
+        ax.set_ylabel(plain(run.scales[j].name, 20))
+        ax.set_xlabel(ax.get_xlabel() if ax in axes[-3:] else "")
     canvas.legend(figure, axes)
     return figure
 
@@ -141,9 +154,8 @@ def constraints(source: Source, *, figure: Figure | None = None) -> Figure:
         inside = (values >= low) & (values <= high)
         _mark(ax, run, values, inside & (values <= 0), "met")
         _mark(ax, run, values, inside & (values > 0), "broken", **hollow(INFEASIBLE))
-        for top, beyond in ((True, values > high), (False, values < low)):
-            ids = run.ids[run.some(beyond, MOST_DRAWN)]
-            canvas.on_edge(ax, ids, top, "off the scale", marker="^" if top else "v", color=FAILED)
+        shown = run.some(np.isfinite(values) & ~inside, MOST_DRAWN)
+        canvas.off_scale(ax, shown, values[shown])
         ax.axhline(0, color=INFEASIBLE, lw=1)
         ax.set_ylabel(f"constraints[{k}]")
         _trial_axis(ax, run, 4)

@@ -9,11 +9,10 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 
 from thalweg.base.arrays import to_numpy
-from thalweg.base.parameters import Parameter
+from thalweg.base.parameters import Choice, Parameter, Real
 from thalweg.base.records import TrialState
 from thalweg.base.result import Result
 from thalweg.base.space import Space
-from thalweg.methods.model import evenly
 from thalweg.methods.protocol import Observations
 from thalweg.methods.samples import penalised
 from thalweg.methods.surrogate import MAX_PARAMETERS
@@ -48,6 +47,10 @@ class Findings:
         (n,): whether the value is a stand-in for failure, such as 1e30.
     constraints
         (n, k), as measured.
+    x, x_err
+        (p,), the answer as numbers, of the first 1,000 parameters; NaN where it has no error.
+    drawn, points
+        The positions of the trials that are drawn, (m,), and their parameters, (m, p).
     """
 
     def __init__(self, source: Source, objective: str = "objective") -> None:
@@ -73,7 +76,6 @@ class Findings:
 
     def _read_trials(self) -> None:
         trials = self.trials
-        self.ids = np.array([t.id for t in trials], int) // (1 + self.paired)
         self.values = np.array([t.value for t in trials], float)
         self.errors = np.array([t.err for t in trials], float)
         self.failed = np.array([t.state is TrialState.FAILED for t in trials], bool)
@@ -88,26 +90,38 @@ class Findings:
         seen = Observations(np.empty((len(trials), 0)), self.sign * self.values, *facts)
         self.penalty = penalised(seen) & (not self.paired)
         self.measured = np.isfinite(self.values) & ~self.penalty
+        self.bad = self.failed | self.penalty
+        self.bad_label = "failed or penalised" if self.penalty.any() else "failed"
         self.kept = np.array([t.row is not None for t in trials], bool)
 
     def _read_answer(self) -> None:
         x, x_err, count = self.result.x, self.result.x_err, len(self.parameters)
         self.x = _row(x, self.parameters)
         self.x_err = np.full(count, np.nan) if x_err is None else _numbers(x_err)[:count]
-        self.drawn = self.some(self.kept, MOST_DRAWN)
+        self.drawn = self.some(self.kept, MOST_DRAWN, early=not self.paired)
         self.points = self.rows(self.drawn)
         self.scales = scales_for(self.parameters, np.vstack([self.points, self.x]))
+        if self.paired:  # the search itself lies between the two sides
+            middle = (self.points + self.rows(self.drawn, side=1)) / 2
+            between = [not (scale.options or scale.periodic) for scale in self.scales]
+            self.points = np.where(between & np.isfinite(middle), middle, self.points)
 
-    def some(self, marked: np.ndarray, most: int) -> np.ndarray:
-        """The positions of the `marked` trials, or of a fixed random sample of `most` of them."""
+    def some(self, marked: np.ndarray, most: int, early: bool = False) -> np.ndarray:
+        """The positions of the `marked` trials, or of a fixed random sample of `most` of them.
+
+        With `early`, each doubling of the run gets the same share: its start ranges most widely.
+        """
         positions = np.flatnonzero(marked)
-        return positions[evenly(len(positions), most)]
+        if len(positions) <= most:
+            return positions
+        waits = np.random.default_rng(0).exponential(size=len(positions))
+        return np.sort(positions[np.argsort(waits * (positions + 1) ** early)[:most]])
 
-    def rows(self, positions: np.ndarray) -> np.ndarray:
-        """Those trials' parameters as numbers, (m, p); NaN where not kept."""
+    def rows(self, positions: np.ndarray, side: int = 0) -> np.ndarray:
+        """Those trials' parameters, (m, p), or the minus `side` of their pairs; NaN if not kept."""
         rows = np.full((len(positions), len(self.parameters)), np.nan)
         for row, i in zip(rows, positions.tolist(), strict=True):
-            if (own := self.trials[i].row) is not None:
+            if (own := self.result.history[self.trials[i].id + side].row) is not None:
                 row[:] = to_numpy(own[: len(row)])
         return rows
 
@@ -127,7 +141,7 @@ class Findings:
     def model(self) -> Model:
         if self.why_no_model:
             raise ValueError(f"this run has no model to draw: {self.why_no_model}")
-        chosen = self.some(self.measured & self.kept, MOST_MODELLED)
+        chosen = self.some(self.measured & self.kept, MOST_MODELLED, early=True)
         own = self._optimizer if len(self.trials) <= MOST_MODELLED else None
         data = self.rows(chosen), self.values[chosen], self.errors[chosen]
         return Model(self.scales, *data, maximize=self.sign < 0, optimizer=own)
@@ -171,7 +185,8 @@ def _row(x: Any, parameters: Mapping[str, Parameter]) -> np.ndarray:
     if not isinstance(x, Mapping):
         return _numbers(x)[: len(parameters)]
     shown = {name: x[name] for name in parameters}
-    return Space(shown, space=parameters).read(shown)
+    kinds = {name: p if isinstance(p, Choice) else Real(0, 1) for name, p in parameters.items()}
+    return Space(space=kinds).read(shown)
 
 
 def _problem(source: Result | Optimizer) -> tuple[dict[str, Parameter], bool, bool]:
@@ -183,6 +198,6 @@ def _problem(source: Result | Optimizer) -> tuple[dict[str, Parameter], bool, bo
         raise ValueError("this Result has no trials to draw")
     paired = any(trial.state is TrialState.COMPARED for trial in source.history)
     # A Result does not state its goal, but its answer lies on the better side of the usual value.
-    values = [t.value for t in source.history if t.state is TrialState.COMPLETE]
-    maximize = bool(values) and source.fun > np.median(values)
+    values = [t.value for t in source.history if max(t.constraints, default=0) <= 0]
+    maximize = np.nansum(np.sign(source.fun - np.array(values))) > 0
     return parameters_of(space.declared), maximize, paired

@@ -14,10 +14,11 @@ from matplotlib.figure import Figure
 from thalweg.plot import canvas
 from thalweg.plot.canvas import BAND, CROSS, INFEASIBLE, MODEL, STAR, TRIAL, dots, hollow, plain
 from thalweg.plot.findings import Findings, Source
-from thalweg.plot.scales import Scale
+from thalweg.plot.scales import Scale, rounded
 
 MOST_SLICES, MOST_BARS, MOST_PAIRED = 12, 20, 4
 SLICE_POINTS, CONTOUR_POINTS, CONTOUR_BANDS = 80, 28, 12
+BEYOND = 0.5  # of the measured values' range: how far outside it predictions are shown
 NEAR = 0.1  # of the other parameters' ranges: trials this close to a slice should lie on it
 
 
@@ -46,16 +47,21 @@ def slices(
             (measured & infeasible, "infeasible", hollow(INFEASIBLE) | {"zorder": 0.9}),
         ):
             dots(ax, tried[chosen], values[chosen], label, **look)
-        bad = (run.failed | run.penalty)[run.drawn]
-        canvas.on_edge(ax, tried[bad], run.sign > 0, "failed", **CROSS)
+        canvas.on_edge(ax, tried[run.bad[run.drawn]], run.sign > 0, run.bad_label, **CROSS)
         ax.plot(run.x[j], expected, ls="", label="answer", zorder=4, clip_on=False, **STAR)
         canvas.lay_out(ax, "x", scale)
         ends += [mean - std, mean + std]
-    heights = np.concatenate([*ends, canvas.usual_range(model.values)])
+    heights = np.hstack([_capped(run, np.hstack(ends)), canvas.usual_range(model.values), expected])
     axes[0].set_ylim(canvas.padded(heights.min(), heights.max()))
     figure.supylabel(plain(run.objective), size="medium")
     canvas.legend(figure, axes)
     return figure
+
+
+def _capped(run: Findings, predicted: np.ndarray) -> np.ndarray:
+    """Far beyond the measured values the model only guesses, and would squash all that is known."""
+    values = run.model.values
+    return predicted.clip(*canvas.padded(values.min(), values.max(), BEYOND))
 
 
 def _near_slices(run: Findings, columns: list[int]) -> list[np.ndarray]:
@@ -86,22 +92,35 @@ def importance(source: Source, *, ax: Axes | None = None) -> Figure:
     """How much each parameter moves the objective, in the objective's units; the leading 20.
 
     A bar is the standard deviation of the model's mean as that parameter alone varies over its
-    range, averaged over settings of the others: the root of Sobol's total effect.
+    range, averaged over settings of the others: the root of Sobol's total effect. Two marks show
+    it in models of separate halves of the trials: where they are far apart, it is not yet known.
     """
     run = Findings.of(source)
     effects = run.model.effects
     columns = sorted(run.leading(MOST_BARS), key=lambda j: -effects[j])
     figure, ax = canvas.single(ax, *importance_size(run))
-    bars = ax.barh(range(len(columns)), effects[columns], height=0.62, color=MODEL)
-    ax.bar_label(
-        bars, [f"{float(f'{e:.2g}'):g}" for e in effects[columns]], padding=3, size="small"
-    )
+    lines, halves = np.arange(len(columns)), run.model.effects_by_half[:, columns]
+    ax.barh(lines, effects[columns], height=0.62, color=MODEL, label="from all trials")
+    look = {"marker": "d", "ms": 5, "alpha": 1, "color": canvas.INK, "mec": "white", "mew": 0.6}
+    dots(ax, halves.ravel(), np.tile(lines, len(halves)), "from each half of them", **look)
+    ends = np.vstack([effects[columns], halves]).max(0)
+    for line, j in enumerate(columns):
+        ax.text(
+            1,
+            line,
+            rounded(effects[j]),
+            va="center",
+            ha="right",
+            size="small",
+            transform=ax.get_yaxis_transform(),
+        )
     ax.set_yticks(range(len(columns)), [plain(run.scales[j].name) for j in columns])
     spare = max(5 - len(columns), 0) / 2  # so that one or two bars are not as thick as a wall
-    ax.set(ylim=(len(columns) - 0.4 + spare, -0.6 - spare), xlim=(0, 1.18 * effects.max() or 1))
-    ax.set_xlabel(f"standard deviation of {plain(run.objective)} due to it")
+    ax.set(ylim=(len(columns) - 0.4 + spare, -0.6 - spare), xlim=(0, 1.2 * ends.max() or 1))
+    ax.set_xlabel(f"effect on {plain(run.objective)}")
     ax.tick_params(axis="y", length=0, labelsize="medium")
     ax.locator_params(axis="x", nbins=5)
+    canvas.legend(figure, [ax])
     return figure
 
 
@@ -123,9 +142,9 @@ def contours(
     if not (pairs := list(combinations(dict.fromkeys(columns), 2))):
         raise ValueError("contours need two free parameters; `slices` draws one")
     figure, axes = canvas.panels(figure, len(pairs), 2.7 if len(pairs) > 3 else 2.4, 3)
-    grids = [np.meshgrid(*(run.scales[j].grid(CONTOUR_POINTS) for j in pair)) for pair in pairs]
+    grids = [_grid([run.scales[j] for j in pair]) for pair in pairs]
     means = [
-        model.through(run.x, dict(zip(pair, grid, strict=True)))[0]
+        _capped(run, model.through(run.x, dict(zip(pair, grid, strict=True)))[0])
         for pair, grid in zip(pairs, grids, strict=True)
     ]
     levels = _levels(np.concatenate([mean.ravel() for mean in means]), run.sign)
@@ -135,7 +154,10 @@ def contours(
         if all(run.scales[j].levels is None for j in pair):
             ax.contourf(*grid, mean, levels, cmap=cmap, norm=norm)
         else:
-            edges = (_edges(run.scales[j]) for j in pair)
+            edges = (
+                _edges(run.scales[pair[0]], grid[0][0]),
+                _edges(run.scales[pair[1]], grid[1][:, 0]),
+            )
             ax.pcolormesh(*edges, mean, rasterized=True, cmap=cmap, norm=norm)
         _overlay(ax, run, pair)
     bar = figure.colorbar(ScalarMappable(norm, cmap), ax=axes, aspect=30, pad=0.02)
@@ -145,6 +167,11 @@ def contours(
     bar.outline.set_linewidth(0)
     canvas.legend(figure, axes)
     return figure
+
+
+def _grid(scales: list[Scale]) -> Sequence[np.ndarray]:
+    smooth = all(scale.levels is None for scale in scales)
+    return np.meshgrid(*(s.grid(CONTOUR_POINTS if smooth else SLICE_POINTS) for s in scales))
 
 
 def _distinct(levels: np.ndarray) -> list[str]:
@@ -160,9 +187,9 @@ def _levels(values: np.ndarray, sign: int) -> np.ndarray:
     return low + (high - low) * (shares if sign > 0 else 1 - shares[::-1])
 
 
-def _edges(scale: Scale) -> np.ndarray:
+def _edges(scale: Scale, grid: np.ndarray) -> np.ndarray:
     """Of the cells about the grid's points."""
-    centres = scale.straight(scale.grid(CONTOUR_POINTS))
+    centres = scale.straight(grid)
     half = np.ptp(centres) / max(len(centres) - 1, 1) / 2 or 0.5
     edges = np.hstack([centres[0] - half, (centres[1:] + centres[:-1]) / 2, centres[-1] + half])
     return np.exp(edges) if scale.log else edges
@@ -177,7 +204,7 @@ def _overlay(ax: Axes, run: Findings, pair: tuple[int, ...]) -> None:
             {"color": canvas.INK, "mec": "white", "mew": 0.3},
         ),
         (run.measured & run.infeasible, "infeasible", hollow(INFEASIBLE)),
-        (run.failed | run.penalty, "failed", CROSS),
+        (run.bad, run.bad_label, CROSS),
         (run.pending, "pending", hollow(canvas.ANSWER)),
     ):
         chosen = np.flatnonzero(marked[run.drawn])
@@ -199,13 +226,17 @@ def predictions(source: Source, *, ax: Axes | None = None) -> Figure:
     if not len(values):
         raise ValueError("the model cannot be tested, since every trial is at the same point")
     figure, ax = canvas.single(ax, canvas.WIDTH / 2, 3.4)
-    ax.hlines(values, mean - BAND * std, mean + BAND * std, color=MODEL, alpha=0.2, lw=1)
+    if len(values) <= canvas.MOST_VECTOR:
+        ax.hlines(values, mean - BAND * std, mean + BAND * std, color=MODEL, alpha=0.2, lw=1)
     dots(ax, mean, values, color=MODEL)
-    ends = canvas.padded(min(values.min(), mean.min()), max(values.max(), mean.max()))
+    both = np.hstack([canvas.usual_range(values), canvas.usual_range(mean)])
+    ends = canvas.padded(both.min(), both.max())
     ax.plot(ends, ends, color=TRIAL, lw=1, ls="--", zorder=1)
     name = plain(run.objective)
     ax.set(xlim=ends, ylim=ends, xlabel=f"predicted {name}", ylabel=f"measured {name}")
     ax.locator_params(nbins=5)
     score = "" if math.isnan(test.explained) else f"R² = {test.explained:.2f} on "
-    ax.set_title(f"{score}{len(values)} unseen trials", loc="left", size="small")
+    hidden = ((np.fmin(values, mean) < ends[0]) | (np.fmax(values, mean) > ends[1])).sum()
+    beyond = f", {hidden} off the scale" if hidden else ""
+    ax.set_title(f"{score}{len(values):,} unseen trials{beyond}", loc="left", size="small")
     return figure

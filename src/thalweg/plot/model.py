@@ -15,7 +15,7 @@ from thalweg.running.optimizer import Optimizer
 
 MOST_MODELLED = 1500  # trials; a prediction's cost grows with their square, and a page makes 10,000
 EFFECT_QUERIES, LEAST_BASES = 4096, 16  # in all, and for each parameter
-FOLDS, ENOUGH_TESTED = 5, 60  # trials held out, after which no further fold is fitted
+FOLDS, PLENTY = 5, 300  # with this many trials, a model of half of them is nearly as good
 
 
 class HeldOut(NamedTuple):
@@ -69,28 +69,55 @@ class Model:
         It is the root of Sobol's total effect, by Jansen's estimator ½E[(f(x) − f(x′))²], where x′
         is x with that parameter drawn again.
         """
+        return self._effects_in(self._optimizer)
+
+    @cached_property
+    def effects_by_half(self) -> np.ndarray:
+        """The effects in models of two separate halves of the trials, (2, p); (0, p) if too few."""
+        effects = [self._effects_in(model) for _, model in self._halves]
+        return np.reshape(effects, (len(effects), len(self.scales)))
+
+    @property
+    def agreement(self) -> float:
+        """The share of all the effect that the two halves give to the same parameters.
+
+        Parameters that moved together can stand in for each other, and a model that has picked the
+        wrong ones may still predict well. Only other trials show that up.
+        """
+        if not (len(self.effects_by_half) and self.effects_by_half.any(1).all()):
+            return math.nan
+        squares = (self.effects_by_half / self.effects_by_half.max(1, keepdims=True)) ** 2
+        return (squares / squares.sum(1, keepdims=True)).min(0).sum()
+
+    def _effects_in(self, model: Optimizer) -> np.ndarray:
         count = len(self.scales)
         bases = max(2 ** int(math.log2(EFFECT_QUERIES / (count + 1))), LEAST_BASES)
         cube = qmc.Sobol(2 * count, rng=0).random(bases).reshape(bases, 2, count)
         draws = np.stack([s.from_unit(cube[..., j]) for j, s in enumerate(self.scales)], axis=-1)
         rows, each = np.tile(draws[:, 0], (count + 1, 1, 1)), np.arange(count)
         rows[each + 1, :, each] = draws[:, 1].T
-        mean = self.predict(rows.reshape(-1, count))[0].reshape(count + 1, bases)
+        mean = model.predict(self._points(rows.reshape(-1, count)))[0].reshape(count + 1, bases)
         return np.sqrt(np.mean((mean[1:] - mean[0]) ** 2, axis=1) / 2)
 
     @cached_property
     def held_out(self) -> HeldOut:
-        """Cross-validation, in which repeats of a point are held out together."""
-        distinct, point = np.unique(self.rows, axis=0, return_inverse=True)
-        fold = np.random.default_rng(0).permutation(len(distinct))[point] % FOLDS
-        mean, std = np.full((2, len(fold)), np.nan)
-        for k in range(min(FOLDS, len(distinct)) if len(distinct) > 1 else 0):
-            unseen = self._points(self.rows[fold == k])
-            mean[fold == k], std[fold == k] = self._given(np.flatnonzero(fold != k)).predict(unseen)
-            if (fold <= k).sum() >= ENOUGH_TESTED:
-                break
+        """Cross-validation: by halves where there are trials to spare, and otherwise by fifths."""
+        mean, std = np.full((2, len(self.values)), np.nan)
+        for unseen, model in self._halves if len(mean) >= PLENTY else self._folds(FOLDS):
+            mean[unseen], std[unseen] = model.predict(self._points(self.rows[unseen]))
         tested = ~np.isnan(mean)
         return HeldOut(self.values[tested], mean[tested], std[tested])
+
+    @cached_property
+    def _halves(self) -> list[tuple[np.ndarray, Optimizer]]:
+        return self._folds(2)
+
+    def _folds(self, count: int) -> list[tuple[np.ndarray, Optimizer]]:
+        """Each fold's trials, with a model of the others. Repeats of a point stay together."""
+        distinct, point = np.unique(self.rows, axis=0, return_inverse=True)
+        fold = np.random.default_rng(0).permutation(len(distinct))[point] % count
+        used = np.unique(fold) if len(distinct) > 1 else ()
+        return [(fold == k, self._given(np.flatnonzero(fold != k))) for k in used]
 
     def _given(self, chosen: np.ndarray) -> Optimizer:
         space = {

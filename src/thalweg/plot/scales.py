@@ -112,3 +112,8 @@ def scales_for(parameters: Mapping[str, Parameter], rows: np.ndarray) -> list[Sc
 
 def number(value: float) -> str:
     return "" if math.isnan(value) else f"{value:.6g}"
+
+
+def rounded(value: float) -> str:
+    """To two digits, and 1200 rather than 1.2e+03."""
+    return f"{float(f'{value:.2g}'):g}"

@@ -23,7 +23,8 @@ from thalweg.report import tables
 STYLE = {"svg.fonttype": "none", "svg.hashsalt": "thalweg", "font.size": 9.5}
 STYLE |= dict.fromkeys(("text.color", "axes.labelcolor", "xtick.color", "ytick.color"), canvas.INK)
 RASTER_DPI = 170  # for clouds of points
-POOR_FIT = 0.3  # R² on unseen trials, below which the reader is told to doubt the model
+# Below these, the reader is told to doubt the model: R² on unseen trials, and `Model.agreement`.
+POOR_FIT, POOR_AGREEMENT = 0.3, 0.5
 
 
 def write_report(
@@ -60,7 +61,6 @@ def write_report(
         loader=jinja2.PackageLoader("thalweg.report", "."),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
         lstrip_blocks=True,
     )
     environment.filters["count"] = "{:,}".format
@@ -70,6 +70,7 @@ def write_report(
         tables=tables,
         pictures=pictures,
         doubtful="predictions" in pictures and run.model.held_out.explained < POOR_FIT,
+        unsettled="importance" in pictures and run.model.agreement < POOR_AGREEMENT,
         free=sum(scale.free for scale in run.scales),
         most_slices=MOST_SLICES,
         most_bars=MOST_BARS,

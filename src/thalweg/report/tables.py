@@ -12,7 +12,7 @@ from thalweg.base.parameters import Choice
 from thalweg.base.result import with_error
 from thalweg.plot.course import answer_text, error_bar
 from thalweg.plot.findings import Findings
-from thalweg.plot.scales import Scale, number
+from thalweg.plot.scales import Scale, number, rounded
 
 MOST_LISTED = 500  # trials; of more, a selection is listed
 BEST, LATEST, UNFINISHED = 200, 200, 50
@@ -54,13 +54,13 @@ def facts(run: Findings) -> list[tuple[str, str, str]]:
             with_error(float(result.fun), result.fun_err) if result.fun_err else number(result.fun)
         )
         remark = "± one standard error" if result.fun_err > 0 else ""
-        cards.append((f"Expected {run.objective}" if remark else run.objective, value, remark))
+        cards.append((f"{'Expected' if remark else 'Best'} {run.objective}", value, remark))
     marks = {"failed": run.failed, "penalised": run.penalty, "infeasible": run.infeasible}
     counts = [(int(m.sum()), name) for name, m in (marks | {"pending": run.pending}).items()]
     remark = ", ".join(f"{count:,} {name}" for count, name in counts if count)
     cards.append(("Comparisons" if run.paired else "Trials", f"{len(run.trials):,}", remark))
     if result.noise > 0 and not run.paired:
-        cards.append(("Noise", f"{float(f'{result.noise:.2g}'):g}", "of one measurement"))
+        cards.append(("Noise", rounded(result.noise), "of one measurement"))
     if own := [t for t in run.trials if not t.added and t.finished]:
         seconds = max(t.finished or 0 for t in own) - min(t.started for t in own)
         cards.append(("Time", _duration(seconds), "first trial to last"))
@@ -95,6 +95,7 @@ def _kind(scale: Scale, value: float) -> str:
         return "of " + ", ".join(map(str, scale.options))
     at_bound = value in (parameter.low, parameter.high) and not scale.periodic
     marks = {"log": scale.log, "periodic": scale.periodic, "at a bound": at_bound}
+    marks["range searched"] = (scale.low, scale.high) != (parameter.low, parameter.high)
     return ", ".join(name for name, holds in marks.items() if holds)
 
 
@@ -107,7 +108,7 @@ def causes(run: Findings) -> list[Cause]:
     for group in sorted(groups.values(), key=len, reverse=True):
         text, half = (run.trials[group[-1]].error or "").strip(), LONGEST_ERROR // 2
         text = f"{text[:half]}\n…\n{text[-half:]}" if len(text) > LONGEST_ERROR else text
-        found.append(Cause(run.ids[group].tolist(), text.partition("\n")[0][:200], text))
+        found.append(Cause([run.trials[i].id for i in group], text.partition("\n")[0][:200], text))
     return found
 
 
@@ -123,7 +124,7 @@ def trial_table(run: Findings) -> tuple[list[str], list[tuple[str, list[str]]]]:
     for i, row in zip(chosen.tolist(), run.rows(chosen).tolist(), strict=True):
         trial = run.trials[i]
         state = "penalty" if run.penalty[i] else "infeasible" if run.infeasible[i] else trial.state
-        cells = [str(run.ids[i]), state, *(number(column[i]) for column in numbers.values())]
+        cells = [str(trial.id), state, *(number(column[i]) for column in numbers.values())]
         cells += [run.scales[j].text(row[j]) for j in columns]
         seconds = "" if trial.added or trial.duration is None else f"{trial.duration:.3f}"
         lines.append((str(state), cells + [seconds] * timed))
