@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import BoundaryNorm, ListedColormap
 from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
 
 from thalweg.plot import canvas
 from thalweg.plot.canvas import BAND, CROSS, INFEASIBLE, MODEL, STAR, TRIAL, dots, hollow, plain
@@ -31,7 +32,8 @@ def slices(
     resized and drawn on, in place of a new pyplot one.
     """
     run = Findings.of(source)
-    model, ends = run.model, []
+    model = run.model
+    ends: list[ArrayLike] = []
     columns = run.columns(run.leading(MOST_SLICES) if parameters is None else parameters)
     figure, axes = canvas.panels(figure, len(columns), 2.3, sharey=True)
     expected = model.predict(run.x[None])[0]
@@ -50,8 +52,11 @@ def slices(
         canvas.on_edge(ax, tried[run.bad[run.drawn]], run.sign > 0, run.bad_label, **CROSS)
         ax.plot(run.x[j], expected, ls="", label="answer", zorder=4, clip_on=False, **STAR)
         canvas.lay_out(ax, "x", scale)
-        ends += [mean - std, mean + std]
-    heights = np.hstack([_capped(run, np.hstack(ends)), canvas.usual_range(model.values), expected])
+        # Among many trials, those far from the slices need not all be in view.
+        shown = values[measured & (near | (len(values) <= canvas.MOST_VECTOR))]
+        ends += [_capped(run, mean - std), _capped(run, mean + std)]
+        ends += [canvas.usual_range(shown)] if len(shown) else []
+    heights = np.hstack([*ends, expected])
     axes[0].set_ylim(canvas.padded(heights.min(), heights.max()))
     figure.supylabel(plain(run.objective), size="medium")
     canvas.legend(figure, axes)
@@ -100,9 +105,9 @@ def importance(source: Source, *, ax: Axes | None = None) -> Figure:
     columns = sorted(run.leading(MOST_BARS), key=lambda j: -effects[j])
     figure, ax = canvas.single(ax, *importance_size(run))
     lines, halves = np.arange(len(columns)), run.model.effects_by_half[:, columns]
-    ax.barh(lines, effects[columns], height=0.62, color=MODEL, label="from all trials")
+    ax.barh(lines, effects[columns], height=0.62, color=MODEL, label="all trials")
     look = {"marker": "d", "ms": 5, "alpha": 1, "color": canvas.INK, "mec": "white", "mew": 0.6}
-    dots(ax, halves.ravel(), np.tile(lines, len(halves)), "from each half of them", **look)
+    dots(ax, halves.ravel(), np.tile(lines, len(halves)), "each half of the trials", **look)
     ends = np.vstack([effects[columns], halves]).max(0)
     for line, j in enumerate(columns):
         ax.text(
