@@ -217,6 +217,19 @@ def test_a_noisy_constraint_is_not_met_by_luck(seed):
     assert 0.5 <= r.x[0] < 0.58
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_wins_and_losses_are_recognised_as_noise(seed):
+    games = np.random.default_rng(seed)
+    r = minimize(
+        lambda x: float(games.random() < 0.3 + q(x)),
+        bounds=SQUARE,
+        budget=20,
+        method="bo",
+        rng=seed,
+    )
+    assert min(r.noise, r.fun_err) > 0.05
+
+
 def test_faint_noise_costs_no_accuracy():
     noise = np.random.default_rng(0)
     r = minimize(

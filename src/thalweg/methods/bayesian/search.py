@@ -23,6 +23,7 @@ REFIT_SHARE, MOST_UNFITTED = 0.04, 10  # new results, as a share and a count, th
 MOST_SUPPOSED = 100  # pending and failed points that a model takes note of
 MOST_REPEATS = 12  # made only to learn the noise, which they then give to about a fifth
 MOST_EQUAL_REPEATS = 4  # after the first, before equal repeats are believed
+FEW_VALUES = 3  # with no more, a repeat of noise is equal about half the time
 ROUGH = 0.1  # of the spread of the values
 CONFIRMING = 0.1  # the last share of a noisy run, which measures the answer again
 QUIET_STEPS = 5  # in a row that promise less than the tolerance, before the search stops
@@ -142,8 +143,10 @@ class BayesianSearch(Search):
             most = MOST_REPEATS if results.noisy else MOST_EQUAL_REPEATS
             return samples.repeats < min(2 + len(samples) // 10, most)
         # Noise with few values makes equal repeats likely, and shows as ties or as roughness.
-        ties = len(np.unique(samples.values)) < 0.9 * len(samples)
-        doubtful = ties or self.state.rough
+        distinct = len(np.unique(samples.values))
+        if distinct <= FEW_VALUES < len(samples):  # as from a single game
+            return samples.repeats < min(len(samples), MOST_REPEATS)
+        doubtful = distinct < 0.9 * len(samples) or self.state.rough
         return samples.repeats < 1 + doubtful * min(len(samples) // 8, MOST_EQUAL_REPEATS)
 
     def _repeat(self) -> np.ndarray | None:
