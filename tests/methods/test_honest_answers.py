@@ -103,3 +103,19 @@ def test_more_than_the_planned_budget_can_be_asked_for(method):
         if count in (200, 1200):
             gaps.append(bowl(opt.result().x) - 0.2)
     assert gaps[1] < max(gaps[0], 1e-3)
+
+
+@pytest.mark.parametrize("noise", [0, 0.0005])
+def test_failures_that_strike_anywhere_do_not_mislead(method, noise):
+    f, rng = noisy(noise), np.random.default_rng(1)
+    r = run(lambda x: np.nan if rng.random() < 0.15 else f(x), method, 900, dim=12)
+    assert bowl(r.x) < 0.202
+
+
+@pytest.mark.parametrize("noise", [0, 0.1])
+def test_a_minimum_far_from_the_start_is_reached(method, noise):
+    def f(x):
+        return np.sum((x - 60) ** 2) + noise * rng.standard_normal()
+
+    rng = np.random.default_rng(0)
+    assert minimize(f, np.zeros(4), budget=900, method=method, rng=0).x == pytest.approx(60, abs=1)

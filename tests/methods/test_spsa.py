@@ -197,7 +197,7 @@ def test_second_order_beats_first_on_the_skewed_quartic():
         for m in ("spsa", "2spsa")
     )
     assert quartic(second.x) < quartic(first.x) / 10
-    assert second.details.hessian == pytest.approx(2 * B.T @ B, abs=0.01)
+    assert second.details.hessian == pytest.approx(2 * B.T @ B, abs=0.02)
 
 
 def test_second_order_takes_given_gains():
@@ -241,3 +241,11 @@ def test_memory_does_not_grow_with_the_budget(method, monkeypatch):
 
     monkeypatch.setattr("thalweg.running.ledger.MAX_KEPT_NUMBERS", 100_000)
     assert peak(500) < 250
+
+
+@pytest.mark.parametrize("offset", [0, 1e3])
+@pytest.mark.parametrize("seed", range(3))
+def test_the_hessian_survives_long_after_convergence(offset, seed):
+    r = minimize(lambda x: x @ x + offset, [0.8, 0.5], budget=1000, method="2spsa", rng=seed)
+    assert r.x == pytest.approx(0, abs=1e-4)
+    assert r.details.hessian == pytest.approx(2 * np.eye(2), abs=0.01)

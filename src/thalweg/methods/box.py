@@ -9,7 +9,7 @@ from thalweg.base.transform import Transform
 from thalweg.maths import draws
 from thalweg.methods.protocol import Task
 
-WIDEST = 0.15  # of a perturbation, in box widths: wider ones lose more to bias than they gain
+WIDEST = 0.12  # of a perturbation, in box widths: wider ones lose more to bias than they gain
 # Near a bound a perturbation shrinks to stay two-sided, but not below this share of its size.
 NARROWEST = 0.5
 
@@ -49,6 +49,10 @@ class Box:
 
     def clip(self, u: Array) -> Array:
         return self.xp.minimum(self.xp.maximum(u, self.lower), self.upper) if self.bounded else u
+
+    def licence(self, u: Array) -> float:
+        """A factor on the longest step. It grows far from the start, to cover any distance."""
+        return 1 + max(float(abs(u).max()) - 1, 0) / (4 * WIDEST)
 
     def spacing(self, u: Array) -> Array:
         """The distance to the next allowed value; 0 where continuous."""

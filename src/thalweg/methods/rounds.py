@@ -15,7 +15,7 @@ from thalweg.base.arrays import Array, namespace
 from thalweg.methods.protocol import Estimate, Search, Task
 from thalweg.methods.verification import ENOUGH_FREEDOM, HUGE, Evidence
 
-CHECK = "check"
+CHECK, RETRY = "check", "retry"
 # Checks come after this many evaluations, or this share of all so far, whichever is more.
 CHECK_GAP, CHECK_GROWTH = 30, 0.2
 CHECK_SHARE = 0.04  # of the evaluations between checks: it costs about 0.02 digits
@@ -54,7 +54,16 @@ class Round:
 
 @dataclass(kw_only=True)
 class RoundState:
-    """The open rounds, oldest first; for each pending trial, the number of its probe; counts."""
+    """Probes are numbered as they are issued.
+
+    Attributes
+    ----------
+    rounds, slots
+        The open rounds, oldest first; and for each pending trial, the number of its probe.
+    suspect, retried, sporadic
+        A point that failed, to be tried again; when that was last done; and whether one then
+        worked, which shows that failures say nothing about where they happen.
+    """
 
     rounds: list[Round] = field(default_factory=list)
     slots: dict[int, int] = field(default_factory=dict)
@@ -63,6 +72,9 @@ class RoundState:
     planned: int = 0
     last_opened: int = 0
     next_check: int = 0
+    suspect: Array | None = None
+    retried: int = -CHECK_GAP
+    sporadic: bool = False
     steps: int = 0
     converged: bool = False
     stalled: bool = False
@@ -183,28 +195,32 @@ class RoundSearch(Search):
         if self.task.paired:
             return left
         if self.task.noise == 0:
-            return left - 1
+            return left - 1 - self.state.sporadic
         exact = not evidence.noisy and not evidence.coarse and evidence.repeats >= FIRST_CHECK
         closing = 2 if exact else round(math.sqrt(self.task.budget))
         return left - max(min(closing, self.task.budget // 5), 1)
 
-    def _plan(self) -> tuple[bool, int]:
-        """Whether the next round is a check, and its size."""
+    def _plan(self) -> tuple[str | None, int]:
+        """The next round's kind, or None if it is the subclass's, and its size."""
         state, task = self.state, self.task
         left = task.budget - state.issued
         room = self.room if left > 0 else task.budget
         if room < self.unit and not task.paired:
-            return True, left if left > 0 else 1
+            return CHECK, left if left > 0 else 1
         if self.supervised and state.issued >= state.next_check:
-            return True, min(self._check_size(), room)
+            return CHECK, min(self._check_size(), room)
+        if state.suspect is not None:
+            return RETRY, 1
         size = self._size()
         if task.batch_size and self._fills_batches:  # to end with a batch, so that no step is late
             size += -(state.issued + size) % task.batch_size
         size = min(size, room)
-        return False, max(size - size % self.unit, self.unit)
+        return None, max(size - size % self.unit, self.unit)
 
     def _check_size(self) -> int:
         state, task = self.state, self.task
+        if state.sporadic and not state.evidence.noisy:
+            return FIRST_CHECK
         if task.noise == 0:
             return 1
         if not state.issued:
@@ -219,11 +235,12 @@ class RoundSearch(Search):
 
     def _open(self) -> None:
         state = self.state
-        checking, size = self._plan()
         if len(state.rounds) > 1 and state.rounds[-2].told >= QUORUM * len(state.rounds[-2].values):
             self._close(state.rounds.pop(-2))
-            checking, size = self._plan()
-        if checking:
+        kind, size = self._plan()
+        if kind == RETRY and state.suspect is not None:
+            round_, state.suspect = Round(RETRY, state.suspect[None, :]), None
+        elif kind == CHECK:
             round_ = Round(CHECK, self._to_check(size)[None, :])
             state.next_check = state.issued + size + self._gap()
         else:
@@ -242,9 +259,14 @@ class RoundSearch(Search):
 
     def _close(self, round_: Round) -> None:
         state = self.state
+        if round_.kind == RETRY:
+            state.sporadic = state.sporadic or round_.values[0] < math.inf
+            return
         if round_.kind != CHECK:
             if not self.task.paired:
                 state.evidence.note_probes(round_.points, round_.values, round_.first)
+            if math.inf in round_.values:
+                self._note_failures(round_)
             return self._learn(round_)
         before, state.evidence = state.evidence, self._checked(state.evidence, round_)
         evidence, tolerance = state.evidence, self.task.tolerance
@@ -253,6 +275,14 @@ class RoundSearch(Search):
                 self._retreat(safe.point)
         elif tolerance is not None:
             state.converged = evidence.gained_under(tolerance)
+
+    def _note_failures(self, round_: Round) -> None:
+        """A failure counts as a very high value, unless failures are known to strike anywhere."""
+        state, values = self.state, round_.values
+        if self.task.paired or (state.sporadic and min(values) < math.inf):
+            round_.values = [math.nan if value == math.inf else value for value in values]
+        elif self.supervised and not state.sporadic and state.issued >= state.retried + self._gap():
+            state.suspect, state.retried = 1 * round_.points[values.index(math.inf)], state.issued
 
     def _checked(self, evidence: Evidence, round_: Round) -> Evidence:
         if not (values := [value for value in round_.values if value < math.inf]):

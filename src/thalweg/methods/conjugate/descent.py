@@ -104,7 +104,7 @@ class Descent:
         told = ~np.isnan(values)
         if self.stage == "line":
             self.tried += np.column_stack([round_.data["reaches"], values])[told].tolist()
-            return self._search_line(float(values[told].min()), box, noise)
+            return self._search_line(float(values[told].min(initial=math.inf)), box, noise)
         self.heights[round_.data["index"][told]] = values[told]
         if not np.isnan(self.heights).any():
             with np.errstate(all="ignore"):  # failed probes are infinite

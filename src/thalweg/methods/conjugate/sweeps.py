@@ -223,7 +223,8 @@ class Sweeps:
         if rise and math.isfinite(rise + bend):
             offsets = round_.data["offsets"]
             err = noise / math.sqrt(2 * len(offsets))  # of the rise; the bend's is √3 times it
-            stiffness = max(2 * (max(bend, 0) + math.sqrt(3) * err), abs(rise) / TRUST)
+            trust = TRUST * box.licence(self.point)
+            stiffness = max(2 * (max(bend, 0) + math.sqrt(3) * err), abs(rise) / trust)
             belief = (rise / math.hypot(rise, err)) ** 2
             self._move(-belief * rise / stiffness * offsets[0], box)
 
@@ -255,7 +256,8 @@ class Sweeps:
         rate = min(max(pairs / MEMORY, pairs / dim / 2), 1.0) if self.slope else 1.0
         self.slope = _faded(self.slope, unit * size, rate)
         bend = self.curvature * width**2 + noise / math.sqrt(len(self.curvatures) or 1)
-        newton = 1 / max(2 * bend / width / unit, math.sqrt(dim) / TRUST)  # widths per unit slope
+        trust = TRUST * box.licence(self.point)
+        newton = 1 / max(2 * bend / width / unit, math.sqrt(dim) / trust)  # widths per unit slope
         signal = 1 - self._noise_share(noise)
         gain = max(signal, NOISY_GAIN * (1 - progress) + LAST_GAIN) * min(dim / pairs, 1)
         self._move(-self.caution * gain * newton * slopes @ round_.data["offsets"], box)

@@ -29,7 +29,8 @@ from thalweg.methods.verification import HUGE
 MAX_PARAMETERS = 300  # the Hessian takes about 10 d² evaluations to learn
 DAMPING = 1.5  # a random matrix's largest eigenvalue is about this many times its norm over √d
 CLEAR_BEND = 30.0  # probes stay wide enough to lie this many noise levels above their centre
-WIDTH_PER_DISTANCE = 1.0  # without noise, probes are about as far away as the minimum
+WIDTH_PER_DISTANCE = 2.0  # without noise, probes reach a little past the minimum
+ROUNDING, NARROWEST = 1e-11, 1e-8  # as noise in a value, and as a width: rounding would spoil H
 SHAPING = 2.0  # the frame follows the Hessian about as fast as that is learned
 CLIFF = 1e10  # no slope makes one probe this many times higher than its neighbours
 TRUST = 2.0  # d slopes move the point by at most about this many widths
@@ -98,7 +99,8 @@ class SecondOrderSearch(RoundSearch):
             state.hessian = inverse @ hessian @ inverse.T
             gradient = rises @ data["directions"] / len(rises) + hessian @ (data["shift"] @ inverse)
             share = len(rises) / (len(rises) + self.dim)  # of the gradient's mean square is true
-            radius, damping = TRUST * math.sqrt(self.dim / share), DAMPING * error / self.dim**0.5
+            radius = TRUST * self.box.licence(state.point) * math.sqrt(self.dim / share)
+            damping = DAMPING * error / math.sqrt(self.dim)
             step = newton_step(gradient, hessian, damping=damping, radius=radius).step
             target = state.point + self._gain(share) * step @ frame
             state.point = project(target, hessian, damping, inverse, self.task.domain)
@@ -153,13 +155,18 @@ class SecondOrderSearch(RoundSearch):
             state.frame = np.diag(self.c * self.schedule.width(state.steps + 2))
             return
         usual = float(stiffness.mean())
-        clear = math.sqrt(min(2 * CLEAR_BEND * self.noise / self.dim, 16 * usual) / usual)
+        lowest = state.evidence.lowest
+        noise = max(self.noise, ROUNDING * abs(lowest.value) if lowest else 0.0)
+        clear = math.sqrt(min(2 * CLEAR_BEND * noise / self.dim, 16 * usual) / usual)
         growth = max(0.25, min(max(WIDTH_PER_DISTANCE * distance or 2.0, clear), 4.0))
         growth = min(growth, 0.5) if failed else growth
         pace = min(SHAPING * self.quads / self.entries, 0.2)
         factors = (usual / stiffness).clip(max=100) ** (pace / 2) * growth ** (share / 2)
         turn, widths, parameters = np.linalg.svd((axes * factors) @ axes.T @ state.frame)
-        state.frame = (turn * widths.clip(max(1e-6 * widths[0], 1e-13), WIDEST)) @ parameters
+        fitted = widths.clip(max(1e-6 * widths[0], NARROWEST), WIDEST)
+        state.frame = (turn * fitted) @ parameters
+        # The Hessian's error shrinks with the frame, or its damping would stall the search.
+        state.misfit *= min(math.exp(2 * np.log(factors * fitted / widths).mean()), 1.0)
 
     def _retreat(self, point: np.ndarray) -> None:
         self.state.point = self.state.average = point
