@@ -98,6 +98,13 @@ def test_the_darkest_contour_holds_the_optimum(sign):
     assert darkest.vertices.mean(0) == pytest.approx([0.3, 0.7], abs=0.02)
 
 
+def test_contours_are_greyed_only_away_from_the_trials():
+    X = uniform(19, 2) * [0.4, 1]
+    ax = plot.contours(told(lambda x: math.sin(14 * x[0]) * math.cos(4 * x[1]), X)).axes[0]
+    grey = ax.collections[1].get_paths()[1]
+    assert grey.contains_point((0.9, 0.5)) and not grey.contains_point(np.median(X, axis=0))
+
+
 @pytest.mark.parametrize(("scale", "offset"), [(1e-9, 0), (1e9, 1e12)])
 def test_units_do_not_matter(scale, offset):
     optimizer = told(lambda x: scale * sum((x - 0.4) ** 2) + offset, uniform(20, 2))
@@ -105,6 +112,22 @@ def test_units_do_not_matter(scale, offset):
     assert 0.3 < np.ptp(plot.slices(findings).axes[0].get_ylim()) / scale < 1.5
     labels = [label.get_text() for label in plot.contours(findings).axes[-1].get_yticklabels()]
     assert len(set(labels)) == len(labels) > 4
+
+
+@pytest.mark.parametrize(
+    "penalty", [lambda x: 1e300, lambda x: 1e30 * x[0], lambda x: 1e10 if x[1] > 0.5 else 1e30]
+)
+def test_penalties_stay_out_of_the_model(penalty):
+    X = uniform(30, 2)
+    findings = plot.Findings(told(lambda x: penalty(x) if x[0] > 0.7 else x @ x - 1, X))
+    assert findings.penalty.tolist() == (X[:, 0] > 0.7).tolist()
+    x, mean = line(plot.slices(findings).axes[0], "model")
+    assert mean == pytest.approx(x**2 + findings.x[1] ** 2 - 1, abs=0.05)
+
+
+def test_sudden_convergence_of_large_values_is_no_penalty():
+    values = iter([4e19, 9e19, 2e19, 3.0, 1.0])
+    assert not plot.Findings(told(lambda x: next(values), uniform(5, 1))).penalty.any()
 
 
 def test_scales_cover_what_was_tried():

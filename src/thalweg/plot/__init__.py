@@ -3,7 +3,8 @@
 from thalweg.plot.course import answer, constraints, paths, progress
 from thalweg.plot.findings import Findings
 from thalweg.plot.fits import laplace, posterior
-from thalweg.plot.landscape import contours, importance, predictions, slices
+from thalweg.plot.landscape import importance, predictions, slices
+from thalweg.plot.pairs import contours
 
 __all__ = [
     "Findings",

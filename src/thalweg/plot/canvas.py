@@ -35,7 +35,7 @@ def prepared(figure: Figure | None, width: float, height: float) -> Figure:
 
         figure = plt.figure()
     figure.set_size_inches(width, height)
-    figure.set_layout_engine("constrained")
+    figure.set_layout_engine("constrained", wspace=0.05, hspace=0.04)
     return figure
 
 
@@ -87,10 +87,10 @@ def legend(figure: Figure, axes: list[Axes]) -> None:
     look |= {"handletextpad": 0.5, "columnspacing": 1.4, "borderaxespad": 0.2}
     if len(axes) == 1:
         key = axes[0].legend(
-            entries.values(), entries, loc="lower left", bbox_to_anchor=(0, 1), **look
+            entries.values(), entries, loc="lower right", bbox_to_anchor=(1, 1), **look
         )
     else:
-        key = figure.legend(entries.values(), entries, loc="outside upper left", **look)
+        key = figure.legend(entries.values(), entries, loc="outside upper right", **look)
     for line in key.get_lines():  # markers of large clouds are too faint to see alone
         line.set(alpha=1, markersize=min(max(line.get_markersize(), 5), 11))
 

@@ -178,7 +178,7 @@ def answer(
         ax.plot([0, 1], [line, line], color=canvas.FAINT, lw=5, solid_capstyle="round")
         for stretch in error_bar(run, j):
             ax.plot(stretch, [line, line], color=MODEL, lw=5, solid_capstyle="butt")
-        ax.plot(scale.to_unit(run.x[j]), line, "o", color=ANSWER, mec="white", ms=8)
+        ax.plot(scale.to_unit(run.x[j]), line, "|", color=ANSWER, mew=2, ms=13)
         for end, value, align in ((0, scale.low, "left"), (1, scale.high, "right")):
             text = "" if scale.options else f"{value:.4g}"
             ax.text(end, line + 0.16, text, ha=align, va="top", size="x-small", color=TRIAL)

@@ -25,6 +25,7 @@ Source: TypeAlias = "Result | Optimizer | Findings | str | os.PathLike[str]"
 
 MOST_DRAWN = 2000  # points in a panel; more only hide each other
 LEAST_MODELLED = 3  # values
+HUGE, JUMP = 1e9, 1e6  # a penalty's least size, and its least ratio to all ordinary values
 
 
 class Findings:
@@ -88,7 +89,8 @@ class Findings:
         self.infeasible = (self.constraints > 0).sum(1) > 0
         facts = self.errors, self.constraints, self.pending, self.failed
         seen = Observations(np.empty((len(trials), 0)), self.sign * self.values, *facts)
-        self.penalty = penalised(seen) & (not self.paired)
+        self._flat_penalty = penalised(seen)
+        self.penalty = (self._flat_penalty | _graded_penalty(seen.values)) & (not self.paired)
         self.measured = np.isfinite(self.values) & ~self.penalty
         self.bad = self.failed | self.penalty
         self.bad_label = "failed or penalised" if self.penalty.any() else "failed"
@@ -142,7 +144,9 @@ class Findings:
         if self.why_no_model:
             raise ValueError(f"this run has no model to draw: {self.why_no_model}")
         chosen = self.some(self.measured & self.kept, MOST_MODELLED, early=True)
-        own = self._optimizer if len(self.trials) <= MOST_MODELLED else None
+        # The optimizer's own model sets aside only the flat penalties.
+        same = len(self.trials) <= MOST_MODELLED and (self.penalty == self._flat_penalty).all()
+        own = self._optimizer if same else None
         data = self.rows(chosen), self.values[chosen], self.errors[chosen]
         return Model(self.scales, *data, maximize=self.sign < 0, optimizer=own)
 
@@ -175,6 +179,18 @@ class Findings:
         start = self.points[:2].mean(0) if len(self.points) else self.x
         moves = (s.to_unit(self.x[j]) - s.to_unit(start[j]) for j, s in enumerate(self.scales))
         return abs(np.fromiter(moves, float))
+
+
+def _graded_penalty(values: np.ndarray) -> np.ndarray:
+    """Penalties of several sizes, such as 1e30 times a violation; lower values are better.
+
+    Convergence leaves such jumps too, but then the first trials all lie above them.
+    """
+    sizes = abs(values[np.isfinite(values)])
+    start, sizes = sizes[:3].min(initial=np.inf), np.sort(sizes)
+    below, above = sizes[:-1], sizes[1:]
+    jumps = (above >= HUGE) & (above / JUMP > below) & (below >= start) & (below > 0)
+    return values >= above[jumps].min(initial=np.inf)
 
 
 def _numbers(x: Any) -> np.ndarray:

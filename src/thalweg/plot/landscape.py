@@ -2,13 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from itertools import combinations
 
 import numpy as np
-from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.cm import ScalarMappable
-from matplotlib.colors import BoundaryNorm, ListedColormap
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
@@ -17,8 +13,7 @@ from thalweg.plot.canvas import BAND, CROSS, INFEASIBLE, MODEL, STAR, TRIAL, dot
 from thalweg.plot.findings import Findings, Source
 from thalweg.plot.scales import Scale, rounded
 
-MOST_SLICES, MOST_BARS, MOST_PAIRED = 12, 20, 4
-SLICE_POINTS, CONTOUR_POINTS, CONTOUR_BANDS = 80, 28, 12
+MOST_SLICES, MOST_BARS, SLICE_POINTS = 12, 20, 80
 BEYOND = 0.5  # of the measured values' range: how far outside it predictions are shown
 NEAR = 0.1  # of the other parameters' ranges: trials this close to a slice should lie on it
 
@@ -54,7 +49,7 @@ def slices(
         canvas.lay_out(ax, "x", scale)
         # Among many trials, those far from the slices need not all be in view.
         shown = values[measured & (near | (len(values) <= canvas.MOST_VECTOR))]
-        ends += [_capped(run, mean - std), _capped(run, mean + std)]
+        ends += [capped(run, mean - std), capped(run, mean + std)]
         ends += [canvas.usual_range(shown)] if len(shown) else []
     heights = np.hstack([*ends, expected])
     axes[0].set_ylim(canvas.padded(heights.min(), heights.max()))
@@ -63,7 +58,7 @@ def slices(
     return figure
 
 
-def _capped(run: Findings, predicted: np.ndarray) -> np.ndarray:
+def capped(run: Findings, predicted: np.ndarray) -> np.ndarray:
     """Far beyond the measured values the model only guesses, and would squash all that is known."""
     values = run.model.values
     return predicted.clip(*canvas.padded(values.min(), values.max(), BEYOND))
@@ -88,9 +83,12 @@ def _curve(ax: Axes, scale: Scale, grid: np.ndarray, mean: np.ndarray, reach: np
         band = mean - reach, mean + reach
         ax.fill_between(grid, *band, color=MODEL, alpha=0.18, lw=0, label="95% band")
         return
-    ax.vlines(grid, mean - reach, mean + reach, color=MODEL, alpha=0.25, lw=7)
+    width = min(7, 70 / len(grid))
+    ax.vlines(grid, mean - reach, mean + reach, color=MODEL, alpha=0.25, lw=width)
     line = "" if scale.options else "-"
-    ax.plot(grid, mean, color=MODEL, ls=line, lw=1, marker="_", ms=11, mew=2, label="model")
+    ax.plot(
+        grid, mean, color=MODEL, ls=line, lw=1, marker="_", ms=1.6 * width, mew=2, label="model"
+    )
 
 
 def importance(source: Source, *, ax: Axes | None = None) -> Figure:
@@ -133,93 +131,6 @@ def importance_size(run: Findings) -> tuple[float, float]:
     return canvas.WIDTH / 2, max(3.4, 0.8 + 0.21 * len(run.leading(MOST_BARS)))
 
 
-def contours(
-    source: Source, parameters: Sequence[str | int] | None = None, *, figure: Figure | None = None
-) -> Figure:
-    """The model over each pair of parameters, while the others stay at the answer.
-
-    `parameters` are names or indices; left out, the 4 that matter most. Darker is better, and the
-    levels are closer near the best.
-    """
-    run = Findings.of(source)
-    model = run.model
-    columns = run.columns(run.leading(MOST_PAIRED) if parameters is None else parameters)
-    if not (pairs := list(combinations(dict.fromkeys(columns), 2))):
-        raise ValueError("contours need two free parameters; `slices` draws one")
-    figure, axes = canvas.panels(figure, len(pairs), 2.7 if len(pairs) > 3 else 2.4, 3)
-    grids = [_grid([run.scales[j] for j in pair]) for pair in pairs]
-    means = [
-        _capped(run, model.through(run.x, dict(zip(pair, grid, strict=True)))[0])
-        for pair, grid in zip(pairs, grids, strict=True)
-    ]
-    levels = _levels(np.concatenate([mean.ravel() for mean in means]), run.sign)
-    shades = colormaps["GnBu"](np.linspace(0.92, 0.02, len(levels) - 1))[:: run.sign]
-    cmap, norm = ListedColormap(shades), BoundaryNorm(levels, len(shades))
-    for ax, pair, grid, mean in zip(axes, pairs, grids, means, strict=True):
-        if all(run.scales[j].levels is None for j in pair):
-            ax.contourf(*grid, mean, levels, cmap=cmap, norm=norm)
-        else:
-            edges = (
-                _edges(run.scales[pair[0]], grid[0][0]),
-                _edges(run.scales[pair[1]], grid[1][:, 0]),
-            )
-            ax.pcolormesh(*edges, mean, rasterized=True, cmap=cmap, norm=norm)
-        _overlay(ax, run, pair)
-    bar = figure.colorbar(ScalarMappable(norm, cmap), ax=axes, aspect=30, pad=0.02)
-    bar.set_label(plain(run.objective))
-    bar.set_ticks(levels[::2].tolist(), labels=_distinct(levels[::2]))
-    bar.ax.tick_params(which="both", length=0, labelsize="small")
-    bar.outline.set_linewidth(0)
-    canvas.legend(figure, axes)
-    return figure
-
-
-def _grid(scales: list[Scale]) -> Sequence[np.ndarray]:
-    smooth = all(scale.levels is None for scale in scales)
-    return np.meshgrid(*(s.grid(CONTOUR_POINTS if smooth else SLICE_POINTS) for s in scales))
-
-
-def _distinct(levels: np.ndarray) -> list[str]:
-    """With just the digits that tell the closest two apart."""
-    places = -math.floor(math.log10(np.diff(levels).min() or 1) - 0.3)
-    return [f"{round(level, places) + 0:.12g}" for level in levels.tolist()]
-
-
-def _levels(values: np.ndarray, sign: int) -> np.ndarray:
-    """Quadratically spaced from the best, so that a bowl has evenly spaced rings."""
-    low, high = canvas.padded(values.min(), values.max(), 1e-6)
-    shares = np.linspace(0, 1, CONTOUR_BANDS + 1) ** 2
-    return low + (high - low) * (shares if sign > 0 else 1 - shares[::-1])
-
-
-def _edges(scale: Scale, grid: np.ndarray) -> np.ndarray:
-    """Of the cells about the grid's points."""
-    centres = scale.straight(grid)
-    half = np.ptp(centres) / max(len(centres) - 1, 1) / 2 or 0.5
-    edges = np.hstack([centres[0] - half, (centres[1:] + centres[:-1]) / 2, centres[-1] + half])
-    return np.exp(edges) if scale.log else edges
-
-
-def _overlay(ax: Axes, run: Findings, pair: tuple[int, ...]) -> None:
-    x, y = (run.scales[j].wrapped(run.points[:, j]) for j in pair)
-    for marked, label, look in (
-        (
-            run.measured & ~run.infeasible,
-            "trial",
-            {"color": canvas.INK, "mec": "white", "mew": 0.3},
-        ),
-        (run.measured & run.infeasible, "infeasible", hollow(INFEASIBLE)),
-        (run.bad, run.bad_label, CROSS),
-        (run.pending, "pending", hollow(canvas.ANSWER)),
-    ):
-        chosen = np.flatnonzero(marked[run.drawn])
-        chosen = chosen[:: 1 + len(run.drawn) // canvas.MOST_VECTOR]
-        dots(ax, x[chosen], y[chosen], label, **look)
-    ax.plot(*run.x[list(pair)], ls="", label="answer", clip_on=False, zorder=4, **STAR)
-    for side, j in zip("xy", pair, strict=True):
-        canvas.lay_out(ax, side, run.scales[j], margin=0)
-
-
 def predictions(source: Source, *, ax: Axes | None = None) -> Figure:
     """Measured values against those predicted by a model that had not seen them.
 
@@ -243,5 +154,5 @@ def predictions(source: Source, *, ax: Axes | None = None) -> Figure:
     score = "" if math.isnan(test.explained) else f"R² = {test.explained:.2f} on "
     hidden = ((np.fmin(values, mean) < ends[0]) | (np.fmax(values, mean) > ends[1])).sum()
     beyond = f", {hidden} off the scale" if hidden else ""
-    ax.set_title(f"{score}{len(values):,} unseen trials{beyond}", loc="left", size="small")
+    ax.set_title(f"{score}{len(values):,} unseen trials{beyond}", loc="right", size="small")
     return figure

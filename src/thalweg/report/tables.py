@@ -50,11 +50,11 @@ def facts(run: Findings) -> list[tuple[str, str, str]]:
     """The headline figures, each as its label, its value and a remark."""
     result, cards = run.result, []
     if math.isfinite(result.fun) and not run.paired:
-        value = (
-            with_error(float(result.fun), result.fun_err) if result.fun_err else number(result.fun)
-        )
-        remark = "± one standard error" if result.fun_err > 0 else ""
-        cards.append((f"{'Expected' if remark else 'Best'} {run.objective}", value, remark))
+        if result.fun_err > 0:
+            value = with_error(float(result.fun), result.fun_err)
+            cards.append((f"Expected {run.objective}", value, "± one standard error"))
+        else:
+            cards.append((f"Best {run.objective}", number(result.fun), ""))
     marks = {"failed": run.failed, "penalised": run.penalty, "infeasible": run.infeasible}
     counts = [(int(m.sum()), name) for name, m in (marks | {"pending": run.pending}).items()]
     remark = ", ".join(f"{count:,} {name}" for count, name in counts if count)

@@ -1,0 +1,124 @@
+"""Contours of the model over pairs of parameters."""
+
+import math
+from collections.abc import Sequence
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import BoundaryNorm, ListedColormap
+from matplotlib.figure import Figure
+
+from thalweg.plot import canvas
+from thalweg.plot.canvas import CROSS, INFEASIBLE, STAR, dots, hollow, plain
+from thalweg.plot.findings import Findings, Source
+from thalweg.plot.landscape import SLICE_POINTS, capped
+from thalweg.plot.scales import Scale
+
+MOST_PAIRED, CONTOUR_POINTS, CONTOUR_BANDS = 4, 32, 12
+DOUBTFUL = 0.15  # of the colours' range: a standard deviation above it hides the shape
+VEIL = "#dcdfe3c0"
+
+
+def contours(
+    source: Source, parameters: Sequence[str | int] | None = None, *, figure: Figure | None = None
+) -> Figure:
+    """The model over each pair of parameters, while the others stay at the answer.
+
+    `parameters` are names or indices; left out, the 4 that matter most. Darker is better, and the
+    levels are closer near the best. Grey covers what the model is unsure of.
+    """
+    run = Findings.of(source)
+    model = run.model
+    columns = run.columns(run.leading(MOST_PAIRED) if parameters is None else parameters)
+    if not (pairs := list(combinations(dict.fromkeys(columns), 2))):
+        raise ValueError("contours need two free parameters; `slices` draws one")
+    figure, axes = canvas.panels(figure, len(pairs), 2.7 if len(pairs) > 3 else 2.4, 3)
+    grids = [_grid([run.scales[j] for j in pair]) for pair in pairs]
+    predicted = [
+        model.through(run.x, dict(zip(pair, grid, strict=True)))
+        for pair, grid in zip(pairs, grids, strict=True)
+    ]
+    levels = _levels(capped(run, np.hstack([mean.ravel() for mean, _ in predicted])), run.sign)
+    shades = colormaps["GnBu"](np.linspace(0.92, 0.02, len(levels) - 1))[:: run.sign]
+    for ax, pair, grid, (mean, std) in zip(axes, pairs, grids, predicted, strict=True):
+        scales = [run.scales[j] for j in pair]
+        colours = _paint(ax, scales, grid, capped(run, mean), levels, shades)
+        if (doubt := std / (DOUBTFUL * np.ptp(levels))).max() > 1:
+            _paint(ax, scales, grid, doubt.clip(0.1, 1.9), np.arange(3), ["none", VEIL])
+            ax.fill([], [], color=VEIL, lw=0, label="little known")
+        _overlay(ax, run, pair)
+    bar = figure.colorbar(colours, ax=axes, aspect=30, pad=0.02)
+    bar.set_label(plain(run.objective))
+    bar.set_ticks(levels[::2].tolist(), labels=_distinct(levels[::2]))
+    bar.ax.tick_params(which="both", length=0, labelsize="small")
+    bar.outline.set_linewidth(0)
+    canvas.legend(figure, axes)
+    return figure
+
+
+def _paint(
+    ax: Axes,
+    scales: list[Scale],
+    grid: Sequence[np.ndarray],
+    heights: np.ndarray,
+    levels: np.ndarray,
+    shades: Any,
+) -> ScalarMappable:
+    """Filled contours, or cells where a parameter has only a few values."""
+    cmap, norm = ListedColormap(shades), BoundaryNorm(levels, len(shades))
+    if all(scale.levels is None for scale in scales):
+        ax.contourf(*grid, heights, levels, cmap=cmap, norm=norm)
+    else:
+        edges = _edges(scales[0], grid[0][0]), _edges(scales[1], grid[1][:, 0])
+        ax.pcolormesh(*edges, heights, rasterized=True, cmap=cmap, norm=norm)
+    return ScalarMappable(norm, cmap)
+
+
+def _grid(scales: list[Scale]) -> Sequence[np.ndarray]:
+    smooth = all(scale.levels is None for scale in scales)
+    return np.meshgrid(*(s.grid(CONTOUR_POINTS if smooth else SLICE_POINTS) for s in scales))
+
+
+def _distinct(levels: np.ndarray) -> list[str]:
+    """With just the digits that tell the closest two apart."""
+    places = -math.floor(math.log10(np.diff(levels).min() or 1) - 0.3)
+    return [f"{round(level, places) + 0:.12g}" for level in levels.tolist()]
+
+
+def _levels(values: np.ndarray, sign: int) -> np.ndarray:
+    """Quadratically spaced from the best, so that a bowl has evenly spaced rings."""
+    low, high = canvas.padded(values.min(), values.max(), 1e-6)
+    shares = np.linspace(0, 1, CONTOUR_BANDS + 1) ** 2
+    return low + (high - low) * (shares if sign > 0 else 1 - shares[::-1])
+
+
+def _edges(scale: Scale, grid: np.ndarray) -> np.ndarray:
+    """Of the cells about the grid's points."""
+    centres = scale.straight(grid)
+    half = np.ptp(centres) / max(len(centres) - 1, 1) / 2 or 0.5
+    edges = np.hstack([centres[0] - half, (centres[1:] + centres[:-1]) / 2, centres[-1] + half])
+    return np.exp(edges) if scale.log else edges
+
+
+def _overlay(ax: Axes, run: Findings, pair: tuple[int, ...]) -> None:
+    x, y = (run.scales[j].wrapped(run.points[:, j]) for j in pair)
+    for marked, label, look in (
+        (
+            run.measured & ~run.infeasible,
+            "trial",
+            {"color": canvas.INK, "mec": "white", "mew": 0.3},
+        ),
+        (run.measured & run.infeasible, "infeasible", hollow(INFEASIBLE)),
+        (run.bad, run.bad_label, CROSS),
+        (run.pending, "pending", hollow(canvas.ANSWER)),
+    ):
+        chosen = np.flatnonzero(marked[run.drawn])
+        chosen = chosen[:: 1 + len(run.drawn) // canvas.MOST_VECTOR]
+        dots(ax, x[chosen], y[chosen], label, **look)
+    ax.plot(*run.x[list(pair)], ls="", label="answer", clip_on=False, zorder=4, **STAR)
+    for side, j in zip("xy", pair, strict=True):
+        canvas.lay_out(ax, side, run.scales[j], margin=0)
