@@ -76,6 +76,7 @@ def test_200_parameters_and_100_000_trials(browser, tmp_path):
     result = thalweg.minimize(f, np.full(200, 0.7), bounds=(0, 1), **options)
     assert check(browser, path := write_report(result, tmp_path / "r.html")) == ALL
     assert len(browser.each(".setting")) == 200
+    assert "disagree on which parameters matter" in browser.each(".warning")[0]
     assert sum(text.startswith("x[") for text in pictures(path)["slices"]) == 12
     listed = browser.each("#trials td:first-child", "+e.textContent")
     best = min(result.history, key=lambda trial: trial.value)

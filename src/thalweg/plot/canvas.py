@@ -82,7 +82,7 @@ def legend(figure: Figure, axes: list[Axes]) -> None:
         for ax in axes
         for handle, label in zip(*ax.get_legend_handles_labels(), strict=True)
     }
-    across = min(len(entries), int(figure.get_figwidth() / 1.4))
+    across = min(len(entries), int(figure.get_figwidth() / 1.25))
     look: dict[str, Any] = {"frameon": False, "fontsize": "small", "ncols": max(across, 1)}
     look |= {"handletextpad": 0.5, "columnspacing": 1.4, "borderaxespad": 0.2}
     if len(axes) == 1:
