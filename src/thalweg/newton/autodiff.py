@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from thalweg.base.extras import needs
 from thalweg.newton.calls import Callback
 
 Autodiff = Literal["jax", "torch"]
@@ -25,7 +26,8 @@ def differentiate(f: Callback, library: Autodiff, args: tuple) -> Differentiated
     """`f(x, *args)`, written for `library`, and its derivatives. They ignore further arguments."""
     if library not in ("jax", "torch"):
         raise ValueError(f'autodiff must be "jax" or "torch", not {library!r}')
-    module = importlib.import_module(library)
+    with needs(library):
+        module = importlib.import_module(library)
     transforms, wrap = (module, _from_jax) if library == "jax" else (module.func, _from_torch)
 
     def bound(x: Any) -> Any:

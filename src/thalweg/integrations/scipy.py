@@ -1,0 +1,149 @@
+"""A `method` for `scipy.optimize.minimize`, which is also an optimiser for Qiskit's algorithms."""
+
+import inspect
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import fields, replace
+from typing import Any
+
+import numpy as np
+from scipy.optimize import NonlinearConstraint, OptimizeResult
+
+from thalweg.base.declaration import declare, numbers
+from thalweg.base.parameters import Integer, Real
+from thalweg.base.result import Result, Status
+from thalweg.running.minimize import minimize
+from thalweg.running.settings import parameters_of
+
+# A success is 0. SciPy's methods agree on that, and on 99 for a callback's StopIteration.
+STATUS_CODES = {
+    Status.RUNNING: -1,
+    Status.BUDGET_SPENT: 1,
+    Status.TIME_SPENT: 2,
+    Status.STALLED: 3,
+    Status.INFEASIBLE: 4,
+    Status.FAILED: 5,
+    Status.INTERRUPTED: 6,
+    Status.STOPPED: 99,
+}
+BUDGET_NAMES = ("budget", "maxfev", "maxfun", "maxiter")
+
+
+def scipy_method(
+    fun: Callable[..., Any],
+    x0: Any,
+    args: Any = (),
+    *,
+    jac: Any = None,
+    hess: Any = None,
+    hessp: Any = None,
+    bounds: Any = None,
+    constraints: Any = (),
+    callback: Callable[..., Any] | None = None,
+    tol: float | None = None,
+    period: Any = None,
+    disp: bool = False,
+    **options: Any,
+) -> OptimizeResult:
+    """Run `thalweg.minimize`, as ``scipy.optimize.minimize(f, x0, method=scipy_method)``.
+
+    Parameters
+    ----------
+    fun, x0, args, bounds, constraints
+        As for SciPy, constraints as dicts included. A start outside the bounds is moved onto them.
+    jac, hess, hessp
+        Not used, with a warning, as in SciPy's own methods without derivatives.
+    callback
+        ``callback(x)`` or ``callback(intermediate_result)``, after each evaluation, with the answer
+        so far. Raising StopIteration ends the run.
+    tol
+        Stop once less than this is left to gain nearby, in the units of the objective.
+    period
+        Makes parameters periodic, unless their bounds are narrower: one number, or one for each
+        with None for those that are not. Qiskit passes `bounds` itself, so this is how to say that
+        its parameters are angles.
+    disp
+        Print the result.
+    **options
+        `maxfev`, the most evaluations; `maxfun` and `maxiter` mean the same, and the least counts.
+        Any keyword of `thalweg.minimize` too, such as `rng`, `noise`, `scale` or `workers`.
+
+    Returns
+    -------
+    OptimizeResult
+        With the fields of `Result`. `status` is a number, and 0 for a success.
+    """
+    if any(derivative is not None for derivative in (jac, hess, hessp)):
+        advice = "scipy_method does not use derivatives; thalweg.newton.minimize does"
+        warnings.warn(advice, RuntimeWarning, stacklevel=3)
+    caps = [cap for name in BUDGET_NAMES if (cap := options.pop(name, None)) is not None]
+    options.setdefault("tolerance", tol)
+    table = declare(x0, bounds, None)
+    start = numbers(x0, "x0")
+    if len(start) == len(table.low):  # else `minimize` says what is wrong
+        inside = table.periodic | ~np.isfinite(start)
+        start = np.where(inside, start, start.clip(table.low, table.high))
+        if period is not None:
+            bounds = _periodic(list(parameters_of(table).values()), start, period)
+    result = minimize(
+        fun,
+        start,
+        args=args,
+        bounds=bounds,
+        constraints=_constraint_objects(constraints),
+        budget=min(caps, default=None),
+        callback=None if callback is None else _relay(callback),
+        **options,
+    )
+    if disp:
+        print(result)
+    return _converted(result)
+
+
+def _periodic(parameters: list[Any], start: np.ndarray, period: Any) -> list[Real | Integer]:
+    """Each period is centred on the start, or as near to that as the bounds allow."""
+    lengths = numbers(period, "period")
+    if len(lengths) not in (1, len(start)) or (lengths <= 0).any() or np.isinf(lengths).any():
+        raise ValueError(f"period must be a positive number, or {len(start)} of them, not {period}")
+    for i, length in enumerate(np.broadcast_to(lengths, start.shape).tolist()):
+        old = parameters[i]
+        low = -np.inf if old.low is None else old.low
+        high = np.inf if old.high is None else old.high
+        if isinstance(old, Real) and (high - low > length or np.isclose(high - low, length)):
+            low = max(min(start[i] - length / 2, high - length), low)
+            parameters[i] = replace(old, low=low, high=min(low + length, high), periodic=True)
+    return parameters
+
+
+def _constraint_objects(constraints: Any) -> list[Any]:
+    if constraints is None:
+        return []
+    listed = constraints if isinstance(constraints, list | tuple | np.ndarray) else [constraints]
+    return [_from_dict(c) if isinstance(c, Mapping) else c for c in listed]
+
+
+def _from_dict(constraint: Mapping[str, Any]) -> NonlinearConstraint:
+    kind, function = str(constraint.get("type")).lower(), constraint.get("fun")
+    if kind not in ("eq", "ineq") or not callable(function):
+        raise ValueError(f"a constraint needs a 'type', 'eq' or 'ineq', and a 'fun': {constraint}")
+    args = constraint.get("args", ())
+    return NonlinearConstraint(lambda x: function(x, *args), 0, 0 if kind == "eq" else np.inf)
+
+
+def _relay(callback: Callable[..., Any]) -> Callable[[Result], None]:
+    """SciPy tells the two forms apart by the parameter's name, and ignores what they return."""
+    takes_result = set(inspect.signature(callback).parameters) == {"intermediate_result"}
+
+    def relay(result: Result) -> None:
+        if takes_result:
+            callback(intermediate_result=_converted(result))
+        else:
+            callback(result.x)
+
+    return relay
+
+
+def _converted(result: Result) -> OptimizeResult:
+    own = {field.name: getattr(result, field.name) for field in fields(result)}
+    status = 0 if result.success else STATUS_CODES[result.status]
+    return OptimizeResult(own | {"success": result.success, "status": status})
