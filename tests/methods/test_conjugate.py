@@ -93,3 +93,15 @@ def test_integers_without_noise_end_on_the_exact_minimum():
     wanted, bounds = np.arange(6), [Integer(0, 9)] * 6 + [(0, 1)] * 2
     r = run(lambda x: np.sum((x - [*wanted, 0.3, 0.6]) ** 2), 1500, None, bounds=bounds)
     assert r.x == pytest.approx([*wanted, 0.3, 0.6], abs=1e-3)
+
+
+@pytest.mark.parametrize("weights", [np.ones(DIM), np.geomspace(1, 1e3, DIM)])
+def test_a_tolerance_ends_an_exact_run_early(weights):
+    r = run(lambda x: weights @ (x - CENTRE) ** 2, 5000, tolerance=1e-6)
+    assert (r.success, r.fun < 1e-6, r.nfev < 30 * DIM) == (True, True, True)
+
+
+@pytest.mark.parametrize("kinked", [lambda v: abs(v).max(), lambda v: abs(np.cumsum(v)).sum()])
+def test_a_kink_is_not_mistaken_for_the_minimum(kinked):
+    r = run(lambda x: kinked(x - CENTRE), 3000, tolerance=1e-4)
+    assert not r.success or r.fun < 1e-4

@@ -63,7 +63,7 @@ class Relay(Search):
 
     def observe(self, trial: int, value: float, err: float | None) -> None:
         self._owner(trial).observe(trial, value, err)
-        if self.second is None and self.first.state.stalled:
+        if self.second is None and self.first.state.stalled and not self.finished:
             self.second = self._follower(self.first.estimate().point)
 
     def seed_group(self, trial: int) -> int:

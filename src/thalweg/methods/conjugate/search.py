@@ -101,9 +101,8 @@ class ConjugateSearch(RoundSearch):
 
     def _judge(self, descent: Descent) -> None:
         """End the descent where it has converged, or where something else would do better."""
-        state, sweeps, tolerance = self.state, self.state.sweeps, self.task.tolerance
-        if tolerance is not None and not self.noise and descent.trusted >= 3:
-            state.converged = state.converged or 0 <= descent.promise < SURE_SHARE * tolerance
+        state, sweeps = self.state, self.state.sweeps
+        state.converged = state.converged or self._within_tolerance(descent)
         ample = self._ample
         rough = ample and descent.usual_curvature() / 2 > ROUGH * sweeps.broad / self.dim
         crawling = self.progress > CRAWL_PROGRESS and max(descent.strides) < CRAWL
@@ -116,6 +115,16 @@ class ConjugateSearch(RoundSearch):
             soft = np.quantile(descent.curvatures, 0.25)
             sweeps.scales = (math.sqrt(soft) / np.sqrt(descent.curvatures)).clip(1e-3, 1)
             sweeps.curvatures, sweeps.width = [], min(sweeps.width, max(descent.strides))
+
+    def _within_tolerance(self, descent: Descent) -> bool:
+        """Whether the model sees little left to gain, and there is reason to believe it."""
+        if self.task.tolerance is None or self.noise:
+            return False
+        # On a bowl, descent can end before it has earned trust. On a kink it curves far more.
+        smooth = descent.curvatures.sum() / 2 < ROUGH * self.state.sweeps.broad
+        ended = descent.stage == "stalled" and smooth and self.state.descent_steps > 0
+        small = 0 <= descent.promise < SURE_SHARE * self.task.tolerance
+        return small and (descent.trusted >= 3 or bool(ended))
 
     def _retreat(self, point: np.ndarray) -> None:
         self.state.sweeps.go_to(point)

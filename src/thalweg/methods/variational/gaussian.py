@@ -12,7 +12,7 @@ from thalweg.maths import draws
 from thalweg.maths.perturbation import extend_path
 from thalweg.maths.score import diagonal_scores, diagonal_step, full_scores
 
-# The rates are those of CMA-ES (Hansen, arXiv 1604.00772), but for these.
+# The rates are those of CMA-ES, but for these.
 SHAPE_BOOST = 2.5  # mirrored, orthogonal samples show the shape with less noise
 DIAGONAL_BOOST = 1 / 6  # per parameter: the diagonal has d entries to learn, not d²/2
 MOST_RATE = 0.6  # so that one step's samples never decide the whole shape
