@@ -41,7 +41,7 @@ def test_one_match_moves_a_parameter_by_r_times_c_times_the_score(cli, script):
     "data",
     [
         b"Razor[0],50,0,100,5,0.0020\nKing Safety,float,0.5,0,1,0.05,0.002",
-        b"Engine 17 by its authors\nRazor[0],49.7,0,100,5,2e-3\nKing Safety,float,.5,0,1,.05,.002\n",
+        b"Engine 17 by its team\nRazor[0],49.7,0,100,5,2e-3\nKing Safety,float,.5,0,1,.05,.002\n",
         b"# a, 1, 2, 3\r\n\r\nRazor[0], int, 50.0, 0.0, 100.0, 5, 0.002, // why, oh why\r\n"
         b" King Safety , Float, 0.5, 0, 1, 0.05, 0.002 # new\r\n",
         "Razor[0];50;0;100;5;0,002\nKing Safety;float;0,5;0;1;0,05;0,002".encode("utf-16"),

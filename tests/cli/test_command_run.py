@@ -128,6 +128,10 @@ def test_a_failure_shows_the_command_and_keeps_its_stderr(cli, script, body, rea
     assert Path("s.db.trials/9/stderr.txt").read_text() == "out of licences\n"
 
 
+def test_no_success_in_the_time_given_is_no_answer(cli):
+    assert not cli("run -p x=0:1 --max-time 0.001 -- false {x}", code=1).stdout
+
+
 def test_a_mended_program_resumes(cli, script):
     script("exit 1")
     cli("run -p x=0:1 --budget 13 --study s.db -- ./sim {x}", code=1)

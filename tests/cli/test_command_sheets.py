@@ -198,3 +198,15 @@ def test_stated_errors_old_bounds_and_a_grid_that_runs_out(cli):
     assert "Only 2" in result.stderr and "out of bounds in row 4" in result.stderr
     Path("r.csv").write_text("n,objective,se\n1,4,0.5\n")
     assert json.loads(cli("show space.toml r.csv --json").stdout)["history"][0]["err"] == 0.5
+
+
+def test_without_repeats_the_answer_is_not_the_luckiest_row(cli):
+    rng = np.random.default_rng(0)
+    x = rng.random(60)
+    y = 10 * (x - 0.4) ** 2 + 0.5 * rng.standard_normal(60)
+    np.savetxt("r.csv", np.column_stack([x, y]), delimiter=",", header="x,objective")
+    Path("space.toml").write_text("[parameters]\nx = { low = 0, high = 1 }")
+    answer = json.loads(cli("show space.toml r.csv --json").stdout)
+    truth = 10 * (answer["x"]["x"] - 0.4) ** 2
+    assert abs(answer["fun"] - truth) < 3 * answer["fun_err"] < truth - y.min()
+    assert answer["noise"] == pytest.approx(0.5, rel=0.3)

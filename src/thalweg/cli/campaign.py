@@ -18,6 +18,7 @@ from thalweg.cli.text import listed
 METHOD = "bo"
 DIGITS = (4, 6, 9, 12)  # of a range: the fewest that keep the constraints
 MIN_FOR_PREDICTION = 3  # fewer results say nothing about how much the objective varies
+SPARE_RESULTS = 4  # beyond one a parameter, before a model can tell noise from trend
 PREDICTIONS = ["predicted", "predicted_std"]
 Point = dict[str, Any]
 
@@ -27,7 +28,16 @@ def modelled(plan: Plan, sheet: Sheet) -> Optimizer:
     keywords = plan.keywords()
     keywords["space"] |= {name: Real(*p.bounds) for name, p in plan.parameters.items() if p.levels}
     keywords["constraints"] = [limit.for_scipy(plan.parameters, None) for limit in plan.limits]
-    return _informed(plan, keywords, sheet.experiments)
+    optimizer = _informed(plan, keywords, sheet.experiments)
+    measured = [trial for trial in optimizer.history if trial.state is TrialState.COMPLETE]
+    if len(measured) < len(plan.parameters) + SPARE_RESULTS or optimizer.result().fun_err >= 0:
+        return optimizer
+    # No row is repeated, so the answer would be the luckiest row. The model's misfit and its doubt
+    # at the measured points add up to the noise that it has learned.
+    mean, std = optimizer.predict([trial.x for trial in measured])
+    misfit = mean - [trial.value for trial in measured]
+    noise = math.sqrt(np.mean(misfit**2 + std**2))
+    return _informed(plan, keywords | {"noise": noise}, sheet.experiments)
 
 
 def _informed(plan: Plan, keywords: dict[str, Any], experiments: list[Experiment]) -> Optimizer:
@@ -146,7 +156,9 @@ def print_notes(plan: Plan, sheet: Sheet) -> None:
     pending = results.count(None)
     failed = sum(result is not None and math.isnan(result.value) for result in results)
     counts = f"Read {len(results) - pending - failed} results, {pending} pending, {failed} failed."
-    notes = [counts if results else "There are no experiments yet.", *sheet.notes]
+    notes = [counts if results else "There are no experiments yet."]
+    if sheet.skipped:
+        notes.append(f"Skipped {_rows(sheet.skipped)}: no experiment there.")
     for name, parameter in plan.parameters.items():
         if not parameter.options:
             low, high = parameter.bounds

@@ -10,6 +10,21 @@ from contextlib import suppress
 from typing import Any
 
 POLL_SECONDS = 0.01
+FILES_PER_CHILD, OTHER_FILES = 5, 64  # its two streams, and three more for a moment as it starts
+
+
+def make_room(children: int) -> None:
+    """Raise the limit on open files, which would otherwise fail trials that are sound."""
+    if os.name != "posix":
+        return
+    import resource
+
+    needed = FILES_PER_CHILD * children + OTHER_FILES
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= hard < needed:
+        raise ValueError(f"{children} workers need {needed} open files, but the limit is {hard}")
+    if 0 <= soft < needed:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (needed, hard))
 
 
 class Children:

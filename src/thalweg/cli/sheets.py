@@ -42,22 +42,26 @@ class Sheet:
     header: list[Any] = field(default_factory=list)
     decimal: str = "."
     experiments: list[Experiment] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    skipped: list[int] = field(default_factory=list)
 
 
 def columns_in(row: list[Any], names: list[str]) -> dict[str, list[int]]:
     """Where each name stands: as written, else loosely, else before a unit such as "(°C)"."""
     found: dict[str, list[int]] = {}
-    texts = {i: cell.lstrip("'#").strip() for i, cell in enumerate(row) if isinstance(cell, str)}
-    for form in (str, plain, lambda text: plain(UNIT.sub("", text))):
+    texts = {i: cell for i, cell in enumerate(row) if isinstance(cell, str)}
+    for form in (str, _loose, lambda text: _loose(UNIT.sub("", text))):
         places: dict[str, list[int]] = {}
         for i, text in texts.items():
             places.setdefault(form(text), []).append(i)
         for name in names:
-            if name not in found and (key := name if form is str else plain(name)) in places:
+            if name not in found and (key := name if form is str else _loose(name)) in places:
                 found[name] = places.pop(key)
                 texts = {i: text for i, text in texts.items() if i not in found[name]}
     return found
+
+
+def _loose(header: str) -> str:
+    return plain(header.lstrip("'#"))  # NumPy writes its header as a comment
 
 
 def read_sheet(path: Path, plan: Plan) -> Sheet:
@@ -125,7 +129,7 @@ def _records(sheet: Sheet, table: Table, start: int, names: list[str], plan: Pla
                 raise ValueError(f"{table}, row {number} has two columns for {twice[0]!r}")
             columns, sheet.header = found, row
         elif any(cell != "" for cell in cells.values()):
-            sheet.notes.append(f"Row {number} is not an experiment, and is skipped.")
+            sheet.skipped.append(number)
     return records
 
 
@@ -140,6 +144,7 @@ def _is_experiment(cells: dict[str, Any], row: list[Any], plan: Plan) -> bool:
     return (
         any(readings(cell) or re.match(r"[-+<>~]?\d", str(cell)) for cell in cells.values())
         or any(cell != "" and _matches(cell, choices) for cell, choices in options)
+        or any(cells[name] is UNCOMPUTED for name in plan.parameters)
         or plain(cells[plan.objective]) in (*PENDING[1:], *FAILED)
     )
 

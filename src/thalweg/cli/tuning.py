@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -17,18 +18,20 @@ from thalweg.cli.answers import print_result
 from thalweg.cli.display import open_display
 from thalweg.cli.exits import Exit
 from thalweg.cli.plan import Plan
+from thalweg.cli.processes import make_room
 from thalweg.cli.program import Program, ProgramFailed
 
 
 def tune(plan: Plan, quiet: bool, as_json: bool) -> Exit:
     study = plan.study or Path(time.strftime(f"thalweg-%Y%m%d-%H%M%S-{os.getpid()}.db"))
     program = Program(plan, study.with_name(study.name + ".trials"))
-    space = thalweg.Optimizer(**plan.keywords()).space
+    search = plan.keywords() | {"method": plan.method or "auto", "budget": plan.budget}
+    space = thalweg.Optimizer(**search).space
     program.rehearse(space.present(space.start))
     if not quiet:
         click.echo(f"{'Resuming' if study.exists() else 'Saving to'} {study}.", err=True)
     try:
-        result = _search(plan, program, study, quiet)
+        result = _search(plan, program, search | {"study": study}, quiet)
         code = Exit.INTERRUPTED if result.status is Status.INTERRUPTED else Exit.OK
     except ProgramFailed as failure:
         click.echo(f"Error: no trial succeeded. The first failed because {failure}", err=True)
@@ -37,7 +40,7 @@ def tune(plan: Plan, quiet: bool, as_json: bool) -> Exit:
         if ending.result is None:
             raise
         result, code = ending.result, Exit.TERMINATED
-    if result.status is Status.FAILED:
+    if code is Exit.OK and all(trial.error or not trial.finished for trial in result.history):
         advice = "Failures count towards the budget: raise it, or use a new study."
         click.echo(f"Error: {result.message} {advice}", err=True)
         return Exit.NO_ANSWER
@@ -50,17 +53,14 @@ def tune(plan: Plan, quiet: bool, as_json: bool) -> Exit:
     return code
 
 
-def _search(plan: Plan, program: Program, study: Path, quiet: bool) -> Result:
+def _search(plan: Plan, program: Program, search: dict[str, Any], quiet: bool) -> Result:
     with _workers(plan, program) as threads, closing(open_display(quiet)) as display:
         return thalweg.minimize(
             program,
-            **plan.keywords(),
-            budget=plan.budget,
-            method=plan.method or "auto",
+            **search,
             target=plan.target,
             max_time=plan.max_time,
             rng=plan.seed,
-            study=study,
             workers=threads,
             paired=program.paired,
             pass_seed=program.seeded,
@@ -75,7 +75,9 @@ def _workers(plan: Plan, program: Program) -> Iterator[ThreadPoolExecutor]:
     """A thread waits for each program. On the way out, a further Ctrl-C ends their grace."""
     import loky
 
-    threads = ThreadPoolExecutor(loky.cpu_count() if plan.workers < 0 else plan.workers)
+    count = loky.cpu_count() if plan.workers < 0 else plan.workers
+    make_room(count)
+    threads = ThreadPoolExecutor(count)
     # The programs are in sessions of their own, so a closed terminal would leave them running.
     hangup = hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) is signal.SIG_DFL
     if hangup:
