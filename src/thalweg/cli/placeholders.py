@@ -45,6 +45,8 @@ class Placeholders:
 
     def expand(self, text: str, values: Mapping[str, Any]) -> list[str]:
         """The text filled in: once, or for each parameter where it has {plus} or {minus}."""
+        if "{" not in text:
+            return [text]
         used = self.used(text)
         if not any(isinstance(values.get(name), dict) for name in used):
             return [self.fill(text, values)]

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -88,12 +89,7 @@ def _locate(path: Path, names: list[str], worksheet: str | None) -> tuple[Table,
         titles = [str(table.worksheet) for table in tables]
         if not (tables := [t for t in tables if plain(t.worksheet) == plain(worksheet)]):
             raise unknown("worksheet", worksheet, titles)
-    headers = [
-        (len(columns_in(row, names)), table, i)
-        for table in tables
-        for i, row in enumerate(table.rows[:MAX_TITLE_ROWS])
-        if any(cell != "" for cell in row)
-    ]
+    headers = [header for table in tables for header in _headers(table, names)]
     if not headers:
         tables[0].check()
         return tables[0], None
@@ -109,6 +105,15 @@ def _locate(path: Path, names: list[str], worksheet: str | None) -> tuple[Table,
     if len(rivals := {t.worksheet: None for found, t, _ in headers if found == count}) > 1:
         raise ValueError(f"{path} has experiments in {listed(rivals)}: choose with --worksheet")
     return table, start
+
+
+def _headers(table: Table, names: list[str]) -> Iterator[tuple[int, Table, int]]:
+    """How many of the names each row has, down to the first that has them all."""
+    for i, row in enumerate(table.rows[:MAX_TITLE_ROWS]):
+        if any(cell != "" for cell in row):
+            yield (count := len(columns_in(row, names))), table, i
+            if count == len(names):
+                return
 
 
 def _records(sheet: Sheet, table: Table, start: int, names: list[str], plan: Plan) -> list[Record]:
@@ -195,7 +200,7 @@ class Reader:
         return err
 
     def _setting(self, parameter: Declared, cell: Any) -> Any:
-        if matches := _matches(cell, parameter.options):
+        if parameter.options and (matches := _matches(cell, parameter.options)):
             if len(matches) > 1:
                 raise ValueError(f"{cell!r} could be any of {listed(matches)}")
             return matches[0]

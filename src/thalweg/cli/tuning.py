@@ -1,6 +1,6 @@
 """`thalweg run`: puts together a program, its study and the display."""
 
-import os
+import secrets
 import signal
 import time
 from collections.abc import Iterator
@@ -23,9 +23,10 @@ from thalweg.cli.program import Program, ProgramFailed
 
 
 def tune(plan: Plan, quiet: bool, as_json: bool) -> Exit:
-    study = plan.study or Path(time.strftime(f"thalweg-%Y%m%d-%H%M%S-{os.getpid()}.db"))
+    study = plan.study or Path(time.strftime(f"thalweg-%Y%m%d-%H%M%S-{secrets.token_hex(2)}.db"))
     program = Program(plan, study.with_name(study.name + ".trials"))
-    search = plan.keywords() | {"method": plan.method or "auto", "budget": plan.budget}
+    search = plan.keywords()
+    search.update(method=plan.method or "auto", budget=plan.budget)
     space = thalweg.Optimizer(**search).space
     program.rehearse(space.present(space.start))
     if not quiet:
