@@ -21,7 +21,7 @@ ROUNDS, BATCH, NOISE, SEEDS = 5, 6, 2.0, 8
 
 def peak(x, centre, width):
     offsets = x - centre
-    return np.exp(-(offsets @ offsets + 1.2 * offsets[:-1] @ offsets[1:]) / width**2)
+    return np.exp(-(offsets @ offsets + 0.8 * offsets[:-1] @ offsets[1:]) / width**2)
 
 
 def problem(name, seed):

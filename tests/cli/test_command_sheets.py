@@ -97,6 +97,7 @@ def test_an_empty_sheet_gets_a_design_and_pending_rows_are_not_repeated(cli, tex
     for _ in range(2):
         cli("suggest space.toml r.csv -n 4 --append")
     assert len(set(experiments())) == 8
+    assert "no measured 'yield'" in cli("show space.toml r.csv", code=2).stderr
     assert "--append" in cli("suggest space.toml typo.csv", code=2).stderr
 
 

@@ -31,7 +31,10 @@ def open_source(path: Path, sheet: Path | None = None, worksheet: str | None = N
     if sheet is not None:
         experiments = read_sheet(sheet, plan)
         print_notes(plan, experiments)
-        return Source(modelled(plan, experiments), plan.objective)
+        optimizer = modelled(plan, experiments)
+        if not any(trial.state is thalweg.TrialState.COMPLETE for trial in optimizer.history):
+            raise ValueError(f"{sheet} has no measured {plan.objective!r} yet, and so no answer")
+        return Source(optimizer, plan.objective)
     if plan.study is None or not plan.study.exists():
         raise ValueError(f"there is no study {plan.study}: run {path} first, or add a spreadsheet")
     return Source(plan.study, plan.objective)
