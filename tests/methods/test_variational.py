@@ -178,3 +178,12 @@ def test_restarts_find_a_lower_minimum():
 def test_bad_settings_are_named(keywords, named):
     with pytest.raises(ValueError, match=named):
         Optimizer(np.ones(3), method=Variational(**keywords))
+
+
+def test_open_sides_and_log_scales_mix_with_choices():
+    def f(p):
+        return np.log(p["rate"] / 5) ** 2 + (p["n"] - 12) ** 2 / 10 + p["flag"]
+
+    space = {"rate": Real(None, None, log=True), "n": Integer(0, None), "flag": Choice([1, 0])}
+    r = minimize(f, {"rate": 1, "n": 5}, space=space, budget=500, method="vo", rng=0)
+    assert r.x == {"rate": pytest.approx(5, rel=0.05), "n": 12, "flag": 0}

@@ -46,7 +46,8 @@ class Layout:
             raise ValueError(f"the family 'full' takes at most {MOST_FULL} ordered parameters")
         self.box = box = Box(task, None if self.full or unordered.any() else task.template)
         options = np.arange(self.counts.max(initial=0))[:, None]
-        self.levels = t.to_search(t.low + t.step * options).T[unordered] if len(options) else None
+        values_at = np.where(unordered, t.low + t.step * options, t.origin)
+        self.levels = t.to_search(values_at).T[unordered]
         self.unit = box.moved(t.unit)[self.ordered]
         closed = np.isfinite(t.high - t.low)
         widest = np.where(closed, WIDEST * (domain.box[1] - domain.box[0]), 1e12)
@@ -63,7 +64,7 @@ class Layout:
 
     def points(self, ordered: Array, options: np.ndarray | None) -> Array:
         """Points, (n, d), from the two families' samples."""
-        if options is None or self.levels is None:
+        if options is None:
             return ordered
         points = np.empty((len(options), self.box.domain.dim))
         points[:, self.unordered] = self.levels[np.arange(len(self.levels)), options]
