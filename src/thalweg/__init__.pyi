@@ -2,8 +2,13 @@ from . import gp as gp
 from . import integrations as integrations
 from . import newton as newton
 from . import plot as plot
+from . import report as report
 from .base.errors import NoMoreTrials as NoMoreTrials
 from .base.errors import ObjectiveError as ObjectiveError
+from .base.errors import RunError as RunError
+from .base.errors import StudyError as StudyError
+from .base.errors import Terminated as Terminated
+from .base.errors import WorkerError as WorkerError
 from .base.parameters import Choice as Choice
 from .base.parameters import Integer as Integer
 from .base.parameters import Real as Real
@@ -15,6 +20,7 @@ from .base.records import TrialState as TrialState
 from .base.result import Result as Result
 from .base.result import Status as Status
 from .integrations.scipy import scipy_method as scipy_method
+from .methods.bayesian import Acquisition as Acquisition
 from .methods.bayesian import Bayesian as Bayesian
 from .methods.bayesian import ExpectedImprovement as ExpectedImprovement
 from .methods.bayesian import LowerConfidenceBound as LowerConfidenceBound
@@ -23,10 +29,12 @@ from .methods.gp_newton import GPNewton as GPNewton
 from .methods.spsa import FDSA as FDSA
 from .methods.spsa import SPSA as SPSA
 from .methods.spsa import SecondOrderSPSA as SecondOrderSPSA
+from .methods.spsa import minimize_from_gradients as minimize_from_gradients
 from .methods.variational import Variational as Variational
 from .newton.laplace import laplace as laplace
 from .running.minimize import maximize as maximize
 from .running.minimize import minimize as minimize
+from .running.objective import RunningTrial as RunningTrial
 from .running.optimizer import Optimizer as Optimizer
 from .running.study import load as load
 

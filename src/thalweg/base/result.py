@@ -6,11 +6,12 @@ import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from thalweg.base.arrays import to_numpy
+from thalweg.base.declaration import Declaration
 from thalweg.base.records import History
 
 MAX_PRINTED_PARAMETERS = 12
@@ -31,6 +32,14 @@ class Status(StrEnum):
     INFEASIBLE = "no feasible point"
     STALLED = "stalled"
     FAILED = "failed"
+
+
+class Problem(NamedTuple):
+    """What was searched, so that a `Result` can be plotted on its own."""
+
+    declared: Declaration
+    maximize: bool
+    paired: bool
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -54,6 +63,8 @@ class Result:
         What ran, and why.
     details
         What is particular to the method.
+    problem
+        The parameters and the goal of a search; None from `newton` and `laplace`.
     """
 
     x: Any
@@ -69,6 +80,7 @@ class Result:
     noise: float = 0.0
     details: Any = None
     history: History = field(default_factory=History)
+    problem: Problem | None = None
 
     @property
     def success(self) -> bool:
@@ -121,8 +133,9 @@ def with_error(value: Any, error: float | None) -> str:
         return f"{value} ± {error:.2g}" if error and math.isfinite(error) else str(value)
     if not error or not math.isfinite(error) or not math.isfinite(value):
         return f"{value:.8g}"
+    error = float(f"{error:.2g}")
     digits = 2 + math.floor(math.log10(abs(value) or error)) - math.floor(math.log10(error))
     shown = f"{value:#.{min(max(digits, 1), 17)}g}".rstrip(".")
     if 99.5 <= error < 1e5 and abs(value) < 1e7:  # "g" would turn to exponents
         return f"{float(shown):.0f} ± {float(f'{error:.2g}'):.0f}"
-    return f"{shown} ± {error:.2g}"
+    return f"{shown} ± {error:#.2g}".rstrip(".")

@@ -18,7 +18,6 @@ from thalweg.cli.text import listed
 METHOD = "bo"
 DIGITS = (4, 6, 9, 12)  # of a range: the fewest that keep the constraints
 MIN_FOR_PREDICTION = 3  # fewer results say nothing about how much the objective varies
-SPARE_RESULTS = 4  # beyond one a parameter, before a model can tell noise from trend
 PREDICTIONS = ["predicted", "predicted_std"]
 Point = dict[str, Any]
 
@@ -28,16 +27,7 @@ def modelled(plan: Plan, sheet: Sheet) -> Optimizer:
     keywords = plan.keywords()
     keywords["space"] |= {name: Real(*p.bounds) for name, p in plan.parameters.items() if p.levels}
     keywords["constraints"] = [limit.for_scipy(plan.parameters, None) for limit in plan.limits]
-    optimizer = _informed(plan, keywords, sheet.experiments)
-    measured = [trial for trial in optimizer.history if trial.state is TrialState.COMPLETE]
-    if len(measured) < len(plan.parameters) + SPARE_RESULTS or optimizer.result().fun_err >= 0:
-        return optimizer
-    # No row is repeated, so the answer would be the luckiest row. The model's misfit and its doubt
-    # at the measured points add up to the noise that it has learned.
-    mean, std = optimizer.predict([trial.x for trial in measured])
-    misfit = mean - [trial.value for trial in measured]
-    noise = math.sqrt(np.mean(misfit**2 + std**2))
-    return _informed(plan, keywords | {"noise": noise}, sheet.experiments)
+    return _informed(plan, keywords, sheet.experiments)
 
 
 def _informed(plan: Plan, keywords: dict[str, Any], experiments: list[Experiment]) -> Optimizer:

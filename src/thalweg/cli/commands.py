@@ -221,8 +221,6 @@ def report(
 
     named = sheet or source
     out = out or named.with_suffix(".html")
-    if out.is_file() and out.suffix.lower() not in (".html", ".htm"):
-        raise ValueError(f"{out} exists and is not an .html file, so it is left alone")
     opened = open_source(source, sheet, worksheet)
     write_report(opened.data, out, title=title or named.stem, objective=opened.objective)
     click.echo(out)

@@ -42,14 +42,14 @@ def named(method: str | Method) -> Method | None:
     raise ValueError(f"unknown method {method!r}: use one of {names}, or a settings object")
 
 
-def choose(task: Task) -> tuple[Method, str]:
+def choose(task: Task, constrained: bool) -> tuple[Method, str]:
     """The method for a task, and why."""
     domain, per_parameter = task.domain, task.budget / task.domain.dim
     if task.paired:
         return SPSA(), "comparisons"
     if domain.dim <= FEW_PARAMETERS:
         return GPNewton(), "few parameters"
-    if domain.region is not None:
+    if constrained:
         return GPNewton(), "constraints"
     unordered = domain.categorical.any() or _two_valued(domain).mean() >= 0.5
     if domain.dim <= SOME_PARAMETERS and per_parameter <= (SCANT_UNORDERED if unordered else SCANT):

@@ -9,6 +9,7 @@ from thalweg.methods.protocol import Observations
 
 # A flat top this many times higher than all other values spread is a stand-in for failure.
 PENALTY_JUMP = 1e4
+HUGE, GRADED_JUMP = 1e9, 1e6  # an uneven one's least size, and least ratio to all ordinary values
 # Repeats that differ by less than this share of their size differ by rounding in double precision.
 ROUNDING = 1e-14
 
@@ -55,11 +56,25 @@ class Samples:
 
 
 def penalised(seen: Observations) -> np.ndarray:
-    """Which trials returned a huge constant, such as 1e30, that says nothing of the slope."""
+    """Which trials returned a huge value, such as 1e30, that says nothing of the slope."""
     gaps = seen.values - np.nanmin(seen.values, initial=np.inf)
     top = gaps >= 0.99 * np.nanmax(gaps, initial=0)
     rest = np.nanmax(gaps[~top], initial=0)
-    return top & (rest > 0) & (gaps / PENALTY_JUMP > rest)
+    return (top & (rest > 0) & (gaps / PENALTY_JUMP > rest)) | _graded_penalty(seen.values)
+
+
+def _graded_penalty(values: np.ndarray) -> np.ndarray:
+    """Penalties of several sizes, such as 1e30 times a violation.
+
+    Convergence leaves such jumps too, but then the first trials all lie above them.
+    """
+    if not (values >= HUGE).any():
+        return np.zeros(len(values), bool)
+    sizes = abs(values[np.isfinite(values)])
+    start, sizes = sizes[:3].min(), np.sort(sizes)
+    below, above = sizes[:-1], sizes[1:]
+    jumps = (above >= HUGE) & (above / GRADED_JUMP > below) & (below >= start) & (below > 0)
+    return values >= above[jumps].min(initial=np.inf)
 
 
 def merge(seen: Observations, usable: np.ndarray) -> Samples:

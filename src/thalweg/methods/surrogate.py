@@ -1,8 +1,5 @@
 """A model of all the results over the whole domain, whichever method gathered them."""
 
-from dataclasses import replace
-from functools import cached_property
-
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
 
@@ -15,10 +12,9 @@ from thalweg.gp.sparse import Sparse, choose_inducing
 from thalweg.methods.features import Features
 from thalweg.methods.model import Model, Tuning, evenly
 from thalweg.methods.protocol import Task
-from thalweg.methods.samples import Samples, merge, penalised
+from thalweg.methods.results import Results
+from thalweg.methods.samples import Samples
 
-RIVALS, FAINT = 5, 300  # noise is faint while the best few values span this many times its size
-RESOLUTION = 1e-5  # or while it is this share of all values' spread, which no model resolves
 MAX_PARAMETERS = 1000  # runs with more do not keep all their points
 # Each of these keeps the work to a second or two:
 MOST_EXACT = 2500  # points
@@ -29,77 +25,6 @@ WARP_EVIDENCE = 3.0  # nats by which a transform must beat the plain values, as 
 BLOCK = 1024  # queries at a time, which bounds the memory
 NODES, WEIGHTS = hermegauss(7)  # for averages over a normal distribution
 WEIGHTS /= WEIGHTS.sum()
-
-
-class Results:
-    """A task's results as a model wants them.
-
-    Attributes
-    ----------
-    bad
-        Which trials failed, or returned a penalty in place of a value.
-    samples
-        The others. Their `variance` is known wherever the user or the objective stated it.
-    noise
-        Of one measurement, as stated or as repeats show it; 0 while there is no sign of any.
-    noisy
-        Whether that is enough to put the order of the best points in doubt.
-    """
-
-    def __init__(self, task: Task) -> None:
-        self.task, self.domain = task, task.domain
-        self.seen = seen = task.observations()
-        self.bad = seen.failed | penalised(seen)
-        self.usable = seen.complete & ~self.bad
-        samples = merge(seen, self.usable)
-        given = np.nan if task.noise is None else task.noise**2 / samples.counts
-        variance = np.where(samples.variance > 0, samples.variance, given)
-        stated = (variance * samples.counts)[variance > 0]
-        self.noise_known = task.noise is not None or len(stated) > 0
-        self.noise = 0.0 if self.noise_known else scatter_of(samples)
-        self.noise = float(np.sqrt(np.median(stated))) if len(stated) else self.noise
-        self.noisy = self.noise > 0 and not _faint(self.noise, samples.values)
-        if self.noise and not self.noisy:
-            # Taken as stated, so that a model does not put its own misfit down to it.
-            variance = np.where(np.isnan(variance), self.noise**2 / samples.counts, variance)
-        self.samples = replace(samples, variance=variance)
-
-    @cached_property
-    def constraints(self) -> list[Samples]:
-        """The same points, with each measured constraint in turn as the value."""
-        seen, unstated = self.seen, np.full(len(self.usable), np.nan)
-        bare = replace(seen, errors=unstated, constraints=seen.constraints[:, :0])
-        return [merge(replace(bare, values=c), self.usable) for c in seen.constraints.T]
-
-    @property
-    def constraints_noisy(self) -> bool:
-        return any(constraint.scatter.any() for constraint in self.constraints)
-
-    def ranking(self) -> np.ndarray:
-        """The samples' rows: the least infeasible first, then the surest to be low."""
-        samples = self.samples
-        cautious = samples.values + self.noise / np.sqrt(samples.counts)
-        return np.lexsort((cautious, samples.violation))
-
-    def leader(self) -> int | None:
-        """The best sample by its own measurements, within the bounds and known constraints."""
-        return first_allowed(self.domain, self.samples, self.ranking())
-
-
-def _faint(noise: float, values: np.ndarray) -> bool:
-    if len(values) < RIVALS:
-        return False
-    gaps = np.sort(values - values.min())
-    return bool(max(gaps[RIVALS - 1] / FAINT, RESOLUTION * gaps[3 * len(gaps) // 4]) > noise)
-
-
-def scatter_of(samples: Samples) -> float:
-    """The standard deviation among repeats; 0 without any."""
-    return float(np.sqrt(samples.scatter.sum() / max(samples.repeats, 1)))
-
-
-def first_allowed(domain: Domain, samples: Samples, order: np.ndarray) -> int | None:
-    return next((int(i) for i in order if domain.allows(samples.points[i])), None)
 
 
 class Surrogate:
@@ -123,6 +48,13 @@ class Surrogate:
         for rows in blocks(len(U), BLOCK):
             answer[:, rows] = self._in_values(*self.model.predict(U[rows]))
         return answer[0], answer[1]
+
+    @property
+    def noise(self) -> float:
+        """Of one measurement: the model's misfit and its doubt at the samples add up to it."""
+        samples = self.model.samples
+        mean, std = self.predict(samples.points)
+        return float(np.sqrt(np.mean((mean - samples.values) ** 2 + std**2)))
 
     def _in_values(self, mean: np.ndarray, std: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         model = self.model

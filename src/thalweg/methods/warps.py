@@ -37,8 +37,10 @@ class Warps:
         self.values = np.where(power == 0, log, np.expm1(power * log) / np.where(power, power, 1))
         self.log_slopes = (power - 1) * log - np.log(shift)
 
-    def likeliest(self, misfits: np.ndarray) -> int:
-        """The transform with the best evidence, given zᵀA⁻¹z for each and a free amplitude."""
+    def evidences(self, misfits: np.ndarray) -> np.ndarray:
+        """Each one's log evidence but for −½ log det A, given zᵀA⁻¹z and a free amplitude."""
         n = self.values.shape[1]
-        evidence = self.log_slopes.sum(1) * (n - 1) / n - n / 2 * np.log(misfits + 1e-300)
-        return int(evidence.argmax())
+        return self.log_slopes.sum(1) * (n - 1) / n - n / 2 * np.log(misfits + 1e-300)
+
+    def likeliest(self, misfits: np.ndarray) -> int:
+        return int(self.evidences(misfits).argmax())

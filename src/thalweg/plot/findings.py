@@ -25,7 +25,6 @@ Source: TypeAlias = "Result | Optimizer | Findings | str | os.PathLike[str]"
 
 MOST_DRAWN = 2000  # points in a panel; more only hide each other
 LEAST_MODELLED = 3  # values
-HUGE, JUMP = 1e9, 1e6  # a penalty's least size, and its least ratio to all ordinary values
 
 
 class Findings:
@@ -62,9 +61,12 @@ class Findings:
             raise TypeError(f"expected a Result, an Optimizer or the path of a study, not a {kind}")
         self.objective = objective
         self.result = source if isinstance(source, Result) else source.result()
+        if self.result.problem is None:
+            raise ValueError("this Result has no trials to draw")
         self.trials = list(self.result.history)
         self._optimizer = source if isinstance(source, Optimizer) else None
-        parameters, maximize, self.paired = _problem(source)
+        declared, maximize, self.paired = self.result.problem
+        parameters = parameters_of(declared)
         self.sign, self.size = -1 if maximize else 1, len(parameters)
         self.parameters = dict(islice(parameters.items(), MAX_PARAMETERS))
         self.trials = self.trials[:: 1 + self.paired]
@@ -89,8 +91,7 @@ class Findings:
         self.infeasible = (self.constraints > 0).sum(1) > 0
         facts = self.errors, self.constraints, self.pending, self.failed
         seen = Observations(np.empty((len(trials), 0)), self.sign * self.values, *facts)
-        self._flat_penalty = penalised(seen)
-        self.penalty = (self._flat_penalty | _graded_penalty(seen.values)) & (not self.paired)
+        self.penalty = penalised(seen) & (not self.paired)
         self.measured = np.isfinite(self.values) & ~self.penalty
         self.bad = self.failed | self.penalty
         self.bad_label = "failed or penalised" if self.penalty.any() else "failed"
@@ -145,7 +146,7 @@ class Findings:
             raise ValueError(f"this run has no model to draw: {self.why_no_model}")
         chosen = self.some(self.measured & self.kept, MOST_MODELLED, early=True)
         # The optimizer's own model sets aside only the flat penalties.
-        same = len(self.trials) <= MOST_MODELLED and (self.penalty == self._flat_penalty).all()
+        same = len(self.trials) <= MOST_MODELLED
         own = self._optimizer if same else None
         data = self.rows(chosen), self.values[chosen], self.errors[chosen]
         return Model(self.scales, *data, maximize=self.sign < 0, optimizer=own)
@@ -181,18 +182,6 @@ class Findings:
         return abs(np.fromiter(moves, float))
 
 
-def _graded_penalty(values: np.ndarray) -> np.ndarray:
-    """Penalties of several sizes, such as 1e30 times a violation; lower values are better.
-
-    Convergence leaves such jumps too, but then the first trials all lie above them.
-    """
-    sizes = abs(values[np.isfinite(values)])
-    start, sizes = sizes[:3].min(initial=np.inf), np.sort(sizes)
-    below, above = sizes[:-1], sizes[1:]
-    jumps = (above >= HUGE) & (above / JUMP > below) & (below >= start) & (below > 0)
-    return values >= above[jumps].min(initial=np.inf)
-
-
 def _numbers(x: Any) -> np.ndarray:
     return np.array(list(x.values()) if isinstance(x, Mapping) else to_numpy(x), float).ravel()
 
@@ -203,17 +192,3 @@ def _row(x: Any, parameters: Mapping[str, Parameter]) -> np.ndarray:
     shown = {name: x[name] for name in parameters}
     kinds = {name: p if isinstance(p, Choice) else Real(0, 1) for name, p in parameters.items()}
     return Space(space=kinds).read(shown)
-
-
-def _problem(source: Result | Optimizer) -> tuple[dict[str, Parameter], bool, bool]:
-    """The parameters, whether the run maximises, and whether it compares pairs."""
-    if isinstance(source, Optimizer):
-        return source.parameters, source.maximize, source.paired
-    spaces = (getattr(trial.present, "__self__", None) for trial in source.history)
-    if (space := next((s for s in spaces if isinstance(s, Space)), None)) is None:
-        raise ValueError("this Result has no trials to draw")
-    paired = any(trial.state is TrialState.COMPARED for trial in source.history)
-    # A Result does not state its goal, but its answer lies on the better side of the usual value.
-    values = [t.value for t in source.history if max(t.constraints, default=0) <= 0]
-    maximize = np.nansum(np.sign(source.fun - np.array(values))) > 0
-    return parameters_of(space.declared), maximize, paired

@@ -1,5 +1,6 @@
 """Starts the search at the right moment, and passes it the trials that are its own."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +12,10 @@ from thalweg.methods.choose import choose
 from thalweg.methods.design import spread_point
 from thalweg.methods.plain import Fixed, best_measurement, best_trial
 from thalweg.methods.protocol import Estimate, Method, Search, Task
+from thalweg.methods.surrogate import Surrogate
 from thalweg.running.ledger import Ledger
+
+SPARE_RESULTS = 4  # beyond one a parameter, before a model can tell noise from trend
 
 
 class Driver:
@@ -31,12 +35,13 @@ class Driver:
         # Made once now, so that a method that does not suit is refused before any evaluation.
         self._build(task)
 
-    def _build(self, task: Task) -> Search:
+    def _build(self, task: Task, constrained: bool = False) -> Search:
         method: Method
+        constrained |= task.domain.region is not None or bool(self.ledger.constraint_count)
         if not task.domain.dim:
             method, reason = Fixed(), "nothing to search"
         else:
-            method, reason = choose(task) if self.method is None else (self.method, "")
+            method, reason = choose(task, constrained) if self.method is None else (self.method, "")
         self.chosen = method, reason
         return self._start(task)
 
@@ -52,8 +57,13 @@ class Driver:
         return search
 
     def require_constraints(self) -> None:
-        if not self.handles_constraints:
+        if self.handles_constraints:
+            return
+        if self.method is not None or self.task.paired:
             raise ValueError(f"method {self.name!r} cannot honour constraints; use 'gp-newton'")
+        # Measured constraints show only with the first result, after `auto` has chosen.
+        self._build(self.task, constrained=True)
+        self.search = None
 
     def _task_from_now(self) -> Task:
         task, start = self.task, self.task.start
@@ -106,10 +116,23 @@ class Driver:
                 return earlier
             return best_measurement(self.task)
         estimate = search.estimate()
+        if search.keeps_model and math.isnan(estimate.value_err):
+            return self._without_repeats(search) or estimate
         if self.ledger.added and not search.keeps_model:
             note = f"{self.name} keeps no model: added results can only choose where it starts."
             return replace(estimate, notes=(*estimate.notes, note))
         return estimate
+
+    def _without_repeats(self, search: Search) -> Estimate | None:
+        """Where no point was measured twice, the lowest may be luck: a model must judge that."""
+        task = self._task_from_now()
+        if not 0 < task.domain.dim <= self.ledger.successes - SPARE_RESULTS:
+            return None
+        informed = self.chosen[0].search(replace(task, noise=Surrogate(task).noise))
+        informed.state = search.state
+        estimate = informed.estimate()
+        note = "No point was measured twice, so the noise is what a model cannot explain."
+        return replace(estimate, notes=(*estimate.notes, note))
 
     def snapshot(self) -> dict[str, Any]:
         """All that decides later proposals, beyond the settings and the trials."""

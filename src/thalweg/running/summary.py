@@ -1,7 +1,7 @@
 """The one place that turns a run into a `Result`."""
 
 from thalweg.base.arrays import Array
-from thalweg.base.result import Result, Status
+from thalweg.base.result import Problem, Result, Status
 from thalweg.methods.protocol import Estimate
 from thalweg.running.ledger import Ledger
 
@@ -64,4 +64,5 @@ def summarise(
         method=method,
         details=estimate.details,
         history=ledger.history(),
+        problem=Problem(space.declared, ledger.sign < 0, trials_per_evaluation == 2),
     )

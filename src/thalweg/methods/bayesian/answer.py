@@ -9,8 +9,8 @@ from scipy.special import ndtr, stdtrit
 from thalweg.methods.bayesian.outlook import Outlook
 from thalweg.methods.model import Model, Tuning
 from thalweg.methods.protocol import Estimate
+from thalweg.methods.results import Results
 from thalweg.methods.samples import Samples
-from thalweg.methods.surrogate import Results
 
 ITERATIONS = 10  # of a last fit
 TREND_EVIDENCE = 5.0  # nats over white noise; the fit's freedom buys a few on pure noise

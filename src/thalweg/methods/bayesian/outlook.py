@@ -8,8 +8,8 @@ from thalweg.base.domain import Domain
 from thalweg.methods.bayesian.worth import Limit, log_chance
 from thalweg.methods.features import Features
 from thalweg.methods.model import Model, Tuning
+from thalweg.methods.results import Results, first_allowed, scatter_of
 from thalweg.methods.samples import Samples, merge
-from thalweg.methods.surrogate import Results, first_allowed, scatter_of
 from thalweg.methods.warps import typical
 
 WINDOW = 200  # distinct points in a model, which keeps the cost of a step level

@@ -4,7 +4,6 @@ import copy
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from scipy.stats import qmc
 
 from thalweg.base.linalg import one_thread
 from thalweg.methods.bayesian.acquisition import Acquisition
@@ -16,7 +15,7 @@ from thalweg.methods.design import among, spread_point, untried_point
 from thalweg.methods.model import Tuning
 from thalweg.methods.plain import best_measurement
 from thalweg.methods.protocol import Estimate, Search, Task
-from thalweg.methods.surrogate import Results
+from thalweg.methods.results import Results
 
 ITERATIONS = 6  # of a refit, which starts from the last
 REFIT_SHARE, MOST_UNFITTED = 0.04, 10  # new results, as a share and a count, that bring a refit
@@ -121,6 +120,8 @@ class BayesianSearch(Search):
         if not among(self.task.start, self.taken) and not len(self.results.samples):
             return self.task.start
         if not self.state.design:
+            from scipy.stats import qmc  # slow to import, and only needed here
+
             cube = qmc.LatinHypercube(self.domain.dim, rng=self.rng.integers(2**63))
             self.state.design = list(self.domain.from_cube(cube.random(self.first_points - 1)))
         return self.domain.admit(self.state.design.pop(), self.rng)

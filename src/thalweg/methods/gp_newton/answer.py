@@ -6,11 +6,12 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
-from thalweg.methods.gp_newton.local import fit_exact, fit_noisy
+from thalweg.methods.gp_newton.limits import total_excess
+from thalweg.methods.gp_newton.local import fit_exact, fit_limits, fit_noisy
 from thalweg.methods.gp_newton.model import LocalModel
 from thalweg.methods.gp_newton.probes import Probes
 from thalweg.methods.gp_newton.scene import Scene
-from thalweg.methods.gp_newton.state import State
+from thalweg.methods.gp_newton.state import Episode, State
 from thalweg.methods.gp_newton.uncertainty import minimum_covariance, shows_trend
 from thalweg.methods.plain import best_measurement
 from thalweg.methods.protocol import Estimate
@@ -47,7 +48,7 @@ def estimate(scene: Scene, state: State) -> Estimate:
 def _lowest_sample(scene: Scene, state: State, best: int) -> Estimate:
     samples = scene.samples
     value, err = float(samples.values[best]), scene.noise / math.sqrt(samples.counts[best])
-    if not scene.noise_stated:
+    if not scene.noise_known:
         err = err * _student(samples.repeats) if samples.repeats else math.nan
     minimum = state.minima[0] if state.minima else None
     # A later search may have beaten the converged one by a rounding error.
@@ -90,10 +91,18 @@ def _under_noise(scene: Scene, state: State) -> tuple[Estimate, LocalModel]:
         value_err=math.sqrt(variance) * _student(min(samples.counts.sum() - 1, NEIGHBOURS)),
         noise=noise,
         steps=state.steps,
-        feasible=not samples.violation[here].any() and (here.any() or not samples.constraints.size),
+        feasible=_feasible(scene, model, episode, here),
         converged=state.converged,
     )
     return found, model
+
+
+def _feasible(scene: Scene, model: LocalModel, episode: Episode, here: np.ndarray) -> bool:
+    """By the measurements `here` or, where those are noisy, by the constraints' expected values."""
+    if not scene.constraints_noisy:
+        return not scene.constraints or bool(here.any() and not scene.samples.violation[here].any())
+    limits = fit_limits(scene, model, episode)[: len(scene.constraints)]
+    return not total_excess([replace(c, margin=0.0) for c in limits], model.centre[None, :]).any()
 
 
 def _noise_near(scene: Scene, model: LocalModel, level: float, scatter: float, dof: int) -> float:

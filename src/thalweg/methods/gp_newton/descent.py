@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from thalweg.methods.gp_newton.frame import numeric_distances
+from thalweg.methods.gp_newton.limits import total_excess
 from thalweg.methods.gp_newton.local import fit_exact, fit_limits
 from thalweg.methods.gp_newton.model import LocalModel
 from thalweg.methods.gp_newton.scene import Scene
@@ -14,16 +15,17 @@ from thalweg.methods.gp_newton.step import polish, ranked, scatter
 from thalweg.methods.samples import Samples
 from thalweg.methods.warps import typical
 
-FIRST_RADIUS = 0.12  # per √d; a longer first step throws the search against the walls
-SHRINK = 0.4  # of the radius, after (d + 1)/2 steps in a row that miss
+FIRST_RADIUS = 0.3  # a longer first step throws the search against the walls
+SHRINK = 0.55  # of the radius, after (d + 1)/2 steps in a row that miss
 ROUGH_SLOWDOWN = 50  # a miss says less about the radius where the function is rough
 KAPPA = 0.7  # the mean of the confidence bound's random weight
 CANDIDATES, DECADES = 60, 1.5  # starts for the descent, and the range of their distances
+MOST_LEARNING = 8  # the model takes a step for each new result, up to this many
 HOP = 0.3  # the share of them that also change a discrete parameter
 LEAP = 0.12  # the share of steps that repeat the recent course, which the model cannot foresee
 LEAP_LAG, LEAP_BALL = 3, 0.3  # that course's trials per parameter; how far the model corrects it
 TEMPERATURE = 4.0  # a step is jolted until the model rises by this many times the roughness
-HOT_SHARE = 0.9
+HOT_SHARE = 0.9  # of the steps; the rest test the model's own minimum
 WARM_UP, COOL_DOWN = 6, 4  # trials per parameter with no jolts, first and last
 JOLTS = np.append(0, np.geomspace(1e-3, 1, 20))  # in spreads of the samples
 PRECISION = 1e-10  # of the first values' spread: what is left to gain at convergence
@@ -37,7 +39,8 @@ class Descent:
         self.scene, self.domain, self.episode = scene, scene.domain, episode
         self.own, self.best, self.rng = own, best, scene.task.rng
         self.point, self.value = own.points[best], float(own.values[best])
-        self.model = fit_exact(scene, own, self.point, episode.shape)
+        steps = min(max(episode.misses, 1), MOST_LEARNING)
+        self.model = fit_exact(scene, own, self.point, episode.shape, steps)
         self.limits = fit_limits(scene, self.model, episode)
         self.radius = episode.radius = self._adapted_radius()
         episode.centre, episode.misses = self.point, 0
@@ -45,7 +48,7 @@ class Descent:
     def _adapted_radius(self) -> float:
         episode, d = self.episode, self.domain.dim
         if (radius := episode.radius) is None:
-            return min(FIRST_RADIUS * d**0.5, 2 * self.model.frame.spread)
+            return min(FIRST_RADIUS, 4 * self.model.frame.spread)
         misses = episode.misses
         if np.any(self.point != episode.centre):
             moved = numeric_distances(self.domain, self.point, episode.centre, episode.shape.metric)
@@ -91,7 +94,9 @@ class Descent:
         model = self.model.expecting(self.scene.waiting)
         hot = not 0 < remaining <= COOL_DOWN * d
         centre = self._smoothed_best() if hot else self.point
-        radius, kappa = self.radius, KAPPA * rng.exponential()
+        # Pending points already cover what looks best, so the others explore more.
+        kappa = KAPPA * rng.exponential() * math.sqrt(1 + len(self.scene.waiting))
+        radius = self.radius
         if rng.random() < LEAP and (course := self._course(centre)).any():
             centre, hot = self.domain.snap(centre + course), False
             radius = LEAP_BALL * float(np.linalg.norm(model.frame.metric @ course[model.numeric]))
@@ -104,7 +109,9 @@ class Descent:
             both = np.array([point, candidates[0]])
             point = both[ranked(model, limits, both, kappa)[0]]
         if hot and len(self.own) > WARM_UP * d and rng.random() < HOT_SHARE:
-            yield self._jolted(model, point)
+            jolted = self._jolted(model, point)
+            if not total_excess(limits, jolted[None, :]).any():
+                yield jolted
         yield point
         if simple:
             yield from scatter(model, centre, 0.3 * self.radius, 3, 0, rng)

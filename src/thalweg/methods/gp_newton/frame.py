@@ -8,7 +8,7 @@ from thalweg.base.domain import Domain
 
 MAX_CONDITION = 1e5  # of the metric: that of the Hessian is its square
 SCALE_RATE = 0.1
-GRADIENT_FLOOR = 4.0  # weaker evidence than this, in nats per e-fold, takes a shorter step
+GRADIENT_FLOOR = 3.0  # weaker evidence than this, in nats per e-fold, takes a shorter step
 
 
 @dataclass(frozen=True)

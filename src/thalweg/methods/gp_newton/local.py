@@ -10,32 +10,42 @@ from thalweg.methods.gp_newton.model import LocalModel, Shape
 from thalweg.methods.gp_newton.scene import Scene
 from thalweg.methods.gp_newton.state import Episode
 from thalweg.methods.samples import Samples, merge
+from thalweg.methods.warps import typical
 
-WINDOW = 0.9
 MAX_WINDOW = 180  # a fit costs its cube
-MAX_NOISY_WINDOW = 350  # under noise one fit serves many evaluations
+NOISY_WINDOW, NOISY_PER_PARAMETER = 350, 35  # the larger; one fit then serves many evaluations
 NOISY_HEIGHT = 1000  # in noise levels: higher points say nothing of the minimum that noise hides
-CONSTRAINT_MARGIN = 0.5  # standard deviations; most steps are then feasible, yet near the boundary
+# Standard deviations by which a constraint must be met:
+MARGIN = 0.5  # most steps are then feasible, yet near the boundary
+HOPEFUL_MARGIN = -1.0  # while no point is feasible
+NOISY_MARGIN = 1.5  # where only the model can tell whether a point is
+CONSTRAINT_STEPS = 4  # many constraints are near linear, which is far from the prior
+CONSTRAINT_RANGE = 3  # in typical values; larger ones are compressed, keeping their sign
 FAILURE_CHANCE = 0.4  # the most that is accepted, or
 EXTRA_FAILURE_CHANCE = 0.2  # more than at the centre, where failures are common everywhere
 
 
 def window(dim: int) -> int:
     """About twice as many points as a quadratic has coefficients, and more in few dimensions."""
-    return int(min(WINDOW * (dim + 1) * (dim + 2) + 6 * dim, MAX_WINDOW))
+    return int(min(0.9 * (dim + 1) * (dim + 2) + 6 * dim, MAX_WINDOW))
 
 
-def fit_exact(scene: Scene, samples: Samples, centre: np.ndarray, shape: Shape) -> LocalModel:
+def fit_exact(
+    scene: Scene, samples: Samples, centre: np.ndarray, shape: Shape, steps: int = 1
+) -> LocalModel:
     distances = shape.distances(scene.domain, samples.points, centre)
     near = samples[np.argsort(distances)[: window(scene.domain.dim)]]
-    return LocalModel(scene.domain, shape, near, centre, noisy=False, warp=True)
+    return LocalModel(scene.domain, shape, near, centre, noisy=False, warp=True, steps=steps)
 
 
 def fit_noisy(
     scene: Scene, samples: Samples, centre: np.ndarray, shape: Shape, **options: Any
 ) -> LocalModel:
     low = samples.values - samples.values.min() < NOISY_HEIGHT * scene.noise
-    size = min(max(window(scene.domain.dim), low.sum()), MAX_NOISY_WINDOW)
+    size = min(
+        max(window(scene.domain.dim), low.sum()),
+        max(NOISY_WINDOW, NOISY_PER_PARAMETER * scene.domain.dim),
+    )
     distances = shape.distances(scene.domain, samples.points, centre) / samples.counts
     near = samples[np.argsort(distances)[:size]]
     return LocalModel(scene.domain, shape, near, centre, noisy=True, **options)
@@ -43,12 +53,19 @@ def fit_noisy(
 
 def fit_limits(scene: Scene, model: LocalModel, episode: Episode) -> list[Limit]:
     """Models of the measured constraints and of failure, around the objective's `model`."""
-    near, domain, shapes, limits = model.samples, scene.domain, episode.limit_shapes, []
-    blank = replace(near, scatter=0 * near.scatter, variance=np.nan * near.variance)
-    for j, column in enumerate(near.constraints.T):
-        shape = shapes.setdefault(j, Shape.initial(domain, noisy=False))
-        side = LocalModel(domain, shape, replace(blank, values=column), model.centre, noisy=False)
-        limits.append(Limit(side, -side.lowest / side.unit, CONSTRAINT_MARGIN))
+    domain, shapes, limits = scene.domain, episode.limit_shapes, []
+    for j, measured in enumerate(scene.constraints):
+        near = measured[np.isin(measured.ids, model.samples.ids)]
+        noisy = bool(measured.scatter.any())
+        margin = (
+            NOISY_MARGIN if noisy else HOPEFUL_MARGIN if model.samples.violation.all() else MARGIN
+        )
+        if not noisy:
+            size = CONSTRAINT_RANGE * typical(abs(near.values))
+            near = replace(near, values=np.arcsinh(near.values / size))
+        shape = shapes.setdefault(j, Shape.initial(domain, noisy))
+        side = LocalModel(domain, shape, near, model.centre, noisy=noisy, steps=CONSTRAINT_STEPS)
+        limits.append(Limit(side, -side.lowest / side.unit, margin))
     if scene.bad.any() and np.ptp((labelled := _failure_labels(scene, model)).values) > 0:
         shape = shapes.setdefault(-1, Shape.initial(domain, noisy=True))
         side = LocalModel(domain, shape, labelled, model.centre, noisy=True, robust=False)

@@ -21,14 +21,18 @@ PRIOR_PRECISION = np.array([1.0, 0.03, 0.02, 0.02, 0.5])
 # A shorter lengthscale or a weaker quadratic would fit a rough function's dents, not its trend.
 LOWEST = np.array([0.5, -3.0, -25.0, -25.0, -4.0])
 HIGHEST = np.array([3.3, 14.0, 8.0, 8.0, 3.0])
+# Noise hides what is not quadratic, but it is there: a pure quadratic sends probes to the corners.
+NOISY_HIGHEST = np.array([2.0, 0.0, 2.5, 3.0, 3.0])
 SHORTEST_STRIDE = np.array([0.02, 0.1, 0.05, 0.05, 0.02])
 LONGEST_STRIDE = np.array([0.3, 1.5, 1.5, 1.5, 0.3])
-EXACT_METRIC_RATE = 0.07  # longer steps overfit
+EXACT_METRIC_RATE = 0.1  # longer steps overfit
 NOISY_METRIC_RATE = 0.02
 EXACT_PULL = 0.5  # toward the box's own metric, while there are under 3 samples per parameter
-NOISY_PULL = 1.0  # the same under noise, always
+NOISY_PULL = 2.5  # the same under noise, always
 NOISY_CEILING = 100.0  # in typical gaps: values are not warped under noise, but must not drown all
 STATED_ERROR_WEIGHT = 4.0  # an error that the objective states counts like this many repeats
+JUMPS = ((1, 3.0), (1, 12.0), (1, 7.0), (1, -3.0))  # as (column, log)
+JUMP_EVIDENCE = 1.0
 MOST_STEPS = 40  # to catch up with samples that came all at once
 
 
@@ -41,6 +45,7 @@ class Shape:
     strides: np.ndarray
     signs: np.ndarray
     spread: float = 0.3
+    jumps: int = 0
     learned: int = 0  # the most samples that it has been fitted to
     ids: np.ndarray = field(default_factory=lambda: np.empty(0, int))
     fitted: np.ndarray = field(default_factory=lambda: np.empty(0))
@@ -102,6 +107,8 @@ class LocalModel:
         shape.learned = max(shape.learned, len(samples))
         for _ in range(max(steps, behind) if behind > 1.6 * domain.dim else steps):
             self._condition()
+            if warp and JUMPS:
+                self._try_jump()
             if noisy:
                 self._reweigh(robust)
             self._learn()
@@ -186,9 +193,27 @@ class LocalModel:
         if self._warps is not None:
             Z = self._warps.values - self._warps.values.max(1, keepdims=True)
             white = design.factor.whiten(Z.T)
-            self.z = self._warps.values[self._warps.likeliest((white * white).sum(0))]
+            evidences = self._warps.evidences((white * white).sum(0))
+            self.z = self._warps.values[evidences.argmax()]
+            self._evidence = evidences.max() - design.factor.log_det / 2
         self.offset = self.z.max()  # away from the samples, expect the worst
         self.belief = Conditioned(design, self.z - self.offset, amplitude=None)
+
+    def _try_jump(self) -> None:
+        """Test one far setting of a hyperparameter, which small steps would never reach.
+
+        A warp, say, can make a quadratic look like something else, which then keeps that warp.
+        """
+        shape, before = self.shape, vars(self).copy()
+        shape.jumps += 1
+        column, value = JUMPS[shape.jumps % len(JUMPS)]
+        if abs((usual := shape.logs[column]) - value) < 2:
+            return
+        shape.logs[column] = value
+        self._condition()
+        if self._evidence < before["_evidence"] + JUMP_EVIDENCE:
+            shape.logs[column] = usual
+            vars(self).update(before)
 
     def _reweigh(self, robust: bool) -> None:
         """Follow the fitted level of each sample, and weigh outliers down as Student's t would."""
@@ -215,7 +240,8 @@ class LocalModel:
         strides = shape.strides * np.where(signs * shape.signs > 0, 1.3, 0.6)
         strides = np.minimum(np.maximum(strides, SHORTEST_STRIDE[columns]), LONGEST_STRIDE[columns])
         logs = np.minimum(
-            np.maximum(shape.logs + signs * strides, LOWEST[columns]), HIGHEST[columns]
+            np.maximum(shape.logs + signs * strides, LOWEST[columns]),
+            (NOISY_HIGHEST if self.noisy else HIGHEST)[columns],
         )
         shape.logs, shape.strides, shape.signs = logs, strides, signs
         size = len(shape.metric)

@@ -9,6 +9,7 @@ from thalweg.methods.gp_newton.local import fit_limits, fit_noisy
 from thalweg.methods.gp_newton.scene import Scene
 from thalweg.methods.gp_newton.state import Episode
 from thalweg.methods.gp_newton.step import polish, ranked, scatter
+from thalweg.methods.results import first_allowed
 
 RIVALS = 200
 REACH, DECADES = 0.7, 1.3  # of the rivals' distances, in spreads of the samples
@@ -34,9 +35,10 @@ class Probes:
         model, limits, domain = self.model, self.limits, self.domain
         near = model.samples
         order = ranked(model, limits, near.points, -CAUTION)
-        order = order[np.argsort(near.violation[order], kind="stable")]
-        allowed = (near.points[i] for i in order if domain.allows(near.points[i]))
-        start = next(allowed, self.scene.task.start)
+        if not self.scene.constraints_noisy:
+            order = order[np.argsort(near.violation[order], kind="stable")]
+        row = first_allowed(domain, near, order)
+        start = self.scene.task.start if row is None else near.points[row]
         if limits:  # only a point that has been measured is known to work
             return start
         radius = numeric_distances(domain, start, model.centre, model.frame.metric)

@@ -17,15 +17,15 @@ from thalweg.methods.gp_newton.uncertainty import shows_trend
 from thalweg.methods.protocol import Estimate, Search, Task
 from thalweg.methods.samples import Samples
 
-DESIGN_SPREAD = 0.1  # of the first points, about the middle of the box
-NOISY_DESIGN_SPREAD = 0.2
+AXIS_STEP = 0.15  # of the first design, which tries one parameter at a time
+CLOUD = 0.2  # its spread under noise, where all parameters move at once
 LOUD = 0.3  # noise decides how to search once it is this share of the gaps between the best values
 TRIALS_PER_CONFIRMATION = 20  # under noise, a twentieth of the budget measures the answer itself
 SAME_MINIMUM = 0.01  # in every coordinate
 HOPELESS = 20  # a search ends where the best minimum is lower by this many times what it has left
 ENOUGH_VISITS = 4  # to the only minimum ever found, from starts all over the box
 MOST_MINIMA = 30
-RESTART = 0
+SEEKING = 0.3  # the share of points that are spread over the box while none is feasible
 
 
 class GPNewtonSearch(Search):
@@ -56,84 +56,105 @@ class GPNewtonSearch(Search):
             return estimate(Scene(self.task), copy.deepcopy(self.state))
 
     def propose(self, ids: range) -> np.ndarray:
-        scene, self._descent = Scene(self.task), None
-        with one_thread():
-            for trial in ids:
-                if (point := self._next(scene, trial, ids.stop - trial)) is None:
-                    self.state.exhausted = True
-                    break
-                scene.take(point)
-                self.state.proposed += 1
-        return scene.taken[ids.start :]
+        points: list[np.ndarray] = []
+        scene, self._descent = None, None
+        for trial in ids:
+            if (point := self._planned()) is None:
+                scene = scene or Scene(self.task)
+                for earlier in points[len(scene.taken) - ids.start :]:
+                    scene.take(earlier)
+                with one_thread():
+                    point = self._next(scene, trial, ids.stop - trial)
+            if point is None:
+                self.state.exhausted = True
+                break
+            points.append(point)
+            self.state.proposed += 1
+        return np.reshape(points, (len(points), self.domain.dim))
+
+    @property
+    def _remaining(self) -> int:
+        return self.task.budget - self.state.proposed
+
+    @property
+    def _confirming(self) -> bool:
+        return 0 < self._remaining <= self.task.budget // TRIALS_PER_CONFIRMATION
+
+    def _planned(self) -> np.ndarray | None:
+        state = self.state
+        if self._confirming:
+            return state.answer
+        state.answer = None
+        return state.plan.pop(0) if state.plan else None
 
     def _next(self, scene: Scene, trial: int, wanted: int) -> np.ndarray | None:
         state, d = self.state, self.domain.dim
-        remaining = self.task.budget - state.proposed
-        confirming = 0 < remaining <= self.task.budget // TRIALS_PER_CONFIRMATION
-        if confirming and state.answer is not None:
-            return state.answer
-        if state.plan and not confirming:
-            return state.plan.pop(0)
-        state.answer = None
         if not state.noisy and scene.noise_exceeds(LOUD):
             state.turn_noisy(scene)
         own = scene.samples[scene.samples.ids >= state.episode.first]
         best, needed = scene.best(own), 2 * d + 3 if state.noisy else d + 2
         if best is None or len(own) + scene.underway_since(state.episode.first) < needed:
-            return self._fresh(scene, self._design_point(scene, own), own, best)
+            return self._fresh(scene, self._design_point(scene, own, best))
         if not state.noisy and scene.wants_repeat() and not among(own.points[best], scene.waiting):
             return own.points[best]
         if 2 * len(own) < needed or (np.ptp(own.values) == 0 and not own.violation.any()):
-            return self._fresh(scene, spread_point(self.domain, scene.taken, self.rng), own, best)
+            return self._fresh(scene, spread_point(self.domain, scene.taken, self.rng))
+        if scene.samples.violation.all() and self.rng.random() < SEEKING:
+            return self._fresh(scene, spread_point(self.domain, scene.taken, self.rng))
         if state.noisy:
-            return self._probe(scene, wanted, confirming)
+            return self._probe(scene, wanted)
         if self._descent is None:
             self._descent = Descent(scene, state.episode, own, best)
             state.steps += 1
-        point = None if self._ends_here(self._descent) else self._descent.step(remaining)
+        point = None if self._ends_here(self._descent) else self._descent.step(self._remaining)
         if point is None:
             self._restart(self._descent, trial)
             return self._next(scene, trial, wanted)
         state.episode.underway.append(trial)
         return point
 
-    def _design_point(self, scene: Scene, own: Samples) -> np.ndarray:
-        domain, rng, episode = self.domain, self.rng, self.state.episode
+    def _design_point(self, scene: Scene, own: Samples, best: int | None) -> np.ndarray:
+        """The start, the middle of the box, then a step along each axis. A restart is anywhere."""
+        domain, rng, state = self.domain, self.rng, self.state
         anywhere = domain.from_cube(rng.random(domain.dim))
-        if episode.first:
-            if RESTART and len(self.state.minima) % 2 == 1:
-                anywhere = self.state.minima[0].point + RESTART * rng.standard_normal(domain.dim)
+        if state.episode.first:
             return domain.admit(anywhere, rng)
         if not among(self.task.start, scene.taken):
             return self.task.start
-        spread = NOISY_DESIGN_SPREAD if self.state.noisy else DESIGN_SPREAD
-        # Where few points work, the middle of the box may not be among them.
-        middle = self.task.start if scene.bad.sum() > len(own) else domain.middle
-        if among(domain.snap(middle), scene.taken) or self.state.proposed > 1:
-            steps = np.maximum(spread, 0.6 * domain.spacing(middle))
-            middle = middle + steps * rng.standard_normal(domain.dim)
-        return domain.admit(np.where(domain.categorical, anywhere, middle), rng)
+        point = domain.middle
+        if state.proposed > 1 or among(domain.snap(point), scene.taken):
+            base, move = (
+                point if best is None else own.points[best],
+                rng.standard_normal(domain.dim),
+            )
+            if not state.noisy:
+                axis = np.arange(domain.dim) == state.proposed % domain.dim
+                move = np.sign(move) * axis
+                move *= np.where(domain.upper - base < AXIS_STEP, -np.sign(move), 1)
+                move *= np.where(base - domain.lower < AXIS_STEP, np.sign(move), 1)
+            point = base + move * np.maximum(
+                CLOUD if state.noisy else AXIS_STEP, domain.spacing(base)
+            )
+        return domain.admit(np.where(domain.categorical, anywhere, point), rng)
 
-    def _fresh(
-        self, scene: Scene, point: np.ndarray, own: Samples, best: int | None
-    ) -> np.ndarray | None:
+    def _fresh(self, scene: Scene, point: np.ndarray) -> np.ndarray | None:
         """`point`, or another if it was tried. A used-up grid is repeated if it may be noisy."""
         if not among(point, scene.taken):
             return point
         if (other := untried_point(self.domain, scene.taken, self.rng)) is not None:
             return other
-        if scene.noise == 0 and (scene.noise_stated or scene.samples.repeats >= 3):
+        if scene.noise == 0 and (scene.noise_known or scene.samples.repeats >= 3):
             return None
         if scene.noise > 0 and len(scene.samples) > 1 and not scene.underway_since(0):
             self.state.turn_noisy(scene)
-            return self._probe(scene, 1, confirming=False)
+            return self._probe(scene, 1)
         return point
 
-    def _probe(self, scene: Scene, wanted: int, confirming: bool) -> np.ndarray:
+    def _probe(self, scene: Scene, wanted: int) -> np.ndarray:
         state, tolerance = self.state, self.task.tolerance
         probes = Probes(scene, state.episode, self.rng)
         state.steps += 1
-        if confirming:
+        if self._confirming:
             state.plan, state.answer = [], probes.point
             return probes.point
         state.plan, gain = probes.plan(wanted)

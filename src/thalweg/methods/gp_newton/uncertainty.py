@@ -23,7 +23,7 @@ def minimum_covariance(
     numeric = ~domain.categorical
     if not size:
         return None, "choices have no error bars"
-    if np.any(((point <= domain.lower) | (point >= domain.upper)) & numeric):
+    if np.any((np.minimum(point - domain.lower, domain.upper - point) < 1e-12) & numeric):
         return None, "x lies on a bound"
     if domain.region is not None or scene.seen.constraints.size:
         return None, "the problem has constraints"
