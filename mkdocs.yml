@@ -1,0 +1,77 @@
+site_name: thalweg
+site_description: Minimise functions that are noisy, expensive or have no derivative.
+use_directory_urls: false  # so that the pages also open from disk
+
+theme:
+  name: material
+  font: false  # the reader's own fonts, so that nothing is fetched
+  palette:
+    primary: teal
+  features: [content.code.copy, navigation.footer, navigation.sections]
+
+markdown_extensions:
+  - pymdownx.superfences
+  - toc:
+      permalink: true
+      toc_depth: 3
+
+hooks: [tools/repository_pages.py]
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            docstring_style: numpy
+            docstring_section_style: list
+            docstring_options: {warn_missing_types: false}
+            heading_level: 3
+            members_order: source
+            merge_init_into_class: true
+            separate_signature: true
+            show_bases: false
+            show_root_heading: true
+            show_source: false
+            filters: ["!^_"]
+
+validation:
+  omitted_files: warn
+  unrecognized_links: warn
+  anchors: warn
+
+not_in_nav: /repository-*
+
+nav:
+  - index.md
+  - Start:
+      - tutorial.md
+      - methods.md
+      - results.md
+      - idea.md
+  - Running a search:
+      - running.md
+      - spaces.md
+      - studies.md
+      - parallel.md
+      - plots.md
+  - The command:
+      - command.md
+      - spreadsheets.md
+      - engines.md
+  - Methods:
+      - bayesian.md
+      - spsa.md
+      - variational.md
+  - Derivatives and models:
+      - newton.md
+      - newton-functions.md
+      - newton-distributions.md
+      - laplace.md
+      - gp.md
+  - Reference:
+      - performance.md
+      - limits.md
+      - api.md
+      - architecture.md
