@@ -1,0 +1,40 @@
+"""What a finished Optuna trial tells the search."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from optuna.trial import FrozenTrial, TrialState
+
+from thalweg.base.records import Measurement
+
+
+def measurement(
+    trial: FrozenTrial, others: Iterable[FrozenTrial], limits: Sequence[str], maximize: bool
+) -> Measurement:
+    """`limits` names the study's constraints. A complete trial meets those that it did not set."""
+    own, value = trial.constraints, math.nan
+    if trial.state is TrialState.COMPLETE:
+        value = trial.values[0]
+    elif trial.state is TrialState.PRUNED and own.keys() >= set(limits):
+        value = _foretold(trial, [t for t in others if t.state is TrialState.COMPLETE], maximize)
+    return Measurement(value, constraints=[own.get(name, 0.0) for name in limits])
+
+
+def _foretold(pruned: FrozenTrial, complete: list[FrozenTrial], maximize: bool) -> float:
+    """The value at which a pruned trial would have ended; NaN if there is no telling.
+
+    Its last report is from early on, and may be of another quantity. So it takes the final value
+    of the complete trials that ranked as it did at that step, though never better than their best.
+    """
+    if (step := pruned.last_step) is None:
+        return math.nan
+    pairs = np.array([(t.intermediate_values.get(step, math.nan), t.value) for t in complete])
+    pairs = pairs.reshape(-1, 2)
+    early, final = np.sort(pairs[np.isfinite(pairs).all(1)], axis=0).T
+    reported = pruned.intermediate_values[step]
+    if not len(early) or not math.isfinite(reported):
+        return math.nan
+    slope = np.ptp(final) / np.ptp(early) if np.ptp(early) else 1.0
+    beyond = min(reported - early[0], 0) if maximize else max(reported - early[-1], 0)
+    return float(np.interp(reported, early, final) + slope * beyond)
