@@ -11,6 +11,7 @@ optuna = pytest.importorskip("optuna")
 
 from optuna.trial import TrialState, create_trial  # noqa: E402
 
+import thalweg  # noqa: E402
 from thalweg.integrations.optuna import ThalwegSampler  # noqa: E402
 from thalweg.integrations.optuna.outcomes import measurement  # noqa: E402
 
@@ -40,6 +41,29 @@ def points(study):
 def test_finds_the_optimum_in_either_direction(direction, sign):
     study = run(lambda trial: sign * bowl(trial), 22, direction=direction)
     assert abs(study.best_value) < 1e-6
+
+
+@pytest.mark.parametrize("method", ["auto", "bo", "spsa"])
+def test_a_study_tries_the_points_of_minimize(method):
+    study = optuna.create_study(sampler=ThalwegSampler(seed=3, n_trials=12, method=method))
+    study.optimize(bowl, n_trials=12)
+    result = thalweg.minimize(
+        lambda x: bowl(optuna.trial.FixedTrial(x)),
+        space={"x": (0, 1), "y": (0, 1)},
+        budget=12,
+        method=method,
+        rng=3,
+    )
+    assert [trial.params for trial in study.trials] == [trial.x for trial in result.history]
+
+
+@pytest.mark.filterwarnings("ignore:Fixed parameter")
+@pytest.mark.parametrize("n", [3, 12])
+def test_a_first_trial_off_the_grid_or_out_of_range(n):
+    study = new_study()
+    study.enqueue_trial({"n": n})
+    study.optimize(lambda trial: abs(trial.suggest_int("n", 0, 10, step=2) - 6), n_trials=9)
+    assert study.best_params == {"n": 6}
 
 
 def test_every_kind_of_parameter_stays_in_its_distribution():

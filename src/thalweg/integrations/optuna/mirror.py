@@ -41,9 +41,15 @@ class Mirror:
     """
 
     def __init__(
-        self, maximize: bool, planned: int, method: str | Method, noise: float | None
+        self,
+        maximize: bool,
+        planned: int,
+        method: str | Method,
+        noise: float | None,
+        seed: int | None,
     ) -> None:
-        self.maximize, self.planned, self.method, self.noise = maximize, planned, method, noise
+        self.maximize, self.planned, self.method = maximize, planned, method
+        self.noise, self.seed = noise, seed
         self.finished: dict[int, FrozenTrial] = {}
         self._axes, self._limits = Axes(), set[str]()
         self._shapes: set[frozenset[str]] = set()  # the sets of parameters that trials have had
@@ -92,18 +98,35 @@ class Mirror:
     def _rebuild(self, number: int, rng: np.random.Generator) -> Optimizer:
         while self.planned <= number:
             self.planned *= 2
-        # Only GP-Newton takes constraints, and `auto` cannot know of them in advance.
-        method = "gp-newton" if self._limits and self.method == "auto" else self.method
-        self._optimizer = Optimizer(
+        self._built_for, self._open = (dict(self._axes.by_name), sorted(self._limits)), {}
+        self._optimizer = self._from_first_trial(number) or self._new(None, number, rng)
+        return self._optimizer
+
+    def _from_first_trial(self, number: int) -> Optimizer | None:
+        """In a new study the first trial serves as `x0`, so that the search is `minimize`'s own."""
+        if number != 1 or list(self.finished) != [0]:
+            return None
+        start = self._point_of(self.finished[0])
+        try:
+            optimizer = self._new(start.x, 0, self.seed)
+        except ValueError:  # it was enqueued outside the bounds
+            return None
+        if (asked := optimizer.ask()).x != start.x:
+            return None
+        self._open[0] = asked, start
+        return optimizer
+
+    def _new(self, x0: Any, spent: int, rng: np.random.Generator | int | None) -> Optimizer:
+        return Optimizer(
+            x0,
             space={name: axis.parameter for name, axis in self._axes.by_name.items()},
-            budget=self.planned - number,
-            method=method,
+            budget=self.planned - spent,
+            # `auto` might choose a method that cannot take them, before it hears of constraints.
+            method="gp-newton" if self._limits and self.method == "auto" else self.method,
             noise=self.noise,
             maximize=self.maximize,
             rng=rng,
         )
-        self._built_for, self._open = (dict(self._axes.by_name), sorted(self._limits)), {}
-        return self._optimizer
 
     def _tell(self, optimizer: Optimizer, trial: FrozenTrial) -> None:
         value = measurement(trial, self.finished.values(), self._built_for[1], self.maximize)

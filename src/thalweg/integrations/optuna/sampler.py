@@ -45,7 +45,7 @@ class ThalwegSampler(BaseSampler):
         named(method)  # refuses an unknown one now, and not in the middle of a study
         self._planned = checks.count("n_trials", n_trials) or USUAL_TRIALS
         self._method, self._noise = method, checks.number("noise", noise, minimum=0)
-        self._rng, self._lock = np.random.default_rng(seed), threading.Lock()
+        self._seed, self._rng, self._lock = seed, np.random.default_rng(seed), threading.Lock()
         self._mirrors: dict[str, Mirror] = {}
         self._points: dict[tuple[str, int], Point] = {}  # of the trials under way
 
@@ -100,7 +100,7 @@ class ThalwegSampler(BaseSampler):
         mirror = self._mirrors.get(study.study_name)
         if mirror is None or trial.number in mirror.finished:  # a new study under an old name
             maximize = study.direction is StudyDirection.MAXIMIZE
-            mirror = Mirror(maximize, self._planned, self._method, self._noise)
+            mirror = Mirror(maximize, self._planned, self._method, self._noise, self._seed)
             self._mirrors[study.study_name] = mirror
         return mirror
 
