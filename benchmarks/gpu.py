@@ -1,7 +1,7 @@
 """On a GPU: Gaussian processes beside GPyTorch, and variational optimisation beside a plain copy.
 
     python benchmarks/gpu.py
-    python benchmarks/gpu.py --device cpu --points 300 --parameters 20000   # a quick check
+    python benchmarks/gpu.py --device cpu --points 300 --parameters 20000 --budget 2000
 
 Both Gaussian processes are Matérn 5/2 with a lengthscale for each of 8 inputs, in one precision,
 and GPyTorch solves by Cholesky. `fit` learns hyperparameters from at most 3,000 of the points and
@@ -138,7 +138,7 @@ class Traffic(TorchDispatchMode):
         return result
 
 
-def variational(parameters, device, budget=2000):
+def variational(parameters, device, budget):
     x0, source = torch.ones(parameters, device=device), torch.ones(64, parameters, device=device)
     target = torch.empty_like(source)
 
@@ -147,7 +147,7 @@ def variational(parameters, device, budget=2000):
         return thalweg.minimize(norms, x0, method="vo", vectorized=True, budget=budget, rng=0).nfev
 
     with Traffic() as traffic:
-        counted = run(budget)
+        counted = run(budget // 4)
     calls = [lambda: target.copy_(source), partial(run, budget // 4), partial(run, budget)]
     (_, copying), (few, start), (many, whole) = race(calls, device)
     bandwidth, each = 2 * source.nbytes / copying, (whole - start) / (many - few)
@@ -165,9 +165,10 @@ if __name__ == "__main__":
     parser.add_argument("--device", default="cuda")
     parser.add_argument("--points", type=int, default=10_000)
     parser.add_argument("--parameters", type=int, default=1_000_000)
+    parser.add_argument("--budget", type=int, default=20_000)
     arguments = parser.parse_args()
     if arguments.device == "cuda" and not torch.cuda.is_available():
         parser.error("there is no GPU; --device cpu runs the same code")
     for precision in (torch.float32, torch.float64):
         gaussian_process(arguments.points, precision, arguments.device)
-    variational(arguments.parameters, arguments.device)
+    variational(arguments.parameters, arguments.device, arguments.budget)

@@ -27,6 +27,6 @@ def fit(model, optimiser, steps):
 
 
 model = torch.nn.Linear(64, 10)
-fit(model, SPSA(model.parameters(), lr=0.02, c=0.2, maximize=True), steps=2400)
+fit(model, SPSA(model.parameters(), lr=0.01, c=0.2, maximize=True), steps=1500)
 model = torch.nn.Linear(64, 10)
-fit(model, Variational(model.parameters(), lr=1.0, std=0.2, maximize=True), steps=300)
+fit(model, Variational(model.parameters(), lr=0.5, std=0.5, maximize=True), steps=200)

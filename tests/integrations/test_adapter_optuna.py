@@ -138,6 +138,18 @@ def test_enqueued_trials_run_as_given_and_count_where_they_ran():
     assert study.best_value < 1e-6
 
 
+@pytest.mark.filterwarnings("ignore::optuna.exceptions.ExperimentalWarning")
+def test_a_parameter_that_is_fixed_for_a_while():
+    study = run(bowl, 6)
+    own = study.sampler
+    study.sampler = optuna.samplers.PartialFixedSampler({"x": 0.9}, own)
+    study.optimize(bowl, n_trials=12)
+    assert min(trial.value for trial in study.trials[6:]) == pytest.approx(0.36, abs=1e-6)
+    study.sampler = own
+    study.optimize(bowl, n_trials=18)
+    assert study.best_value < 1e-6
+
+
 def test_takes_over_a_stored_study_with_a_trial_left_running(tmp_path):
     stored = {"storage": f"sqlite:///{tmp_path}/study.db", "study_name": "old"}
     old = optuna.create_study(sampler=optuna.samplers.RandomSampler(0), **stored)
@@ -210,6 +222,15 @@ def test_constraints_are_honoured():
         return value
 
     assert run(objective, 30).best_params == pytest.approx({"x": 0.45, "y": 0.55}, abs=0.01)
+
+
+def test_constraints_with_many_parameters():
+    def objective(trial):
+        x = np.array([trial.suggest_float(f"x{i}", 0, 1) for i in range(60)])
+        trial.set_constraint("sum", 29 - x.sum())
+        return x @ x
+
+    assert len(set(points(run(objective, 5)))) == 5
 
 
 def test_goes_on_past_its_plan_and_past_the_end_of_a_grid():

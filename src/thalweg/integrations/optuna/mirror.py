@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,20 +16,31 @@ from thalweg.methods.protocol import Method
 from thalweg.running.optimizer import Optimizer
 
 
-class Point(NamedTuple):
-    """A coordinate on every axis known when it was made, whether or not its trial uses them all."""
+class Problem(NamedTuple):
+    """What is searched, the names of the constraints, and the values that another sampler fixes."""
 
     axes: dict[str, Axis]
+    limits: list[str]
+    pinned: dict[str, float]
+
+
+@dataclass
+class Point:
+    """A coordinate on every axis of its problem. `taken` are those that Optuna has asked for."""
+
+    problem: Problem
     x: dict[str, float]
+    taken: set[str] = field(default_factory=set)
 
     def value(self, name: str, distribution: Any) -> float | None:
-        return self.axes[name].value(self.x[name], distribution) if name in self.x else None
+        axis = self.problem.axes.get(name)
+        return None if axis is None else axis.value(self.x[name], distribution)
 
     def describes(self, trial: FrozenTrial) -> bool:
         """Whether the trial ran here, and not where a queue or another sampler sent it."""
-        for name, distribution in trial.distributions.items():
-            value = self.value(name, distribution)
-            if value is None or not math.isclose(value, _internal(trial, name), rel_tol=1e-14):
+        for name, actual in _values(trial).items():
+            value = self.problem.pinned.get(name, self.value(name, trial.distributions[name]))
+            if value is None or not math.isclose(value, actual, rel_tol=1e-14):
                 return False
         return True
 
@@ -36,8 +48,8 @@ class Point(NamedTuple):
 class Mirror:
     """The search is over every parameter that any trial has had.
 
-    It starts afresh from all the trials when a parameter or constraint is new or changed, when a
-    trial ran elsewhere than proposed, and when the planned trials are used up.
+    It starts afresh from all the trials when the problem changes, when a trial ran elsewhere than
+    proposed, and when the planned trials are used up.
     """
 
     def __init__(
@@ -51,10 +63,10 @@ class Mirror:
         self.maximize, self.planned, self.method = maximize, planned, method
         self.noise, self.seed = noise, seed
         self.finished: dict[int, FrozenTrial] = {}
-        self._axes, self._limits = Axes(), set[str]()
+        self._axes, self._limits, self._pinned = Axes(), set[str](), dict[str, float]()
         self._shapes: set[frozenset[str]] = set()  # the sets of parameters that trials have had
+        self._problem = Problem({}, [], {})
         self._optimizer: Optimizer | None = None
-        self._built_for: tuple[dict[str, Axis], list[str]] = {}, []
         self._open: dict[int, tuple[Trial, Point]] = {}
 
     def propose(
@@ -62,13 +74,11 @@ class Mirror:
     ) -> Point:
         """The point for a trial, given all those of its study. It is empty until one has ended."""
         fresh = [t for t in trials if t.number not in self.finished and t.state.is_finished()]
-        for ended in fresh:
-            self._note(ended)
-        if not self._axes.by_name:
-            return Point({}, {})
-        optimizer = self._optimizer
-        if optimizer is None or self._outdated(fresh) or trial.number >= self.planned:
-            optimizer, fresh = self._rebuild(trial.number, rng), list(self.finished.values())
+        if self._absorb(fresh) or trial.number >= self.planned:
+            self._rebuild(trial.number, rng)
+            fresh = list(self.finished.values())
+        if (optimizer := self._optimizer) is None:
+            return Point(self._problem, {})
         for ended in fresh:
             self._tell(optimizer, ended)
         for other in trials:
@@ -78,29 +88,41 @@ class Mirror:
         try:
             asked = optimizer.ask()
         except NoMoreTrials:  # Optuna has no way to decline a trial
-            return Point(self._built_for[0], optimizer.result().x)
-        self._open[trial.number] = asked, Point(self._built_for[0], asked.x)
+            return Point(self._problem, optimizer.result().x)
+        self._open[trial.number] = asked, Point(self._problem, asked.x)
         return self._open[trial.number][1]
 
-    def _note(self, trial: FrozenTrial) -> None:
-        self.finished[trial.number] = trial
-        self._shapes.add(frozenset(trial.params))
-        self._limits.update(trial.constraints)
-        for name, distribution in trial.distributions.items():
-            self._axes.note(name, distribution)
+    def _absorb(self, fresh: list[FrozenTrial]) -> bool:
+        """Learn the problem from trials that have just ended. Is the search out of date?"""
+        strayed = False
+        for trial in fresh:
+            self.finished[trial.number] = trial
+            self._shapes.add(frozenset(trial.params))
+            self._limits.update(trial.constraints)
+            for name, distribution in trial.distributions.items():
+                self._axes.note(name, distribution)
+            if trial.number in self._open:
+                point = self._open[trial.number][1]
+                strayed = strayed or not point.describes(trial)
+                self._pin(trial, point.taken)
+        axes = {name: axis for name, axis in self._axes.by_name.items() if name not in self._pinned}
+        before, self._problem = self._problem, Problem(axes, sorted(self._limits), self._pinned)
+        return strayed or self._problem != before
 
-    def _outdated(self, fresh: list[FrozenTrial]) -> bool:
-        strayed = (
-            not self._open[t.number][1].describes(t) for t in fresh if t.number in self._open
-        )
-        return self._built_for != (self._axes.by_name, sorted(self._limits)) or any(strayed)
+    def _pin(self, trial: FrozenTrial, taken: set[str]) -> None:
+        """A value that came from neither this sampler nor the queue is `PartialFixedSampler`'s."""
+        if taken:
+            values = self._pinned | _values(trial)
+            free = {name for name, given in trial.distributions.items() if given.single()}
+            free |= taken | trial.system_attrs.get("fixed_params", {}).keys()
+            self._pinned = {name: value for name, value in values.items() if name not in free}
 
-    def _rebuild(self, number: int, rng: np.random.Generator) -> Optimizer:
+    def _rebuild(self, number: int, rng: np.random.Generator) -> None:
         while self.planned <= number:
             self.planned *= 2
-        self._built_for, self._open = (dict(self._axes.by_name), sorted(self._limits)), {}
-        self._optimizer = self._from_first_trial(number) or self._new(None, number, rng)
-        return self._optimizer
+        self._optimizer, self._open = None, {}
+        if self._problem.axes:
+            self._optimizer = self._from_first_trial(number) or self._new(None, number, rng)
 
     def _from_first_trial(self, number: int) -> Optimizer | None:
         """In a new study the first trial serves as `x0`, so that the search is `minimize`'s own."""
@@ -119,34 +141,38 @@ class Mirror:
     def _new(self, x0: Any, spent: int, rng: np.random.Generator | int | None) -> Optimizer:
         return Optimizer(
             x0,
-            space={name: axis.parameter for name, axis in self._axes.by_name.items()},
+            space={name: axis.parameter for name, axis in self._problem.axes.items()},
             budget=self.planned - spent,
-            # `auto` might choose a method that cannot take them, before it hears of constraints.
-            method="gp-newton" if self._limits and self.method == "auto" else self.method,
+            method=self.method,
             noise=self.noise,
             maximize=self.maximize,
             rng=rng,
         )
 
     def _tell(self, optimizer: Optimizer, trial: FrozenTrial) -> None:
-        value = measurement(trial, self.finished.values(), self._built_for[1], self.maximize)
+        value = measurement(trial, self.finished.values(), self._problem.limits, self.maximize)
         if trial.number in self._open:
             optimizer.tell(self._open.pop(trial.number)[0], value)
-        elif trial.params:
+        elif self._bears_on_problem(trial):
             optimizer.add(self._point_of(trial).x, value)
+
+    def _bears_on_problem(self, trial: FrozenTrial) -> bool:
+        values = _values(trial)
+        return bool(values) and all(values.get(name, v) == v for name, v in self._pinned.items())
 
     def _runs_elsewhere(self, trial: FrozenTrial) -> bool:
         """Whether it is news that this trial is under way, and it has all its parameters."""
         running = trial.state is TrialState.RUNNING and trial.number not in self._open
-        return running and bool(trial.params) and frozenset(trial.params) in self._shapes
+        return running and frozenset(trial.params) in self._shapes and self._bears_on_problem(trial)
 
     def _point_of(self, trial: FrozenTrial) -> Point:
-        axes = self._built_for[0]
-        x = {name: axis.middle for name, axis in axes.items()}
-        for name, distribution in trial.distributions.items():
-            x[name] = axes[name].coordinate(_internal(trial, name), distribution)
-        return Point(axes, x)
+        values, given = _values(trial), trial.distributions
+        x = {
+            name: axis.coordinate(values[name], given[name]) if name in values else axis.middle
+            for name, axis in self._problem.axes.items()
+        }
+        return Point(self._problem, x)
 
 
-def _internal(trial: FrozenTrial, name: str) -> float:
-    return trial.distributions[name].to_internal_repr(trial.params[name])
+def _values(trial: FrozenTrial) -> dict[str, float]:
+    return {name: trial.distributions[name].to_internal_repr(v) for name, v in trial.params.items()}

@@ -85,7 +85,9 @@ class ThalwegSampler(BaseSampler):
             if key not in self._points:
                 mirror, trials = self._mirror(study, trial), study.get_trials(deepcopy=False)
                 self._points[key] = mirror.propose(trial, trials, self._generator(trial))
-            value = self._points[key].value(param_name, param_distribution)
+            point = self._points[key]
+            point.taken.add(param_name)
+            value = point.value(param_name, param_distribution)
             if value is None:  # the search has yet to hear of it; `minimize` too starts mid-range
                 position = self._generator(trial).random() if trial.number else 0.5
                 value = value_at(param_distribution, position)
