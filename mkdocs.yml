@@ -24,6 +24,7 @@ plugins:
         python:
           paths: [src]
           options:
+            extensions: [tools/shared_descriptions.py]
             docstring_style: numpy
             docstring_section_style: list
             docstring_options: {warn_missing_types: false}
@@ -32,6 +33,7 @@ plugins:
             merge_init_into_class: true
             separate_signature: true
             show_bases: false
+            show_labels: false
             show_root_heading: true
             show_source: false
             filters: ["!^_"]
@@ -44,20 +46,20 @@ validation:
 not_in_nav: /repository-*
 
 nav:
-  - index.md
+  - Home: index.md
   - Start:
       - tutorial.md
       - methods.md
       - results.md
       - idea.md
   - Running a search:
-      - running.md
+      - Keywords and stops: running.md
       - spaces.md
       - studies.md
       - parallel.md
       - plots.md
   - The command:
-      - command.md
+      - Tuning a program: command.md
       - spreadsheets.md
       - engines.md
   - Methods:

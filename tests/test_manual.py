@@ -1,5 +1,9 @@
-"""The examples, and the Python blocks of the README and the manual, run as they are written."""
+"""The examples, and the Python blocks of the README and the manual, run as they are written.
 
+The reference pages leave nothing out.
+"""
+
+import inspect
 import re
 import runpy
 import sys
@@ -7,6 +11,9 @@ import types
 from pathlib import Path
 
 import pytest
+
+import thalweg
+from thalweg.methods.choose import METHODS
 
 ROOT = Path(__file__).parent.parent
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -30,12 +37,14 @@ def run(code):
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.name
+    "page",
+    [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))],
+    ids=lambda page: page.name,
 )
 def test_page_runs(page, monkeypatch):
     script = types.ModuleType("__main__")
     monkeypatch.setitem(sys.modules, "__main__", script)
-    for block in BLOCK.findall(page.read_text()):
+    for block in BLOCK.findall(page.read_text("utf-8")):
         run(lambda block=block: exec(compile(block, str(page), "exec"), vars(script)))
     assert any(not name.startswith("__") for name in vars(script))
 
@@ -44,3 +53,27 @@ def test_page_runs(page, monkeypatch):
 def test_example_runs_and_reports(script, capsys):
     run(lambda: runpy.run_path(str(script), run_name="__main__"))
     assert capsys.readouterr().out
+
+
+def page_text(name):
+    return (ROOT / "docs" / name).read_text("utf-8")
+
+
+@pytest.mark.parametrize("module", [thalweg, thalweg.gp, thalweg.newton, thalweg.plot])
+def test_the_api_reference_has_every_public_name(module):
+    public = [name for name in module.__all__ if not inspect.ismodule(getattr(module, name))]
+    listed = re.findall(rf"^::: {module.__name__}\.(\w+)$", page_text("api.md"), re.MULTILINE)
+    assert sorted(listed) == sorted(public)
+
+
+@pytest.mark.parametrize(
+    ("page", "names"),
+    [
+        ("running.md", list(inspect.signature(thalweg.minimize).parameters)),
+        ("results.md", [status.name for status in thalweg.Status]),
+        ("methods.md", [f'"{name}"' for name in METHODS]),
+    ],
+    ids=["keywords", "statuses", "methods"],
+)
+def test_the_manual_explains_each(page, names):
+    assert [name for name in names if f"`{name}`" not in page_text(page)] == []
