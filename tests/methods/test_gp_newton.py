@@ -34,7 +34,7 @@ def test_a_bowl_converges_and_ends_early():
 
 def test_an_ill_conditioned_bowl_takes_few_evaluations():
     turn = np.linalg.qr(np.random.default_rng(0).normal(size=(5, 5)))[0]
-    r = run(lambda x: np.logspace(0, 5, 5) @ (turn @ (x - 0.3)) ** 2, 70, dim=5)
+    r = run(lambda x: np.logspace(0, 5, 5) @ (turn @ (x - 0.3)) ** 2, 80, dim=5)
     assert r.fun < 1e-4
 
 

@@ -21,6 +21,7 @@ ROUGH_SLOWDOWN = 50  # a miss says less about the radius where the function is r
 KAPPA = 0.7  # the mean of the confidence bound's random weight
 CANDIDATES, DECADES = 60, 1.5  # starts for the descent, and the range of their distances
 MOST_LEARNING = 8  # the model takes a step for each new result, up to this many
+GROW = 2.0  # times the length of a step that succeeded
 HOP = 0.3  # the share of them that also change a discrete parameter
 LEAP = 0.12  # the share of steps that repeat the recent course, which the model cannot foresee
 LEAP_LAG, LEAP_BALL = 3, 0.3  # that course's trials per parameter; how far the model corrects it
@@ -53,7 +54,7 @@ class Descent:
         if np.any(self.point != episode.centre):
             moved = numeric_distances(self.domain, self.point, episode.centre, episode.shape.metric)
             widest = min(float(np.linalg.norm(self.domain.upper - self.domain.lower)), 1e12)
-            radius, misses = min(max(0.9 * radius, 2 * float(moved)), widest), max(misses - 1, 0)
+            radius, misses = min(max(0.9 * radius, GROW * float(moved)), widest), max(misses - 1, 0)
         slowdown = 1 + ROUGH_SLOWDOWN * self.model.roughness
         return radius * SHRINK ** (2 * misses / (d + 1) / slowdown)
 
