@@ -30,7 +30,7 @@ def to_numpy(array: Array) -> np.ndarray:
 def like(values: Array, template: Array) -> Array:
     """`values` with the back end, device and precision of `template`."""
     if isinstance(template, np.ndarray):
-        return np.asarray(values, dtype=template.dtype)
+        return np.asarray(values, template.dtype)
     if isinstance(values, np.ndarray):
         values = values.copy()  # PyTorch takes neither reversed nor read-only arrays
     return namespace(template).asarray(values, dtype=template.dtype, device=template.device)

@@ -7,6 +7,8 @@ import numpy as np
 
 from thalweg.base.arrays import Array
 
+SIGNS_OF_BYTE = 2.0 * np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1) - 1
+
 
 def normal(rng: np.random.Generator, shape: tuple[int, ...], template: Array) -> Array:
     """Standard normal numbers with the back end, device and precision of `template`."""
@@ -25,10 +27,8 @@ def uniform(rng: np.random.Generator, shape: tuple[int, ...], template: Array) -
 def signs(rng: np.random.Generator, shape: tuple[int, ...], template: Array) -> Array:
     """−1 or 1 with equal chance, like `template`."""
     if isinstance(template, np.ndarray):
-        count = math.prod(shape)
-        words = rng.bit_generator.random_raw(count // 32 + 1).astype(np.uint32)
-        bits = np.unpackbits(words.view(np.uint8), count=count).view(np.int8)
-        return (bits + bits - 1).astype(float).reshape(shape)
+        words = rng.bit_generator.random_raw(math.prod(shape) // 32 + 1).astype(np.uint32)
+        return np.ndarray(shape, buffer=SIGNS_OF_BYTE.take(words.view(np.uint8), 0))
     return 2 * template.new_empty(shape).bernoulli_(generator=_on_device(rng, template)) - 1
 
 

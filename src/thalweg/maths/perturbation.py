@@ -60,11 +60,10 @@ def _hartley_wave(dim: int) -> np.ndarray:
 
 def mirrored(centre: Array, offsets: Array) -> Array:
     """centre + offset and then centre − offset, for each of the offsets: (2m, d)."""
-    count, dim = offsets.shape
-    points = namespace(offsets).empty((2 * count, dim), dtype=offsets.dtype, device=offsets.device)
-    points[0::2], points[1::2] = offsets, centre
-    points[0::2] += centre
-    points[1::2] -= offsets
+    xp, (count, dim) = namespace(offsets), offsets.shape
+    points = xp.empty((2 * count, dim), dtype=offsets.dtype, device=offsets.device)
+    xp.add(centre, offsets, out=points[0::2])
+    xp.subtract(centre, offsets, out=points[1::2])
     return points
 
 

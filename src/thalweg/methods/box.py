@@ -1,6 +1,7 @@
 """The bounds and the grid of a domain, on the back end that a search runs on."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -27,6 +28,7 @@ class Box:
         self.domain, self.rng = task.domain, task.rng
         self.start = task.start if template is None else like(task.start, template)
         self.xp = namespace(self.start)
+        self.dot: Any = np.ndarray.dot if self.xp is np else self.xp.matmul  # quicker than `@`
         self.lower, self.upper = self.moved(self.domain.lower), self.moved(self.domain.upper)
         self.bounded = bool(np.isfinite([self.domain.lower, self.domain.upper]).any())
         self.stepped = bool(self.domain.discrete.any())

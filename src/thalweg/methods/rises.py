@@ -29,12 +29,15 @@ class Rises:
 
     def standardised(self, rises: list[float]) -> list[float]:
         """The rises in typical units and limited, with 0 for those that are unknown."""
-        sizes = [abs(rise) for rise in rises if 0 < abs(rise) < math.inf]
+        sizes = [size for size in map(abs, rises) if 0 < size < math.inf]
         self.recent = (self.recent + sizes)[-max(RECENT_RISES, len(sizes)) :]
         if sizes:
             self.typical = 1.48 * sorted(self.recent)[(len(self.recent) - 1) // 2]
         unit = self.typical or 1.0
         return [
-            max(-LARGEST_RISE, min(rise / unit, LARGEST_RISE)) if rise == rise else 0.0
-            for rise in rises
+            ratio if abs(ratio := rise / unit) <= LARGEST_RISE else _limit(rise) for rise in rises
         ]
+
+
+def _limit(rise: float) -> float:
+    return math.copysign(LARGEST_RISE, rise) if rise == rise else 0.0

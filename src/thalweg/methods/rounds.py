@@ -99,6 +99,9 @@ class RoundSearch(Search):
     def __init__(self, task: Task) -> None:
         self.task, self.dim = task, task.domain.dim
         self.most = max(MAX_ROUND_NUMBERS // self.dim, 2)
+        self._closing_sizes = [  # under noise, and without
+            max(min(size, task.budget // 5), 1) for size in (round(math.sqrt(task.budget)), 2)
+        ]
 
     @abstractmethod
     def _size(self) -> int:
@@ -151,7 +154,7 @@ class RoundSearch(Search):
         return min(self.state.planned - self.state.issued or self._plan()[1], self.most)
 
     def propose(self, ids: range) -> Array:
-        state, blocks, trial = self.state, [], ids.start
+        state, slots, blocks, trial = self.state, self.state.slots, [], ids.start
         while trial < ids.stop:
             if state.issued == state.planned:
                 self._open()
@@ -160,7 +163,7 @@ class RoundSearch(Search):
             rows = [0] * count if round_.kind == CHECK else slice(start, start + count)
             blocks.append(round_.points[rows])
             for slot in range(state.issued, state.issued + count):
-                state.slots[trial] = slot
+                slots[trial] = slot
                 trial += 1
             state.issued += count
         return blocks[0] if len(blocks) == 1 else namespace(blocks[0]).concat(blocks)
@@ -173,7 +176,7 @@ class RoundSearch(Search):
             return  # its round went on without it
         round_.values[slot - round_.first] = value if value == value else math.inf
         round_.told += 1
-        round_.stated += math.nan if err is None else min(err, HUGE) ** 2
+        round_.stated = math.nan if err is None else round_.stated + min(err, HUGE) ** 2
         if round_.told == len(round_.values):
             self._close(rounds.pop(position))
 
@@ -197,8 +200,7 @@ class RoundSearch(Search):
         if self.task.noise == 0:
             return left - 1 - self.state.sporadic
         exact = not evidence.noisy and not evidence.coarse and evidence.repeats >= FIRST_CHECK
-        closing = 2 if exact else round(math.sqrt(self.task.budget))
-        return left - max(min(closing, self.task.budget // 5), 1)
+        return left - self._closing_sizes[exact]
 
     def _plan(self) -> tuple[str | None, int]:
         """The next round's kind, or None if it is the subclass's, and its size."""
@@ -214,8 +216,8 @@ class RoundSearch(Search):
         size = self._size()
         if task.batch_size and self._fills_batches:  # to end with a batch, so that no step is late
             size += -(state.issued + size) % task.batch_size
-        size = min(size, room)
-        return None, max(size - size % self.unit, self.unit)
+        size = size if size < room else room
+        return None, size - size % self.unit or self.unit
 
     def _check_size(self) -> int:
         state, task = self.state, self.task

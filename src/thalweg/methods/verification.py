@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 from scipy import special
 
-from thalweg.base.arrays import Array
+from thalweg.base.arrays import Array, copied
 
 SAME = 1e-14  # repeats that differ by less than this share of their size differ by rounding
 HUGE = 1e100  # differences are cut here, so that their squares stay finite
@@ -24,7 +24,7 @@ SKEW_ALLOWANCE = 1.12  # Student's bars are too short for small samples of skewe
 SURE = 3.0  # standard errors
 
 
-@dataclass(frozen=True)
+@dataclass
 class Check:
     """The mean of the measurements at one point, made after `spent` evaluations."""
 
@@ -35,7 +35,7 @@ class Check:
     noise: float
 
 
-@dataclass(frozen=True)
+@dataclass
 class Moments:
     """The count, mean and summed squared deviations of some values."""
 
@@ -49,8 +49,8 @@ class Moments:
             count += 1
             deviation = value - mean
             mean += deviation / count
-            scatter += min(deviation * (value - mean), HUGE * HUGE)
-        return Moments(count, mean, scatter)
+            scatter += deviation * (value - mean)
+        return Moments(count, mean, min(scatter, count * HUGE * HUGE))
 
 
 @dataclass
@@ -85,8 +85,8 @@ class Evidence:
     noisy: bool = False
     coarse: bool = False
     trail: list[list[float]] = field(default_factory=list)
-    opening: Moments = Moments()
-    probes: Moments = Moments()
+    opening: Moments = field(default_factory=Moments)
+    probes: Moments = field(default_factory=Moments)
 
     def note_probes(self, points: Array, values: list[float], spent: int) -> None:
         """Take a round's values, in which NaN is missing and infinity is failed."""
@@ -98,9 +98,10 @@ class Evidence:
             self.opening = self.probes
         if not self.noisy:
             self.coarse = self.coarse or len(set(finite)) < len(finite)
-        if self.lowest is None or (not self.noisy and min(finite) < self.lowest.value):
-            point = 1 * points[values.index(min(finite))]  # a view would keep the whole round
-            self.lowest = Check(point, spent, min(finite), 0.0, 0.0)
+        least = min(finite)
+        if self.lowest is None or (not self.noisy and least < self.lowest.value):
+            point = copied(points[values.index(least)])  # a view would keep the whole round
+            self.lowest = Check(point, spent, least, 0.0, 0.0)
 
     def with_check(self, point: Array, values: list[float], stated: float, spent: int) -> Self:
         """This and measurements at one point. `stated` is their variance, or NaN if unknown."""

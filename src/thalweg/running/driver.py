@@ -1,6 +1,7 @@
 """Starts the search at the right moment, and passes it the trials that are its own."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -103,10 +104,15 @@ class Driver:
             taken = np.vstack([taken, spread_point(self.task.domain, taken, self.task.rng)])
         return taken[-count:]
 
-    def observe(self, trial: Trial, value: float) -> None:
-        if self.search is not None and trial.id >= self.first and not trial.added:
-            self.search.observe(trial.id, value, trial.err)
-            self.informed = self.informed or trial.error is None
+    def observe(self, trials: Iterable[Trial], factor: float) -> None:
+        """`factor` turns their values into what the search minimises."""
+        if (search := self.search) is None:
+            return
+        for trial in trials:
+            if (number := trial.id) >= self.first and not trial.added:
+                search.observe(number, factor * trial.value, trial.err)
+                if not self.informed:
+                    self.informed = trial.error is None
 
     def estimate(self) -> Estimate:
         search = self.search or self._build(self._task_from_now())

@@ -21,7 +21,6 @@ MAX_KEPT_NUMBERS = 10_000_000
 # A cheap objective feels the microsecond that a NamedTuple's own constructor takes.
 _record = tuple.__new__
 PENDING, COMPLETE, FAILED = TrialState.PENDING, TrialState.COMPLETE, TrialState.FAILED
-_UNTOLD = (PENDING, None, math.nan, None, (), None)
 
 
 def _forgotten(row: None) -> None:
@@ -57,13 +56,19 @@ class Ledger:
     def asked(self) -> int:
         return len(self.trials) - self.added
 
-    def open(self, row: Array, seed: int | None = None, added: bool = False) -> Trial:
-        number = len(self.trials)
-        trial = _record(Trial, (number, row, self.present, time.time(), seed, added, *_UNTOLD))
-        self.trials.append(trial)
-        self.pending[number] = trial
-        self.added += added
-        return trial
+    def open(
+        self, rows: Array, seed_for: Callable[[int], int] | None = None, added: bool = False
+    ) -> list[Trial]:
+        """A pending trial for each of the rows, (n, p)."""
+        trials, pending, present, now = self.trials, self.pending, self.present, time.time()
+        first, nan = len(trials), math.nan
+        for number, row in enumerate(rows, first):
+            seed = seed_for and seed_for(number)
+            fields = (number, row, present, now, seed, added, PENDING, None, nan, None, (), None)
+            pending[number] = trial = _record(Trial, fields)
+            trials.append(trial)
+        self.added += added and len(rows)
+        return trials[first:]
 
     def enter(self, trial: Trial) -> None:
         """Put in a pending trial that was made elsewhere: the next, or one that it replaces."""
@@ -90,6 +95,24 @@ class Ledger:
     def close(self, trial: Trial, outcome: Outcome, state: TrialState = COMPLETE) -> Trial:
         closing = (state if outcome.error is None else FAILED, time.time())
         return self.settle(_record(Trial, trial[:6] + closing + outcome))
+
+    def close_plain(self, batch: list[Trial], outcomes: list[Outcome]) -> list[Trial] | None:
+        """`close` for a batch of bare successes, at once. For any other, nothing and None."""
+        if self.constraint_count != 0 or self.ignored or len(self.trials) > self.kept:
+            return None
+        trials, pending, closing, closed = self.trials, self.pending, (COMPLETE, time.time()), []
+        for i, outcome in enumerate(outcomes):
+            if outcome.error is not None or outcome.constraints or batch[i].id not in pending:
+                return None
+            closed.append(_record(Trial, batch[i][:6] + closing + outcome))
+        for trial in closed:
+            trials[number := trial.id] = trial
+            del pending[number]
+        if self._converted:
+            self._stale += [trial.id for trial in closed if trial.id < self._converted]
+        self.successes += len(closed)
+        self.told += len(closed)
+        return closed
 
     def settle(self, trial: Trial) -> Trial:
         """Replace a pending trial by its finished record."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
 from thalweg.base.errors import ObjectiveError
-from thalweg.running.outcomes import Outcome, read_outcome, split_batch
+from thalweg.running.outcomes import Outcome, read_outcome, read_outcomes
 
 Call: TypeAlias = tuple[tuple[Any, ...], dict[str, Any], int]
 """The points and the keywords for one call of the objective, and how many values it must give."""
@@ -86,7 +86,7 @@ class Objective:
             return failure(error)
         try:
             if self.vectorized:
-                return list(map(read_outcome, split_batch(returned, count)))
+                return read_outcomes(returned, count)
             return [read_outcome(returned)]
         except ObjectiveError as error:
             return failure(error, fatal=True)

@@ -10,6 +10,8 @@ from thalweg.base.arrays import is_tensor, to_numpy
 from thalweg.base.errors import ObjectiveError
 from thalweg.base.records import Measurement
 
+_new = tuple.__new__  # a microsecond quicker than a NamedTuple's own constructor
+
 
 class Outcome(NamedTuple):
     """A checked measurement. `error` is set if, and only if, the evaluation failed."""
@@ -23,7 +25,7 @@ class Outcome(NamedTuple):
 def read_outcome(returned: Any) -> Outcome:
     """Check a number, a one-element array, a `Measurement` or an exception."""
     if isinstance(returned, float) and math.isfinite(returned):
-        return tuple.__new__(Outcome, (float(returned), None, (), None))  # the quickest way
+        return _new(Outcome, (float(returned), None, (), None))
     if isinstance(returned, BaseException):
         return Outcome(math.nan, error=f"{type(returned).__name__}: {returned}")
     measured = returned if isinstance(returned, Measurement) else Measurement(returned)
@@ -40,15 +42,17 @@ def read_outcome(returned: Any) -> Outcome:
     return Outcome(value, err if known else None, tuple(constraints.tolist()))
 
 
-def split_batch(returned: Any, count: int) -> list[Any]:
-    """What a vectorised objective returned, as one item per point."""
-    if type(returned) is np.ndarray and returned.shape == (count,) and returned.dtype.kind == "f":
-        return returned.tolist()
-    if not isinstance(returned, list | tuple):
+def read_outcomes(returned: Any, count: int) -> list[Outcome]:
+    """Check what a vectorised objective returned for `count` points."""
+    if type(returned) is np.ndarray and returned.shape == (count,) and returned.dtype == float:
+        returned = returned.tolist()
+        if math.isfinite(sum(returned)):
+            return [_new(Outcome, (value, None, (), None)) for value in returned]
+    elif not isinstance(returned, list | tuple):
         returned = _numbers(returned, "a vectorised objective's values").tolist()
     if len(returned) != count:
         raise ObjectiveError(f"the objective returned {len(returned)} values for {count} points")
-    return list(returned)
+    return list(map(read_outcome, returned))
 
 
 def _numbers(values: Any, what: str) -> np.ndarray:

@@ -91,11 +91,8 @@ class Run:
             count = min(count, driver.task.budget - len(ledger.trials) + ledger.added)
         if count <= 0:
             return []
-        rows, seeded, trials = self.space.decode(driver.propose(count)), driver.task.seeded, []
-        for i in range(len(rows)):
-            seed = self._seed_for(len(ledger.trials)) if seeded else None
-            trials.append(ledger.open(rows[i], seed))
-        return trials
+        rows = self.space.decode(driver.propose(count))
+        return ledger.open(rows, self._seed_for if driver.task.seeded else None)
 
     def tell(self, trial: Trial | int, outcome: Outcome, paired: bool) -> Trial:
         """Record the outcome of a trial, or of the pair whose first trial it is."""
@@ -107,6 +104,11 @@ class Run:
 
     def tell_all(self, trials: list[Trial], outcomes: list[Outcome]) -> list[Trial]:
         """Record the outcomes of one vectorised call."""
+        # A search that keeps a model reads the ledger, which must not run ahead of it.
+        plain = self.target is None and not getattr(self.driver.search, "keeps_model", True)
+        if plain and (closed := self.ledger.close_plain(trials, outcomes)):
+            self.driver.observe(closed, self.sign)
+            return closed
         return [self.tell(trial, outcomes[i], False) for i, trial in enumerate(trials)]
 
     def add(self, row: np.ndarray, outcome: Outcome | None) -> Trial:
@@ -137,16 +139,16 @@ class Run:
         """The part of `add` that changes the ledger."""
         if self.paired:
             raise ValueError("this run compares pairs, and cannot take single results")
-        if outcome is None:
-            return self.ledger.open(row, added=True)
-        self._check_constraints(outcome)
-        return self.ledger.close(self.ledger.open(row, added=True), outcome)
+        if outcome is not None:
+            self._check_constraints(outcome)
+        (trial,) = self.ledger.open([row], added=True)
+        return trial if outcome is None else self.ledger.close(trial, outcome)
 
     def learn(self, trial: Trial) -> None:
         """Pass a finished trial on to the search."""
         if self.paired:
-            return self.driver.observe(trial, -trial.value / 2)
-        self.driver.observe(trial, self.sign * trial.value)
+            return self.driver.observe((trial,), -0.5)
+        self.driver.observe((trial,), self.sign)
         if self.target is not None and trial.error is None:
             self.check_target(self.sign * trial.value <= self.sign * self.target)
 

@@ -78,8 +78,11 @@ class FirstOrderSearch(RoundSearch):
         self.per_step = self.dim if self.along_axes else gradients or self._gradients(gains)
         steps = max(task.budget // (2 * self.per_step), 1)
         a, c, self.schedule = gains.resolved(steps, task.domain.transform.unit)
+        self._first_gain = self.schedule.step(1)
         self.a: Array = None if a is None else box.moved(a)
         self.c: Array = None if c is None else box.moved(c)
+        # Whether a round of any size makes a step. Else steps are as the textbook has them.
+        self._any_size = a is None and not self.along_axes and not task.paired
         self.average = False if settings.average is None and gains.sets_step else settings.average
         self.guard = not gains.sets_step if settings.guard is None else settings.guard
         self.supervised = not task.paired and (self.guard or task.tolerance is not None)
@@ -100,18 +103,13 @@ class FirstOrderSearch(RoundSearch):
         return min(2 * wanted, self.most)
 
     @property
-    def _any_size(self) -> bool:
-        """Whether a round of any size makes a step. Else steps are as the textbook has them."""
-        return self.a is None and not self.along_axes and not self.task.paired
-
-    @property
     def _fills_batches(self) -> bool:
         return self._any_size
 
     @property
     def _fading(self) -> float:
         """a_n / a_1."""
-        return self.schedule.step(self.state.steps + 1) / self.schedule.step(1)
+        return self.schedule.step(self.state.steps + 1) / self._first_gain
 
     def _width(self, n: int) -> Array:
         if self.c is not None:
@@ -136,7 +134,7 @@ class FirstOrderSearch(RoundSearch):
         data = {"directions": directions, "width": width, "n": n}
         if self.a is None:
             # With the path as it is now: steps under way together cannot undo each other.
-            data["along"] = directions @ state.path
+            data["along"] = box.dot(directions, state.path)
             data["stretch"] = self._stretch(nominal)
         return Round("probes", mirrored(box.dithered(state.point, count), width * directions), data)
 
@@ -155,9 +153,9 @@ class FirstOrderSearch(RoundSearch):
         standard = state.rises.standardised(rises)
         if self.a is None:
             weights = self.box.moved(standard)
-            estimate = weights @ data["directions"]
+            estimate = self.box.dot(weights, data["directions"])
             estimate = estimate if data["stretch"] is None else estimate * data["stretch"]
-            state.agreement += float(weights @ data["along"])
+            state.agreement += float(self.box.dot(weights, data["along"]))
             faint = state.rises.typical < CLEAR_RISE * self.noise or not any(rises)
             state.calibration.steer(faint, len(rises))
         else:

@@ -80,19 +80,23 @@ class Calibration:
 
     def adapt(self, agreement: float, share: float) -> None:
         """`agreement` is standard normal for a random walk; `share` is pairs per parameter."""
-        change = ADAPTATION * math.sqrt(share) * max(-3.0, min(agreement, 3.0))
-        self.reach = max(LEAST_REACH, min(self.reach * math.exp(change), MOST_REACH))
+        change = ADAPTATION * math.sqrt(share) * _within(-3.0, agreement, 3.0)
+        self.reach = _within(LEAST_REACH, self.reach * math.exp(change), MOST_REACH)
 
     def steer(self, faint: bool, pairs: int) -> None:
         """Widen the perturbation if the rises drown in noise or vanish, and else narrow it."""
-        change = min(pairs / RECENT_RISES, 0.5)
-        self.clear = max(
-            LEAST_REACH, min(self.clear * math.exp(change if faint else -change), WIDEST)
-        )
+        change = _within(0.0, pairs / RECENT_RISES, 0.5)
+        wanted = self.clear * math.exp(change if faint else -change)
+        self.clear = _within(LEAST_REACH, wanted, WIDEST)
 
     def back_off(self) -> None:
         """Every probe of a round failed."""
         self.reach, self.clear = max(0.9 * self.reach, LEAST_REACH), 0.7 * self.clear
 
     def width(self, fading: float) -> float:
-        return max(self.clear, min(WIDTH_PER_REACH * self.reach * fading, WIDEST))
+        return _within(self.clear, WIDTH_PER_REACH * self.reach * fading, WIDEST)
+
+
+def _within(low: float, value: float, high: float) -> float:
+    """Several times quicker than `min` and `max`."""
+    return high if value > high else value if value > low else low
