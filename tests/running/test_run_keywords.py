@@ -259,3 +259,14 @@ def test_a_result_can_be_pickled(tmp_path):
 )
 def test_a_value_has_the_digits_that_its_error_supports(value, error, shown):
     assert with_error(value, error) == shown
+
+
+@pytest.mark.parametrize("method", ["spsa", "conjugate-spsa", "vo"])
+def test_a_vectorised_run_has_the_history_of_a_plain_one(method):
+    def f(x):
+        return np.where(x[..., 0] > 0.9, np.nan, x[..., 1] - abs(x[..., 0] - 0.8))
+
+    keywords = {"bounds": [(0, 1)] * 4, "budget": 300, "method": method, "rng": 0}
+    plain, batched = (thalweg.maximize(f, vectorized=v, **keywords) for v in (False, True))
+    np.testing.assert_equal(*([(t.x, t.value) for t in r.history] for r in (plain, batched)))
+    assert repr(plain) == repr(batched)

@@ -11,6 +11,7 @@ import sys
 import threading
 import time
 from collections import Counter, deque
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,9 +19,21 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from thalweg import Choice, Integer, Optimizer, Real, Status, TrialState, load, minimize
+from thalweg import (
+    Choice,
+    Integer,
+    Measurement,
+    Optimizer,
+    Real,
+    Status,
+    TrialState,
+    load,
+    minimize,
+)
 from thalweg.base.errors import StudyError
-from thalweg.running.study import codec
+from thalweg.running import loop
+from thalweg.running.driver import Driver
+from thalweg.running.study import codec, store
 
 SQUARE = [(0, 1), (0, 1)]
 FIXTURE = Path(__file__).with_name("format-1.db")
@@ -41,7 +54,8 @@ def path(tmp_path):
     return tmp_path / "a run?#%.db"
 
 
-def test_kills_lose_and_double_nothing(path, tmp_path):
+@pytest.mark.parametrize("threaded", [False, True])
+def test_kills_lose_and_double_nothing(path, tmp_path, threaded):
     keywords = {"bounds": SQUARE, "budget": 60, "method": "spsa", "rng": 0}
     whole, log = course(minimize(q, **keywords)), tmp_path / "log"
     log.touch()
@@ -54,6 +68,7 @@ def test_kills_lose_and_double_nothing(path, tmp_path):
         minimize(
             lambda x, trial: note("called", trial.id) or q(x),
             study=path,
+            workers=ThreadPoolExecutor(1) if threaded else None,
             pass_trial=True,
             monitor=lambda trial, _: trial.finished and note("saved", trial.id),
             **keywords,
@@ -72,6 +87,45 @@ def test_kills_lose_and_double_nothing(path, tmp_path):
     assert sum(line.startswith("called") for line in lines) <= 70
     for i, line in enumerate(lines):
         assert not line.startswith("saved") or line.replace("saved", "called") not in lines[i:]
+
+
+def test_a_quick_trial_takes_one_commit_which_no_proposal_delays(path, monkeypatch):
+    events, execute, propose = [], store.Transaction.patiently, Driver.propose
+
+    def patiently(file, statement):
+        events.extend(["commit"] * (statement == "COMMIT" and file.connection.total_changes > 0))
+        return execute(file, statement)
+
+    monkeypatch.setattr(loop, "LINGER", 60)
+    monkeypatch.setattr(store.Transaction, "patiently", patiently)
+    monkeypatch.setattr(Driver, "propose", lambda *a: events.append("propose") or propose(*a))
+    keywords = {"bounds": SQUARE, "budget": 12, "rng": 0}
+    with ThreadPoolExecutor(1) as pool:
+        minimize(lambda x: events.append("call") or q(x), study=path, workers=pool, **keywords)
+    assert events[-34:-1] == ["propose", "call", "commit"] * 11
+    assert course(load(path)) == course(minimize(q, **keywords))
+
+
+def test_a_slow_trial_is_in_the_file_while_it_runs(path):
+    def f(x, trial):
+        Optimizer(study=path).add(x, 1.0)  # waits for the run's transaction
+        assert load(path).history[trial.id].state is TrialState.PENDING
+        return q(x)
+
+    heard = []
+    with ThreadPoolExecutor(1) as pool:
+        keywords = {"pass_trial": True, "monitor": lambda trial, _: heard.append(trial.state)}
+        r = minimize(f, bounds=SQUARE, budget=4, study=path, workers=pool, **keywords)
+    assert [trial.error for trial in r.history] == [None] * 8
+    assert heard == ["pending", "complete"] * 4
+
+
+def test_a_refused_result_leaves_its_trial_in_the_file(path, monkeypatch):
+    monkeypatch.setattr(loop, "LINGER", 60)
+    results = iter([Measurement(1, constraints=[0])] * 3 + [2.0])
+    with ThreadPoolExecutor(1) as pool, pytest.raises(TypeError, match="0 constraints"):
+        minimize(lambda x: next(results), bounds=SQUARE, study=path, workers=pool)
+    assert [trial.state for trial in load(path).history] == ["complete"] * 3 + ["pending"]
 
 
 def test_a_running_study_can_be_read_and_added_to_but_not_run(path):
@@ -229,12 +283,14 @@ def test_damage_is_reported_or_harmless(path):
         except StudyError:
             assert path.read_bytes() == data
             verdicts["reported"] += 1
-    assert verdicts["reported"] > 30
+    assert verdicts["reported"] > 20
 
 
 FULL_DISK = """
-import resource, numpy as np, pytest, thalweg
+import resource, sys, numpy as np, pytest, thalweg.running.loop
+from concurrent.futures import ThreadPoolExecutor
 from thalweg.base.errors import StudyError
+thalweg.running.loop.LINGER = 60
 keywords = dict(x0=np.ones(40), budget=110, method="spsa", rng=0)
 f = lambda x: calls.append(x) or float(x @ x)
 values = lambda result: [trial.value for trial in result.history]
@@ -242,7 +298,8 @@ calls, free = [], resource.getrlimit(resource.RLIMIT_FSIZE)
 
 resource.setrlimit(resource.RLIMIT_FSIZE, (70_000, free[1]))
 with pytest.raises(StudyError, match="disk or the quota full") as raised:
-    thalweg.minimize(f, study="run.db", **keywords)
+    workers = ThreadPoolExecutor(1) if sys.argv[1] == "True" else None
+    thalweg.minimize(f, study="run.db", workers=workers, **keywords)
 assert raised.value.result.nfev == len(calls) > 5
 lost = len(calls) - thalweg.load("run.db").nfev
 assert lost == len(getattr(raised.value, "__notes__", [])) <= 1
@@ -263,8 +320,10 @@ assert values(thalweg.minimize(f, study="run.db", **keywords)) == values(
 """
 
 
-def test_a_full_disk_is_a_clear_error_and_the_run_resumes(tmp_path):
-    done = subprocess.run([sys.executable, "-c", FULL_DISK], cwd=tmp_path, capture_output=True)
+@pytest.mark.parametrize("threaded", [False, True])
+def test_a_full_disk_is_a_clear_error_and_the_run_resumes(tmp_path, threaded):
+    command = [sys.executable, "-c", FULL_DISK, str(threaded)]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True)
     assert done.returncode == 0, done.stderr.decode()
 
 

@@ -102,9 +102,12 @@ class Space:
         return dict(zip(self.names, values, strict=True))
 
     def present_many(self, rows: Array) -> Any:
-        """What a vectorised objective takes: an (n, p) array, or a dict of (n,) arrays."""
+        """What a vectorised objective takes: an (n, p) array, or a dict of (n,) arrays.
+
+        It may be `rows` itself.
+        """
         if self.names is None:
-            return self.present(rows)
+            return rows if self.template is None else self.present(rows)
         points, columns = [self.present(row) for row in rows], {}
         for i, name in enumerate(self.names):
             dtype = object if i in self.declared.options else type(points[0][name])

@@ -4,6 +4,7 @@ import math
 import time
 from collections import deque
 from collections.abc import Callable
+from contextlib import closing
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,11 @@ from thalweg.running.objective import Call, Failure, Objective, Reply, RunningTr
 from thalweg.running.optimizer import Optimizer
 from thalweg.running.progress import Progress
 from thalweg.running.run import Run
-from thalweg.running.workers import Job, Pool
+from thalweg.running.workers import Inline, Job, Pool
+
+# Seconds for which a worker's trial stays uncommitted: a result that comes by then shares its
+# commit, and for a slower one the disk syncs while it runs. Results never wait.
+LINGER = 0.02
 
 
 class Loop:
@@ -39,6 +44,7 @@ class Loop:
         self.first_exception: BaseException | None = None
         self._waiting: deque[Job] = deque()
         self._resuming = True
+        self._started: list[Trial] = []  # of which the monitor has yet to hear
         self._watched = callback is not None or monitor is not None or bar.shown
 
     def go(self, max_time: float | None) -> None:
@@ -46,25 +52,31 @@ class Loop:
             self._turn(math.inf if max_time is None else time.monotonic() + max_time)
         finally:
             self.interrupts.held = True
-            try:
-                self._salvage()
-            finally:
-                self.pool.close()
+            with closing(self.pool):
+                try:
+                    self._salvage()
+                finally:
+                    self.run.commit()
 
     def _turn(self, deadline: float) -> None:
         run, pool, interrupts, finished = self.run, self.pool, self.interrupts, self.pool.finished
+        lingers = not isinstance(pool, Inline)
         while self._supply():
-            pool.wait(deadline if run.ended is None else math.inf)
+            until = deadline if run.ended is None else math.inf
+            pool.wait(min(until, time.monotonic() + LINGER) if run.uncommitted else until)
             interrupts.held = True
             pool.collect()
             recorded: list[Trial] = []
             while finished and interrupts.caught is None:
                 self._record(*finished.popleft(), recorded)
+            if lingers:
+                run.commit()
+                run.may_linger = True  # not at first, when workers may be forked
             interrupts.held = False
             if interrupts.caught is not None:
                 error, interrupts.caught = interrupts.caught, None
                 raise error
-            if recorded and self._watched:
+            if self._watched:
                 self._announce(recorded)
             if time.monotonic() >= deadline and run.ended is None:
                 if self._waiting or run.reason() is None or pool.withdraw():
@@ -83,8 +95,9 @@ class Loop:
             pool.submit(job, self._call_for(job))
             free -= 1
             if self.monitor is not None:
-                for trial in job[:1] if run.paired else job:
-                    self.monitor(trial, self.optimizer)
+                self._started += job[:1] if run.paired else job
+                if not run.uncommitted:
+                    self._announce([])
         return pool.busy > 0 or bool(waiting) or (not free and run.reason() is None)
 
     def _ask(self, free: int) -> bool:
@@ -147,11 +160,14 @@ class Loop:
             recorded += run.tell_all(job, reply)
 
     def _announce(self, trials: list[Trial]) -> None:
-        self.bar.advance(len(trials))
+        """Of the trials that have started, and of these, which have finished."""
+        if trials:
+            self.bar.advance(len(trials))
         if self.monitor is not None:
-            for trial in trials:
+            started, self._started = self._started, []
+            for trial in started + trials:
                 self.monitor(trial, self.optimizer)
-        if self.callback is not None:
+        if trials and self.callback is not None:
             result = self.run.result()
             for _ in range(1 if self.objective.vectorized else len(trials)):
                 if _asks_to_stop(self.callback, result):

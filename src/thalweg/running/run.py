@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -26,6 +26,9 @@ TARGET_STANDARD_ERRORS = 3  # the target is tested again and again, so two would
 
 class Run:
     """Counts are in trials, of which a comparison takes two, except `budget`: evaluations."""
+
+    may_linger = False  # whether `issue` may leave its trials uncommitted, until `commit` or `tell`
+    uncommitted: Any = None  # the transaction, if it has
 
     def __init__(self, settings: Settings) -> None:
         self.settings = s = settings
@@ -61,6 +64,9 @@ class Run:
     def refreshed(self) -> Self:
         """This run, with whatever other processes have done to it."""
         return self
+
+    def commit(self) -> None:
+        """Save what `issue` has left uncommitted."""
 
     def expect(self, paired: bool) -> None:
         """Check that the run is of this kind, which its first trial decides."""

@@ -1,14 +1,14 @@
-"""A run that saves each change to its file before anything else depends on it."""
+"""A run that saves each change to its file as it happens."""
 
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from typing import Any
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any, Self
 
 import numpy as np
 
 from thalweg.base.arrays import Array, to_numpy
-from thalweg.base.errors import StudyError
+from thalweg.base.errors import ObjectiveError, StudyError
 from thalweg.base.records import Measurement, Trial
 from thalweg.base.result import Result, Status
 from thalweg.base.space import Space
@@ -49,6 +49,8 @@ def _allowed(space: Space, row: Array | None) -> bool:
 
 class SavedRun(Mirror):
     """With a `lock` it is the run of a `minimize`. With `missing`, opening writes nothing."""
+
+    uncommitted: tuple[ExitStack, Transaction, dict[str, Any]] | None
 
     def __init__(
         self,
@@ -106,6 +108,30 @@ class SavedRun(Mirror):
 
     @contextmanager
     def _writing(self) -> Iterator[tuple[Transaction, dict[str, Any]]]:
+        """The transaction that `issue` left open, or else a new one."""
+        if self.uncommitted is None:
+            with self._transaction() as opened:
+                yield opened
+            return
+        (stack, file, head), self.uncommitted = self.uncommitted, None
+        with stack:
+            try:
+                yield file, head
+            except (ValueError, TypeError, ObjectiveError):
+                stack.close()  # a refused result must not undo the trials that are under way
+                raise
+
+    def commit(self) -> None:
+        if self.uncommitted is not None:
+            with self._writing():
+                pass
+
+    def refreshed(self) -> Self:
+        self.commit()
+        return super().refreshed()
+
+    @contextmanager
+    def _transaction(self) -> Iterator[tuple[Transaction, dict[str, Any]]]:
         """A transaction on an up-to-date run, with the head that it will leave."""
         with self.store.writing() as file:
             self.absorb(self.fetch(file))
@@ -133,7 +159,9 @@ class SavedRun(Mirror):
 
     def issue(self, count: int, paired: bool, capped: bool = False) -> list[Trial]:
         self._require_settings()
-        with self._writing() as (file, head):
+        self.commit()
+        with ExitStack() as stack:
+            file, head = stack.enter_context(self._transaction())
             self.expect(paired)
             head["issued"] += 1  # from here on, an error may have spoilt the search
             trials, search = super().issue(count, paired, capped), self.driver.search
@@ -142,6 +170,8 @@ class SavedRun(Mirror):
             self._put(file, head, trials)
             file.set("search", *self.snapshot())
             head |= {"paired": paired, "keeps_model": search is None or search.keeps_model}
+            if self.may_linger:
+                self.uncommitted = stack.pop_all(), file, head
         return trials
 
     def _put(self, file: Transaction, head: dict[str, Any], trials: list[Trial]) -> None:
@@ -198,6 +228,12 @@ class SavedRun(Mirror):
             number = self.ledger.find(trial).id
             if number in self.left_running and is_claimed(self.store):
                 raise ValueError(f"trial {number} is being evaluated by a running minimize")
+        if (
+            isinstance(trial, Trial)
+            and trial.id in self._own
+            and trial.id >= len(self.ledger.trials)
+        ):
+            raise self.store.error(f"could not save the start of trial {trial.id}")
         told, closed = self.ledger.told, Run.close(self, trial, outcome, paired)
         for k in range(1 + paired):
             file.finish(self.ledger.trials[closed.id + k], told + k)
