@@ -265,6 +265,7 @@ def test_a_signal_leaves_the_results_and_no_process(tmp_path, number, workers, c
         try:
             eventually(lambda: len(list(tmp_path.glob("*.pid"))) == workers)
             eventually(lambda: load(tmp_path / "s").nfev == 5)
+            eventually(lambda: len(load(tmp_path / "s").history) == 5 + workers)
             pids = [int(file.stem) for file in tmp_path.glob("*.pid")]
             # A batch system sends SIGTERM to the workers too, and may reach them first.
             for pid in {*pids} - {run.pid} if number == signal.SIGTERM else ():

@@ -34,7 +34,10 @@ class Group(click.Group):
             if isinstance(error, OSError) and error.filename:
                 message = f"{error.filename}: {error.strerror}"
             click.echo("\n".join([f"Error: {message}", *getattr(error, "__notes__", [])]), err=True)
-            ctx.exit(Exit.FILE if isinstance(error, OSError | StudyError) else Exit.MISTAKE)
+            unusable = (
+                isinstance(error, OSError | StudyError) and type(error) is not FileExistsError
+            )
+            ctx.exit(Exit.FILE if unusable else Exit.MISTAKE)
 
 
 class WithProgram(click.Command):
