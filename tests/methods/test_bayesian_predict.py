@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+from scipy.optimize import rosen
 
 from thalweg import Choice, Measurement, Optimizer, Real
 
@@ -99,6 +100,18 @@ def test_a_run_that_kept_to_a_corner_is_resolved(rng):
     X, queries = rng.random((40, 2)), rng.random((20, 2))
     mean, _ = told(X, wave(X), bounds=[(-1e4, 1e4)] * 2).predict(queries)
     assert mean == pytest.approx(wave(queries), abs=0.03)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_far_from_a_local_search_the_error_still_holds(seed):
+    rng = np.random.default_rng(seed)
+    opt = Optimizer(rng.uniform(-1.5, 1.5, 3), bounds=(-2, 2), budget=90, rng=seed)
+    while not opt.done:
+        trial = opt.ask()
+        opt.tell(trial, rosen(trial.x))
+    queries = rng.uniform(-2, 2, (300, 3))
+    mean, std = opt.predict(queries)
+    assert np.mean(abs(mean - rosen(queries.T)) < 2 * std) > 0.7
 
 
 def test_hundreds_of_parameters(rng):

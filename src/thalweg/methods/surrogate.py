@@ -2,6 +2,7 @@
 
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
+from scipy.spatial.distance import cdist
 
 from thalweg.base.arrays import blocks
 from thalweg.base.domain import Domain
@@ -10,7 +11,7 @@ from thalweg.gp.data import Data
 from thalweg.gp.exact import Belief, Conditioned, Design
 from thalweg.gp.sparse import Sparse, choose_inducing
 from thalweg.methods.features import Features
-from thalweg.methods.model import Model, Tuning, evenly
+from thalweg.methods.model import MOST_FITTED, Model, Tuning, evenly
 from thalweg.methods.protocol import Task
 from thalweg.methods.results import Results
 from thalweg.methods.samples import Samples
@@ -22,6 +23,8 @@ MOST_POINTS, INDUCING = 100_000, 400
 MOST_SPARSE_FEATURES = 12  # with more, so few inducing points know less than MOST_EXACT points do
 ITERATIONS = 40  # of each fit
 WARP_EVIDENCE = 3.0  # nats by which a transform must beat the plain values, as one of several tried
+# Past this quantile of the gaps between points, errors grow by DOUBT for each radius of the data.
+WIDE_GAP, DOUBT, MOST_DOUBT = 0.8, 2.5, 10.0  # two errors then hold the truth nine times in ten
 BLOCK = 1024  # queries at a time, which bounds the memory
 NODES, WEIGHTS = hermegauss(7)  # for averages over a normal distribution
 WEIGHTS /= WEIGHTS.sum()
@@ -39,6 +42,9 @@ class Surrogate:
             self.model = _likeliest_model(features, samples, results)
         if len(samples) > MOST_EXACT:
             self.model.belief = _large_belief(self.model)
+        self._fitted = X = features(samples.points[evenly(len(samples), MOST_FITTED)])
+        gaps = np.sort(cdist(X, X))[:, min(1, len(X) - 1)]
+        self._gap, self._radius = np.quantile(gaps, WIDE_GAP), np.sqrt(X.var(0).sum()) or np.inf
         # Under a warp, noise moves the expected value. Roughness of an exact objective does not.
         self.jitter = self.model.noise if results.noise or not samples.repeats else 0.0
 
@@ -47,7 +53,13 @@ class Surrogate:
         answer = np.empty((2, len(U)))
         for rows in blocks(len(U), BLOCK):
             answer[:, rows] = self._in_values(*self.model.predict(U[rows]))
+            answer[1, rows] *= self._doubt(self.model.features(U[rows]))
         return answer[0], answer[1]
+
+    def _doubt(self, X: np.ndarray) -> np.ndarray:
+        """A factor on the error, (m,): the fit was never tested over gaps wider than the data's."""
+        beyond = np.maximum(cdist(X, self._fitted).min(1) - self._gap, 0) / self._radius
+        return np.hypot(1, np.minimum(DOUBT * beyond, MOST_DOUBT))
 
     @property
     def noise(self) -> float:
