@@ -191,6 +191,22 @@ def test_matches_that_come_late_and_out_of_order_find_the_peak(in_flight):
     assert opt.result().nfev == 1000
 
 
+@pytest.mark.parametrize(
+    "score",
+    [lambda wins: wins / 9, lambda wins: wins > 4, lambda wins: 2 * wins - 9 - 3],
+    ids=["a share", "who won", "minus moves first"],
+)
+def test_a_score_that_is_not_zero_for_a_draw_finds_the_peak(score):
+    def play(plus, minus):
+        lead = (np.sum((minus - 60) ** 2) - np.sum((plus - 60) ** 2)) / 2000
+        return score(rng.binomial(9, 1 / (1 + math.exp(-lead))))
+
+    rng = np.random.default_rng(0)
+    r = minimize(play, [30] * 6, bounds=Integer(0, 100), paired=True, budget=1000, rng=0)
+    assert r.x == pytest.approx(60, abs=10)
+    assert "taken as a draw" in r.message
+
+
 def test_second_order_beats_first_on_the_skewed_quartic():
     first, second = (
         minimize(noisy(quartic, 1e-6), np.ones(10), budget=4000, method=m, vectorized=True, rng=0)

@@ -22,6 +22,7 @@ from thalweg.methods.rises import Rises, rises_of
 from thalweg.methods.rounds import Round, RoundSearch, RoundState
 from thalweg.methods.spsa.details import SPSADetails, one_if_equal
 from thalweg.methods.spsa.gains import Calibration, Gains, schedule_notes
+from thalweg.methods.verification import Moments
 
 if TYPE_CHECKING:
     from thalweg.methods.spsa.settings import FirstOrder
@@ -30,6 +31,7 @@ AVERAGE_POWER = 3.0  # the mean is mostly of the last third of the iterates
 AMPLE_STEPS = 100  # beyond these, averaging gradients loses little and saves time
 MOST_GRADIENTS = 16
 CLEAR_RISE = 3.0  # perturbations widen until a typical rise is this many noise levels
+SURE_OFFSET = 4.5  # standard errors, which even matches pass in under one run of a thousand
 DIVERGED = 1e15  # search units from the start, where a first step is lost in rounding
 
 
@@ -48,6 +50,8 @@ class State(RoundState):
         The pairs of all rounds.
     caution
         The factor that the guard has put on a given `a`.
+    outcomes
+        Of the rises in a run of comparisons.
     """
 
     point: Array
@@ -58,6 +62,7 @@ class State(RoundState):
     agreement: float = 0.0
     drawn: int = 0
     caution: float = 1.0
+    outcomes: Moments = field(default_factory=Moments)
     rises: Rises = field(default_factory=Rises)
     calibration: Calibration = field(default_factory=Calibration)
 
@@ -147,6 +152,9 @@ class FirstOrderSearch(RoundSearch):
 
     def _learn(self, round_: Round) -> None:
         state, data, rises = self.state, round_.data, rises_of(round_.values)
+        if self.task.paired:
+            state.outcomes = state.outcomes.merged([rise for rise in rises if math.isfinite(rise)])
+            rises = [rise - self._offset for rise in rises]
         if min(round_.values) == math.inf:
             state.point = self.halfway_to_safety(state.point)
             state.calibration.back_off()
@@ -164,6 +172,15 @@ class FirstOrderSearch(RoundSearch):
         state.pairs += len(rises)
         if state.pairs >= self.per_step or self._any_size:
             self._step()
+
+    @property
+    def _offset(self) -> float:
+        """Plus and minus are drawn alike, so a lasting lead of either is the score's own zero."""
+        seen = self.state.outcomes
+        sure = (seen.count * seen.mean) ** 2 > SURE_OFFSET**2 * (
+            seen.scatter + seen.count * seen.mean**2
+        )
+        return seen.mean if sure else 0.0
 
     def _textbook_step(self, round_: Round, rises: list[float], standard: list[float]) -> Array:
         """a_n ĝ, summed over the round. A failed probe counts as much worse than its partner."""
@@ -236,7 +253,9 @@ class FirstOrderSearch(RoundSearch):
 
     def _notes(self) -> tuple[str, ...]:
         advice = "The iteration diverged: lower a, leave it out, or set guard=True."
-        return schedule_notes(self.schedule) + (advice,) * self.state.stalled
+        notes = schedule_notes(self.schedule) + (advice,) * self.state.stalled
+        offset = f"Plus led by {-2 * self._offset:.3g} on average, which is taken as a draw."
+        return notes + (offset,) * bool(self._offset)
 
     def _details(self) -> SPSADetails:
         state, schedule, transform = self.state, self.schedule, self.box.transform
