@@ -235,6 +235,7 @@ def test_show_and_export(cli):
         ("-p rate=0:1 -- echo {rate} {Rate}", "did you mean {rate}"),
         ("-p x=0:1 -- echo {x:d}", "cannot show 0.5"),
         ("-p x=0:1 -- ./nothing {x}", "cannot find"),
+        ("-p x=0:1 -- 'echo {x}'", "without quotes"),
         ("-p x=0:1", "no program"),
         ("-- echo 1", "no parameters"),
         ("-p x=0:1 --timeout soon -- echo {x}", "--timeout must be a time"),

@@ -140,10 +140,18 @@ def test_a_doubtful_cell_is_named(cli, rows, message):
     assert message in cli("suggest space.toml r.csv", code=2).stderr
 
 
+def test_rows_above_the_header_are_not_dropped_in_silence(cli):
+    Path("r.csv").write_text(f"Oven runs, May\n25,water,3\n{CLEAN}", "utf-8")
+    assert "Skipped row 2:" in cli("suggest space.toml r.csv").stderr
+
+
 def test_doubtful_headers_and_decimal_marks(cli):
     for text, message in [
         ("oven temp,solvent,yeild\n20,water,1", "no column 'yield'"),
         ("oven temp,solvent,yield,yield\n20,water,1,2", "two columns for 'yield'"),
+        (f"{GERMAN}\n{CLEAN}", "header with ',' in row 5, and one with ';' in row 1"),
+        (CLEAN.replace("yield", "yeild") + CLEAN, "is 'yeild' meant to be 'yield'"),
+        ("run;oven temp;solvent;yield\n1;20;water;1\n30,water,2", "row 3 has several values"),
         ("oven temp;solvent;yield\n20,5;water;1.234", "could be 1.234 or 1234"),
     ]:
         Path("r.csv").write_text(text)

@@ -85,7 +85,10 @@ class Program:
 
     def _find(self, name: str) -> str | None:
         """The program's full path, unless its name is filled in or it is one of the templates."""
-        if self.placeholders.used(name) or os.path.normpath(name) in self.templates:
+        program = name.partition(" ")[0]
+        if self.placeholders.used(program if len(self.plan.command) == 1 else name):
+            return None
+        if os.path.normpath(name) in self.templates:
             return None
         local = self.plan.here / Path(name).expanduser()
         path = self.plan.env.get("PATH")

@@ -11,8 +11,8 @@ from thalweg import Measurement
 from thalweg.cli.numerals import Numerals, readings
 from thalweg.cli.parameters import Declared
 from thalweg.cli.plan import Plan
-from thalweg.cli.tables import UNCOMPUTED, Table, candidate_tables
-from thalweg.cli.text import listed, plain, spelled, unknown
+from thalweg.cli.tables import DELIMITERS, UNCOMPUTED, Table, candidate_tables
+from thalweg.cli.text import listed, nearest, plain, spelled, unknown
 
 PENDING, FAILED = ("", "pending"), ("failed", "fail", "failure", "nan")
 UNIT = re.compile(r"\s*(\([^()]*\)|\[[^\[\]]*\])$")
@@ -73,6 +73,7 @@ def read_sheet(path: Path, plan: Plan) -> Sheet:
     sheet = Sheet(table)
     if start is None:
         return sheet
+    sheet.skipped = _unread(table, start, names)
     records = _records(sheet, table, start, names, plan)
     numeric = [n for n in names if n not in plan.parameters or not plan.parameters[n].options]
     cells = (_without_percent(record.cells[name]) for record in records for name in numeric)
@@ -104,7 +105,30 @@ def _locate(path: Path, names: list[str], worksheet: str | None) -> tuple[Table,
         )
     if len(rivals := {t.worksheet: None for found, t, _ in headers if found == count}) > 1:
         raise ValueError(f"{path} has experiments in {listed(rivals)}: choose with --worksheet")
+    for found, other, row in headers:
+        if (
+            found == count
+            and other is not table
+            and other.delimiter != table.delimiter
+            and row != start
+        ):
+            raise ValueError(
+                f"{path} has a header with {table.delimiter!r} in row {start + 1}, and one with"
+                f" {other.delimiter!r} in row {row + 1}: use one separator, or --append to add rows"
+            )
     return table, start
+
+
+def _unread(table: Table, start: int, names: list[str]) -> list[int]:
+    """The rows above the header that have enough cells, and a number, to be experiments."""
+    unread = []
+    for number, row in enumerate(table.rows[:start], 1):
+        missing = [name for name in names if name not in columns_in(row, names)]
+        if len(missing) == 1 and (close := nearest(missing[0], map(str, row), 0.8)):
+            raise ValueError(f"{table}, row {number}: is {close!r} meant to be {missing[0]!r}?")
+        if sum(cell != "" for cell in row) >= len(names) and any(map(readings, row)):
+            unread.append(number)
+    return unread
 
 
 def _headers(table: Table, names: list[str]) -> Iterator[tuple[int, Table, int]]:
@@ -133,9 +157,23 @@ def _records(sheet: Sheet, table: Table, start: int, names: list[str], plan: Pla
             if twice := [name for name, places in found.items() if len(places) > 1]:
                 raise ValueError(f"{table}, row {number} has two columns for {twice[0]!r}")
             columns, sheet.header = found, row
+        elif _has_other_separator(row, len(names)):
+            raise ValueError(f"{table}, row {number} has several values in one cell")
         elif any(cell != "" for cell in cells.values()):
             sheet.skipped.append(number)
     return records
+
+
+def _has_other_separator(row: list[Any], count: int) -> bool:
+    """Whether a row was pasted in whole from another file, and so fills one cell."""
+    filled = [str(cell) for cell in row if cell != ""]
+    if len(filled) != 1 or filled[0].startswith("#"):
+        return False
+    splits = (filled[0].split(delimiter) for delimiter in DELIMITERS)
+    return any(
+        len(parts) >= count and any(map(readings, parts)) and " " not in parts[0]
+        for parts in splits
+    )
 
 
 def _is_experiment(cells: dict[str, Any], row: list[Any], plan: Plan) -> bool:

@@ -18,7 +18,9 @@ def decode(path: Path) -> tuple[str, str]:
     """The text of a file and its encoding: by its byte-order mark, else UTF-8, else Windows'."""
     if path.stat().st_size > MAX_FILE_BYTES:
         raise ValueError(f"{path} is larger than the limit of {MAX_FILE_BYTES // 10**6} MB")
-    decoded = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252", "latin-1"])
+    if not (data := path.read_bytes()):
+        return "", "utf-8"  # UnicodeDammit would log that it cannot decode nothing
+    decoded = UnicodeDammit(data, user_encodings=["utf-8", "cp1252", "latin-1"])
     return decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
 
 
