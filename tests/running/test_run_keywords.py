@@ -270,3 +270,12 @@ def test_a_vectorised_run_has_the_history_of_a_plain_one(method):
     plain, batched = (thalweg.maximize(f, vectorized=v, **keywords) for v in (False, True))
     np.testing.assert_equal(*([(t.x, t.value) for t in r.history] for r in (plain, batched)))
     assert repr(plain) == repr(batched)
+
+
+@pytest.mark.parametrize("scale", [None, 1e-4])
+def test_a_start_near_zero_that_hides_the_trend_is_pointed_out(scale):
+    rng = np.random.default_rng(0)
+    start = 1e-4 * rng.normal(size=30)
+    r = minimize(lambda x: np.sin(x).sum() + rng.normal(), start, scale=scale, budget=200, rng=0)
+    assert "No trend" in r.message
+    assert ("give `scale`" in r.message) is (scale is None)

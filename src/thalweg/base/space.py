@@ -20,6 +20,9 @@ from thalweg.base.transform import Transform
 
 # With an open side and no scale, the first step is this share of the start's own size.
 RELATIVE_FIRST_STEP = 0.3
+# This many sizes look like random draws of one kind if none is over SPREAD times their median. Of n
+# such draws, the least is below the median over CHANCE·n in about 2% of starts.
+FEWEST_ALIKE, SPREAD, CHANCE = 6, 10, 30
 
 
 class Space:
@@ -31,6 +34,8 @@ class Space:
         Names, bounds and kinds.
     domain
         The same space as methods see it.
+    guessed
+        Whether some first step comes from neither bounds nor `scale`.
     template
         An empty tensor like `x0`, if that was a tensor: points then have its device and precision.
     """
@@ -64,6 +69,7 @@ class Space:
             region = Region(
                 constraints, transform, self.start, self.free, categorical, self._present_numpy
             )
+        self.guessed = bool((np.isinf(steps) & np.isinf(_widths(table))).any())
         anchored = np.isfinite(steps) | np.isinf(_widths(table)) | table.periodic
         self.domain = Domain(transform, categorical[self.free], anchored[self.free], region)
 
@@ -230,12 +236,24 @@ def _widths(table: Declaration) -> np.ndarray:
     return np.where(table.log, np.log(table.high) - np.log(table.low), table.high - table.low)
 
 
+def _sizes(table: Declaration, start: np.ndarray) -> np.ndarray:
+    """In a random start, as of angles or weights, a small entry is chance and no small unit."""
+    sizes = abs(start)
+    alike = np.isinf(table.low) & np.isinf(table.high) & (sizes > 0)
+    if table.names is not None or (count := int(alike.sum())) < FEWEST_ALIKE:
+        return sizes
+    median = np.median(sizes[alike])
+    if sizes[alike].max() > SPREAD * median:
+        return sizes
+    return np.where(alike & (sizes > median / (CHANCE * count)), np.maximum(sizes, median), sizes)
+
+
 def _units(table: Declaration, start: np.ndarray, steps: np.ndarray) -> np.ndarray:
     """The length of one search unit: the width of the box, unless the first step says less."""
     width = _widths(table)
     with np.errstate(divide="ignore", invalid="ignore"):
         given = np.where(table.log, np.log1p(steps / start), steps)
-        guess = np.where(table.log | (start == 0), 1.0, RELATIVE_FIRST_STEP * abs(start))
+        guess = np.where(table.log | (start == 0), 1.0, RELATIVE_FIRST_STEP * _sizes(table, start))
         spacing = np.where(table.log, table.step / start, table.step)
     first = np.where(np.isinf(width) & np.isinf(given), guess, given)
     unit = np.minimum(width, np.maximum(first, spacing) / FIRST_STEP)
