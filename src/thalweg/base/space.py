@@ -114,11 +114,13 @@ class Space:
         """
         if self.names is None:
             return rows if self.template is None else self.present(rows)
-        points, columns = [self.present(row) for row in rows], {}
-        for i, name in enumerate(self.names):
-            dtype = object if i in self.declared.options else type(points[0][name])
-            columns[name] = np.fromiter((point[name] for point in points), dtype)
-        return columns
+        table, columns = self.declared, list(rows.T.copy())
+        whole = np.flatnonzero(table.whole)
+        for i, column in zip(whole.tolist(), rows.T[whole].astype(int), strict=True):
+            columns[i] = column
+        for i, options in table.options.items():
+            columns[i] = np.fromiter((options[round(k)] for k in rows[:, i].tolist()), object)
+        return dict(zip(self.names, columns, strict=True))
 
     def present_errors(self, u: Array, cov: np.ndarray) -> tuple[Any, np.ndarray]:
         """`x_err` and `cov` in the user's units, from a covariance in search coordinates."""

@@ -105,16 +105,11 @@ def _locate(path: Path, names: list[str], worksheet: str | None) -> tuple[Table,
         )
     if len(rivals := {t.worksheet: None for found, t, _ in headers if found == count}) > 1:
         raise ValueError(f"{path} has experiments in {listed(rivals)}: choose with --worksheet")
-    for found, other, row in headers:
-        if (
-            found == count
-            and other is not table
-            and other.delimiter != table.delimiter
-            and row != start
-        ):
+    for found, other, at in headers:
+        if found == count and other.delimiter != table.delimiter and at != start:
             raise ValueError(
                 f"{path} has a header with {table.delimiter!r} in row {start + 1}, and one with"
-                f" {other.delimiter!r} in row {row + 1}: use one separator, or --append to add rows"
+                f" {other.delimiter!r} in row {at + 1}: use one separator, or --append to add rows"
             )
     return table, start
 

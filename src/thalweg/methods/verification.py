@@ -13,6 +13,7 @@ import numpy as np
 from scipy import special
 
 from thalweg.base.arrays import Array, copied
+from thalweg.maths.student import widening
 
 SAME = 1e-14  # repeats that differ by less than this share of their size differ by rounding
 HUGE = 1e100  # differences are cut here, so that their squares stay finite
@@ -115,7 +116,8 @@ class Evidence:
             prior, weight = stated, STATED_FREEDOM
         variance = (scatter + weight * prior) / (freedom + weight or 1)
         noisy = self.noisy or variance > 0
-        err = _widened(freedom + weight) * math.sqrt(variance / len(values)) if noisy else 0.0
+        factor = SKEW_ALLOWANCE * widening(freedom + weight) if noisy else 0.0
+        err = factor * math.sqrt(variance / len(values))
         check = Check(point, spent, own.mean, err, math.sqrt(variance))
         kept = MEMORY * self.freedom if math.isnan(stated) else STATED_FREEDOM
         pooled = replace(
@@ -197,11 +199,6 @@ class Evidence:
         gain = abs(values[:half].mean() - values[-half:].mean())
         err = math.hypot(*errs[:half], *errs[-half:]) / half
         return bool(2 * (gain + err) <= tolerance and 2 * gain <= early)
-
-
-def _widened(freedom: float) -> float:
-    """The factor by which two standard errors hold 95% when the noise itself is estimated."""
-    return SKEW_ALLOWANCE * float(special.stdtrit(max(freedom, 1), special.ndtr(2))) / 2
 
 
 def _top(check: Check) -> float:

@@ -4,8 +4,8 @@ import math
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import ndtr, stdtrit
 
+from thalweg.maths.student import widening
 from thalweg.methods.bayesian.outlook import Outlook
 from thalweg.methods.model import Model, Tuning
 from thalweg.methods.protocol import Estimate
@@ -57,7 +57,7 @@ def _cautious(results: Results) -> float:
     """The noise, widened by Student's factor where only a few repeats show it."""
     if results.noise_known or not results.noise:
         return results.noise
-    return results.noise * float(stdtrit(results.samples.repeats, ndtr(2))) / 2
+    return results.noise * widening(results.samples.repeats)
 
 
 def _under_noise(results: Results, model: Model, row: int) -> Estimate:
