@@ -233,3 +233,11 @@ def test_mistakes_are_named(keywords, message):
 def test_a_million_parameters(bounds):
     space = Space(np.ones(10**6), bounds)
     assert (space.decode(np.zeros((1, 10**6))) == 1).all()
+
+
+def test_pandas_is_matched_by_name_and_its_missing_value_is_none():
+    declared = {"a": Real(0, 10), "b": Real(0, 10), "cap": Choice(["low", None])}
+    space = Space(space=declared, scale=pd.Series({"b": 1, "a": 0.1}))
+    assert space.domain.transform.unit[:2] == pytest.approx([0.5, 5])
+    frame = pd.DataFrame({"cap": ["low", math.nan], "b": 1, "a": 2})
+    assert space.read_many(frame).tolist() == [[2, 1, 0], [2, 1, 1]]

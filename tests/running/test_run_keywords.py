@@ -279,3 +279,29 @@ def test_a_start_near_zero_that_hides_the_trend_is_pointed_out(scale):
     r = minimize(lambda x: np.sin(x).sum() + rng.normal(), start, scale=scale, budget=200, rng=0)
     assert "No trend" in r.message
     assert ("give `scale`" in r.message) is (scale is None)
+
+
+@pytest.mark.parametrize("vectorized", [False, True])
+def test_a_masked_value_is_a_failure(vectorized):
+    def f(x):
+        return np.ma.masked_where(x[..., 0] > 0.6, 1 + (x[..., 0] - 0.3) ** 2)[()]
+
+    r = minimize(f, 0.9, bounds=(0, 1), budget=25, vectorized=vectorized, rng=0)
+    assert all((trial.state == "failed") == (trial.x[0] > 0.6) for trial in r.history)
+    assert r.fun == pytest.approx(1)
+
+
+@pytest.mark.parametrize("limits", [True, [-1.0, np.True_], np.array([1.0]) > 0])
+def test_a_constraint_that_is_true_or_false_is_refused(limits):
+    with pytest.raises(thalweg.ObjectiveError, match="not True or False"):
+        minimize(lambda x: thalweg.Measurement(1.0, constraints=limits), bounds=(0, 1))
+
+
+@pytest.mark.parametrize("method", ["gp-newton", "bo"])
+def test_batches_that_raise_for_one_point_do_not_end_the_run(method):
+    def f(X):
+        assert (X[:, 0] <= 0.6).all()
+        return ((X - 0.3) ** 2).sum(1)
+
+    keywords = {"vectorized": True, "batch_size": 4, "budget": 60, "method": method, "rng": 0}
+    assert minimize(f, [0.9, 0.9], bounds=(0, 1), **keywords).x == pytest.approx(0.3, abs=0.05)

@@ -201,7 +201,8 @@ class Space:
     def _read_scale(self, scale: Any) -> np.ndarray:
         """The first step for each parameter, infinite where none is given."""
         steps = np.full(len(self.start), np.inf)
-        if isinstance(scale, Mapping):
+        if isinstance(scale, Mapping) or (self.names and hasattr(scale, "keys")):
+            scale = dict(scale)
             if unknown := scale.keys() - set(self.names or ()):
                 raise ValueError(f"scale has {min(unknown, key=str)!r}, which is not a parameter")
             scale = [scale.get(name, math.inf) for name in self.names or ()]
@@ -215,6 +216,8 @@ class Space:
 
 def _index(options: tuple[Any, ...], value: Any) -> int:
     """Options that are equal but of different types, such as 1, 1.0 and True, stay apart."""
+    if isinstance(value, float) and math.isnan(value) and any(o is None for o in options):
+        value = None  # as a data frame holds it
     alike = (
         i for i, o in enumerate(options) if type(o) is type(value) and np.array_equal(o, value)
     )

@@ -23,6 +23,8 @@ from thalweg.running.workers import Inline, Job, Pool
 # Seconds for which a worker's trial stays uncommitted: a result that comes by then shares its
 # commit, and for a slower one the disk syncs while it runs. Results never wait.
 LINGER = 0.02
+# One point that raises fails its whole call, so beyond this share of failures, calls are split.
+MOST_FAILING = 0.2
 
 
 class Loop:
@@ -117,6 +119,8 @@ class Loop:
         else:
             size = run.driver.batch if batch_size is None else max(batch_size // self._sharers, 1)
         trials = run.issue(free * size, paired, True)
+        if self.first_exception is not None and self.objective.vectorized:
+            size = 1 if run.ledger.failures > MOST_FAILING * run.ledger.told else size
         if len(trials) == size:
             self._waiting.append(trials)
             return True

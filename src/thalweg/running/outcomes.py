@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from thalweg.base.arrays import is_tensor, to_numpy
+from thalweg.base.arrays import floating, is_tensor, to_numpy
 from thalweg.base.errors import ObjectiveError
 from thalweg.base.records import Measurement
 
@@ -36,6 +36,11 @@ def read_outcome(returned: Any) -> Outcome:
     if err is not None and err < 0:
         raise ObjectiveError(f"a Measurement's err cannot be negative, but is {err}")
     constraints = _numbers(measured.constraints, "a Measurement's constraints")
+    if len(constraints) and _has_truth_value(measured.constraints):
+        raise ObjectiveError(
+            "a Measurement's constraints are numbers, at most 0 where feasible, not True or False:"
+            " for g <= limit, give g - limit"
+        )
     if not np.isfinite(constraints).all():
         return Outcome(math.nan, error=f"the constraints were {constraints.tolist()}")
     known = err is not None and math.isfinite(err)
@@ -48,6 +53,8 @@ def read_outcomes(returned: Any, count: int) -> list[Outcome]:
         returned = returned.tolist()
         if math.isfinite(sum(returned)):
             return [_new(Outcome, (value, None, (), None)) for value in returned]
+    elif isinstance(returned, Measurement):
+        raise ObjectiveError("a vectorised objective must return a list of one Measurement a point")
     elif not isinstance(returned, list | tuple):
         returned = _numbers(returned, "a vectorised objective's values").tolist()
     if len(returned) != count:
@@ -55,11 +62,16 @@ def read_outcomes(returned: Any, count: int) -> list[Outcome]:
     return list(map(read_outcome, returned))
 
 
+def _has_truth_value(values: Any) -> bool:
+    items = values if isinstance(values, list | tuple) else [values]
+    return any(to_numpy(item).dtype == bool for item in items)
+
+
 def _numbers(values: Any, what: str) -> np.ndarray:
     try:
         array = to_numpy(values) if is_tensor(values) else np.asarray(values)
         if array.dtype.kind in "biuf":
-            return array.astype(float).ravel()
+            return floating(values if np.ma.isMA(values) else array).ravel()
         if array.dtype == object:  # such as Decimal and Fraction, but not None or text
             return np.array([item.__float__() for item in array.ravel()])
     except (AttributeError, TypeError, ValueError):
