@@ -286,6 +286,30 @@ def test_a_small_grid_is_used_up_without_repeats(model):
     assert (r.x.tolist(), r.status) == ([2, 0], Status.EXHAUSTED)
 
 
+@pytest.mark.parametrize(("noise", "most"), [(0, 9), (None, 15)])
+def test_done_turns_true_as_soon_as_a_grid_is_used_up(model, noise, most):
+    opt = Optimizer(bounds=[Integer(0, 2)] * 2, noise=noise, budget=40, method=model, rng=0)
+    while not opt.done:
+        trial = opt.ask()
+        opt.tell(trial, math.pi * trial.x.sum())
+    assert 9 <= opt.result().nfev <= most
+    assert opt.result().status is Status.EXHAUSTED
+
+
+@pytest.mark.parametrize("seed", range(1, 5))
+def test_a_few_equal_games_do_not_end_a_search_among_few_options(model, seed):
+    games, chances = np.random.default_rng(seed), {"a": 0.3, "b": 0.2, "c": 0.05}
+    r = minimize(
+        lambda p: games.random() < chances[p["kind"]],
+        space={"kind": Choice(list(chances))},
+        budget=30,
+        method=model,
+        rng=seed,
+    )
+    assert (r.success, r.nfev) == (False, 30)
+    assert r.fun_err > 0
+
+
 def test_integers_move_however_small_the_step(method, budget):
     r = minimize(
         lambda p: (p["n"] - 7) ** 2,

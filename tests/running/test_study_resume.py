@@ -333,3 +333,11 @@ def test_a_frame_of_unnamed_points_and_of_no_trials():
     assert np.array_equal(frame[["x[0]", "x[1]"]], [trial.x for trial in r.history])
     assert (frame["duration"] >= 0).all()
     assert thalweg.History().to_frame().empty
+
+
+@pytest.mark.parametrize("method", ["gp-newton", "bo"])
+def test_a_mended_objective_gets_every_point_of_a_grid(path, method):
+    keywords = {"bounds": [Integer(0, 2)] * 2, "noise": 0, "method": method, "study": path}
+    assert minimize(lambda x: math.nan, **keywords).nfev == 10
+    r = minimize(q, **keywords)
+    assert (r.x.tolist(), r.nfev, r.status) == ([0, 0], 19, Status.EXHAUSTED)

@@ -145,11 +145,6 @@ class Search(ABC):
         return False
 
     @property
-    def exhausted(self) -> bool:
-        """Whether it is finished because every point of a finite domain has been proposed."""
-        return False
-
-    @property
     def batch(self) -> int:
         """How many points it can propose now without wishing for the results of any of them."""
         return 1

@@ -11,6 +11,7 @@ from thalweg.base.arrays import Array
 from thalweg.base.records import Trial
 from thalweg.methods.choose import choose
 from thalweg.methods.design import spread_point
+from thalweg.methods.grid import least_repeated, used_up
 from thalweg.methods.plain import Fixed, best_measurement, best_trial
 from thalweg.methods.protocol import Estimate, Method, Search, Task
 from thalweg.methods.surrogate import Surrogate
@@ -52,6 +53,7 @@ class Driver:
         if task.paired and not search.handles_pairs:
             raise ValueError(f"method {method.name!r} cannot use comparisons; use 'spsa'")
         self.name, self.handles_constraints = method.name, search.handles_constraints
+        self._tries_each_once = search.keeps_model and 1 < task.domain.size < math.inf
         self.description = f"{method.name} ({reason})" if reason else method.name
         if task.domain.region is not None or self.ledger.constraint_count:
             self.require_constraints()
@@ -92,11 +94,25 @@ class Driver:
         if self.ledger.failures and self._lost and self.task.domain.dim:
             self.search = None
             return self._spread(count)
+        if self.exhausted:
+            return np.empty((0, self.task.domain.dim))
         if self.search is None:
             task = self._task_from_now()
             self.search, self.first, self.own_task = self._build(task), first, task
             self.informed = False
-        return self.search.propose(range(first, first + count))
+        points = self.search.propose(range(first, first + count))
+        if len(points) < count and self._tries_each_once:
+            # It has run out of new points. Whether that is the end is for `exhausted` to say.
+            self.search = None
+            return points if len(points) else least_repeated(self.task, count)
+        return points
+
+    @property
+    def exhausted(self) -> bool:
+        """Whether a search with a model has nothing left to learn of a finite domain."""
+        if not (self._tries_each_once and self.ledger.successes):
+            return False
+        return used_up(self.task, len(self.ledger.trials))
 
     def _spread(self, count: int) -> np.ndarray:
         taken = self.task.observations().points

@@ -181,10 +181,10 @@ class Run:
             blind = (ledger.failures - ledger.added) // (1 + self.paired)
             if blind >= MAX_BLIND_FAILURES:
                 return Status.FAILED
-        if not self.space.domain.dim and ledger.trials:
+        if (not self.space.domain.dim and ledger.trials) or driver.exhausted:
             return Status.EXHAUSTED
         if driver.search is not None and driver.search.finished:
-            return Status.EXHAUSTED if driver.search.exhausted else Status.STALLED
+            return Status.STALLED
         spent = len(ledger.trials) - ledger.added >= driver.task.budget
         return Status.BUDGET_SPENT if spent else None
 

@@ -37,7 +37,6 @@ class State:
     steps: int = 0
     quiet: int = 0
     rough: bool = False  # whether the last model left much unexplained
-    exhausted: bool = False
 
 
 class BayesianSearch(Search):
@@ -51,11 +50,7 @@ class BayesianSearch(Search):
 
     @property
     def finished(self) -> bool:
-        return self.state.exhausted or self.state.quiet >= QUIET_STEPS
-
-    @property
-    def exhausted(self) -> bool:
-        return self.state.exhausted
+        return self.state.quiet >= QUIET_STEPS
 
     def observe(self, trial: int, value: float, err: float | None) -> None:
         """Results are read from the task, along with those obtained elsewhere."""
@@ -68,7 +63,6 @@ class BayesianSearch(Search):
         with one_thread():
             for _ in ids:
                 if (point := self._next()) is None:
-                    self.state.exhausted = True
                     break
                 self.state.asked += 1
                 self.taken = np.vstack([self.taken, point])
