@@ -4,7 +4,8 @@
 
 A score is in digits: log10 of a random point's gap to the best value over the answer's gap. All
 start from one random point, and a study's answer is its best trial. "told" is the sampler given
-`n_trials`. Times are the CPU time of a trial without its objective, Optuna's own share included.
+`n_trials` and `periodic`, which `minimize` also knows. Times are the CPU time of a trial without
+its objective, Optuna's own share included.
 """
 
 import argparse
@@ -106,10 +107,11 @@ def run_study(sampler, problem, start, budget, lazy):
 def contest(name, problem, start, seed, lazy, fresh):
     half, study = problem.budget // 2, partial(run_study, problem=problem, start=start, lazy=lazy)
     default = partial(study, optuna.samplers.TPESampler(seed=seed), budget=problem.budget)
+    angles = [key for key, p in problem.space.items() if getattr(p, "periodic", False)]
     runs = [
         cached(f"default-sampler-{name}-{problem.budget}-{seed}", default, fresh),
         study(ThalwegSampler(seed=seed), budget=half),
-        study(ThalwegSampler(seed=seed, n_trials=half), budget=half),
+        study(ThalwegSampler(seed=seed, n_trials=half, periodic=angles), budget=half),
         run_thalweg("auto", problem.measure, problem.space, start, half, seed),
     ]
     return [(problem.digits(x), ms) for x, ms in runs]

@@ -91,6 +91,7 @@ def contest(circuit, budget, seed):
     return [
         solve(SPSA(maxiter=(budget - 51) // 2), budget, circuit, seed),
         *(solve(partial(ours, maxfev=n), n, circuit, seed) for n in (budget, budget // 2)),
+        solve(partial(ours, maxfev=budget, method="conjugate-spsa"), budget, circuit, seed),
     ]
 
 
@@ -98,9 +99,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--seeds", nargs="+", type=int, default=range(1, 13))
     seeds = parser.parse_args().seeds
-    print(
-        "angles, evaluations: the median (and mean) for Qiskit's SPSA, thalweg, thalweg with half"
-    )
+    print("angles, evaluations: median (mean) for Qiskit's SPSA, thalweg, half, conjugate-spsa")
     for qubits, layers, evaluations in CASES:
         ansatz = real_amplitudes(qubits, reps=layers)
         with threadpool_limits(1):

@@ -45,11 +45,12 @@ def test_finds_the_optimum_in_either_direction(direction, sign):
 
 @pytest.mark.parametrize("method", ["auto", "bo", "spsa"])
 def test_a_study_tries_the_points_of_minimize(method):
-    study = optuna.create_study(sampler=ThalwegSampler(seed=3, n_trials=12, method=method))
+    sampler = ThalwegSampler(seed=3, n_trials=12, periodic="y", method=method)
+    study = optuna.create_study(sampler=sampler)
     study.optimize(bowl, n_trials=12)
     result = thalweg.minimize(
         lambda x: bowl(optuna.trial.FixedTrial(x)),
-        space={"x": (0, 1), "y": (0, 1)},
+        space={"x": (0, 1), "y": thalweg.Real(0, 1, periodic=True)},
         budget=12,
         method=method,
         rng=3,
@@ -251,5 +252,8 @@ def test_one_sampler_serves_a_new_study_of_the_same_name():
 def test_mistakes_are_named():
     with pytest.raises(ValueError, match="unknown method"):
         ThalwegSampler(method="tpe")
+    study = optuna.create_study(sampler=ThalwegSampler(periodic=["n"]))
+    with pytest.raises(ValueError, match="'n' is periodic"):
+        study.optimize(lambda trial: trial.suggest_int("n", 0, 9), n_trials=2)
     with pytest.raises(ValueError, match="multi-objective"):
         new_study(directions=["minimize"] * 2).ask()

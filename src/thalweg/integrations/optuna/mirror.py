@@ -2,18 +2,29 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from optuna.trial import FrozenTrial, TrialState
 
 from thalweg.base.errors import NoMoreTrials
+from thalweg.base.parameters import Real
 from thalweg.base.records import Trial
 from thalweg.integrations.optuna.axes import Axes, Axis
 from thalweg.integrations.optuna.outcomes import measurement
 from thalweg.methods.protocol import Method
 from thalweg.running.optimizer import Optimizer
+
+
+class Options(NamedTuple):
+    """The sampler's, checked."""
+
+    seed: int | None
+    planned: int
+    periodic: frozenset[str]
+    method: str | Method
+    noise: float | None
 
 
 class Problem(NamedTuple):
@@ -52,16 +63,8 @@ class Mirror:
     proposed, and when the planned trials are used up.
     """
 
-    def __init__(
-        self,
-        maximize: bool,
-        planned: int,
-        method: str | Method,
-        noise: float | None,
-        seed: int | None,
-    ) -> None:
-        self.maximize, self.planned, self.method = maximize, planned, method
-        self.noise, self.seed = noise, seed
+    def __init__(self, options: Options, maximize: bool) -> None:
+        self.options, self.maximize, self.planned = options, maximize, options.planned
         self.finished: dict[int, FrozenTrial] = {}
         self._axes, self._limits, self._pinned = Axes(), set[str](), dict[str, float]()
         self._shapes: set[frozenset[str]] = set()  # the sets of parameters that trials have had
@@ -130,7 +133,7 @@ class Mirror:
             return None
         start = self._point_of(self.finished[0])
         try:
-            optimizer = self._new(start.x, 0, self.seed)
+            optimizer = self._new(start.x, 0, self.options.seed)
         except ValueError:  # it was enqueued outside the bounds
             return None
         if (asked := optimizer.ask()).x != start.x:
@@ -139,12 +142,17 @@ class Mirror:
         return optimizer
 
     def _new(self, x0: Any, spent: int, rng: np.random.Generator | int | None) -> Optimizer:
+        space = {name: axis.parameter for name, axis in self._problem.axes.items()}
+        for name in self.options.periodic & space.keys():
+            if not isinstance(parameter := space[name], Real):
+                raise ValueError(f"parameter {name!r} is periodic, so it needs suggest_float")
+            space[name] = replace(parameter, periodic=True)
         return Optimizer(
             x0,
-            space={name: axis.parameter for name, axis in self._problem.axes.items()},
+            space=space,
             budget=self.planned - spent,
-            method=self.method,
-            noise=self.noise,
+            method=self.options.method,
+            noise=self.options.noise,
             maximize=self.maximize,
             rng=rng,
         )

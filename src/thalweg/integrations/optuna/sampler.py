@@ -1,7 +1,7 @@
 """The sampler that Optuna calls."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 
 from thalweg.integrations.optuna.axes import value_at
-from thalweg.integrations.optuna.mirror import Mirror, Point
+from thalweg.integrations.optuna.mirror import Mirror, Options, Point
 from thalweg.methods.choose import named
 from thalweg.methods.protocol import Method
 from thalweg.running import checks
@@ -30,6 +30,8 @@ class ThalwegSampler(BaseSampler):
     n_trials
         How many trials the study will have in all, so that the search can settle by the last. It
         is no limit: the plan doubles whenever it is used up.
+    periodic
+        The names of floats whose `high` is the same point as their `low`, as with an angle.
     method, noise
         As for `thalweg.minimize`.
     """
@@ -39,13 +41,15 @@ class ThalwegSampler(BaseSampler):
         *,
         seed: int | None = None,
         n_trials: int = USUAL_TRIALS,
+        periodic: str | Collection[str] = (),
         method: str | Method = "auto",
         noise: float | None = None,
     ) -> None:
         named(method)  # refuses an unknown one now, and not in the middle of a study
-        self._planned = checks.count("n_trials", n_trials) or USUAL_TRIALS
-        self._method, self._noise = method, checks.number("noise", noise, minimum=0)
-        self._seed, self._rng, self._lock = seed, np.random.default_rng(seed), threading.Lock()
+        planned = checks.count("n_trials", n_trials) or USUAL_TRIALS
+        angles = frozenset([periodic] if isinstance(periodic, str) else periodic)
+        self._options = Options(seed, planned, angles, method, checks.number("noise", noise, 0))
+        self._rng, self._lock = np.random.default_rng(seed), threading.Lock()
         self._mirrors: dict[str, Mirror] = {}
         self._points: dict[tuple[str, int], Point] = {}  # of the trials under way
 
@@ -101,8 +105,7 @@ class ThalwegSampler(BaseSampler):
     def _mirror(self, study: Study, trial: FrozenTrial) -> Mirror:
         mirror = self._mirrors.get(study.study_name)
         if mirror is None or trial.number in mirror.finished:  # a new study under an old name
-            maximize = study.direction is StudyDirection.MAXIMIZE
-            mirror = Mirror(maximize, self._planned, self._method, self._noise, self._seed)
+            mirror = Mirror(self._options, study.direction is StudyDirection.MAXIMIZE)
             self._mirrors[study.study_name] = mirror
         return mirror
 
