@@ -137,7 +137,7 @@ if __name__ == "__main__":
     tracks = {track.__name__: track for track in (continuous, mixed, conditional)}
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--tracks", nargs="+", choices=tracks, default=list(tracks))
-    parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3, 4])
+    parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2])
     parser.add_argument("--fresh", action="store_true", help="ignore TPE's runs kept on disk")
     arguments = parser.parse_args()
     optuna.logging.set_verbosity(optuna.logging.ERROR)

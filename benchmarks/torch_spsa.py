@@ -50,7 +50,7 @@ def contest(make, batch, device):
         lambda: optimiser.step(loss),
         lambda: plain_step(parameters, loss),
     ]
-    forward, ours, plain = (seconds for _, seconds in race(calls, device, rounds=4))
+    forward, ours, plain = (seconds for _, seconds in race(calls, device, rounds=3))
     print(
         f"{make.__name__}, {sum(p.numel() for p in parameters) / 1e6:.1f} million, batch {batch}:"
         f" two passes {1e3 * forward:.3g} ms, step {1e3 * ours:.3g} ms ({ours / forward:.2f}x),"

@@ -18,7 +18,9 @@ class Crossings(torch.overrides.TorchFunctionMode):
     def __torch_function__(self, function, types, args=(), kwargs=None):
         leaving = getattr(function, "__name__", "") in ("numpy", "tolist", "__array__")
         self.count += leaving and args[0].numel() >= LARGE
-        self.count += any(isinstance(a, np.ndarray) and a.size >= LARGE for a in args)
+        # Bytes are random signs, which come from NumPy only for the CPU.
+        arrays = [a for a in args if isinstance(a, np.ndarray) and a.dtype != np.int8]
+        self.count += any(a.size >= LARGE for a in arrays)
         return function(*args, **kwargs or {})
 
 
