@@ -72,6 +72,10 @@ nav:
       - newton-distributions.md
       - laplace.md
       - gp.md
+  - Other libraries:
+      - integrations.md
+      - pytorch.md
+      - migrating.md
   - Reference:
       - performance.md
       - limits.md
