@@ -185,3 +185,17 @@ def test_past_results_without_repeats_do_not_yield_the_luckiest(method):
     r = opt.result()
     assert abs(r.fun - bowl(r.x)) < 3 * r.fun_err
     assert r.noise == pytest.approx(0.3, rel=0.4)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_steep_walls_in_a_wide_box_do_not_fake_convergence(seed):
+    r = minimize(rosen, [700, -300], bounds=(-900, 1100), budget=400, rng=seed)
+    assert not r.success or r.fun < 1e-6
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_coin_flips_on_top_of_a_smooth_cost_are_recognised(seed):
+    rng = np.random.default_rng(seed)
+    r = run(lambda x: bowl(x) + 0.1 * rng.binomial(1, 0.5), 120, seed)
+    assert 0 < r.fun_err < 0.05
+    assert abs(r.fun - bowl(r.x) - 0.05) < 3 * r.fun_err

@@ -30,6 +30,7 @@ HOT_SHARE = 0.9  # of the steps; the rest test the model's own minimum
 WARM_UP, COOL_DOWN = 6, 4  # trials per parameter with no jolts, first and last
 JOLTS = np.append(0, np.geomspace(1e-3, 1, 20))  # in spreads of the samples
 PRECISION = 1e-10  # of the first values' spread: what is left to gain at convergence
+PLATEAU_RADIUS, SETTLED_RADIUS, LEAST_RADIUS = 1e-2, 1e-8, 1e-12
 PATIENCE = 25  # trials per parameter without a better value, after which a search has stalled
 
 
@@ -67,11 +68,14 @@ class Descent:
 
     @property
     def converged(self) -> bool:
-        first = self.own.values[: 2 * self.domain.dim + 2]
-        tolerance = self.scene.task.tolerance or PRECISION * typical(abs(first - self.value))
+        if (tolerance := self.scene.task.tolerance) is None:
+            first = self.own.values[: 2 * self.domain.dim + 2]
+            tolerance = PRECISION * typical(abs(first - self.value))
+            if self.radius > SETTLED_RADIUS:  # the first values may lie high up on steep walls
+                tolerance = min(tolerance, PRECISION * abs(self.value))
         # Ties are a plateau, not a minimum, until the region is small.
-        level = self.left < tolerance and (self.left > 0 or self.radius < 1e-2)
-        return level or self.radius < 1e-11
+        level = self.left <= tolerance and (self.left > 0 or self.radius < PLATEAU_RADIUS)
+        return level or self.radius < LEAST_RADIUS
 
     @property
     def stalled(self) -> bool:

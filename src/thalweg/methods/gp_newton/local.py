@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from thalweg.methods.gp_newton.limits import Limit
-from thalweg.methods.gp_newton.model import LocalModel, Shape
+from thalweg.methods.gp_newton.model import LocalModel
 from thalweg.methods.gp_newton.scene import Scene
+from thalweg.methods.gp_newton.shape import Shape
 from thalweg.methods.gp_newton.state import Episode
 from thalweg.methods.samples import Samples, merge
 from thalweg.methods.warps import typical

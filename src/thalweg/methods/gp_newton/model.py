@@ -1,7 +1,6 @@
-"""The local model: Matérn 5/2 plus a quadratic, whose hyperparameters are tracked, not refitted."""
+"""The local model: Matérn 5/2 plus a quadratic, in a learned metric."""
 
 import copy
-from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -9,69 +8,17 @@ import numpy as np
 from thalweg.base.domain import Domain
 from thalweg.gp.exact import Conditioned, Design
 from thalweg.gp.kernels import Constant, Matern, Quadratic
-from thalweg.methods.gp_newton.frame import Frame, improved_metric, numeric_distances
+from thalweg.methods.gp_newton.frame import Frame, numeric_distances
+from thalweg.methods.gp_newton.shape import Shape
 from thalweg.methods.samples import Samples
 from thalweg.methods.warps import Warps, squeezed, typical
 
-# Columns: the logs of the lengthscale, the quadratic's variance, even noise, noise that grows with
-# the value, and the length of each choice.
-EXACT_PRIOR = np.array([1.1, 0.0, -14.0, -10.0, 0.0])
-NOISY_PRIOR = np.array([1.1, 0.0, -4.0, -4.0, 0.0])
-PRIOR_PRECISION = np.array([1.0, 0.03, 0.02, 0.02, 0.5])
-# A shorter lengthscale or a weaker quadratic would fit a rough function's dents, not its trend.
-LOWEST = np.array([0.5, -3.0, -25.0, -25.0, -4.0])
-HIGHEST = np.array([3.3, 14.0, 8.0, 8.0, 3.0])
-# Noise hides what is not quadratic, but it is there: a pure quadratic sends probes to the corners.
-NOISY_HIGHEST = np.array([2.0, 0.0, 2.5, 3.0, 3.0])
-SHORTEST_STRIDE = np.array([0.02, 0.1, 0.05, 0.05, 0.02])
-LONGEST_STRIDE = np.array([0.3, 1.5, 1.5, 1.5, 0.3])
-EXACT_METRIC_RATE = 0.1  # longer steps overfit
-NOISY_METRIC_RATE = 0.02
-EXACT_PULL = 0.5  # toward the box's own metric, while there are under 3 samples per parameter
-NOISY_PULL = 2.5  # the same under noise, always
 NOISY_CEILING = 100.0  # in typical gaps: values are not warped under noise, but must not drown all
 STATED_ERROR_WEIGHT = 4.0  # an error that the objective states counts like this many repeats
-JUMPS = ((1, 3.0), (1, 12.0), (1, 7.0), (1, -3.0))  # as (column, log)
-JUMP_EVIDENCE = 1.0
+JUMPS = (3.0, 12.0, 7.0, -3.0)  # logs of the quadratic's variance, tried in turn
+JUMP_EVIDENCE = 1.0  # nats by which one must be better
+JITTER = 1e-13  # of the prior variance
 MOST_STEPS = 40  # to catch up with samples that came all at once
-
-
-@dataclass
-class Shape:
-    """The tracked hyperparameters, and the last fit's view of each sample."""
-
-    metric: np.ndarray
-    logs: np.ndarray
-    strides: np.ndarray
-    signs: np.ndarray
-    spread: float = 0.3
-    jumps: int = 0
-    learned: int = 0  # the most samples that it has been fitted to
-    ids: np.ndarray = field(default_factory=lambda: np.empty(0, int))
-    fitted: np.ndarray = field(default_factory=lambda: np.empty(0))
-    outliers: np.ndarray = field(default_factory=lambda: np.empty(0))
-
-    @classmethod
-    def initial(cls, domain: Domain, noisy: bool) -> Self:
-        columns = _columns(domain)
-        logs = (NOISY_PRIOR if noisy else EXACT_PRIOR)[columns]
-        metric = np.eye(domain.dim - domain.categorical.sum())
-        return cls(metric, logs, LONGEST_STRIDE[columns] / 3, np.zeros(len(logs)))
-
-    def expect_noise(self) -> None:
-        self.logs[2:4] = NOISY_PRIOR[2:4]
-
-    def distances(self, domain: Domain, U: np.ndarray, centre: np.ndarray) -> np.ndarray:
-        """How far the points U are from the centre, choices included."""
-        distances = numeric_distances(domain, U, centre, self.metric)
-        if not domain.categorical.any():
-            return distances
-        changed = (centre != U)[..., domain.categorical]
-        return np.sqrt(distances**2 + self.spread**2 * changed @ np.exp(2 * self.logs[4:]))
-
-
-def _columns(domain: Domain) -> np.ndarray:
-    return np.minimum(np.arange(4 + domain.categorical.sum()), 4)
 
 
 class LocalModel:
@@ -107,7 +54,7 @@ class LocalModel:
         shape.learned = max(shape.learned, len(samples))
         for _ in range(max(steps, behind) if behind > 1.6 * domain.dim else steps):
             self._condition()
-            if warp and JUMPS:
+            if warp:
                 self._try_jump()
             if noisy:
                 self._reweigh(robust)
@@ -146,7 +93,7 @@ class LocalModel:
         V, model = self.frame(U), copy.copy(self)
         mean, amplitude = self.belief.mean(V), self.belief.amplitude
         noise = self.noise_variance(mean + self.offset) / amplitude
-        design = self.belief.design.extended(V, noise + 1e-13 * self.belief.kernel.diagonal(V))
+        design = self.belief.design.extended(V, noise + JITTER * self.belief.kernel.diagonal(V))
         model.belief = Conditioned(design, np.append(self.belief.y, mean), amplitude)
         return model
 
@@ -189,7 +136,7 @@ class LocalModel:
         if self.noisy:
             kernel += Constant(1 + even)
         self._nugget = self._noise * self._outliers / (samples.counts if self.noisy else 1)
-        design = Design(kernel, V, self._nugget + 1e-13 * kernel.diagonal(V))
+        design = Design(kernel, V, self._nugget + JITTER * kernel.diagonal(V))
         if self._warps is not None:
             Z = self._warps.values - self._warps.values.max(1, keepdims=True)
             white = design.factor.whiten(Z.T)
@@ -200,19 +147,19 @@ class LocalModel:
         self.belief = Conditioned(design, self.z - self.offset, amplitude=None)
 
     def _try_jump(self) -> None:
-        """Test one far setting of a hyperparameter, which small steps would never reach.
+        """Test one far weight for the quadratic, which small steps would never reach.
 
-        A warp, say, can make a quadratic look like something else, which then keeps that warp.
+        A warp can make a quadratic look like something else, which then keeps that warp.
         """
         shape, before = self.shape, vars(self).copy()
         shape.jumps += 1
-        column, value = JUMPS[shape.jumps % len(JUMPS)]
-        if abs((usual := shape.logs[column]) - value) < 2:
+        value = JUMPS[shape.jumps % len(JUMPS)]
+        if abs((usual := shape.logs[1]) - value) < 2:
             return
-        shape.logs[column] = value
+        shape.logs[1] = value
         self._condition()
         if self._evidence < before["_evidence"] + JUMP_EVIDENCE:
-            shape.logs[column] = usual
+            shape.logs[1] = usual
             vars(self).update(before)
 
     def _reweigh(self, robust: bool) -> None:
@@ -226,7 +173,7 @@ class LocalModel:
             self._outliers = np.ones(len(self.z))
 
     def _learn(self) -> None:
-        shape, belief, columns = self.shape, self.belief, _columns(self.domain)
+        shape, belief = self.shape, self.belief
         W, gram, V = belief.sensitivity, belief.design.gram, belief.points
         length, _, quadratic = gram.parameter_gradient(W)[:3]
         by_inputs = 2 * gram.input_gradient(W)
@@ -235,20 +182,10 @@ class LocalModel:
         gradient = [length, quadratic, even, by_noise.sum() - even]
         if len(shape.logs) > 4:
             gradient.extend(self.frame.choice_gradient(V, by_inputs))
-        prior = (NOISY_PRIOR if self.noisy else EXACT_PRIOR)[columns]
-        signs = np.sign(gradient - PRIOR_PRECISION[columns] * (shape.logs - prior))
-        strides = shape.strides * np.where(signs * shape.signs > 0, 1.3, 0.6)
-        strides = np.minimum(np.maximum(strides, SHORTEST_STRIDE[columns]), LONGEST_STRIDE[columns])
-        logs = np.minimum(
-            np.maximum(shape.logs + signs * strides, LOWEST[columns]),
-            (NOISY_HIGHEST if self.noisy else HIGHEST)[columns],
-        )
-        shape.logs, shape.strides, shape.signs = logs, strides, signs
+        shape.climb(np.array(gradient), self.domain, self.noisy)
         size = len(shape.metric)
         G = V[:, :size].T @ by_inputs[:, :size]
-        rate = NOISY_METRIC_RATE if self.noisy else EXACT_METRIC_RATE
-        pull = NOISY_PULL if self.noisy else EXACT_PULL * (len(V) < 3 * size)
-        shape.metric = improved_metric(shape.metric, G + G.T, rate, pull)
+        shape.turn(G + G.T, len(V), self.noisy)
 
     def _repeat_gradient(self) -> np.ndarray | float:
         """What repeats and stated errors say of each sample's noise: a gradient by its log."""

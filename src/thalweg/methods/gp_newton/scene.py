@@ -6,8 +6,9 @@ from thalweg.methods.protocol import Task
 from thalweg.methods.results import Results, first_allowed
 from thalweg.methods.samples import Samples
 
-TRIALS_PER_REPEAT = 10  # while values tie, so that equal repeats prove little
+TRIALS_PER_REPEAT = 10  # while there is reason to doubt equal repeats
 MOST_REPEATS = 20  # that are all equal: even 0/1 outcomes of probability 0.8 would have differed
+ROUGH_REPEATS = 7  # the same for a coin's flip
 NOISE_REPEATS = 3  # give the size of the noise well enough to decide how to search
 
 
@@ -46,8 +47,11 @@ class Scene(Results):
         gap = values[min(len(values) // 2, self.domain.dim + 1)] - values[0]
         return bool(self.noise > share * gap) or self.constraints_noisy
 
-    def wants_repeat(self) -> bool:
-        """Whether to measure a point again, to learn if there is noise and how much."""
+    def wants_repeat(self, rough: bool) -> bool:
+        """Whether to measure a point again, to learn if there is noise and how much.
+
+        Noise with few values often repeats exactly. It shows as ties, or as a `rough` function.
+        """
         samples = self.samples
         if self.noise_known:
             return False
@@ -55,5 +59,8 @@ class Scene(Results):
             return samples.repeats < NOISE_REPEATS
         distinct = len(np.unique(samples.values))
         coarse = distinct < min(0.8 * len(samples), len(samples) - 1) or distinct == 1
-        wanted = min(2 + len(samples) // TRIALS_PER_REPEAT, MOST_REPEATS) if coarse else 1
-        return samples.repeats < wanted
+        rounds = len(samples) // TRIALS_PER_REPEAT
+        if coarse:
+            return samples.repeats < min(2 + rounds, MOST_REPEATS)
+        # Exact functions are often rough too, so a short run is spared.
+        return samples.repeats <= rough * min(max(rounds - self.domain.dim, 0), ROUGH_REPEATS)

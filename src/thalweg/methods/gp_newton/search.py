@@ -9,22 +9,20 @@ from thalweg.base.linalg import one_thread
 from thalweg.methods.design import among, spread_point, untried_point
 from thalweg.methods.gp_newton.answer import estimate
 from thalweg.methods.gp_newton.descent import Descent
-from thalweg.methods.gp_newton.model import Shape
+from thalweg.methods.gp_newton.opening import opening_point
 from thalweg.methods.gp_newton.probes import Probes
-from thalweg.methods.gp_newton.scene import Scene
+from thalweg.methods.gp_newton.scene import NOISE_REPEATS, Scene
+from thalweg.methods.gp_newton.shape import Shape
 from thalweg.methods.gp_newton.state import Episode, Minimum, State
 from thalweg.methods.gp_newton.uncertainty import shows_trend
 from thalweg.methods.protocol import Estimate, Search, Task
-from thalweg.methods.samples import Samples
 
-AXIS_STEP = 0.15  # of the first design, which tries one parameter at a time
-CLOUD = 0.2  # its spread under noise, where all parameters move at once
 LOUD = 0.3  # noise decides how to search once it is this share of the gaps between the best values
 TRIALS_PER_CONFIRMATION = 20  # under noise, a twentieth of the budget measures the answer itself
 SAME_MINIMUM = 0.01  # in every coordinate
 HOPELESS = 20  # a search ends where the best minimum is lower by this many times what it has left
 ENOUGH_VISITS = 4  # to the only minimum ever found, from starts all over the box
-MOST_MINIMA = 30
+MOST_MINIMA = 30  # that are remembered
 SEEKING = 0.3  # the share of points that are spread over the box while none is feasible
 
 
@@ -94,8 +92,12 @@ class GPNewtonSearch(Search):
         own = scene.samples[scene.samples.ids >= state.episode.first]
         best, needed = scene.best(own), 2 * d + 3 if state.noisy else d + 2
         if best is None or len(own) + scene.underway_since(state.episode.first) < needed:
-            return self._fresh(scene, self._design_point(scene, own, best))
-        if not state.noisy and scene.wants_repeat() and not among(own.points[best], scene.waiting):
+            return self._fresh(
+                scene, opening_point(scene, state, None if best is None else own.points[best])
+            )
+        state.rough = state.rough or state.episode.shape.rough
+        unsure = not state.noisy and scene.wants_repeat(state.rough)
+        if unsure and not among(own.points[best], scene.waiting):
             return own.points[best]
         if 2 * len(own) < needed or (np.ptp(own.values) == 0 and not own.violation.any()):
             return self._fresh(scene, spread_point(self.domain, scene.taken, self.rng))
@@ -113,37 +115,13 @@ class GPNewtonSearch(Search):
         state.episode.underway.append(trial)
         return point
 
-    def _design_point(self, scene: Scene, own: Samples, best: int | None) -> np.ndarray:
-        """The start, the middle of the box, then a step along each axis. A restart is anywhere."""
-        domain, rng, state = self.domain, self.rng, self.state
-        anywhere = domain.from_cube(rng.random(domain.dim))
-        if state.episode.first:
-            return domain.admit(anywhere, rng)
-        if not among(self.task.start, scene.taken):
-            return self.task.start
-        point = domain.middle
-        if state.proposed > 1 or among(domain.snap(point), scene.taken):
-            base, move = (
-                point if best is None else own.points[best],
-                rng.standard_normal(domain.dim),
-            )
-            if not state.noisy:
-                axis = np.arange(domain.dim) == state.proposed % domain.dim
-                move = np.sign(move) * axis
-                move *= np.where(domain.upper - base < AXIS_STEP, -np.sign(move), 1)
-                move *= np.where(base - domain.lower < AXIS_STEP, np.sign(move), 1)
-            point = base + move * np.maximum(
-                CLOUD if state.noisy else AXIS_STEP, domain.spacing(base)
-            )
-        return domain.admit(np.where(domain.categorical, anywhere, point), rng)
-
     def _fresh(self, scene: Scene, point: np.ndarray) -> np.ndarray | None:
         """`point`, or another if it was tried. A used-up grid is repeated if it may be noisy."""
         if not among(point, scene.taken):
             return point
         if (other := untried_point(self.domain, scene.taken, self.rng)) is not None:
             return other
-        if scene.noise == 0 and (scene.noise_known or scene.samples.repeats >= 3):
+        if scene.noise == 0 and (scene.noise_known or scene.samples.repeats >= NOISE_REPEATS):
             return None
         if scene.noise > 0 and len(scene.samples) > 1 and not scene.underway_since(0):
             self.state.turn_noisy(scene)

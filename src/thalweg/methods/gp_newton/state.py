@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from thalweg.methods.gp_newton.model import Shape
 from thalweg.methods.gp_newton.scene import Scene
+from thalweg.methods.gp_newton.shape import Shape
 
 
 @dataclass
@@ -60,6 +60,7 @@ class State:
 
     episode: Episode
     noisy: bool = False
+    rough: bool = False  # whether any model has left values unexplained
     proposed: int = 0
     steps: int = 0
     minima: list[Minimum] = field(default_factory=list)
