@@ -199,3 +199,11 @@ def test_coin_flips_on_top_of_a_smooth_cost_are_recognised(seed):
     r = run(lambda x: bowl(x) + 0.1 * rng.binomial(1, 0.5), 120, seed)
     assert 0 < r.fun_err < 0.05
     assert abs(r.fun - bowl(r.x) - 0.05) < 3 * r.fun_err
+
+
+@pytest.mark.parametrize("depth", [0, 1])
+def test_noise_does_not_drive_an_unbounded_search_away(depth):
+    f = noisy(lambda x: -depth * np.cos(x - 2).sum(), 0.1, 0)
+    r = minimize(f, np.ones(6), budget=500, rng=0)
+    assert np.abs([trial.x for trial in r.history]).max() < 100
+    assert not depth or np.cos(r.x - 2).min() > 0.98

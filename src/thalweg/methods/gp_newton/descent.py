@@ -15,10 +15,10 @@ from thalweg.methods.gp_newton.step import polish, ranked, scatter
 from thalweg.methods.samples import Samples
 from thalweg.methods.warps import typical
 
-FIRST_RADIUS = 0.3  # a longer first step throws the search against the walls
+FIRST_RADIUS = 0.2  # a longer first step throws the search against the walls
 SHRINK = 0.55  # of the radius, after (d + 1)/2 steps in a row that miss
 ROUGH_SLOWDOWN = 50  # a miss says less about the radius where the function is rough
-KAPPA = 0.7  # the mean of the confidence bound's random weight
+KAPPA = 0.9  # the mean of the confidence bound's random weight
 CANDIDATES, DECADES = 60, 1.5  # starts for the descent, and the range of their distances
 MOST_LEARNING = 8  # the model takes a step for each new result, up to this many
 GROW = 2.0  # times the length of a step that succeeded
@@ -27,7 +27,7 @@ LEAP = 0.12  # the share of steps that repeat the recent course, which the model
 LEAP_LAG, LEAP_BALL = 3, 0.3  # that course's trials per parameter; how far the model corrects it
 TEMPERATURE = 4.0  # a step is jolted until the model rises by this many times the roughness
 HOT_SHARE = 0.9  # of the steps; the rest test the model's own minimum
-WARM_UP, COOL_DOWN = 6, 4  # trials per parameter with no jolts, first and last
+WARM_UP, COOL_DOWN = 6, 2.5  # trials per parameter with no jolts, first and last
 JOLTS = np.append(0, np.geomspace(1e-3, 1, 20))  # in spreads of the samples
 PRECISION = 1e-10  # of the first values' spread: what is left to gain at convergence
 PLATEAU_RADIUS, SETTLED_RADIUS, LEAST_RADIUS = 1e-2, 1e-8, 1e-12

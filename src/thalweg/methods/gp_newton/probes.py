@@ -12,6 +12,8 @@ from thalweg.methods.gp_newton.step import polish, ranked, scatter
 from thalweg.methods.results import first_allowed
 
 RIVALS = 200
+WIDEST = 1.0  # spread per √d; without bounds, probes in pure noise would drift ever farther apart
+HEIGHT = 8  # in noise levels: higher up, the model's misfit would outweigh the noise
 REACH, DECADES = 0.7, 1.3  # of the rivals' distances, in spreads of the samples
 WIDE = 0.15  # the share of rivals from farther afield, so that the samples cannot huddle
 CAUTION = 1.0  # the recommendation minimises the mean plus this many standard deviations
@@ -57,12 +59,13 @@ class Probes:
         rivals, repeats = self._rivals(), 1 + total // TRIALS_PER_REPEAT
         expected, C = model.joint(rivals)
         noise, chosen, gain = model.noise_variance(expected) / repeats + 1e-300, [], None
+        low = expected - expected[0] <= HEIGHT * np.sqrt(noise * repeats)
         for _ in range(max(min(1 + total // TRIALS_PER_POINT, MOST_POINTS), -(-wanted // repeats))):
             variance = np.maximum(C.diagonal(), 0)
             doubt = np.sqrt(np.maximum(variance + variance[0] - 2 * C[0], 1e-12 * noise[0]))
             gain = gain or model.unit * float((expected[0] - expected + 2 * doubt).max())
             weight = np.exp(-0.5 * np.clip((expected[0] - expected) / doubt, -30, 0) ** 2) / doubt
-            best = (weight[1:] @ (C[1:] - C[0]) ** 2 / (variance + noise)).argmax()
+            best = (low * (weight[1:] @ (C[1:] - C[0]) ** 2) / (variance + noise)).argmax()
             C = C - np.outer(C[best], C[best] / (variance[best] + noise[best]))
             chosen.append(self.domain.admit(rivals[best], self.rng))
         return chosen * repeats, gain or 0.0
@@ -70,7 +73,7 @@ class Probes:
     def _rivals(self) -> np.ndarray:
         """The recommendation, and then points around it that the limits allow."""
         model, wide = self.model, int(WIDE * RIVALS)
-        spread = model.frame.spread
+        spread = min(model.frame.spread, WIDEST * self.domain.dim**0.5)
         near = scatter(model, self.point, REACH * spread, RIVALS - wide, DECADES, self.rng, hop=0.3)
         offsets = self.domain.offsets(model.samples.points, self.point)[:, model.numeric]
         reach = min(max(3 * spread, FIRST_STEP), np.linalg.norm(offsets, axis=1).max())
