@@ -9,7 +9,7 @@ LARGEST_RISE = 3.0  # in typical rises: one wild value or failure moves x no mor
 
 def rises_of(values: list[float]) -> list[float]:
     """Half the difference within each pair: ±∞ if one failed, NaN if both did or one is missing."""
-    return [a / 2 - b / 2 for a, b in zip(values[0::2], values[1::2], strict=False)]
+    return [values[i - 1] / 2 - values[i] / 2 for i in range(1, len(values), 2)]
 
 
 @dataclass

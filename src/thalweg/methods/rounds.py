@@ -99,6 +99,7 @@ class RoundSearch(Search):
     def __init__(self, task: Task) -> None:
         self.task, self.dim = task, task.domain.dim
         self.most = max(MAX_ROUND_NUMBERS // self.dim, 2)
+        self._coming: tuple[str | None, int] | None = None  # a plan, until a round opens or closes
         self._closing_sizes = [  # under noise, and without
             max(min(size, task.budget // 5), 1) for size in (round(math.sqrt(task.budget)), 2)
         ]
@@ -151,14 +152,17 @@ class RoundSearch(Search):
 
     @property
     def batch(self) -> int:
-        return min(self.state.planned - self.state.issued or self._plan()[1], self.most)
+        if not (left := self.state.planned - self.state.issued):
+            self._coming = self._plan()
+            left = self._coming[1]
+        return left if left < self.most else self.most
 
     def propose(self, ids: range) -> Array:
-        state, slots, blocks, trial = self.state, self.state.slots, [], ids.start
-        while trial < ids.stop:
+        state, slots, blocks, trial, stop = self.state, self.state.slots, [], ids.start, ids.stop
+        while trial < stop:
             if state.issued == state.planned:
                 self._open()
-            round_, count = state.rounds[-1], min(ids.stop - trial, state.planned - state.issued)
+            round_, count = state.rounds[-1], min(stop - trial, state.planned - state.issued)
             start = state.issued - round_.first
             rows = [0] * count if round_.kind == CHECK else slice(start, start + count)
             blocks.append(round_.points[rows])
@@ -239,7 +243,7 @@ class RoundSearch(Search):
         state = self.state
         if len(state.rounds) > 1 and state.rounds[-2].told >= QUORUM * len(state.rounds[-2].values):
             self._close(state.rounds.pop(-2))
-        kind, size = self._plan()
+        (kind, size), self._coming = self._coming or self._plan(), None
         if kind == RETRY and state.suspect is not None:
             round_, state.suspect = Round(RETRY, state.suspect[None, :]), None
         elif kind == CHECK:
@@ -260,7 +264,7 @@ class RoundSearch(Search):
         return self._recommend()
 
     def _close(self, round_: Round) -> None:
-        state = self.state
+        state, self._coming = self.state, None
         if round_.kind == RETRY:
             state.sporadic = state.sporadic or round_.values[0] < math.inf
             return
