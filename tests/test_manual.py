@@ -77,3 +77,10 @@ def test_the_api_reference_has_every_public_name(module):
 )
 def test_the_manual_explains_each(page, names):
     assert [name for name in names if f"`{name}`" not in page_text(page)] == []
+
+
+def test_the_scripts_that_the_manual_names_exist():
+    text = "".join(page.read_text("utf-8") for page in PAGES)
+    scripts = set(re.findall(r"\b(?:benchmarks|examples|tools)/[\w/]+\.\w+", text))
+    assert scripts
+    assert [script for script in scripts if not (ROOT / script).exists()] == []
