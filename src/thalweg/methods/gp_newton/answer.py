@@ -4,8 +4,8 @@ import math
 from dataclasses import replace
 
 import numpy as np
-from scipy import special
 
+from thalweg.maths.student import widening
 from thalweg.methods.gp_newton.limits import total_excess
 from thalweg.methods.gp_newton.local import fit_exact, fit_limits, fit_noisy
 from thalweg.methods.gp_newton.model import LocalModel
@@ -49,7 +49,7 @@ def _lowest_sample(scene: Scene, state: State, best: int) -> Estimate:
     samples = scene.samples
     value, err = float(samples.values[best]), scene.noise / math.sqrt(samples.counts[best])
     if not scene.noise_known:
-        err = err * _student(samples.repeats) if samples.repeats else math.nan
+        err = err * widening(samples.repeats) if samples.repeats else math.nan
     minimum = state.minima[0] if state.minima else None
     # A later search may have beaten the converged one by a rounding error.
     near = minimum is not None and abs(samples.points[best] - minimum.point).max() < 1e-4
@@ -88,7 +88,7 @@ def _under_noise(scene: Scene, state: State) -> tuple[Estimate, LocalModel]:
     found = Estimate(
         point=point,
         value=value,
-        value_err=math.sqrt(variance) * _student(min(samples.counts.sum() - 1, NEIGHBOURS)),
+        value_err=math.sqrt(variance) * widening(min(samples.counts.sum() - 1, NEIGHBOURS)),
         noise=noise,
         steps=state.steps,
         feasible=_feasible(scene, model, episode, here),
@@ -119,8 +119,3 @@ def _noise_near(scene: Scene, model: LocalModel, level: float, scatter: float, d
     local = (squares[order].sum() + squares.sum() / near.counts.sum()) / near.counts[order].sum()
     modelled = model.unit**2 * float(model.noise_variance(np.array([level]))[0])
     return math.sqrt((10 * max(local, modelled) + scatter) / (10 + dof))
-
-
-def _student(freedom: int) -> float:
-    """The factor by which two standard errors hold 95% when the noise itself is estimated."""
-    return float(special.stdtrit(max(freedom, 1), special.ndtr(2))) / 2

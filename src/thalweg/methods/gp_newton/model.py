@@ -185,7 +185,7 @@ class LocalModel:
         shape.climb(np.array(gradient), self.domain, self.noisy)
         size = len(shape.metric)
         G = V[:, :size].T @ by_inputs[:, :size]
-        shape.turn(G + G.T, len(V), self.noisy)
+        shape.turn(G + G.T, len(V), self.noisy, 0 if self.noisy else self.roughness)
 
     def _repeat_gradient(self) -> np.ndarray | float:
         """What repeats and stated errors say of each sample's noise: a gradient by its log."""
@@ -194,5 +194,5 @@ class LocalModel:
         samples, (stated, known) = self.samples, self._stated
         freedom = samples.counts - 1 + STATED_ERROR_WEIGHT * known
         squares = samples.scatter / self.unit**2 + STATED_ERROR_WEIGHT * stated
-        ratio = squares / (self.belief.amplitude * self._noise * self._outliers)
-        return (np.minimum(ratio, 10 * freedom) - freedom) / 2
+        expected = self.belief.amplitude * self._noise * self._outliers + 1e-300
+        return (np.minimum(squares, 10 * freedom * expected) / expected - freedom) / 2

@@ -14,8 +14,9 @@ from thalweg.methods.results import first_allowed
 RIVALS = 200
 WIDEST = 1.0  # spread per √d; without bounds, probes in pure noise would drift ever farther apart
 HEIGHT = 8  # in noise levels: higher up, the model's misfit would outweigh the noise
-REACH, DECADES = 0.7, 1.3  # of the rivals' distances, in spreads of the samples
+REACH, DECADES = 1.0, 1.3  # of the rivals' distances, in spreads of the samples
 WIDE = 0.15  # the share of rivals from farther afield, so that the samples cannot huddle
+MISFIT_ALLOWANCE = 1.5  # times the noise among repeats
 CAUTION = 1.0  # the recommendation minimises the mean plus this many standard deviations
 TRIALS_PER_POINT, MOST_POINTS = 30, 8  # one fit serves more points as each matters less
 TRIALS_PER_REPEAT = 300  # repeats merge exactly, so the model's size grows only as a logarithm
@@ -59,7 +60,9 @@ class Probes:
         rivals, repeats = self._rivals(), 1 + total // TRIALS_PER_REPEAT
         expected, C = model.joint(rivals)
         noise, chosen, gain = model.noise_variance(expected) / repeats + 1e-300, [], None
-        low = expected - expected[0] <= HEIGHT * np.sqrt(noise * repeats)
+        # The model counts its own misfit as noise, so what repeats have shown sets a limit.
+        most = MISFIT_ALLOWANCE * self.scene.noise / model.unit or np.inf
+        low = expected - expected[0] <= HEIGHT * np.minimum(np.sqrt(noise * repeats), most)
         for _ in range(max(min(1 + total // TRIALS_PER_POINT, MOST_POINTS), -(-wanted // repeats))):
             variance = np.maximum(C.diagonal(), 0)
             doubt = np.sqrt(np.maximum(variance + variance[0] - 2 * C[0], 1e-12 * noise[0]))

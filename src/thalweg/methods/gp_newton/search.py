@@ -18,6 +18,7 @@ from thalweg.methods.gp_newton.uncertainty import shows_trend
 from thalweg.methods.protocol import Estimate, Search, Task
 
 LOUD = 0.3  # noise decides how to search once it is this share of the gaps between the best values
+EARLY, EARLY_LOUD = 3, 2.0  # for this many samples a parameter, the start may just be on a plateau
 TRIALS_PER_CONFIRMATION = 20  # under noise, a twentieth of the budget measures the answer itself
 SAME_MINIMUM = 0.01  # in every coordinate
 HOPELESS = 20  # a search ends where the best minimum is lower by this many times what it has left
@@ -37,11 +38,7 @@ class GPNewtonSearch(Search):
 
     @property
     def finished(self) -> bool:
-        return self.state.converged or self.state.exhausted
-
-    @property
-    def exhausted(self) -> bool:
-        return self.state.exhausted
+        return self.state.converged
 
     def observe(self, trial: int, value: float, err: float | None) -> None:
         episode = self.state.episode
@@ -64,7 +61,6 @@ class GPNewtonSearch(Search):
                 with one_thread():
                     point = self._next(scene, trial, ids.stop - trial)
             if point is None:
-                self.state.exhausted = True
                 break
             points.append(point)
             self.state.proposed += 1
@@ -87,7 +83,8 @@ class GPNewtonSearch(Search):
 
     def _next(self, scene: Scene, trial: int, wanted: int) -> np.ndarray | None:
         state, d = self.state, self.domain.dim
-        if not state.noisy and scene.noise_exceeds(LOUD):
+        early = len(scene.samples) < EARLY * d
+        if not state.noisy and scene.noise_exceeds(EARLY_LOUD if early else LOUD):
             state.turn_noisy(scene)
         own = scene.samples[scene.samples.ids >= state.episode.first]
         best, needed = scene.best(own), 2 * d + 3 if state.noisy else d + 2

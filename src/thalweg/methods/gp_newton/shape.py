@@ -24,6 +24,7 @@ EXACT_METRIC_RATE = 0.1  # longer steps overfit
 NOISY_METRIC_RATE = 0.02
 EXACT_PULL = 0.5  # toward the box's own metric, while there are under 3 samples per parameter
 NOISY_PULL = 2.5  # the same under noise, always
+ROUGH_PULL = 50.0  # and without noise, times the roughness: the metric would follow its dents
 ROUGH = -8.0  # the log of either noise, above which it is more than the prior lets in
 
 
@@ -75,11 +76,11 @@ class Shape:
         self.logs = (self.logs + signs * self.strides).clip(LOWEST[columns], highest[columns])
         self.signs = signs
 
-    def turn(self, G: np.ndarray, samples: int, noisy: bool) -> None:
+    def turn(self, G: np.ndarray, samples: int, noisy: bool, roughness: float) -> None:
         """One step of the metric, given the evidence's gradient by its logarithm."""
         rate = NOISY_METRIC_RATE if noisy else EXACT_METRIC_RATE
         pull = NOISY_PULL if noisy else EXACT_PULL * (samples < 3 * len(G))
-        self.metric = improved_metric(self.metric, G, rate, pull)
+        self.metric = improved_metric(self.metric, G, rate, pull + ROUGH_PULL * roughness)
 
 
 def _columns(domain: Domain) -> np.ndarray:

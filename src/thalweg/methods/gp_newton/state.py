@@ -67,7 +67,6 @@ class State:
     plan: list[np.ndarray] = field(default_factory=list)
     answer: np.ndarray | None = None
     converged: bool = False
-    exhausted: bool = False
 
     def turn_noisy(self, scene: Scene) -> None:
         """From now on there is one search, on all the trials, starting from the best of them."""
