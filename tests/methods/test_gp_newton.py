@@ -177,6 +177,11 @@ def test_auto_chooses_again_when_constraints_appear():
     assert r.x[0] >= 0.4
 
 
+def test_with_more_parameters_than_it_takes_constraints_go_to_bo():
+    r = run(lambda x: Measurement(x.sum(), constraints=[0.4 - x[0]]), 5, dim=120)
+    assert (r.method, r.nfev) == ("bo (constraints)", 5)
+
+
 @pytest.mark.parametrize("method", ["gp-newton", "bo"])
 def test_past_results_without_repeats_do_not_yield_the_luckiest(method):
     opt, f = Optimizer(bounds=[(0, 1)] * 3, method=method), noisy(bowl, 0.3, 0)

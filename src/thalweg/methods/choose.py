@@ -5,7 +5,7 @@ import numpy as np
 from thalweg.base.domain import Domain
 from thalweg.methods.bayesian import Bayesian
 from thalweg.methods.conjugate import ConjugateSPSA
-from thalweg.methods.gp_newton import GPNewton
+from thalweg.methods.gp_newton import MAX_PARAMETERS, GPNewton
 from thalweg.methods.protocol import Method, Task
 from thalweg.methods.spsa import FDSA, SPSA, SecondOrderSPSA
 from thalweg.methods.variational import Variational
@@ -50,7 +50,7 @@ def choose(task: Task, constrained: bool) -> tuple[Method, str]:
     if domain.dim <= FEW_PARAMETERS:
         return GPNewton(), "few parameters"
     if constrained:
-        return GPNewton(), "constraints"
+        return GPNewton() if domain.dim <= MAX_PARAMETERS else Bayesian(), "constraints"
     unordered = domain.categorical.any() or _two_valued(domain).mean() >= 0.5
     if domain.dim <= SOME_PARAMETERS and per_parameter <= (SCANT_UNORDERED if unordered else SCANT):
         return GPNewton(), "few evaluations per parameter"

@@ -5,7 +5,7 @@ import numpy as np
 from thalweg.methods.gp_newton.model import LocalModel
 from thalweg.methods.gp_newton.scene import Scene
 
-REACHES = np.geomspace(0.02, 2, 12)  # at which curvature is tested, in spreads of the samples
+REACHES = np.geomspace(0.02, 7, 15)  # at which curvature is tested, in spreads of the samples
 SIGNIFICANCE = 2.5  # standard errors by which the curvature must be positive
 TREND_EVIDENCE = 5.0  # nats over white noise; the fit's freedom buys a few on pure noise
 
@@ -53,7 +53,11 @@ def _curvature(
     # The minimum must also lie within the reach, or it says nothing of the curvature there.
     sides = np.hstack([np.zeros((count, 1)), np.eye(count), -np.eye(count)])
     tilt = abs(sides @ mean) + np.sqrt(np.maximum(((sides @ C) * sides).sum(1), 0))
-    sure = (rise > SIGNIFICANCE * error) & (tilt < 2 * rise)
+    # Beyond the samples the model expects the worst, which would pass for curvature.
+    here, ahead = model.frame(np.array([point, point + 1e-3 * axis]))
+    along = (model.belief.points - here) @ (ahead - here) / 1e-3
+    sampled = min(along.max(), -along.min()) >= REACHES
+    sure = (rise > SIGNIFICANCE * error) & (tilt < 2 * rise) & sampled
     if not sure.any():
         return None
     first = sure.argmax()
