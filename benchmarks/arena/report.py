@@ -48,7 +48,7 @@ def plot(ours, peers, path):
             axes.axhline(digits, color=f"C{rank}", linewidth=0.6, linestyle=":")
         axes.set_xscale("log", base=2)
         axes.set_xticks(shares := sorted(set(runs.share)), [f"{share:g}" for share in shares])
-        axes.legend(fontsize="small", loc="best")
+        axes.legend(fontsize="small", loc="lower center")
     figure.supxlabel("evaluations, as a share of the peers' budget")
     figure.supylabel("digits gained over a random point")
     figure.savefig(path, dpi=90)

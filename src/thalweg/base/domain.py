@@ -54,6 +54,7 @@ class Domain:
         self.period = np.where(transform.periodic, edges[1] - edges[0], 0.0)
         self.box = np.where(np.isfinite(edges).all(0), edges, np.clip(edges, -1, 1))
         self.middle = np.where(anchored, 0.0, self.box.mean(0))
+        self._turns = bool(transform.periodic.any())
         self._wraps = bool((transform.periodic & self.discrete).any())
         self._repair = None if region is None else Repair(region, self)
 
@@ -87,7 +88,7 @@ class Domain:
     def offsets(self, U: Array, centre: Array) -> Array:
         """U − centre, the short way round where periodic."""
         offsets = U - centre
-        if not self.period.any():
+        if not self._turns:
             return offsets
         turns = namespace(U).round(offsets / np.where(self.period > 0, self.period, np.inf))
         return offsets - turns * self.period

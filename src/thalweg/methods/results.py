@@ -55,7 +55,7 @@ class Results:
 
     @property
     def constraints_noisy(self) -> bool:
-        return any(constraint.scatter.any() for constraint in self.constraints)
+        return bool(self.seen.constraints.size) and any(c.scatter.any() for c in self.constraints)
 
     def ranking(self) -> np.ndarray:
         """The samples' rows: the least infeasible first, then the surest to be low."""

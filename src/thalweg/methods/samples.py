@@ -1,6 +1,7 @@
 """Observations as a model wants them: repeats merged, and penalty values set aside."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -42,12 +43,14 @@ class Samples:
         return len(self.ids)
 
     def __getitem__(self, rows: np.ndarray) -> Self:
-        return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
+        return type(self)(*(getattr(self, name)[rows] for name in self.__match_args__))
 
-    @property
+    @cached_property
     def violation(self) -> np.ndarray:
         """By how much each point breaks the measured constraints, each on its own scale."""
-        size = np.median(abs(self.constraints), axis=0) if self.constraints.size else 1.0
+        if not self.constraints.size:
+            return np.zeros(len(self))
+        size = np.median(abs(self.constraints), axis=0)
         return (np.maximum(self.constraints, 0) / np.where(size > 0, size, 1)).sum(1)
 
     @property

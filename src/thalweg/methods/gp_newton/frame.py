@@ -1,6 +1,7 @@
 """The coordinates in which the local model is isotropic, and how they are learned."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -21,11 +22,15 @@ class Frame:
     spread: float
     choice_lengths: np.ndarray  # how far apart two options of each choice lie
 
+    @cached_property
+    def _scaled(self) -> np.ndarray:
+        return self.metric.T / self.spread
+
     def __call__(self, U: np.ndarray) -> np.ndarray:
         offsets, domain = self.domain.offsets(U, self.centre), self.domain
         if not len(self.choice_lengths):
-            return offsets @ (self.metric.T / self.spread)
-        blocks = [offsets[:, ~domain.categorical] @ (self.metric.T / self.spread)]
+            return offsets @ self._scaled
+        blocks = [offsets[:, ~domain.categorical] @ self._scaled]
         for j, length in zip(np.flatnonzero(domain.categorical), self.choice_lengths, strict=True):
             options = np.arange(domain.lower[j], domain.upper[j] + 0.5)
             code = (U[:, j, None].round() == options) * 1.0 - (self.centre[j].round() == options)

@@ -1,6 +1,7 @@
 """The local model: Matérn 5/2 plus a quadratic, in a learned metric."""
 
 import copy
+import statistics
 from typing import Self
 
 import numpy as np
@@ -102,10 +103,9 @@ class LocalModel:
         """The mean at each sample."""
         return self.z - self._nugget * self.belief.weights[: len(self.z)]
 
-    @property
-    def roughness(self) -> float:
+    def _roughness(self) -> float:
         """The share of the values' spread that the model puts down to noise."""
-        noise = np.median(self._noise) * self.belief.amplitude
+        noise = statistics.median(self._noise.tolist()) * self.belief.amplitude  # NumPy's is slower
         return float(np.sqrt(noise / (self.z.var() + 1e-300)))
 
     def _recall(self, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -183,9 +183,9 @@ class LocalModel:
         if len(shape.logs) > 4:
             gradient.extend(self.frame.choice_gradient(V, by_inputs))
         shape.climb(np.array(gradient), self.domain, self.noisy)
-        size = len(shape.metric)
+        size, self.roughness = len(shape.metric), 0.0 if self.noisy else self._roughness()
         G = V[:, :size].T @ by_inputs[:, :size]
-        shape.turn(G + G.T, len(V), self.noisy, 0 if self.noisy else self.roughness)
+        shape.turn(G + G.T, len(V), self.noisy, self.roughness)
 
     def _repeat_gradient(self) -> np.ndarray | float:
         """What repeats and stated errors say of each sample's noise: a gradient by its log."""

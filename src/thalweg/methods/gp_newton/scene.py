@@ -57,7 +57,7 @@ class Scene(Results):
             return False
         if self.noise:
             return samples.repeats < NOISE_REPEATS
-        distinct = len(np.unique(samples.values))
+        distinct = len(set(samples.values.tolist()))
         coarse = distinct < min(0.8 * len(samples), len(samples) - 1) or distinct == 1
         rounds = len(samples) // TRIALS_PER_REPEAT
         if coarse:

@@ -49,6 +49,8 @@ def scatter(
 def ranked(model: LocalModel, limits: list[Limit], U: np.ndarray, kappa: float) -> np.ndarray:
     """The order of the points U by how far they exceed the limits, then by mean − kappa·std."""
     mean, std = model.predict(U)
+    if not limits:
+        return np.argsort(mean - kappa * std, kind="stable")
     excess = np.maximum(total_excess(limits, U), LIMIT_TOLERANCE)
     return np.lexsort((mean - kappa * std, excess))
 
@@ -94,9 +96,9 @@ def _descend(
         return (value - first) / unit, gradient @ chain / unit
 
     lengths = np.linalg.norm(axes[moving], axis=1)
-    walls = np.vstack([axes[moving], -axes[moving]]) / np.tile(lengths, 2)[:, None]
-    room = np.append((base - domain.lower)[moving], (domain.upper - base)[moving])
-    room /= np.tile(lengths, 2)
+    normals = axes[moving] / lengths[:, None]
+    walls = np.concatenate([normals, -normals])
+    room = (np.array([base - domain.lower, domain.upper - base])[:, moving] / lengths).ravel()
     walls, room = walls[room < 1], room[room < 1]
     constraints = [
         {
