@@ -63,6 +63,7 @@ nav:
       - spreadsheets.md
       - engines.md
   - Methods:
+      - gp-newton.md
       - bayesian.md
       - spsa.md
       - variational.md
