@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from thalweg.methods.gp_newton.local import fit_exact, fit_limits
 from thalweg.methods.gp_newton.model import LocalModel
 from thalweg.methods.gp_newton.scene import Scene
 from thalweg.methods.gp_newton.state import Episode
-from thalweg.methods.gp_newton.step import polish, ranked, scatter
+from thalweg.methods.gp_newton.step import HOP, better, polish, ranked, scatter
 from thalweg.methods.samples import Samples
 from thalweg.methods.warps import typical
 
@@ -22,7 +23,6 @@ KAPPA = 0.9  # the mean of the confidence bound's random weight
 CANDIDATES, DECADES = 60, 1.5  # starts for the descent, and the range of their distances
 MOST_LEARNING = 8  # the model takes a step for each new result, up to this many
 GROW = 2.0  # times the length of a step that succeeded
-HOP = 0.3  # the share of them that also change a discrete parameter
 LEAP = 0.12  # the share of steps that repeat the recent course, which the model cannot foresee
 LEAP_LAG, LEAP_BALL = 3, 0.3  # that course's trials per parameter; how far the model corrects it
 TEMPERATURE = 4.0  # a step is jolted until the model rises by this many times the roughness
@@ -59,7 +59,7 @@ class Descent:
         slowdown = 1 + ROUGH_SLOWDOWN * self.model.roughness
         return radius * SHRINK ** (2 * misses / (d + 1) / slowdown)
 
-    @property
+    @cached_property
     def left(self) -> float:
         """How far the best few values nearby lie above the best: a bound on what is left."""
         gaps = np.sort(abs(self.model.samples.values - self.value))
@@ -111,8 +111,7 @@ class Descent:
         point = polish(model, limits, candidates[0], centre, radius, kappa)
         simple = not (limits or self.domain.discrete.any())
         if not simple:
-            both = np.array([point, candidates[0]])
-            point = both[ranked(model, limits, both, kappa)[0]]
+            point = better(model, limits, point, candidates[0], kappa)
         if hot and len(self.own) > WARM_UP * d and rng.random() < HOT_SHARE:
             jolted = self._jolted(model, point)
             if not total_excess(limits, jolted[None, :]).any():

@@ -8,7 +8,7 @@ from thalweg.methods.gp_newton.limits import total_excess
 from thalweg.methods.gp_newton.local import fit_limits, fit_noisy
 from thalweg.methods.gp_newton.scene import Scene
 from thalweg.methods.gp_newton.state import Episode
-from thalweg.methods.gp_newton.step import polish, ranked, scatter
+from thalweg.methods.gp_newton.step import HOP, better, polish, ranked, scatter
 from thalweg.methods.results import first_allowed
 
 RIVALS = 200
@@ -47,8 +47,7 @@ class Probes:
         radius = numeric_distances(domain, start, model.centre, model.frame.metric)
         radius += 0.3 * model.frame.spread
         point = polish(model, limits, start, model.centre, float(radius), -CAUTION)
-        both = np.array([domain.admit(point, self.rng), start])
-        return both[ranked(model, limits, both, -CAUTION)[0]]
+        return better(model, limits, domain.admit(point, self.rng), start, -CAUTION)
 
     def plan(self, wanted: int) -> tuple[list[np.ndarray], float]:
         """At least `wanted` points to measure, and how much a rival could plausibly gain.
@@ -77,9 +76,9 @@ class Probes:
         """The recommendation, and then points around it that the limits allow."""
         model, wide = self.model, int(WIDE * RIVALS)
         spread = min(model.frame.spread, WIDEST * self.domain.dim**0.5)
-        near = scatter(model, self.point, REACH * spread, RIVALS - wide, DECADES, self.rng, hop=0.3)
+        near = scatter(model, self.point, REACH * spread, RIVALS - wide, DECADES, self.rng, hop=HOP)
         offsets = self.domain.offsets(model.samples.points, self.point)[:, model.numeric]
         reach = min(max(3 * spread, FIRST_STEP), np.linalg.norm(offsets, axis=1).max())
-        rivals = np.vstack([near, scatter(model, self.point, reach, wide, 0.6, self.rng, hop=0.3)])
+        rivals = np.vstack([near, scatter(model, self.point, reach, wide, 0.6, self.rng, hop=HOP)])
         excess = total_excess(self.limits, rivals)
         return np.vstack([self.point, rivals[excess <= np.quantile(excess, 0.1)]])

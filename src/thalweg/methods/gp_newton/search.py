@@ -96,9 +96,8 @@ class GPNewtonSearch(Search):
         unsure = not state.noisy and scene.wants_repeat(state.rough)
         if unsure and not among(own.points[best], scene.waiting):
             return own.points[best]
-        if 2 * len(own) < needed or (np.ptp(own.values) == 0 and not own.violation.any()):
-            return self._fresh(scene, spread_point(self.domain, scene.taken, self.rng))
-        if scene.samples.violation.all() and self.rng.random() < SEEKING:
+        blind = 2 * len(own) < needed or (np.ptp(own.values) == 0 and not own.violation.any())
+        if blind or (scene.samples.violation.all() and self.rng.random() < SEEKING):
             return self._fresh(scene, spread_point(self.domain, scene.taken, self.rng))
         if state.noisy:
             return self._probe(scene, wanted)

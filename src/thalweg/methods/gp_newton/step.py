@@ -11,6 +11,7 @@ from thalweg.methods.gp_newton.model import LocalModel
 
 DESCENT_ITERATIONS = 20
 DESCENT_TOLERANCE = 1e-4  # of the first slope times the radius
+HOP = 0.3  # the usual share of scattered points that also change a discrete parameter
 LIMIT_TOLERANCE = 1e-6  # in typical gaps of a limit's model
 
 
@@ -53,6 +54,13 @@ def ranked(model: LocalModel, limits: list[Limit], U: np.ndarray, kappa: float) 
         return np.argsort(mean - kappa * std, kind="stable")
     excess = np.maximum(total_excess(limits, U), LIMIT_TOLERANCE)
     return np.lexsort((mean - kappa * std, excess))
+
+
+def better(
+    model: LocalModel, limits: list[Limit], one: np.ndarray, other: np.ndarray, kappa: float
+) -> np.ndarray:
+    both = np.array([one, other])
+    return both[ranked(model, limits, both, kappa)[0]]
 
 
 def polish(
