@@ -212,3 +212,10 @@ def test_noise_does_not_drive_an_unbounded_search_away(depth):
     r = minimize(f, np.ones(6), budget=500, rng=0)
     assert np.abs([trial.x for trial in r.history]).max() < 100
     assert not depth or np.cos(r.x - 2).min() > 0.98
+
+
+@pytest.mark.parametrize("f", [np.sum, lambda x: -x @ x], ids=["slope", "cap"])
+def test_an_objective_without_a_minimum_never_converges(f):
+    r = minimize(f, [1, 1], budget=800, rng=0)
+    assert not r.success
+    assert "may be unbounded" in r.message

@@ -20,6 +20,7 @@ AUDIBLE = 0.01  # from this share of the gaps between the best values, the lowes
 PLAIN_STEPS = 6  # for the noise to settle once outliers count in full
 INFLATION = 2.0  # of the model's variance: its answer is chosen where it happens to be low
 MISFIT = 5.0  # the model's own bias is like the error of a mean of n / MISFIT measurements
+FARTHEST = 1e10  # search units; far beyond, steps are lost to rounding, which looks like a minimum
 NEIGHBOURS = 30  # trials, whose residuals give the noise near the answer
 
 
@@ -35,6 +36,9 @@ def estimate(scene: Scene, state: State) -> Estimate:
         return replace(lowest, notes=("No x_err: too few evaluations.",))
     if np.ptp(samples.values) == 0:
         return replace(lowest, converged=False, notes=("No trend was found: all values tie.",))
+    if ran_away(lowest.point):
+        note = "x has run far from the start: the objective may be unbounded, or needs `scale`."
+        return replace(lowest, converged=False, notes=(note,))
     if state.noisy:
         found, model = _under_noise(scene, state)
         if not shows_trend(model):
@@ -43,6 +47,10 @@ def estimate(scene: Scene, state: State) -> Estimate:
         found, model = lowest, fit_exact(scene, samples, lowest.point, state.episode.shape)
     cov, reason = minimum_covariance(scene, model, found.point)
     return replace(found, cov=cov, notes=(f"No x_err: {reason}.",) if reason else ())
+
+
+def ran_away(point: np.ndarray) -> bool:
+    return bool(abs(point).max() > FARTHEST)
 
 
 def _lowest_sample(scene: Scene, state: State, best: int) -> Estimate:

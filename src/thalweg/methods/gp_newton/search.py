@@ -7,7 +7,7 @@ import numpy as np
 
 from thalweg.base.linalg import one_thread
 from thalweg.methods.design import among, spread_point, untried_point
-from thalweg.methods.gp_newton.answer import estimate
+from thalweg.methods.gp_newton.answer import estimate, ran_away
 from thalweg.methods.gp_newton.descent import Descent
 from thalweg.methods.gp_newton.opening import opening_point
 from thalweg.methods.gp_newton.probes import Probes
@@ -155,6 +155,7 @@ class GPNewtonSearch(Search):
             known.visits += 1
         elif not descent.own.violation[descent.best]:
             converged = descent.converged or not self._ends_here(descent)
+            converged = converged and not ran_away(descent.point)
             state.minima.append(Minimum(descent.point, descent.value, converged))
             state.minima = sorted(state.minima, key=lambda minimum: minimum.value)[:MOST_MINIMA]
         if state.minima and state.minima[0].converged and self.domain.size == math.inf:
