@@ -6,10 +6,10 @@ import pytest
 from scipy import integrate, interpolate, optimize
 
 from thalweg import newton
-from thalweg.newton.chebyshev import make_grid
-from thalweg.newton.partials import PARTIALS
-from thalweg.newton.tracing import hessian
-from thalweg.newton.unknowns import Formulation, Unknowns
+from thalweg.newton.functions.chebyshev import make_grid
+from thalweg.newton.functions.partials import PARTIALS
+from thalweg.newton.functions.tracing import hessian
+from thalweg.newton.functions.unknowns import Formulation, Unknowns
 
 X = np.linspace(0, 1, 101)
 

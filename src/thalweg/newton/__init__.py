@@ -1,14 +1,14 @@
 """Newton's method on vectors, functions and distributions."""
 
 from thalweg.newton.calls import NewtonDetails
-from thalweg.newton.density import DensityResult, minimize_density
-from thalweg.newton.function import Function
-from thalweg.newton.functionals import FunctionalResult, minimize_functional
-from thalweg.newton.minima import minimize
-from thalweg.newton.operators import solve_operator
-from thalweg.newton.resolution import FunctionResult, Kantorovich
-from thalweg.newton.roots import root
-from thalweg.newton.simplex import SimplexResult, minimize_simplex
+from thalweg.newton.distributions.density import DensityResult, minimize_density
+from thalweg.newton.distributions.simplex import SimplexResult, minimize_simplex
+from thalweg.newton.functions.function import Function
+from thalweg.newton.functions.functionals import FunctionalResult, minimize_functional
+from thalweg.newton.functions.operators import solve_operator
+from thalweg.newton.functions.resolution import FunctionResult, Kantorovich
+from thalweg.newton.vectors.minima import minimize
+from thalweg.newton.vectors.roots import root
 
 __all__ = [
     "DensityResult",

@@ -12,7 +12,7 @@ from scipy.sparse.linalg import LinearOperator
 
 from thalweg.base.arrays import to_numpy
 from thalweg.base.errors import ObjectiveError
-from thalweg.newton.iteration import EPS, Outcome
+from thalweg.newton.iteration import EPS, Termination
 
 Callback = Callable[..., Any]
 
@@ -83,14 +83,14 @@ class Calls:
             raise ValueError(f"{name} must return the shape {shape}, not {matrix.shape}")
         return sparse.csc_array(matrix, dtype=float) if sparse.issparse(matrix) else matrix
 
-    def report(self, outcome: Outcome[Any]) -> dict[str, Any]:
+    def report(self, end: Termination[Any]) -> dict[str, Any]:
         """The fields of a Result that say how the run went."""
-        message = outcome.message
-        if self.last_error is not None and not outcome.success:
+        message = end.message
+        if self.last_error is not None and not end.success:
             message += f" (the function last raised {self.last_error!r})"
         details = NewtonDetails(self.njev, self.nhev, self.failures)
-        counts = {"nfev": self.nfev, "nit": outcome.nit, "details": details}
-        return {"status": outcome.status, "message": message, **counts}
+        counts = {"nfev": self.nfev, "nit": end.nit, "details": details}
+        return {"status": end.status, "message": message, **counts}
 
     def _evaluate(self, x: np.ndarray, failed: Any) -> Any:
         self.nfev += 1

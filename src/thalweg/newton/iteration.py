@@ -66,7 +66,7 @@ class Move(Generic[P]):
     may_end: bool = True
 
 
-class Outcome(NamedTuple, Generic[P]):
+class Termination(NamedTuple, Generic[P]):
     """Where the iteration ended, and why."""
 
     point: P
@@ -88,7 +88,7 @@ class Point(NamedTuple):
 
 def iterate(
     linearise: Callable[[P], Move[P]], start: P, tol: float, max_iter: int, spent: int = 0
-) -> Outcome[P]:
+) -> Termination[P]:
     """Follow the moves that `linearise` offers, until one is shorter than `tol`.
 
     `linearise` may raise `Breakdown`. Overflow and invalid operations are silent meanwhile: a
@@ -102,18 +102,20 @@ def iterate(
                 if not math.isfinite(move.slope + move.size):
                     raise Breakdown("the Newton step is not finite")
             except Breakdown as reason:
-                return Outcome(point, Status.FAILED, str(reason), nit - 1)
+                return Termination(point, Status.FAILED, str(reason), nit - 1)
             reached, merit, damping = _search(move, tol)
             if reached is None:
-                return Outcome(point, *_explain_stall(move, merit, tol), nit)
+                return Termination(point, *_explain_stall(move, merit, tol), nit)
             point = reached
             if move.may_end and move.size * max(damping, 1.0) <= tol:
-                return Outcome(point, Status.CONVERGED, "the Newton step is negligible", nit)
+                return Termination(point, Status.CONVERGED, "the Newton step is negligible", nit)
             if move.may_end and -last_slope / 2 <= -move.slope <= move.rounding:
-                return Outcome(point, Status.CONVERGED, "converged as far as rounding allows", nit)
+                return Termination(
+                    point, Status.CONVERGED, "converged as far as rounding allows", nit
+                )
             last_slope = move.slope
     message = f"not converged after max_iter={max_iter} steps"
-    return Outcome(point, Status.BUDGET_SPENT, message, max_iter)
+    return Termination(point, Status.BUDGET_SPENT, message, max_iter)
 
 
 def _search(move: Move[P], tol: float) -> tuple[P | None, float, float]:
@@ -168,7 +170,7 @@ def descend(
     *,
     tol: float = 1e-8,
     max_iter: int = 100,
-) -> Outcome[Point]:
+) -> Termination[Point]:
     """Minimise a convex `value` from `x0`, with the caller's own linear solve.
 
     Parameters

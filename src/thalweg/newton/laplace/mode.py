@@ -14,12 +14,12 @@ from scipy.linalg import qr
 
 from thalweg.base.result import Status
 from thalweg.maths import stencils
-from thalweg.newton import sections
-from thalweg.newton.approach import CLOSE_ENOUGH, Approach
-from thalweg.newton.descent import Chart, MinimumSearch
-from thalweg.newton.downhill import Descent, dense_descent
-from thalweg.newton.iteration import ROUNDINGS, Outcome, Point
-from thalweg.newton.terrain import Terrain
+from thalweg.newton.directions import Direction, dense_direction
+from thalweg.newton.iteration import ROUNDINGS, Point, Termination
+from thalweg.newton.laplace import sections
+from thalweg.newton.laplace.quasi_newton import CLOSE_ENOUGH, QuasiNewton
+from thalweg.newton.laplace.scaled_objective import ScaledObjective
+from thalweg.newton.minimisation import Chart, MinimumSearch
 
 # The Hessian is final if it changes by less than this share from where it was found to the mode.
 DRIFT = 5e-4
@@ -60,77 +60,75 @@ class Curvature(NamedTuple):
 class ModeSearch(MinimumSearch):
     curvature: Curvature
 
-    def __init__(self, terrain: Terrain) -> None:
+    def __init__(self, scaled: ScaledObjective) -> None:
         super().__init__(DRIFT)
-        self.terrain = terrain
+        self.scaled = scaled
 
-    def find(self, max_iter: int) -> Outcome[Point]:
+    def find(self, max_iter: int) -> Termination[Point]:
         """Approach and finish, and again if noise is found or a parameter comes off its bound."""
-        point, nit = self.terrain.objective.start(), 0
+        point, nit = self.scaled.objective.start(), 0
         while True:
             if math.isfinite(point.value):
-                point, _, _, nit = Approach(self.terrain).run(point, max_iter, nit)
-            outcome = self.run(point, max_iter, nit)
-            point, nit = outcome.point, outcome.nit
-            if outcome.status not in (Status.CONVERGED, Status.STALLED):
-                return outcome
-            clean = (
-                outcome.success and self.curvature.error < DRIFT and not self.curvature.flat.size
-            )
+                point, _, _, nit = QuasiNewton(self.scaled).run(point, max_iter, nit)
+            end = self.run(point, max_iter, nit)
+            point, nit = end.point, end.nit
+            if end.status not in (Status.CONVERGED, Status.STALLED):
+                return end
+            clean = end.success and self.curvature.error < DRIFT and not self.curvature.flat.size
             with np.errstate(all="ignore"):
-                if (clean or not self.terrain.learn_roughness(point)) and self._pins_hold(point):
-                    return outcome
+                if (clean or not self.scaled.learn_roughness(point)) and self._pins_hold(point):
+                    return end
 
     def _pins_hold(self, point: Point) -> bool:
-        terrain, pinned = self.terrain, self.curvature.pinned
-        loose = terrain.low < terrain.high
-        if not (loose & (pinned | (terrain.sides(point.x) != 0))).any():
+        scaled, pinned = self.scaled, self.curvature.pinned
+        loose = scaled.low < scaled.high
+        if not (loose & (pinned | (scaled.sides(point.x) != 0))).any():
             return True
-        gradient = terrain.gradient(point, terrain.fit_widths(point))
-        sides = terrain.sides(point.x)
-        pulled = loose & (sides * gradient * terrain.widths > CLOSE_ENOUGH)
+        gradient = scaled.gradient(point, scaled.fit_widths(point))
+        sides = scaled.sides(point.x)
+        pulled = loose & (sides * gradient * scaled.widths > CLOSE_ENOUGH)
         return bool(((sides != 0) == pinned).all() and not pulled.any())
 
     def rounding(self, value: float) -> float:
-        return ROUNDINGS * self.terrain.noise(value)
+        return ROUNDINGS * self.scaled.noise(value)
 
-    def measure(self, point: Point, descent: Descent) -> tuple[float, bool]:
+    def measure(self, point: Point, newton: Direction) -> tuple[float, bool]:
         distance = math.sqrt(abs(self.latest.slope))
-        least = THOROUGHNESS if self.terrain.objective.jac else MIN_SKEW
+        least = THOROUGHNESS if self.scaled.objective.jac else MIN_SKEW
         size = distance * max(self.curvature.skew, least)
         # In rough values the slopes are no better than the curvatures.
         return size, distance <= max(CLOSE_ENOUGH, min(self.curvature.error, sections.VOID))
 
-    def extent(self, point: Point, descent: Descent) -> float:
+    def extent(self, point: Point, newton: Direction) -> float:
         return 1.0
 
     def chart(self, point: Point) -> Chart:
         widths_are_fresh = False
         for _ in range(MAX_TURNS):
-            found, descent, magnification = self._survey(point), Descent(np.zeros(0), 1.0), 1.0
+            found, newton, magnification = self._survey(point), Direction(np.zeros(0), 1.0), 1.0
             if len(found.offsets):
-                descent = dense_descent(found.gradient, found.hessian)
-                scaled = found.hessian / np.outer(descent.weights, descent.weights)
-                magnification = 1 / np.abs(np.linalg.eigvalsh(scaled)).min()
+                newton = dense_direction(found.gradient, found.hessian)
+                unit = found.hessian / np.outer(newton.weights, newton.weights)
+                magnification = 1 / np.abs(np.linalg.eigvalsh(unit)).min()
             if len(found.flat) and not widths_are_fresh:
-                self.terrain.fit_widths(point)  # flatness is judged against them
+                self.scaled.fit_widths(point)  # flatness is judged against them
                 widths_are_fresh = True
             elif magnification <= MAX_MAGNIFICATION:
                 break
         self.curvature = found._replace(error=found.error * magnification)
-        slope = float(found.gradient @ descent.step)
-        return Chart(descent, slope, lambda step: self.terrain.reach(point, step @ found.offsets))
+        slope = float(found.gradient @ newton.step)
+        return Chart(newton, slope, lambda step: self.scaled.reach(point, step @ found.offsets))
 
     def _survey(self, point: Point) -> Curvature:
         """Differences along the axes of the metric, which they then replace."""
-        terrain, widths, noise = self.terrain, self.terrain.widths, self.terrain.noise(point.value)
-        free = terrain.sides(point.x) == 0
+        scaled, widths, noise = self.scaled, self.scaled.widths, self.scaled.noise(point.value)
+        free = scaled.sides(point.x) == 0
         block = np.ix_(free, free)
-        axes, duals = _unit_axes((terrain.metric * widths * widths[:, None])[block])
+        axes, duals = _unit_axes((scaled.metric * widths * widths[:, None])[block])
         directions, inflation = np.zeros((len(axes), len(free))), np.linalg.norm(axes, axis=0)
         directions[:, free] = axes.T * widths[free]
         found = [
-            sections.examine(partial(terrain.rise, point, direction), noise, MAX_INFLATION / wide)
+            sections.examine(partial(scaled.rise, point, direction), noise, MAX_INFLATION / wide)
             for direction, wide in zip(directions, inflation, strict=True)
         ]
         steps, first, second, skew, error, flat = np.array(found).reshape(-1, 6).T
@@ -138,9 +136,9 @@ class ModeSearch(MinimumSearch):
         offsets, solid = (point.x + directions * steps[:, None]) - point.x, flat == 0
         error[~offsets.any(axis=1)] = math.inf
         gradient, hessian = self._derivatives(point, offsets, first, second)
-        metric, back = terrain.metric.copy(), duals / steps / widths[free, None]
+        metric, back = scaled.metric.copy(), duals / steps / widths[free, None]
         metric[block] = back @ hessian @ back.T
-        terrain.adopt(metric)
+        scaled.adopt(metric)
         return Curvature(
             offsets[solid],
             gradient[solid],
@@ -154,7 +152,7 @@ class ModeSearch(MinimumSearch):
     def _derivatives(
         self, point: Point, offsets: np.ndarray, first: np.ndarray, second: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        (x, value), terrain, objective = point, self.terrain, self.terrain.objective
+        (x, value), scaled, objective = point, self.scaled, self.scaled.objective
         slope = objective.given_gradient
         if objective.jac:
             first = offsets @ slope(x)
@@ -163,7 +161,7 @@ class ModeSearch(MinimumSearch):
         if objective.jac:
             changes = np.reshape([slope(x + s) - slope(x - s) for s in offsets], offsets.shape)
             return first, (offsets @ changes.T + changes @ offsets.T) / 4
-        return first, stencils.second_differences(terrain.value, x, value, offsets, second)
+        return first, stencils.second_differences(scaled.value, x, value, offsets, second)
 
 
 def _unit_axes(metric: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -9,10 +9,10 @@ import numpy as np
 
 from thalweg.base.result import Result, Status
 from thalweg.newton.calls import check_limits
-from thalweg.newton.chebyshev import resized, tail
-from thalweg.newton.function import Solution
-from thalweg.newton.iteration import EPS, Breakdown, Outcome
-from thalweg.newton.unknowns import Formulation
+from thalweg.newton.functions.chebyshev import resized, tail
+from thalweg.newton.functions.function import Solution
+from thalweg.newton.functions.unknowns import Formulation
+from thalweg.newton.iteration import EPS, Breakdown, Termination
 
 SIZES = (16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024, 1536, 2048, 3072)
 # Without a `tol`, the first error is the aim and the second still counts as success.
@@ -75,7 +75,7 @@ class Assessment(NamedTuple):
 class Level(Protocol):
     """A problem with a fixed number of coefficients. Series are (count, pieces, size)."""
 
-    def solve(self, series: np.ndarray, tol: float, max_iter: int) -> Outcome[np.ndarray]: ...
+    def solve(self, series: np.ndarray, tol: float, max_iter: int) -> Termination[np.ndarray]: ...
 
     def assess(self, series: np.ndarray, scale: float) -> Assessment: ...
 
@@ -211,14 +211,14 @@ class Refinement:
         while True:
             start = self.formulation.start(size) if series is None else resized(series, size)
             # The last step is taken, and gains the missing digits.
-            outcome = self.level(size).solve(start, self.aim**0.75, max_iter)
-            series, finest = outcome.point, size == self.sizes[-1]
-            self.nit += outcome.nit
+            end = self.level(size).solve(start, self.aim**0.75, max_iter)
+            series, finest = end.point, size == self.sizes[-1]
+            self.nit += end.nit
             scale = scales(series, self.aim, self.least)
             share = tail_share(series, scale)
-            if not outcome.success:
+            if not end.success:
                 if finest or size >= (LAST_CHANCE if share > UNRESOLVED**2 else SECOND_CHANCE):
-                    return series, outcome.status, outcome.message, self._assess(series)[0]
+                    return series, end.status, end.message, self._assess(series)[0]
                 size, series = min(2 * size, self.sizes[-1]), None
                 continue
             if finest or share <= 10 * self.aim:

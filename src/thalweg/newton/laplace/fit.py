@@ -1,4 +1,4 @@
-"""Laplace's approximation: a Gaussian at the mode, with the inverse Hessian as its covariance."""
+"""From the curvature at a mode to a covariance, and what to say of it."""
 
 import math
 from dataclasses import dataclass
@@ -11,11 +11,11 @@ from scipy.optimize import Bounds
 from thalweg.base.linalg import Cholesky, try_cholesky
 from thalweg.base.parameters import Real
 from thalweg.base.result import Result, Status
-from thalweg.newton.autodiff import Autodiff
 from thalweg.newton.calls import Callback, check_limits
-from thalweg.newton.mode import DRIFT, Curvature, ModeSearch
-from thalweg.newton.objective import MAX_DENSE, Objective
-from thalweg.newton.terrain import Terrain
+from thalweg.newton.laplace.mode import DRIFT, Curvature, ModeSearch
+from thalweg.newton.laplace.scaled_objective import ScaledObjective
+from thalweg.newton.vectors.autodiff import Autodiff
+from thalweg.newton.vectors.objective import MAX_DENSE, SmoothObjective
 
 # A bound within this many standard errors cuts off over 2% of the Gaussian.
 NEAR_BOUND = 2.0
@@ -101,20 +101,20 @@ def laplace(
         "jax" or "torch": `f` is written for that library, which supplies the derivatives.
     """
     check_limits(DRIFT, max_iter)
-    objective = Objective(f, x0, args, autodiff, jac, hess)
+    objective = SmoothObjective(f, x0, args, autodiff, jac, hess)
     if objective.size > MAX_PARAMETERS:
         raise ValueError(
             f"laplace takes up to {MAX_PARAMETERS:,} parameters, not {objective.size:,}"
         )
     low, high = _limits(bounds, objective.x0)
-    search = ModeSearch(Terrain(objective, low, high))
-    outcome = search.find(max_iter)
-    (x, value), report = outcome.point, objective.report(outcome)
-    root, log_volume = _whiten(search.curvature) if outcome.success else (None, math.nan)
+    search = ModeSearch(ScaledObjective(objective, low, high))
+    end = search.find(max_iter)
+    (x, value), report = end.point, objective.report(end)
+    root, log_volume = _whiten(search.curvature) if end.success else (None, math.nan)
     at_bound, flat = (x == low) | (x == high), np.zeros(len(x), bool)
     if root is None:
         root, cov = np.empty((0, len(x))), np.full((len(x), len(x)), math.nan)
-        if outcome.success:
+        if end.success:
             report |= {"status": Status.STALLED, "message": NO_CURVATURE}
     else:
         cov, at_bound = root.T @ root, search.curvature.pinned

@@ -9,15 +9,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from thalweg.base.result import Status
-from thalweg.newton import resolution
 from thalweg.newton.calls import Callback
-from thalweg.newton.chebyshev import make_grid, tail
-from thalweg.newton.function import Function, Solution
+from thalweg.newton.functions import resolution
+from thalweg.newton.functions.chebyshev import make_grid, tail
+from thalweg.newton.functions.function import Function, Solution
+from thalweg.newton.functions.resolution import FunctionResult
+from thalweg.newton.functions.ritz import Ritz
+from thalweg.newton.functions.tracing import ancestors, require_number
+from thalweg.newton.functions.unknowns import Formulation, Unknowns, listed
 from thalweg.newton.iteration import Breakdown
-from thalweg.newton.resolution import FunctionResult
-from thalweg.newton.ritz import Ritz
-from thalweg.newton.tracing import ancestors, require_number
-from thalweg.newton.unknowns import Formulation, Unknowns, listed
 
 # The covariance is refined until its series falls to the first share, and void above the second.
 KERNEL_AIM, KERNEL_VOID = 1e-10, 1e-4

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from thalweg.maths import stencils
-from thalweg.newton.solvers import Linear
+from thalweg.newton.linear import Linear
 
 # One-sided differences are first order, so they want a shorter step than the fitted stencil.
 ONE_SIDED_SHARE = 0.1

@@ -10,10 +10,10 @@ import numpy as np
 from scipy.linalg import qr, solve_triangular
 
 from thalweg.newton.calls import Callback
-from thalweg.newton.chebyshev import Grid, make_grid, resized
-from thalweg.newton.function import Function
+from thalweg.newton.functions.chebyshev import Grid, make_grid, resized
+from thalweg.newton.functions.function import Function
+from thalweg.newton.functions.tracing import JacobianBlock, Leaf, Traced, varies
 from thalweg.newton.iteration import Breakdown
-from thalweg.newton.tracing import Leaf, Source, Traced, varies
 
 # Conditions are met by changing low degrees: degree k is this power of 1 + k as reluctant.
 SMOOTHNESS = 4
@@ -75,10 +75,10 @@ class Unknowns:
     def columns(self, unknown: int) -> slice:
         return slice(unknown * self.each, (unknown + 1) * self.each)
 
-    def _source(self, unknown: int, order: int) -> Source:
+    def _source(self, unknown: int, order: int) -> JacobianBlock:
         matrix = self.grid.basis(order)
         matrix = matrix if self.each == len(matrix) else matrix[:, self.kept]
-        return Source(matrix, self.columns(unknown), self.width, {unknown: order})
+        return JacobianBlock(matrix, self.columns(unknown), self.width, {unknown: order})
 
     def trace(self, x: np.ndarray) -> tuple[Any, list[Traced]]:
         """The formula's result and the conditions, for the coefficients `x`. The last are kept."""

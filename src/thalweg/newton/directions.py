@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from thalweg.maths.step import definite_step, newton_step
-from thalweg.newton import solvers
+from thalweg.newton import linear
 from thalweg.newton.iteration import Breakdown
 
 # With the Hessian's diagonal scaled to one, smaller eigenvalues may be errors of differencing.
@@ -18,7 +18,7 @@ PROBED_AXES = 4
 PROBE_SHARES, PROBE_MARGIN = 10.0 ** np.arange(0, -13, -1), 100
 
 
-class Descent(NamedTuple):
+class Direction(NamedTuple):
     """A step downhill.
 
     `weights` put the parameters in like units. `doubtful` gives, as rows, the directions whose
@@ -31,18 +31,18 @@ class Descent(NamedTuple):
     solved: bool = True
 
 
-def dense_descent(gradient: np.ndarray, hessian: np.ndarray) -> Descent:
+def dense_direction(gradient: np.ndarray, hessian: np.ndarray) -> Direction:
     """The damped Newton step, in units that give the Hessian a unit diagonal."""
     if not math.isfinite(gradient.sum()):
         raise Breakdown("the gradient is not finite")
     if (step := definite_step(gradient, hessian)) is not None:
-        return Descent(step, np.sqrt(hessian.diagonal()))
-    solvers.require_finite(hessian, "Hessian")
+        return Direction(step, np.sqrt(hessian.diagonal()))
+    linear.require_finite(hessian, "Hessian")
     weights = _equilibrate(np.abs(hessian))
     step, curvatures, axes = newton_step(gradient / weights, hessian / weights / weights[:, None])
     if curvatures is None or axes is None:
-        return Descent(step / weights, weights)
-    return Descent(step / weights, weights, lambda: axes.T[curvatures <= DOUBTFUL] / weights)
+        return Direction(step / weights, weights)
+    return Direction(step / weights, weights, lambda: axes.T[curvatures <= DOUBTFUL] / weights)
 
 
 def _equilibrate(size: np.ndarray) -> np.ndarray:
@@ -55,21 +55,21 @@ def _equilibrate(size: np.ndarray) -> np.ndarray:
     return np.where(weights > 0, weights, weights.max() or 1.0)
 
 
-def large_descent(
-    gradient: np.ndarray, hessian: Any, rtol: float, preconditioner: solvers.Linear | None
-) -> Descent:
+def large_direction(
+    gradient: np.ndarray, hessian: Any, rtol: float, preconditioner: linear.Linear | None
+) -> Direction:
     """The step for a sparse or matrix-free Hessian."""
-    solvers.require_finite(gradient, "gradient")
+    linear.require_finite(gradient, "gradient")
     weights: Any = 1.0
     if hasattr(hessian, "diagonal"):
-        solvers.require_finite(hessian, "Hessian")
+        linear.require_finite(hessian, "Hessian")
         diagonal = np.abs(hessian.diagonal())
         diagonal[diagonal == 0] = diagonal.max() or 1.0
         weights = np.sqrt(diagonal)
-        if preconditioner is None and (solve := solvers.factorise_definite(hessian)):
-            return Descent(solve(-gradient), weights)
+        if preconditioner is None and (solve := linear.factorise_definite(hessian)):
+            return Direction(solve(-gradient), weights)
         preconditioner = preconditioner or (lambda v: v / diagonal)
-    step, solved, bent = solvers.conjugate_gradients(hessian.dot, -gradient, rtol, preconditioner)
+    step, solved, bent = linear.conjugate_gradients(hessian.dot, -gradient, rtol, preconditioner)
     if bent is not None:
         step = step - bent * (gradient @ bent) / (abs(bent @ hessian.dot(bent)) or bent @ bent)
 
@@ -77,15 +77,15 @@ def large_descent(
         # Conjugate gradients cannot finish a random system without meeting negative curvature.
         b = np.random.default_rng(0).standard_normal(len(step)) * weights
         rtol = 0.01 / math.sqrt(len(b))
-        found = solvers.conjugate_gradients(hessian.dot, b, rtol, preconditioner).bent
+        found = linear.conjugate_gradients(hessian.dot, b, rtol, preconditioner).bent
         return np.empty((0, len(b))) if found is None else found[None] / abs(found * weights).max()
 
-    return Descent(step, weights, doubtful, solved or bent is not None)
+    return Direction(step, weights, doubtful, solved or bent is not None)
 
 
 def way_down(
     change: Callable[[np.ndarray], float],
-    descent: Descent,
+    newton: Direction,
     directions: np.ndarray,
     longest: float,
     rounding: float,
@@ -95,7 +95,7 @@ def way_down(
     `change` takes a step to the rise of the function. Raises Breakdown on a plateau.
     """
     lengths = longest * PROBE_SHARES
-    margin = PROBE_MARGIN * np.abs(descent.step * descent.weights).max()
+    margin = PROBE_MARGIN * np.abs(newton.step * newton.weights).max()
     lengths = lengths[: max((lengths > margin).sum(), 1)]
     for direction in _mixtures(directions):
         level = len(directions) == len(direction)

@@ -11,9 +11,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from thalweg.newton.descent import Chart, MinimumSearch
-from thalweg.newton.downhill import Descent, dense_descent
-from thalweg.newton.iteration import EPS, NOISE_LIMITED, ROUNDINGS, Breakdown, Outcome, Point
+from thalweg.newton.directions import Direction, dense_direction
+from thalweg.newton.iteration import EPS, NOISE_LIMITED, ROUNDINGS, Breakdown, Point, Termination
+from thalweg.newton.minimisation import Chart, MinimumSearch
 
 # No weight falls below this share of the squared step, over their number, until the steps vanish:
 # one that was cut too soon can only quadruple at each step.
@@ -66,18 +66,18 @@ class SimplexSearch(MinimumSearch):
         half = hessian[others] + np.outer(take, hessian[k])
         reduced = half[:, others] + np.outer(half[:, k], take)
         slopes = (root * r)[others] + take * root[k] * r[k]
-        descent = dense_descent(slopes, reduced)
+        newton = dense_direction(slopes, reduced)
 
         def velocity(step: np.ndarray) -> np.ndarray:
             return np.concatenate([step[:k], [take @ step], step[k:]]) / root
 
-        v = velocity(descent.step)
+        v = velocity(newton.step)
         self.size = math.sqrt(p @ v**2)
         self.steepest = max(self.steepest, self.magnitude)
         reviving = ((v > 1) & (r < -NEGLIGIBLE_PULL * self.steepest)).any()
         return Chart(
-            descent._replace(solved=not reviving),
-            float(slopes @ descent.step),
+            newton._replace(solved=not reviving),
+            float(slopes @ newton.step),
             lambda step: self._retract(p, velocity(step)),
         )
 
@@ -93,11 +93,11 @@ class SimplexSearch(MinimumSearch):
         moved = np.maximum(moved / moved.sum(), TINY)
         return Point(moved, self.value(moved))
 
-    def measure(self, point: Point, descent: Descent) -> tuple[float, bool]:
+    def measure(self, point: Point, newton: Direction) -> tuple[float, bool]:
         return self.size, self.size <= NOISE_LIMITED
 
-    def extent(self, point: Point, descent: Descent) -> float:
-        return float(np.max(descent.weights))
+    def extent(self, point: Point, newton: Direction) -> float:
+        return float(np.max(newton.weights))
 
     def rounding(self, value: float) -> float:
         return ROUNDINGS * EPS * max(abs(value), self.magnitude)
@@ -121,16 +121,16 @@ class NaturalSearch(SimplexSearch):
         # A short step says little here, as the weights that should grow may be tiny.
         self.size = min(max(-self.rate * r.min(), math.sqrt(p @ v**2)), 1.0)
         # No doubtful directions are known, and a second step would cost as much as a first.
-        descent = Descent(v, 1.0, lambda: np.empty((0, len(p))), self.size <= SETTLED)
-        return Chart(descent, float(p @ (r * v)), lambda step: self._retract(p, step))
+        newton = Direction(v, 1.0, lambda: np.empty((0, len(p))), self.size <= SETTLED)
+        return Chart(newton, float(p @ (r * v)), lambda step: self._retract(p, step))
 
-    def run(self, start: Point, max_iter: int, nit: int = 0) -> Outcome[Point]:
+    def run(self, start: Point, max_iter: int, nit: int = 0) -> Termination[Point]:
         # Slopes alone cannot leave a symmetric saddle, so the symmetry is broken first.
         v = np.random.default_rng(0).uniform(-JOLT, JOLT, len(start.x))
         return super().run(self._retract(start.x, v), max_iter, nit)
 
-    def measure(self, point: Point, descent: Descent) -> tuple[float, bool]:
-        return self.size, descent.solved
+    def measure(self, point: Point, newton: Direction) -> tuple[float, bool]:
+        return self.size, newton.solved
 
     def _update_rate(self, p: np.ndarray, r: np.ndarray) -> None:
         if self.previous is None:

@@ -8,16 +8,16 @@ from numpy.typing import ArrayLike
 from scipy.sparse.linalg import LinearOperator
 
 from thalweg.maths import stencils
-from thalweg.newton.autodiff import Autodiff, differentiate
 from thalweg.newton.calls import Callback, Calls
-from thalweg.newton.differences import Products
 from thalweg.newton.iteration import Point
+from thalweg.newton.vectors.autodiff import Autodiff, differentiate
+from thalweg.newton.vectors.differences import Products
 
 # Beyond this many unknowns, a dense matrix is formed only if the user supplies it.
 MAX_DENSE = 500
 
 
-class Objective(Calls):
+class SmoothObjective(Calls):
     """The function, with `derivatives` that fall back on differences."""
 
     def __init__(

@@ -13,15 +13,14 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from thalweg.base.result import Status
-from thalweg.newton import resolution, solvers
+from thalweg.newton import linear
 from thalweg.newton.calls import Callback
-from thalweg.newton.chebyshev import make_grid, resized
-from thalweg.newton.function import Function
-from thalweg.newton.iteration import NOISE_LIMITED, Breakdown, Move, Outcome, iterate
-from thalweg.newton.resolution import Assessment, FunctionResult, lengths, scales
-from thalweg.newton.roots import Iterate, natural_move
-from thalweg.newton.tracing import Mapped, Traced, ancestors, varies
-from thalweg.newton.unknowns import (
+from thalweg.newton.functions import resolution
+from thalweg.newton.functions.chebyshev import make_grid, resized
+from thalweg.newton.functions.function import Function
+from thalweg.newton.functions.resolution import Assessment, FunctionResult, lengths, scales
+from thalweg.newton.functions.tracing import Mapped, Traced, ancestors, varies
+from thalweg.newton.functions.unknowns import (
     Formulation,
     Unknowns,
     constraint_rows,
@@ -29,6 +28,8 @@ from thalweg.newton.unknowns import (
     listed,
     split_space,
 )
+from thalweg.newton.iteration import NOISE_LIMITED, Breakdown, Move, Termination, iterate
+from thalweg.newton.vectors.roots import Iterate, natural_move
 
 NO_SOLUTION = "Newton's method found no solution from this u0, and there may be none ({})"
 # Relative sizes, of a residual or a jump, that rounding and truncation cannot account for.
@@ -121,7 +122,7 @@ class Collocation:
         constraints = constraint_values(conditions, self.continuity, x)
         return np.concatenate([*(e.values for e in equations), constraints])
 
-    def factorise(self, x: np.ndarray) -> solvers.Linear:
+    def factorise(self, x: np.ndarray) -> linear.Linear:
         (equations, conditions), grid, width = self._trace(x), self.grid, self.unknowns.width
         constraints = constraint_rows(conditions, self.continuity)
         matrix = np.zeros((width + len(constraints),) * 2, order="F")
@@ -136,10 +137,10 @@ class Collocation:
             column += highest.shape[1]
         heights = np.abs(matrix[:, :width]).max(axis=1)
         heights[heights == 0] = 1.0
-        solve = solvers.factorise(matrix / heights[:, None])
+        solve = linear.factorise(matrix / heights[:, None])
         return lambda b: solve(b / heights)[:width]
 
-    def solve(self, series: np.ndarray, tol: float, max_iter: int) -> Outcome[np.ndarray]:
+    def solve(self, series: np.ndarray, tol: float, max_iter: int) -> Termination[np.ndarray]:
         shape, x = series.shape, series.ravel()
         if not x.any() and self.unknowns.formulation.u0 is None:
             x = self._meet_conditions(x)
@@ -163,13 +164,13 @@ class Collocation:
 
         start = Iterate(x, self.residual(x))
         if not np.isfinite(start.residual).all():
-            return Outcome(series, Status.FAILED, "the equations are not finite at u0", 0)
+            return Termination(series, Status.FAILED, "the equations are not finite at u0", 0)
         point, status, message, nit = iterate(linearise, start, tol, max_iter)
         if status is not Status.CONVERGED:
             message = NO_SOLUTION.format(message.partition(":")[0])
         elif self.grid.pieces > 1:
             self._refuse_differentiated_jumps(point.x)
-        return Outcome(point.x.reshape(shape), status, message, nit)
+        return Termination(point.x.reshape(shape), status, message, nit)
 
     def _meet_conditions(self, x: np.ndarray) -> np.ndarray:
         """One smooth Newton step on the conditions alone, which meets them if they are linear."""

@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike
 
 from thalweg.base.result import Result, Status
 from thalweg.maths import stencils
-from thalweg.newton import fisher
-from thalweg.newton.autodiff import Autodiff
 from thalweg.newton.calls import Callback, check_limits
-from thalweg.newton.iteration import Outcome, Point
-from thalweg.newton.objective import Objective
+from thalweg.newton.distributions import fisher
+from thalweg.newton.iteration import Point, Termination
+from thalweg.newton.vectors.autodiff import Autodiff
+from thalweg.newton.vectors.objective import SmoothObjective
 
 # Newton's method holds several dense matrices of this order: 200 MB each, and seconds a step.
 MAX_NEWTON_WEIGHTS = 5000
@@ -24,22 +24,22 @@ SEED = 1e-3
 STALE = 0.2
 
 
-class Search(NamedTuple):
+class SimplexMethod(NamedTuple):
     kind: type[fisher.SimplexSearch]
     name: str
     max_iter: int
 
 
-SEARCHES = {
-    "newton": Search(fisher.SimplexSearch, "Fisher–Rao Newton", 500),
-    "natural": Search(fisher.NaturalSearch, "natural gradient", 20_000),
+METHODS = {
+    "newton": SimplexMethod(fisher.SimplexSearch, "Fisher–Rao Newton", 500),
+    "natural": SimplexMethod(fisher.NaturalSearch, "natural gradient", 20_000),
 }
 
 
 def iteration_limit(method: str, max_iter: int | None) -> int:
-    if method not in SEARCHES:
+    if method not in METHODS:
         raise ValueError(f'method must be "newton" or "natural", not {method!r}')
-    return SEARCHES[method].max_iter if max_iter is None else max_iter
+    return METHODS[method].max_iter if max_iter is None else max_iter
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -92,28 +92,28 @@ def minimize_simplex(
         Left out, 500 for "newton" and 20,000 for "natural".
     """
     max_iter = iteration_limit(method, max_iter)
-    kind, name, _ = SEARCHES[method]
+    kind, name, _ = METHODS[method]
     check_limits(tol, max_iter)
-    objective = Objective(J, p0, args, autodiff, jac, hess, name="p0")
+    objective = SmoothObjective(J, p0, args, autodiff, jac, hess, name="p0")
     _check(objective, method)
     p = fisher.interior(objective.x0, SEED)
     sphere = OnSphere(objective, p, curved=method == "newton")
     with np.errstate(all="ignore"):
-        outcome = Outcome(objective.point(p), Status.CONVERGED, "there is only one weight", 0)
+        end = Termination(objective.point(p), Status.CONVERGED, "there is only one weight", 0)
         if len(p) > 1:
-            outcome = kind(objective.value, sphere.derivatives, tol).run(outcome.point, max_iter)
-        sphere.curved, (p, value) = False, outcome.point
-        gradient = sphere.derivatives(outcome.point)[0] if math.isfinite(value) else p * math.nan
+            end = kind(objective.value, sphere.derivatives, tol).run(end.point, max_iter)
+        sphere.curved, (p, value) = False, end.point
+        gradient = sphere.derivatives(end.point)[0] if math.isfinite(value) else p * math.nan
     return SimplexResult(
         x=p.reshape(objective.shape),
         fun=value,
         gap=float(p @ gradient - gradient.min()),
         method=name,
-        **objective.report(outcome),
+        **objective.report(end),
     )
 
 
-def _check(objective: Objective, method: str) -> None:
+def _check(objective: SmoothObjective, method: str) -> None:
     if objective.x0.min() < 0 or not objective.x0.any():
         raise ValueError("p0 must have a positive weight, and no negative one")
     if objective.hess and not objective.jac:
@@ -125,7 +125,7 @@ def _check(objective: Objective, method: str) -> None:
 class OnSphere:
     """Derivatives for the search. Differences are taken in s = √p, which has no boundary."""
 
-    def __init__(self, objective: Objective, p: np.ndarray, curved: bool) -> None:
+    def __init__(self, objective: SmoothObjective, p: np.ndarray, curved: bool) -> None:
         self.objective, self.curved = objective, curved
         self.last: tuple[np.ndarray, np.ndarray, np.ndarray] | None = None
         share = stencils.SLOPE_STEP if objective.jac else stencils.CURVATURE_STEP

@@ -9,15 +9,23 @@ from typing import Any, Literal
 import numpy as np
 from numpy.polynomial import Polynomial
 
-from thalweg.newton import fisher, resolution
 from thalweg.newton.calls import Callback
-from thalweg.newton.chebyshev import make_grid, resized
-from thalweg.newton.function import Function, Solution
-from thalweg.newton.iteration import Outcome, Point
-from thalweg.newton.resolution import Assessment, FunctionResult, Kantorovich, lengths
-from thalweg.newton.simplex import SEARCHES, iteration_limit
-from thalweg.newton.tracing import Leaf, Source, Traced, ancestors, hessian, require_number
-from thalweg.newton.unknowns import Formulation
+from thalweg.newton.distributions import fisher
+from thalweg.newton.distributions.simplex import METHODS, iteration_limit
+from thalweg.newton.functions import resolution
+from thalweg.newton.functions.chebyshev import make_grid, resized
+from thalweg.newton.functions.function import Function, Solution
+from thalweg.newton.functions.resolution import Assessment, FunctionResult, Kantorovich, lengths
+from thalweg.newton.functions.tracing import (
+    JacobianBlock,
+    Leaf,
+    Traced,
+    ancestors,
+    hessian,
+    require_number,
+)
+from thalweg.newton.functions.unknowns import Formulation
+from thalweg.newton.iteration import Point, Termination
 
 # On a new grid no mass starts below this share of the mean, so that each can grow.
 SEED = 1e-12
@@ -89,7 +97,7 @@ def minimize_density(
         last = level(series.shape[-1])
         value = last.value(last.masses(series, fisher.TINY))
     fields |= {"x": Density.from_series(formulation.breaks, series[0]), "kantorovich": None}
-    return DensityResult(fun=value, method=SEARCHES[method].name, **fields)
+    return DensityResult(fun=value, method=METHODS[method].name, **fields)
 
 
 class Masses:
@@ -98,14 +106,14 @@ class Masses:
     def __init__(self, formulation: Formulation, method: str, size: int) -> None:
         self.formulation, self.method = formulation, method
         self.grid, self.source = make_grid(formulation.breaks, size), cache(self._source)
-        self.limits = resolution.AIM, SEARCHES[method].max_iter
+        self.limits = resolution.AIM, METHODS[method].max_iter
 
-    def _source(self, order: int) -> Source:
+    def _source(self, order: int) -> JacobianBlock:
         grid = self.grid
         if order and grid.pieces > 1:
             raise ValueError("a J with derivatives of the density needs a domain without breaks")
         matrix = grid.basis(order) @ grid.transform if order else np.eye(len(grid.nodes))
-        return Source(matrix / grid.weights, slice(None), len(grid.nodes), {0: order})
+        return JacobianBlock(matrix / grid.weights, slice(None), len(grid.nodes), {0: order})
 
     def trace(self, masses: np.ndarray) -> Traced:
         self.formulation.nfev += 1
@@ -130,14 +138,14 @@ class Masses:
             p, gradient - p @ gradient, hessian(value, len(p))[0]
         )
 
-    def minimise(self, masses: np.ndarray, tol: float, max_iter: int) -> Outcome[Point]:
-        search = SEARCHES[self.method].kind(self.value, self._derivatives, tol)
+    def minimise(self, masses: np.ndarray, tol: float, max_iter: int) -> Termination[Point]:
+        search = METHODS[self.method].kind(self.value, self._derivatives, tol)
         return search.run(Point(masses, self.value(masses)), max_iter)
 
-    def solve(self, series: np.ndarray, tol: float, max_iter: int) -> Outcome[np.ndarray]:
+    def solve(self, series: np.ndarray, tol: float, max_iter: int) -> Termination[np.ndarray]:
         point, status, message, nit = self.minimise(self.masses(series), tol, max_iter)
         found = self.grid.coefficients(point.x / self.grid.weights)
-        return Outcome(found.reshape(series.shape), status, message, nit)
+        return Termination(found.reshape(series.shape), status, message, nit)
 
     def assess(self, series: np.ndarray, scale: float) -> Assessment:
         p = self.masses(series)
@@ -164,8 +172,8 @@ def _break_at_edges(formulation: Formulation) -> None:
         start = level.masses(formulation.start(SURVEY_SIZE))
         if any(n.orders[0] for n in ancestors([level.trace(start)])):
             return
-        outcome = level.minimise(start, *level.limits)
-        last, edges = edges, _edges(level.grid.nodes, outcome.point.x / level.grid.weights)
+        end = level.minimise(start, *level.limits)
+        last, edges = edges, _edges(level.grid.nodes, end.point.x / level.grid.weights)
         width = given[-1] - given[0]
         apart = [edge for edge in edges if np.abs(edge - np.array(given)).min() > SAME * width]
         formulation.breaks = tuple(sorted({*given, *map(float, apart)}))

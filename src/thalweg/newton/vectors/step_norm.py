@@ -8,7 +8,7 @@ from thalweg.newton.iteration import EPS, NOISE_LIMITED, ROUNDINGS
 SMALLEST_SHARE = 1e-4
 
 
-class Ruler:
+class StepNorm:
     """Measures each parameter's step against its size or its journey, whichever is less.
 
     Size alone would call a step of ten seconds negligible beside a date of 1.7e9 seconds.

@@ -7,10 +7,10 @@ from functools import cache, partial
 import numpy as np
 
 from thalweg.maths import stencils
-from thalweg.newton import sections
 from thalweg.newton.iteration import Point
-from thalweg.newton.objective import Objective
-from thalweg.newton.solvers import require_finite
+from thalweg.newton.laplace import sections
+from thalweg.newton.linear import require_finite
+from thalweg.newton.vectors.objective import SmoothObjective
 
 # In widths: the step of a one-sided difference, and the room without which a bound counts as met.
 FORWARD, AT_BOUND = 1e-4, 1e-3
@@ -22,14 +22,14 @@ MAX_RANGE = 1e15
 LEAST_BEND, MOST_BEND = 1e-3, 1e4
 
 
-class Terrain:
+class ScaledObjective:
     """`metric` is the latest estimate of the Hessian.
 
     `widths` holds each parameter's standard deviation with the others held still, and `roughness`
     any noise that has been found in the values.
     """
 
-    def __init__(self, objective: Objective, low: np.ndarray, high: np.ndarray) -> None:
+    def __init__(self, objective: SmoothObjective, low: np.ndarray, high: np.ndarray) -> None:
         self.objective, self.low, self.high = objective, low, high
         self.widths = stencils.first_steps(objective.x0, FIRST_WIDTH)
         self.metric, self.roughness = np.diag(self.widths**-2), 0.0

@@ -12,14 +12,14 @@ from scipy.sparse.linalg import LinearOperator
 from thalweg.base.result import Result, Status
 from thalweg.maths import stencils
 from thalweg.maths.step import newton_step
-from thalweg.newton import solvers
-from thalweg.newton.autodiff import Autodiff, differentiate
+from thalweg.newton import linear
 from thalweg.newton.calls import Callback, Calls, check_limits
-from thalweg.newton.differences import Products, SparseJacobian
-from thalweg.newton.iteration import NOISE_LIMITED, Breakdown, Move, Outcome, iterate
-from thalweg.newton.objective import MAX_DENSE
-from thalweg.newton.ruler import Ruler
-from thalweg.newton.solvers import Linear
+from thalweg.newton.iteration import NOISE_LIMITED, Breakdown, Move, Termination, iterate
+from thalweg.newton.linear import Linear
+from thalweg.newton.vectors.autodiff import Autodiff, differentiate
+from thalweg.newton.vectors.differences import Products, SparseJacobian
+from thalweg.newton.vectors.objective import MAX_DENSE
+from thalweg.newton.vectors.step_norm import StepNorm
 
 # A short step also comes of a steep Jacobian, as at a cusp: a root must cut the residual too.
 RESIDUAL_SHARE = 1e-3
@@ -91,12 +91,12 @@ def root(
             jac, jvp = (automatic.jac, None) if calls.size <= MAX_DENSE else (None, automatic.jvp)
     dense = preconditioner is None and (calls.size <= MAX_DENSE or _needs_own_steps(calls.x0))
     search = RootSearch(calls, _jacobian(calls, jac, jvp, sparsity, dense), preconditioner, tol)
-    outcome = search.run(max_iter)
+    end = search.run(max_iter)
     return Result(
-        x=outcome.point.x.reshape(calls.shape),
-        fun=outcome.point.residual.reshape(calls.shape),
+        x=end.point.x.reshape(calls.shape),
+        fun=end.point.residual.reshape(calls.shape),
         method=f"Newton, {search.solver}",
-        **calls.report(outcome),
+        **calls.report(end),
     )
 
 
@@ -166,48 +166,48 @@ class RootSearch:
         tol: float,
     ) -> None:
         self.calls, self.jacobian, self.preconditioner = calls, jacobian, preconditioner
-        self.tol, self.ruler = tol, Ruler(calls.x0, tol)
-        self.forcing = solvers.Forcing(PRODUCT_ERROR)
+        self.tol, self.step_norm = tol, StepNorm(calls.x0, tol)
+        self.forcing = linear.Forcing(PRODUCT_ERROR)
         self.solver, self.try_definite = "dense", True
         self.solve: Linear | None = None
         self.weights: Any = 1.0
         self.small_enough, self.unsolved = 0.0, 0
 
-    def run(self, max_iter: int) -> Outcome[Iterate]:
+    def run(self, max_iter: int) -> Termination[Iterate]:
         with np.errstate(all="ignore"):
             start = Iterate(self.calls.x0, self.calls.residual(self.calls.x0))
         if not np.isfinite(start.residual).all():
-            return Outcome(start, Status.FAILED, "the function is not finite at the start", 0)
-        outcome = self._judge(iterate(self.linearise, start, self.tol, max_iter), start)
-        if outcome.success or self.solver != "dense" or outcome.nit == max_iter:
-            return outcome
+            return Termination(start, Status.FAILED, "the function is not finite at the start", 0)
+        end = self._judge(iterate(self.linearise, start, self.tol, max_iter), start)
+        if end.success or self.solver != "dense" or end.nit == max_iter:
+            return end
         # Newton's path ends where the Jacobian is singular. Least squares can go round.
-        self.ruler, self.solver = Ruler(start.x, self.tol), "dense, after least squares"
-        second = iterate(self.least_squares, start, self.tol, max_iter, outcome.nit)
+        self.step_norm, self.solver = StepNorm(start.x, self.tol), "dense, after least squares"
+        second = iterate(self.least_squares, start, self.tol, max_iter, end.nit)
         return self._judge(second, start)
 
-    def _judge(self, outcome: Outcome[Iterate], start: Iterate) -> Outcome[Iterate]:
-        x, residual, _ = outcome.point
+    def _judge(self, end: Termination[Iterate], start: Iterate) -> Termination[Iterate]:
+        x, residual, _ = end.point
         left = np.abs(residual).max()
         began_there = np.abs(x - start.x).max() <= NOISE_LIMITED * np.abs(x).max()
         fell = left <= max(RESIDUAL_SHARE, self.tol) * np.abs(start.residual).max()
-        stalled = outcome.status is Status.STALLED and "finite" not in outcome.message
-        if stalled or (outcome.success and not (fell or began_there)):
-            return outcome._replace(status=Status.STALLED, message=NO_ROOT.format(left))
-        return outcome
+        stalled = end.status is Status.STALLED and "finite" not in end.message
+        if stalled or (end.success and not (fell or began_there)):
+            return end._replace(status=Status.STALLED, message=NO_ROOT.format(left))
+        return end
 
     def linearise(self, point: Iterate) -> Move[Iterate]:
         x, residual, step = point
         if not residual.any():
             return _stay(point)
         # The last factorisation will do for a final, negligible step.
-        if step is None or self.ruler.measure(x, step, self.weights)[0] > self.tol:
+        if step is None or self.step_norm.measure(x, step, self.weights)[0] > self.tol:
             jacobian = self.jacobian(x, residual)
             if self.preconditioner is not None or isinstance(jacobian, LinearOperator):
                 return self._krylov_move(point, jacobian.dot)
             step = self._direct_step(point, jacobian)
         assert self.solve is not None
-        length = self.ruler.measure(x, step, self.weights)
+        length = self.step_norm.measure(x, step, self.weights)
         return natural_move(self.calls.residual, self.solve, x, step, self.weights, length)
 
     def _direct_step(self, point: Iterate, jacobian: Any) -> np.ndarray:
@@ -215,11 +215,11 @@ class RootSearch:
         self.weights, rtol = abs(jacobian).sum(axis=0), self.forcing(point.residual)
         if self.solver == "sparse" and len(point.x) > MAX_DENSE and self.solve is not None:
             assert point.correction is not None
-            solvers.require_finite(jacobian, "Jacobian")
-            step = solvers.with_old_factors(jacobian, self.solve, point.correction, rtol)
+            linear.require_finite(jacobian, "Jacobian")
+            step = linear.with_old_factors(jacobian, self.solve, point.correction, rtol)
             if step is not None:
                 return step
-        self.solve = solvers.factorise(jacobian)
+        self.solve = linear.factorise(jacobian)
         return -self.solve(point.residual)
 
     def _krylov_move(self, point: Iterate, product: Linear) -> Move[Iterate]:
@@ -238,22 +238,22 @@ class RootSearch:
             self.small_enough = FORESIGHT * move.merit * self.tol / move.size
         return move
 
-    def _krylov_solve(self, product: Linear, b: np.ndarray) -> solvers.KrylovSolution:
+    def _krylov_solve(self, product: Linear, b: np.ndarray) -> linear.KrylovSolution:
         """Conjugate gradients while the Jacobian seems symmetric and definite, else LGMRES."""
         rtol = self.forcing(b)
         if self.try_definite and (sign := _sign_if_symmetric(product, len(b))):
             self.solver, M = "conjugate gradients", self.preconditioner
             signed = product if sign > 0 else lambda v: -product(v)
-            solution = solvers.conjugate_gradients(signed, sign * b, rtol, M)
+            solution = linear.conjugate_gradients(signed, sign * b, rtol, M)
             if solution.solved:
                 return solution
         self.solver, self.try_definite = "LGMRES", False
-        return solvers.minimal_residual(product, b, rtol, self.preconditioner)
+        return linear.minimal_residual(product, b, rtol, self.preconditioner)
 
     def least_squares(self, point: Iterate) -> Move[Iterate]:
         """A move along Levenberg and Marquardt's curve, which bends towards steepest descent."""
         jacobian = self.jacobian(point.x, point.residual)
-        solvers.require_finite(jacobian, "Jacobian")
+        linear.require_finite(jacobian, "Jacobian")
         self.weights = np.linalg.norm(jacobian, axis=0)
         self.weights[self.weights == 0] = self.weights.max() or 1.0
         scaled = jacobian / self.weights
@@ -276,7 +276,7 @@ class RootSearch:
             return Iterate(trial, residual), norm(residual)
 
         merit = norm(point.residual)
-        size, blurred = self.ruler.measure(point.x, step, self.weights)
+        size, blurred = self.step_norm.measure(point.x, step, self.weights)
         return Move(attempt, merit, -merit, size, 0.0, blurred, longest=1, may_end=may_end)
 
 

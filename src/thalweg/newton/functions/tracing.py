@@ -1,8 +1,8 @@
 """Fréchet derivatives, by recording what the user's formula does to its unknowns.
 
 A formula is a graph of pointwise functions and linear maps. Its Jacobian is a sum of a few
-matrices, the `Source`s, each with its rows scaled by a vector, so that pointwise work stays on
-vectors. Nothing is differentiated until it is asked for.
+matrices, the `JacobianBlock`s, each with its rows scaled by a vector, so that pointwise work stays
+on vectors. Nothing is differentiated until it is asked for.
 """
 
 from collections import defaultdict
@@ -15,13 +15,13 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from thalweg.newton.partials import COMPARISONS, PARTIALS, STRAIGHT
+from thalweg.newton.functions.partials import COMPARISONS, PARTIALS, STRAIGHT
 
 _serials = count()
 
 
 @dataclass(eq=False)
-class Source:
+class JacobianBlock:
     """The Jacobian of an unknown or of a linear map, and its order of derivative in each unknown.
 
     `matrix` holds the `columns` that are not zero, out of `width`.
@@ -34,7 +34,7 @@ class Source:
 
 
 class Leaf(NamedTuple):
-    """An unknown, or a derivative of one. `source` makes the Source for an order of derivative."""
+    """An unknown, or a derivative of one. `source` makes the block for each order."""
 
     source: Callable[[int], Any]
     order: int = 0
@@ -109,7 +109,7 @@ class Traced(NDArrayOperatorsMixin):
 
     @cached_property
     def terms(self) -> dict[Any, Any]:
-        """The Jacobian, as the factor by which each Source's rows are scaled."""
+        """The Jacobian, as the factor by which each JacobianBlock's rows are scaled."""
         origin, terms = self.origin, dict[Any, Any]()
         if isinstance(origin, Leaf):
             return {origin.source(origin.order): 1.0}
@@ -192,7 +192,7 @@ def evaluate(function: Any, arguments: tuple) -> tuple[Any, Origin]:
     return values, Pointwise(function, arguments)
 
 
-def _mapped_source(mapped: Mapped) -> Source:
+def _mapped_source(mapped: Mapped) -> JacobianBlock:
     parent, inner = mapped.parent, next(iter(mapped.parent.terms))
     first, *rest = mapped.matrices()
     for matrix in rest:
@@ -200,8 +200,8 @@ def _mapped_source(mapped: Mapped) -> Source:
     shift = mapped.order
     orders = {i: 0 if shift is None else order + shift for i, order in parent.orders.items()}
     if isinstance(parent.origin, Leaf):
-        return Source(first @ inner.matrix, inner.columns, inner.width, orders)
-    return Source(first @ parent.jacobian(inner.width), slice(None), inner.width, orders)
+        return JacobianBlock(first @ inner.matrix, inner.columns, inner.width, orders)
+    return JacobianBlock(first @ parent.jacobian(inner.width), slice(None), inner.width, orders)
 
 
 def ancestors(results: Iterable[Traced]) -> list[Traced]:
@@ -224,7 +224,7 @@ def hessian(result: Traced, width: int) -> tuple[np.ndarray, float]:
     derivative times the derivative of `result` in it, which a backward pass finds.
     """
     influences: dict[int, Any] = defaultdict(float, {result.serial: 1.0})
-    pairs: dict[tuple[Source, Source], Any] = defaultdict(float)
+    pairs: dict[tuple[JacobianBlock, JacobianBlock], Any] = defaultdict(float)
     magnitude = 0.0
     for node in ancestors([result]):
         influence = influences.pop(node.serial)
@@ -261,7 +261,7 @@ def _second_partials(node: Traced) -> Iterable[tuple[Traced, Traced, Any]]:
                 yield argument, arguments[i], np.broadcast_to(bend, np.shape(node.values))
 
 
-def _assemble(pairs: dict[tuple[Source, Source], Any], width: int) -> np.ndarray:
+def _assemble(pairs: dict[tuple[JacobianBlock, JacobianBlock], Any], width: int) -> np.ndarray:
     total = np.zeros((width, width))
     for (left, right), weight in pairs.items():
         weighted = np.reshape(weight, (-1, 1)) * right.matrix

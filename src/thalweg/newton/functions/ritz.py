@@ -10,20 +10,21 @@ import numpy as np
 
 from thalweg.base.linalg import cholesky, try_cholesky
 from thalweg.base.result import Status
-from thalweg.newton import resolution, solvers
-from thalweg.newton.chebyshev import make_grid, resized
-from thalweg.newton.descent import Chart, MinimumSearch
-from thalweg.newton.downhill import Descent, dense_descent
-from thalweg.newton.iteration import EPS, NOISE_LIMITED, ROUNDINGS, Breakdown, Outcome, Point
-from thalweg.newton.resolution import Assessment, lengths, scales
-from thalweg.newton.tracing import hessian
-from thalweg.newton.unknowns import (
+from thalweg.newton import linear
+from thalweg.newton.directions import Direction, dense_direction
+from thalweg.newton.functions import resolution
+from thalweg.newton.functions.chebyshev import make_grid, resized
+from thalweg.newton.functions.resolution import Assessment, lengths, scales
+from thalweg.newton.functions.tracing import hessian
+from thalweg.newton.functions.unknowns import (
     Formulation,
     Unknowns,
     constraint_rows,
     constraint_values,
     split_space,
 )
+from thalweg.newton.iteration import EPS, NOISE_LIMITED, ROUNDINGS, Breakdown, Point, Termination
+from thalweg.newton.minimisation import Chart, MinimumSearch
 
 # Conditions are met when a correction is this share of the function, in so many tries or never.
 MET, MAX_CORRECTIONS = 1e-13, 30
@@ -87,7 +88,7 @@ class Ritz(MinimumSearch):
         gradient, rows = self._derivatives(point.x)
         inverse, tangents = split_space(rows, self.size, tangents=True)
         matrix = self._lagrangian_hessian(point.x, gradient @ inverse)
-        descent = dense_descent(gradient @ tangents, tangents.T @ matrix @ tangents)
+        newton = dense_direction(gradient @ tangents, tangents.T @ matrix @ tangents)
         self.tangents = tangents
 
         def reach(step: np.ndarray) -> Point:
@@ -96,33 +97,33 @@ class Ritz(MinimumSearch):
             except Breakdown:
                 return Point(point.x, math.nan)
 
-        return Chart(descent, float(gradient @ tangents @ descent.step), reach)
+        return Chart(newton, float(gradient @ tangents @ newton.step), reach)
 
-    def measure(self, point: Point, descent: Descent) -> tuple[float, bool]:
-        step = (self.tangents @ descent.step).reshape(self.unknowns.shape)
+    def measure(self, point: Point, newton: Direction) -> tuple[float, bool]:
+        step = (self.tangents @ newton.step).reshape(self.unknowns.shape)
         scale = scales(np.abs(point.x).reshape(step.shape) + np.abs(step), self.tol, self.least)
         size = float((lengths(step) / scale).max())
         return size, size <= NOISE_LIMITED
 
-    def extent(self, point: Point, descent: Descent) -> float:
+    def extent(self, point: Point, newton: Direction) -> float:
         return math.sqrt(self.magnitude)
 
     def rounding(self, value: float) -> float:
         return ROUNDINGS * EPS * max(abs(value), self.magnitude)
 
-    def solve(self, series: np.ndarray, tol: float, max_iter: int) -> Outcome[np.ndarray]:
+    def solve(self, series: np.ndarray, tol: float, max_iter: int) -> Termination[np.ndarray]:
         self.tol, self.least = tol, float(lengths(series).max())
         try:
             start = self._feasible(series.ravel())
         except Breakdown as reason:
-            return Outcome(series, Status.FAILED, str(reason), 0)
+            return Termination(series, Status.FAILED, str(reason), 0)
         if not math.isfinite(start.value):
             message = "found no function near u0 that meets the conditions and has a finite J"
-            return Outcome(series, Status.FAILED, message, 0)
+            return Termination(series, Status.FAILED, message, 0)
         point, status, message, nit = self.run(start, max_iter)
-        return Outcome(point.x.reshape(series.shape), status, message, nit)
+        return Termination(point.x.reshape(series.shape), status, message, nit)
 
-    def invert(self, x: np.ndarray) -> tuple[solvers.Linear, np.ndarray, np.ndarray]:
+    def invert(self, x: np.ndarray) -> tuple[linear.Linear, np.ndarray, np.ndarray]:
         """J″⁻¹ within the conditions, their right inverse, and their Lagrange multipliers."""
         gradient, rows = self._derivatives(x)
         inverse, tangents = split_space(rows, self.size, tangents=True)

@@ -4,14 +4,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from thalweg.base.result import Result
-from thalweg.newton import solvers
-from thalweg.newton.autodiff import Autodiff
+from thalweg.newton import linear
 from thalweg.newton.calls import Callback, check_limits
-from thalweg.newton.descent import Chart, MinimumSearch
-from thalweg.newton.downhill import Descent, dense_descent, large_descent
+from thalweg.newton.directions import Direction, dense_direction, large_direction
 from thalweg.newton.iteration import ROUNDINGS, Point
-from thalweg.newton.objective import Objective
-from thalweg.newton.ruler import Ruler
+from thalweg.newton.minimisation import Chart, MinimumSearch
+from thalweg.newton.vectors.autodiff import Autodiff
+from thalweg.newton.vectors.objective import SmoothObjective
+from thalweg.newton.vectors.step_norm import StepNorm
 
 # Steps solved to this relative residual gain six digits each, which is as good as quadratic.
 TIGHTEST_SOLVE = 1e-6
@@ -29,7 +29,7 @@ def minimize(
     *,
     args: tuple = (),
     autodiff: Autodiff | None = None,
-    preconditioner: solvers.Linear | None = None,
+    preconditioner: linear.Linear | None = None,
     tol: float = 1e-8,
     max_iter: int = 1000,
 ) -> Result:
@@ -55,36 +55,36 @@ def minimize(
         The iteration ends after a step that changes no parameter by more than this share.
     """
     check_limits(tol, max_iter)
-    objective = Objective(f, x0, args, autodiff, jac, hess, hessp)
+    objective = SmoothObjective(f, x0, args, autodiff, jac, hess, hessp)
     search = VectorSearch(objective, tol, preconditioner)
-    outcome = search.run(objective.start(), max_iter)
+    end = search.run(objective.start(), max_iter)
     return Result(
-        x=outcome.point.x.reshape(objective.shape),
-        fun=outcome.point.value,
+        x=end.point.x.reshape(objective.shape),
+        fun=end.point.value,
         method=f"Newton, {search.solver}, {objective.source} Hessian",
-        **objective.report(outcome),
+        **objective.report(end),
     )
 
 
 class VectorSearch(MinimumSearch):
     def __init__(
-        self, objective: Objective, tol: float, preconditioner: solvers.Linear | None
+        self, objective: SmoothObjective, tol: float, preconditioner: linear.Linear | None
     ) -> None:
         super().__init__(tol)
         self.objective, self.preconditioner, self.solver = objective, preconditioner, "dense"
-        self.ruler, self.forcing = Ruler(objective.x0, tol), solvers.Forcing(TIGHTEST_SOLVE)
+        self.step_norm, self.forcing = StepNorm(objective.x0, tol), linear.Forcing(TIGHTEST_SOLVE)
 
     def chart(self, point: Point) -> Chart:
         gradient, hessian = self.objective.derivatives(*point)
         if isinstance(hessian, np.ndarray):
-            descent = dense_descent(gradient, hessian)
+            newton = dense_direction(gradient, hessian)
         else:
             self.solver = "sparse" if hasattr(hessian, "diagonal") else "matrix-free"
-            descent = large_descent(gradient, hessian, self.forcing(gradient), self.preconditioner)
-        slope = float(gradient @ descent.step)
-        if not self.objective.jac and self._could_be_noise(point, descent.step, slope):
-            descent = descent._replace(solved=False)
-        return Chart(descent, slope, lambda step: self.objective.point(point.x + step))
+            newton = large_direction(gradient, hessian, self.forcing(gradient), self.preconditioner)
+        slope = float(gradient @ newton.step)
+        if not self.objective.jac and self._could_be_noise(point, newton.step, slope):
+            newton = newton._replace(solved=False)
+        return Chart(newton, slope, lambda step: self.objective.point(point.x + step))
 
     def _could_be_noise(self, point: Point, step: np.ndarray, slope: float) -> bool:
         """Differences of noise give a short step too, but one that promises a large fall."""
@@ -92,11 +92,11 @@ class VectorSearch(MinimumSearch):
         large = -slope > max(SLIGHT_FALL * size, self.rounding(size))
         return large and bool((np.abs(step) > SLIGHT_STEP * self.objective.steps).any())
 
-    def measure(self, point: Point, descent: Descent) -> tuple[float, bool]:
-        return self.ruler.measure(point.x, descent.step, descent.weights)
+    def measure(self, point: Point, newton: Direction) -> tuple[float, bool]:
+        return self.step_norm.measure(point.x, newton.step, newton.weights)
 
-    def extent(self, point: Point, descent: Descent) -> float:
-        return self.ruler.extent(point.x, descent.weights)
+    def extent(self, point: Point, newton: Direction) -> float:
+        return self.step_norm.extent(point.x, newton.weights)
 
     def rounding(self, value: float) -> float:
         return ROUNDINGS * self.objective.precision * abs(value)

@@ -7,9 +7,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from thalweg.newton.chebyshev import Grid, make_grid, resized, tail
-from thalweg.newton.partials import COMPARISONS
-from thalweg.newton.tracing import Leaf, Mapped, Origin, Traced, evaluate, varies
+from thalweg.newton.functions.chebyshev import Grid, make_grid, resized, tail
+from thalweg.newton.functions.partials import COMPARISONS
+from thalweg.newton.functions.tracing import Leaf, Mapped, Origin, Traced, evaluate, varies
 
 Kernel = Callable[[np.ndarray, np.ndarray], Any]
 

@@ -1,0 +1,1 @@
+"""Minima over probability vectors and densities."""

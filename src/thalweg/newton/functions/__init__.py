@@ -1,0 +1,1 @@
+"""Equations and functionals whose unknown is a function on an interval."""

@@ -1,0 +1,1 @@
+"""Minima and roots over real vectors, and the derivatives that they need."""
