@@ -135,10 +135,10 @@ def run(file: Path | None, quiet: bool, as_json: bool, **flags: Any) -> None:
     +- 0.05'. For any other output, give --pattern. Options override the FILE. Run the same command
     again to resume.
     """
-    from thalweg.cli.plan import read_plan
-    from thalweg.cli.tuning import tune
+    from thalweg.cli.config import read_config
+    from thalweg.cli.programs.run import tune
 
-    sys.exit(tune(read_plan(file, flags), quiet, as_json))
+    sys.exit(tune(read_config(file, flags), quiet, as_json))
 
 
 @main.command(no_args_is_help=True)
@@ -166,12 +166,12 @@ def suggest(space: Path, sheet: Path | None, count: int, append: bool, **flags: 
       mesh = { levels = [40, 60, 100, 200] }
       solvent = { choices = ["water", "ethanol"] }
     """
-    from thalweg.cli.campaign import suggest_next
-    from thalweg.cli.plan import read_plan
+    from thalweg.cli.config import read_config
+    from thalweg.cli.sheets.suggest import suggest_next
 
     if append and sheet is None:
         raise click.UsageError("--append needs a SHEET")
-    suggest_next(read_plan(space, flags), sheet, count, append)
+    suggest_next(read_config(space, flags), sheet, count, append)
 
 
 @main.command(no_args_is_help=True)
@@ -185,7 +185,7 @@ def show(source: Path, sheet: Path | None, as_json: bool, worksheet: str | None)
     SOURCE is a study, which may be running, or the TOML file of a run. For a spreadsheet, give the
     TOML file and the SHEET.
     """
-    from thalweg.cli.answers import print_result
+    from thalweg.cli.output import print_result
     from thalweg.cli.sources import open_source
 
     print_result(open_source(source, sheet, worksheet).result(), as_json)

@@ -1,4 +1,4 @@
-"""Linear constraints written as text, such as "water + 2*ethanol <= 100"."""
+"""Constraint constraints written as text, such as "water + 2*ethanol <= 100"."""
 
 import ast
 import re
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import LinearConstraint, NonlinearConstraint
 
-from thalweg.cli.parameters import Declared
+from thalweg.cli.parameters import ParameterSpec
 from thalweg.cli.text import is_number, unknown
 
 ROUNDING = 1e-12  # of the size of the terms
@@ -18,7 +18,7 @@ FORM = "write sums of numbers times parameters, compared by <=, >= or ="
 
 
 @dataclass(frozen=True)
-class Limit:
+class Constraint:
     """Σ weights·x ≤ bound, or = bound."""
 
     weights: dict[str, float]
@@ -34,7 +34,7 @@ class Limit:
         return (abs(excess) if self.equal else excess) <= ROUNDING * size
 
     def for_scipy(
-        self, parameters: Mapping[str, Declared], values: Callable[[Any], Any] | None
+        self, parameters: Mapping[str, ParameterSpec], values: Callable[[Any], Any] | None
     ) -> LinearConstraint | NonlinearConstraint:
         """`values` turns the search's point into numbers, where it does not see levels as such."""
         low = self.bound if self.equal else -np.inf
@@ -43,20 +43,20 @@ class Limit:
         return LinearConstraint([[self.weights.get(n, 0.0) for n in parameters]], low, self.bound)
 
 
-def read_limits(text: Any, parameters: Mapping[str, Declared]) -> list[Limit]:
+def read_constraints(text: Any, parameters: Mapping[str, ParameterSpec]) -> list[Constraint]:
     try:
-        limits = _parse(str(text), list(parameters))
-        for name in (name for limit in limits for name in limit.weights):
+        constraints = _parse(str(text), list(parameters))
+        for name in (name for constraint in constraints for name in constraint.weights):
             if parameters[name].options:
                 raise ValueError(f"{name!r} is a choice; give numeric ones as levels")
     except SyntaxError:
         raise ValueError(f"constraint {text!r}: {FORM}, and check the names") from None
     except ValueError as error:
         raise ValueError(f"constraint {text!r}: {error}") from None
-    return limits
+    return constraints
 
 
-def _parse(text: str, names: list[str]) -> list[Limit]:
+def _parse(text: str, names: list[str]) -> list[Constraint]:
     # Names may hold spaces or be keywords, so Python's parser gets their numbers instead.
     longest_first = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
     code = re.sub(rf"(?<![\w.])({longest_first})(?!\w)", lambda m: f"_{names.index(m[0])}", text)
@@ -64,7 +64,7 @@ def _parse(text: str, names: list[str]) -> list[Limit]:
     tree = ast.parse(re.sub(r"(?<![<>=!])=(?!=)", "==", code).strip(), mode="eval").body
     if not isinstance(tree, ast.Compare):
         raise ValueError(FORM)
-    sides, limits = [_linear(side, names) for side in (tree.left, *tree.comparators)], []
+    sides, constraints = [_linear(side, names) for side in (tree.left, *tree.comparators)], []
     for (left, right), relation in zip(pairwise(sides), tree.ops, strict=True):
         if not isinstance(relation, ast.LtE | ast.GtE | ast.Eq):
             raise ValueError(FORM)
@@ -72,8 +72,8 @@ def _parse(text: str, names: list[str]) -> list[Limit]:
         if not any(row):
             raise ValueError("it involves no parameter")
         weights = {name: weight for name, weight in zip(names, row, strict=True) if weight}
-        limits.append(Limit(weights, -constant, isinstance(relation, ast.Eq)))
-    return limits
+        constraints.append(Constraint(weights, -constant, isinstance(relation, ast.Eq)))
+    return constraints
 
 
 def _linear(node: ast.expr, names: list[str]) -> np.ndarray:

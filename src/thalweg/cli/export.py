@@ -7,8 +7,8 @@ from typing import Any
 import click
 
 from thalweg import History
-from thalweg.cli.answers import as_data
-from thalweg.cli.tables import candidate_tables, csv_text, replacing, write_table
+from thalweg.cli.output import as_data
+from thalweg.cli.tables.files import candidate_tables, csv_text, replacing, write_table
 
 FORMATS = (".csv", ".tsv", ".xlsx", ".json")
 

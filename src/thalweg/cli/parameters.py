@@ -16,7 +16,7 @@ TYPES = {"int": True, "integer": True, "float": False, "real": False}
 
 
 @dataclass(frozen=True)
-class Declared:
+class ParameterSpec:
     """A parameter. Unevenly spaced `levels` have a `Choice` for their `kind`."""
 
     kind: Real | Integer | Choice
@@ -43,14 +43,14 @@ class Declared:
         return i + (value - levels[i]) / (levels[i + 1] - levels[i])
 
 
-def declare(name: str, entry: Any) -> Declared:
+def declare(name: str, entry: Any) -> ParameterSpec:
     try:
         return _from_table(entry)
     except ValueError as error:
         raise ValueError(f"parameter {name!r}: {error}") from None
 
 
-def _from_table(entry: Any) -> Declared:
+def _from_table(entry: Any) -> ParameterSpec:
     if not isinstance(entry, dict):
         raise ValueError(
             f"write {{ low = 0, high = 1 }}, {{ levels = [...] }} or {{ choices = [...] }}, not"
@@ -68,7 +68,7 @@ def _from_table(entry: Any) -> Declared:
             if extra := entry.keys() - {key, "start"}:
                 raise ValueError(f"{key} cannot be combined with {min(extra)}")
             return _listed(key, entry[key], entry.get("start"))
-    return Declared(_range(entry), entry.get("start"), entry.get("scale"))
+    return ParameterSpec(_range(entry), entry.get("start"), entry.get("scale"))
 
 
 def _range(entry: dict[str, Any]) -> Real | Integer:
@@ -85,7 +85,7 @@ def _range(entry: dict[str, Any]) -> Real | Integer:
     return Integer(low, high, log=log, step=entry.get("step", 1))
 
 
-def _listed(key: str, values: Any, start: Any) -> Declared:
+def _listed(key: str, values: Any, start: Any) -> ParameterSpec:
     if not isinstance(values, list) or not values:
         raise ValueError(f"{key} must be a list with something in it, not {values!r}")
     for i, value in enumerate(values):
@@ -98,15 +98,15 @@ def _listed(key: str, values: Any, start: Any) -> Declared:
     if start is not None and start not in values:
         raise ValueError(f"its start, {start!r}, is not among its {key}")
     if key == "choices":
-        return Declared(Choice(values), start)
+        return ParameterSpec(Choice(values), start)
     levels = sorted(values)
     gaps = {Decimal(str(above)) - Decimal(str(below)) for below, above in pairwise(levels)}
     if len(gaps) > 1:
-        return Declared(Choice(levels), start, levels=tuple(levels))
+        return ParameterSpec(Choice(levels), start, levels=tuple(levels))
     step = gaps.pop() if gaps else 1
     if all(isinstance(level, int) for level in levels):
-        return Declared(Integer(levels[0], levels[-1], step=int(step)), start)
-    return Declared(Real(levels[0], levels[-1], step=float(step)), start)
+        return ParameterSpec(Integer(levels[0], levels[-1], step=int(step)), start)
+    return ParameterSpec(Real(levels[0], levels[-1], step=float(step)), start)
 
 
 def from_flag(flag: str) -> tuple[str, dict[str, Any]]:

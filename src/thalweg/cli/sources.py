@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 import thalweg
-from thalweg.cli.campaign import modelled, print_notes
-from thalweg.cli.plan import is_toml, read_plan
-from thalweg.cli.sheets import read_sheet
+from thalweg.cli.config import is_toml, read_config
+from thalweg.cli.sheets.reader import read_sheet
+from thalweg.cli.sheets.suggest import modelled, print_notes
 
 SHEETS = (".csv", ".tsv", ".xlsx", ".xlsm")
 
@@ -27,14 +27,16 @@ def open_source(path: Path, sheet: Path | None = None, worksheet: str | None = N
         raise ValueError(f"a spreadsheet comes after its TOML file, as in: space.toml {path}")
     if sheet is None and not is_toml(path):
         return Source(path)
-    plan = read_plan(path, {"worksheet": worksheet})
+    config = read_config(path, {"worksheet": worksheet})
     if sheet is not None:
-        experiments = read_sheet(sheet, plan)
-        print_notes(plan, experiments)
-        optimizer = modelled(plan, experiments)
+        experiments = read_sheet(sheet, config)
+        print_notes(config, experiments)
+        optimizer = modelled(config, experiments)
         if not any(trial.state is thalweg.TrialState.COMPLETE for trial in optimizer.history):
-            raise ValueError(f"{sheet} has no measured {plan.objective!r} yet, and so no answer")
-        return Source(optimizer, plan.objective)
-    if plan.study is None or not plan.study.exists():
-        raise ValueError(f"there is no study {plan.study}: run {path} first, or add a spreadsheet")
-    return Source(plan.study, plan.objective)
+            raise ValueError(f"{sheet} has no measured {config.objective!r} yet, and so no answer")
+        return Source(optimizer, config.objective)
+    if config.study is None or not config.study.exists():
+        raise ValueError(
+            f"there is no study {config.study}: run {path} first, or add a spreadsheet"
+        )
+    return Source(config.study, config.objective)

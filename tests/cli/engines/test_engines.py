@@ -6,7 +6,7 @@ import pytest
 
 import thalweg
 from thalweg import Integer, Real
-from thalweg.cli.engines import read_engine
+from thalweg.cli.engines.spsa_input import read_engine
 
 MATCH = "./match.sh {seed} -engine option.{plus} -engine option.{minus}"
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from thalweg.cli.engines.match_scores import MatchScore
 from thalweg.cli.text import MAX_QUOTED
 
 NUMBER = r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:[ed][+-]?\d+)?|nan|inf(?:inity)?)"
@@ -14,12 +15,6 @@ WITH_ERROR = re.compile(rf"({NUMBER})(?:(?:\s*(?:±|\+/?-)\s*|\s+)({NUMBER}))?",
 COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|\ufeff")
 # What shows that a pattern has caught only a part of a number:
 BEFORE, AFTER = re.compile(r"(\d\.?|(^|[\s=:(])-|\d[eE][+-]?)$"), re.compile(r"(\.|[eEdD][+-]?)?\d")
-# The running scores of cutechess-cli and c-chess-cli, and of fastchess.
-TALLIES = (
-    re.compile(r"Score of .* vs .*: (\d+) - (\d+) - \d+"),
-    re.compile(r"Games: \d+, Wins: (\d+), Losses: (\d+), Draws: \d+"),
-)
-MINUS_FIRST = re.compile(r"(Score|Results) of minus vs plus\b")
 
 
 class Unreadable(Exception):
@@ -53,15 +48,14 @@ class Scorer:
 
     def read(self, lines: Iterable[str]) -> Score:
         stated: list[str | re.Match[str]] = []  # the first and the last
-        count, last, differ, tally, sign = 0, "", False, None, 1
+        count, last, differ, match = 0, "", False, MatchScore()
         for line in filter(None, (COLOUR.sub("", line).strip() for line in lines)):
             count, last = count + 1, line
             for found in self._statements(line):
                 differ = differ or (bool(stated) and _words(found) != _words(stated[0]))
                 stated[1:] = [found]
             if self.paired and self.pattern is None:
-                tally = next(filter(None, (form.match(line) for form in TALLIES)), tally)
-                sign = -1 if MINUS_FIRST.match(line) else sign
+                match.update(line)
         if stated:
             ends = [stated[0], stated[-1]]
             if differ and self.take is None:
@@ -70,8 +64,8 @@ class Scorer:
                     f"it gave several results, from {first} to {final}; --take last chooses"
                 )
             return _score(ends[self.take != "first"])
-        if tally is not None:
-            return Score(sign * (float(tally[1]) - float(tally[2])))
+        if match.margin is not None:
+            return Score(match.margin)
         if self.pattern is None and count == 1 and ALONE.fullmatch(last):
             return Score(_number(last))
         raise Unreadable(self._nothing_found(last))

@@ -10,8 +10,8 @@ import numpy as np
 import openpyxl
 import pytest
 
-from thalweg.cli.plan import read_plan
-from thalweg.cli.sheets import read_sheet
+from thalweg.cli.config import read_config
+from thalweg.cli.sheets.reader import read_sheet
 
 SPACE = """objective = "yield"
 goal = "maximize"
@@ -30,7 +30,7 @@ def space(scratch):
 
 
 def experiments(name="r.csv"):
-    sheet = read_sheet(Path(name), read_plan(Path("space.toml"), {}))
+    sheet = read_sheet(Path(name), read_config(Path("space.toml"), {}))
     return [(*e.x.values(), e.result and str(e.result.value)) for e in sheet.experiments]
 
 

@@ -14,25 +14,25 @@ import click
 import thalweg
 from thalweg import Result, Status
 from thalweg.base.errors import Terminated
-from thalweg.cli.answers import print_result
-from thalweg.cli.display import open_display
+from thalweg.cli.config import Config
 from thalweg.cli.exits import Exit
-from thalweg.cli.plan import Plan
-from thalweg.cli.processes import make_room
-from thalweg.cli.program import Program, ProgramFailed
+from thalweg.cli.output import print_result
+from thalweg.cli.programs.processes import make_room
+from thalweg.cli.programs.program import Program, ProgramFailed
+from thalweg.cli.programs.progress import open_display
 
 
-def tune(plan: Plan, quiet: bool, as_json: bool) -> Exit:
-    study = plan.study or Path(time.strftime(f"thalweg-%Y%m%d-%H%M%S-{secrets.token_hex(2)}.db"))
-    program = Program(plan, study.with_name(study.name + ".trials"))
-    search = plan.keywords()
-    search.update(method=plan.method or "auto", budget=plan.budget)
+def tune(config: Config, quiet: bool, as_json: bool) -> Exit:
+    study = config.study or Path(time.strftime(f"thalweg-%Y%m%d-%H%M%S-{secrets.token_hex(2)}.db"))
+    program = Program(config, study.with_name(study.name + ".trials"))
+    search = config.keywords()
+    search.update(method=config.method or "auto", budget=config.budget)
     space = thalweg.Optimizer(**search).space
     program.rehearse(space.present(space.start))
     if not quiet:
         click.echo(f"{'Resuming' if study.exists() else 'Saving to'} {study}.", err=True)
     try:
-        result = _search(plan, program, search | {"study": study}, quiet)
+        result = _search(config, program, search | {"study": study}, quiet)
         code = Exit.INTERRUPTED if result.status is Status.INTERRUPTED else Exit.OK
     except ProgramFailed as failure:
         click.echo(f"Error: no trial succeeded. The first failed because {failure}", err=True)
@@ -49,19 +49,19 @@ def tune(plan: Plan, quiet: bool, as_json: bool) -> Exit:
     if not quiet and any(trial.error for trial in result.history):
         click.echo(f"The output of failed trials is in {program.trials}.", err=True)
     if not quiet and result.status in (Status.INTERRUPTED, Status.TIME_SPENT):
-        how = "the same command" + f" with --study {study}" * (plan.study is None)
+        how = "the same command" + f" with --study {study}" * (config.study is None)
         click.echo(f"To resume, run {how}.", err=True)
     return code
 
 
-def _search(plan: Plan, program: Program, search: dict[str, Any], quiet: bool) -> Result:
-    with _workers(plan, program) as threads, closing(open_display(quiet)) as display:
+def _search(config: Config, program: Program, search: dict[str, Any], quiet: bool) -> Result:
+    with _workers(config, program) as threads, closing(open_display(quiet)) as display:
         return thalweg.minimize(
             program,
             **search,
-            target=plan.target,
-            max_time=plan.max_time,
-            rng=plan.seed,
+            target=config.target,
+            max_time=config.max_time,
+            rng=config.seed,
             workers=threads,
             paired=program.paired,
             pass_seed=program.seeded,
@@ -72,11 +72,11 @@ def _search(plan: Plan, program: Program, search: dict[str, Any], quiet: bool) -
 
 
 @contextmanager
-def _workers(plan: Plan, program: Program) -> Iterator[ThreadPoolExecutor]:
+def _workers(config: Config, program: Program) -> Iterator[ThreadPoolExecutor]:
     """A thread waits for each program. On the way out, a further Ctrl-C ends their grace."""
     import loky
 
-    count = loky.cpu_count() if plan.workers < 0 else plan.workers
+    count = loky.cpu_count() if config.workers < 0 else config.workers
     make_room(count)
     threads = ThreadPoolExecutor(count)
     # The programs are in sessions of their own, so a closed terminal would leave them running.

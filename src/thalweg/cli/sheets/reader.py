@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from thalweg import Measurement
-from thalweg.cli.numerals import Numerals, readings
-from thalweg.cli.parameters import Declared
-from thalweg.cli.plan import Plan
-from thalweg.cli.tables import DELIMITERS, UNCOMPUTED, Table, candidate_tables
+from thalweg.cli.config import Config
+from thalweg.cli.parameters import ParameterSpec
+from thalweg.cli.tables.files import DELIMITERS, UNCOMPUTED, Table, candidate_tables
+from thalweg.cli.tables.numerals import Numerals, readings
 from thalweg.cli.text import listed, nearest, plain, spelled, unknown
 
 PENDING, FAILED = ("", "pending"), ("failed", "fail", "failure", "nan")
@@ -65,19 +65,19 @@ def _loose(header: str) -> str:
     return plain(header.lstrip("'#"))  # NumPy writes its header as a comment
 
 
-def read_sheet(path: Path, plan: Plan) -> Sheet:
-    names = [*plan.parameters, plan.objective, *([plan.error] if plan.error else [])]
+def read_sheet(path: Path, config: Config) -> Sheet:
+    names = [*config.parameters, config.objective, *([config.error] if config.error else [])]
     if len(set(names)) < len(names):
         raise ValueError("the objective, its error and the parameters need different names")
-    table, start = _locate(path, names, plan.worksheet)
+    table, start = _locate(path, names, config.worksheet)
     sheet = Sheet(table)
     if start is None:
         return sheet
     sheet.skipped = _unread(table, start, names)
-    records = _records(sheet, table, start, names, plan)
-    numeric = [n for n in names if n not in plan.parameters or not plan.parameters[n].options]
+    records = _records(sheet, table, start, names, config)
+    numeric = [n for n in names if n not in config.parameters or not config.parameters[n].options]
     cells = (_without_percent(record.cells[name]) for record in records for name in numeric)
-    reader = Reader(plan, table, Numerals(cells, plan.decimal, table.points_usual))
+    reader = Reader(config, table, Numerals(cells, config.decimal, table.points_usual))
     sheet.experiments = [reader.experiment(record) for record in records]
     sheet.decimal = reader.numerals.mark or ("," if table.delimiter == ";" else ".")
     return sheet
@@ -135,13 +135,15 @@ def _headers(table: Table, names: list[str]) -> Iterator[tuple[int, Table, int]]
                 return
 
 
-def _records(sheet: Sheet, table: Table, start: int, names: list[str], plan: Plan) -> list[Record]:
+def _records(
+    sheet: Sheet, table: Table, start: int, names: list[str], config: Config
+) -> list[Record]:
     """The rows that hold experiments. A header may come again, with its columns in any order."""
     records: list[Record] = []
     columns: dict[str, list[int]] = {}
     for number, row in enumerate(table.rows[start:], start + 1):
         cells = {name: row[i] if i < len(row) else "" for name, (i,) in columns.items()}
-        if columns and _is_experiment(cells, row, plan):
+        if columns and _is_experiment(cells, row, config):
             if table.worksheet is None and any(row[len(sheet.header) :]):
                 raise ValueError(
                     f"{table}, row {number} has more cells than the header: does a number or a"
@@ -171,19 +173,19 @@ def _has_other_separator(row: list[Any], count: int) -> bool:
     )
 
 
-def _is_experiment(cells: dict[str, Any], row: list[Any], plan: Plan) -> bool:
+def _is_experiment(cells: dict[str, Any], row: list[Any], config: Config) -> bool:
     """Comments and totals are not, nor units and remarks, in which nothing reads as a value."""
     first = next((cell for cell in row if cell != ""), "")
     if isinstance(first, str) and re.match(r"#(\s|$)", first):
         return False
-    options = [(cells[name], p.options) for name, p in plan.parameters.items() if p.options]
+    options = [(cells[name], p.options) for name, p in config.parameters.items() if p.options]
     if plain(first).rstrip(":") in SUMMARIES and not any(_matches(first, o) for _, o in options):
         return False
     return (
         any(readings(cell) or re.match(r"[-+<>~]?\d", str(cell)) for cell in cells.values())
         or any(cell != "" and _matches(cell, choices) for cell, choices in options)
-        or any(cells[name] is UNCOMPUTED for name in plan.parameters)
-        or plain(cells[plan.objective]) in (*PENDING[1:], *FAILED)
+        or any(cells[name] is UNCOMPUTED for name in config.parameters)
+        or plain(cells[config.objective]) in (*PENDING[1:], *FAILED)
     )
 
 
@@ -205,12 +207,12 @@ def _without_percent(cell: Any) -> Any:
 class Reader:
     """Reads records, and names the row and the column of whatever it cannot read."""
 
-    def __init__(self, plan: Plan, table: Table, numerals: Numerals) -> None:
-        self.plan, self.table, self.numerals = plan, table, numerals
+    def __init__(self, config: Config, table: Table, numerals: Numerals) -> None:
+        self.config, self.table, self.numerals = config, table, numerals
         self._percent: bool | None = None
 
     def experiment(self, record: Record) -> Experiment:
-        plan, values = self.plan, {}
+        config, values = self.config, {}
         for name, cell in record.cells.items():
             try:
                 values[name] = self._value(name, cell)
@@ -218,21 +220,21 @@ class Reader:
                 reason = f"it has {UNCOMPUTED}" if cell is UNCOMPUTED else error
                 where = f"{self.table}, row {record.row}, column {name!r}"
                 raise ValueError(f"{where}: {reason}") from None
-        value, err = values[plan.objective], values[plan.error] if plan.error else None
-        x = {name: values[name] for name in plan.parameters}
+        value, err = values[config.objective], values[config.error] if config.error else None
+        x = {name: values[name] for name in config.parameters}
         return Experiment(record.row, x, None if value is None else Measurement(value, err))
 
     def _value(self, name: str, cell: Any) -> Any:
-        if name in self.plan.parameters:
-            return self._setting(self.plan.parameters[name], cell)
-        if name == self.plan.objective:
+        if name in self.config.parameters:
+            return self._setting(self.config.parameters[name], cell)
+        if name == self.config.objective:
             return self._result(cell)
         err = None if cell == "" else self.numerals.read(_without_percent(cell))
         if err is not None and err < 0:
             raise ValueError(f"an error cannot be negative, but is {err:g}")
         return err
 
-    def _setting(self, parameter: Declared, cell: Any) -> Any:
+    def _setting(self, parameter: ParameterSpec, cell: Any) -> Any:
         if parameter.options and (matches := _matches(cell, parameter.options)):
             if len(matches) > 1:
                 raise ValueError(f"{cell!r} could be any of {listed(matches)}")

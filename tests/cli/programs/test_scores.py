@@ -2,7 +2,7 @@
 
 import pytest
 
-from thalweg.cli.scores import Scorer, Unreadable
+from thalweg.cli.programs.scores import Scorer, Unreadable
 
 
 def read(output, pattern=None, take=None, paired=False):

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from thalweg.cli.constraints import Limit, read_limits
-from thalweg.cli.engines import read_engine
-from thalweg.cli.parameters import Declared, declare, from_flag
+from thalweg.cli.constraints import Constraint, read_constraints
+from thalweg.cli.engines.spsa_input import read_engine
+from thalweg.cli.parameters import ParameterSpec, declare, from_flag
 from thalweg.cli.text import MAX_QUOTED, decode, is_number, spelled, unknown
 
 SECONDS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
@@ -19,12 +19,12 @@ SHELL_OPERATORS = {"|", "||", "&&", ";", ">", ">>", "<", "2>", "2>&1"}
 
 
 @dataclass
-class Plan:
+class Config:
     """docs/command.md describes each setting. `here` is the folder that paths start from."""
 
     here: Path
-    parameters: dict[str, Declared] = field(default_factory=dict)
-    limits: list[Limit] = field(default_factory=list)
+    parameters: dict[str, ParameterSpec] = field(default_factory=dict)
+    constraints: list[Constraint] = field(default_factory=list)
     maximize: bool = False
     objective: str = "objective"
     method: Any = None
@@ -58,7 +58,9 @@ class Plan:
             "space": {name: parameter.kind for name, parameter in declared},
             "x0": {name: p.start for name, p in declared if p.start is not None} or None,
             "scale": {name: p.scale for name, p in declared if p.scale is not None} or None,
-            "constraints": [limit.for_scipy(self.parameters, dict) for limit in self.limits],
+            "constraints": [
+                constraint.for_scipy(self.parameters, dict) for constraint in self.constraints
+            ],
             "maximize": self.maximize,
             "noise": self.noise,
         }
@@ -202,23 +204,27 @@ def _from_flags(flags: dict[str, Any]) -> dict[str, Any]:
     return _checked(given, Path(), "--")
 
 
-def read_plan(path: Path | None, flags: dict[str, Any]) -> Plan:
+def read_config(path: Path | None, flags: dict[str, Any]) -> Config:
     saved, typed = {} if path is None else _from_file(path), _from_flags(flags)
     settings = saved | typed
     for key in ("parameters", "env", "templates"):
         settings[key] = saved.get(key, {}) | typed[key]
     constraints = [*saved.get("constraints", ()), *settings.pop("constraints")]
     here = Path() if path is None or "command" in typed else path.parent
-    plan = Plan(here.absolute(), maximize=GOALS[settings.pop("goal", "minimize")], **settings)
-    if plan.engine is not None:
-        if plan.parameters or constraints or plan.method or plan.target is not None:
+    config = Config(here.absolute(), maximize=GOALS[settings.pop("goal", "minimize")], **settings)
+    if config.engine is not None:
+        if config.parameters or constraints or config.method or config.target is not None:
             raise ValueError(
                 "an engine file takes no other parameters, constraints, method or target"
             )
-        plan.parameters, plan.method = read_engine(plan.engine, plan.decimal)
-        plan.maximize = False  # a match always says by how much plus was better
-    if not plan.parameters:
+        config.parameters, config.method = read_engine(config.engine, config.decimal)
+        config.maximize = False  # a match always says by how much plus was better
+    if not config.parameters:
         where = f"{path} needs a [parameters] table" if path else "give --param NAME=LOW:HIGH"
         raise ValueError(f"there are no parameters: {where}")
-    plan.limits = [limit for text in constraints for limit in read_limits(text, plan.parameters)]
-    return plan
+    config.constraints = [
+        constraint
+        for text in constraints
+        for constraint in read_constraints(text, config.parameters)
+    ]
+    return config

@@ -4,22 +4,22 @@ from pathlib import Path
 from typing import Any
 
 from thalweg import SPSA, Integer, Real
-from thalweg.cli.numerals import Numerals, readings
-from thalweg.cli.parameters import TYPES, Declared
-from thalweg.cli.tables import Table, candidate_tables
+from thalweg.cli.parameters import TYPES, ParameterSpec
+from thalweg.cli.tables.files import Table, candidate_tables
+from thalweg.cli.tables.numerals import Numerals, readings
 from thalweg.cli.text import plain
 
 FIELDS = ("start", "min", "max", "c_end", "r_end")
 FORM = f"name, {', '.join(FIELDS)}, with or without int or float after the name"
 
 
-def read_engine(path: Path, decimal: str | None) -> tuple[dict[str, Declared], SPSA]:
+def read_engine(path: Path, decimal: str | None) -> tuple[dict[str, ParameterSpec], SPSA]:
     """The parameters, and SPSA with their gains."""
     table = max(candidate_tables(path), key=lambda t: sum(map(_numbers_in, t.rows)))
     lines = _parameter_lines(table)
     cells = (cell for line in lines.values() for cell in line[1:])
     numerals = Numerals(cells, decimal, table.points_usual)
-    parameters: dict[str, Declared] = {}
+    parameters: dict[str, ParameterSpec] = {}
     gains = []
     for number, (name, *fields) in lines.items():
         try:
@@ -63,7 +63,7 @@ def _without_comment(row: list[Any]) -> list[Any]:
     return cells[next((i for i, cell in enumerate(cells) if cell), 0) :]
 
 
-def _parameter(fields: list[Any], numerals: Numerals) -> tuple[Declared, float, float]:
+def _parameter(fields: list[Any], numerals: Numerals) -> tuple[ParameterSpec, float, float]:
     stated = TYPES.get(plain(fields[0])) if fields else None
     fields = fields[stated is not None :]
     if len(fields) != len(FIELDS):
@@ -74,8 +74,8 @@ def _parameter(fields: list[Any], numerals: Numerals) -> tuple[Declared, float, 
     if low < high and min(c_end, r_end) <= 0:
         raise ValueError(f"c_end and r_end must be above 0, not {c_end:g} and {r_end:g}")
     if stated is False:
-        return Declared(Real(low, high), start), c_end, r_end
+        return ParameterSpec(Real(low, high), start), c_end, r_end
     # A fractional start alone is usual: it is where an earlier tune ended.
     if low % 1 or high % 1 or (stated is None and start % 1 and c_end < 0.5):
         raise ValueError("it has fractions, but is an integer; write float after its name")
-    return Declared(Integer(int(low), int(high)), round(start)), c_end, r_end
+    return ParameterSpec(Integer(int(low), int(high)), round(start)), c_end, r_end

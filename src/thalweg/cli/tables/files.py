@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from thalweg.cli.numerals import readings
+from thalweg.cli.tables.numerals import readings
 from thalweg.cli.text import decode, spelled
 
 DELIMITERS = ",;\t|"

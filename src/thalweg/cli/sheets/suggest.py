@@ -8,10 +8,10 @@ import click
 import numpy as np
 
 from thalweg import Optimizer, Real, TrialState
-from thalweg.cli.parameters import Declared
-from thalweg.cli.plan import Plan
-from thalweg.cli.sheets import Experiment, Sheet, columns_in, read_sheet
-from thalweg.cli.tables import append_rows, csv_text, write_table
+from thalweg.cli.config import Config
+from thalweg.cli.parameters import ParameterSpec
+from thalweg.cli.sheets.reader import Experiment, Sheet, columns_in, read_sheet
+from thalweg.cli.tables.files import append_rows, csv_text, write_table
 from thalweg.cli.text import listed
 
 # A sheet holds nothing of a search but its results, and this method needs nothing else.
@@ -22,18 +22,22 @@ PREDICTIONS = ["predicted", "predicted_std"]
 Point = dict[str, Any]
 
 
-def modelled(plan: Plan, sheet: Sheet) -> Optimizer:
+def modelled(config: Config, sheet: Sheet) -> Optimizer:
     """The experiments in the user's units and order, to look at. Levels become their range."""
-    keywords = plan.keywords()
-    keywords["space"] |= {name: Real(*p.bounds) for name, p in plan.parameters.items() if p.levels}
-    keywords["constraints"] = [limit.for_scipy(plan.parameters, None) for limit in plan.limits]
-    return _informed(plan, keywords, sheet.experiments)
+    keywords = config.keywords()
+    keywords["space"] |= {
+        name: Real(*p.bounds) for name, p in config.parameters.items() if p.levels
+    }
+    keywords["constraints"] = [
+        constraint.for_scipy(config.parameters, None) for constraint in config.constraints
+    ]
+    return _informed(config, keywords, sheet.experiments)
 
 
-def _informed(plan: Plan, keywords: dict[str, Any], experiments: list[Experiment]) -> Optimizer:
+def _informed(config: Config, keywords: dict[str, Any], experiments: list[Experiment]) -> Optimizer:
     # The count is in the seed, so that a second starting design differs from the first.
-    rng = np.random.default_rng([plan.seed or 0, len(experiments)])
-    optimizer = Optimizer(**keywords, method=plan.method or METHOD, rng=rng)
+    rng = np.random.default_rng([config.seed or 0, len(experiments)])
+    optimizer = Optimizer(**keywords, method=config.method or METHOD, rng=rng)
     for _, x, result in experiments:
         optimizer.add(x, *([] if result is None else [result]))
     return optimizer
@@ -42,17 +46,19 @@ def _informed(plan: Plan, keywords: dict[str, Any], experiments: list[Experiment
 class Planner:
     """Searches among the ranks of uneven levels, so that it proposes no value between them."""
 
-    def __init__(self, plan: Plan, sheet: Sheet, count: int) -> None:
-        self.plan, self.count = plan, count
-        self.levelled = {name: p for name, p in plan.parameters.items() if p.levels}
-        keywords: dict[str, Any] = plan.keywords() | {"batch_size": count}
+    def __init__(self, config: Config, sheet: Sheet, count: int) -> None:
+        self.config, self.count = config, count
+        self.levelled = {name: p for name, p in config.parameters.items() if p.levels}
+        keywords: dict[str, Any] = config.keywords() | {"batch_size": count}
         for name, parameter in self.levelled.items():
             keywords["space"][name] = Real(0, len(parameter.levels) - 1, step=1)
         keywords["x0"] = keywords["x0"] and self._ranks(keywords["x0"])
-        keywords["constraints"] = [c.for_scipy(plan.parameters, self._values) for c in plan.limits]
+        keywords["constraints"] = [
+            c.for_scipy(config.parameters, self._values) for c in config.constraints
+        ]
         # Sorted, so that the order of the rows has no effect.
         rows = sorted(sheet.experiments, key=lambda e: repr((e.x, e.result)))
-        self.optimizer = _informed(plan, keywords, [e._replace(x=self._ranks(e.x)) for e in rows])
+        self.optimizer = _informed(config, keywords, [e._replace(x=self._ranks(e.x)) for e in rows])
 
     def _ranks(self, x: Point) -> Point:
         return x | {name: p.rank(x[name]) for name, p in self.levelled.items() if name in x}
@@ -65,18 +71,24 @@ class Planner:
 
     def _readable(self, x: Point) -> Point:
         for digits in DIGITS:
-            short = {name: _rounded(x[name], p, digits) for name, p in self.plan.parameters.items()}
+            short = {
+                name: _rounded(x[name], p, digits) for name, p in self.config.parameters.items()
+            }
             short = self._balanced(short)
-            if all(limit.holds(short) for limit in self.plan.limits):
+            if all(constraint.holds(short) for constraint in self.config.constraints):
                 return short
         return x
 
     def _balanced(self, x: Point) -> Point:
         """Rounded shares of a mixture add up again, if one of them can take the difference."""
-        for limit in self.plan.limits:
-            for name, weight in limit.weights.items():
-                if not limit.holds(x) and _is_smooth(parameter := self.plan.parameters[name]):
-                    value = float(f"{x[name] + (limit.bound - limit.total(x)) / weight:.12g}")
+        for constraint in self.config.constraints:
+            for name, weight in constraint.weights.items():
+                if not constraint.holds(x) and _is_smooth(
+                    parameter := self.config.parameters[name]
+                ):
+                    value = float(
+                        f"{x[name] + (constraint.bound - constraint.total(x)) / weight:.12g}"
+                    )
                     if parameter.bounds[0] <= value <= parameter.bounds[1]:
                         x = x | {name: value}
         return x
@@ -89,11 +101,11 @@ class Planner:
         return list(map(_to_two_digits, means.tolist(), stds.tolist()))
 
 
-def _is_smooth(parameter: Declared) -> bool:
+def _is_smooth(parameter: ParameterSpec) -> bool:
     return isinstance(parameter.kind, Real) and parameter.kind.step is None
 
 
-def _rounded(value: Any, parameter: Declared, digits: int) -> Any:
+def _rounded(value: Any, parameter: ParameterSpec, digits: int) -> Any:
     low, high = parameter.bounds if _is_smooth(parameter) else (0, 0)
     logarithmic = getattr(parameter.kind, "log", False)
     size = min(high - low, abs(value) if logarithmic or math.isinf(high - low) else math.inf)
@@ -107,19 +119,19 @@ def _to_two_digits(mean: float, std: float) -> list[float | None]:
     return [round(mean, places) + 0.0, round(std, places)]
 
 
-def suggest_next(plan: Plan, path: Path | None, count: int, append: bool) -> None:
+def suggest_next(config: Config, path: Path | None, count: int, append: bool) -> None:
     if path is not None and not path.exists() and not append:
         raise ValueError(f"there is no {path}. To begin it with a starting design, add --append")
-    sheet = read_sheet(path, plan) if path is not None and path.exists() else Sheet()
-    planner = Planner(plan, sheet, count)
+    sheet = read_sheet(path, config) if path is not None and path.exists() else Sheet()
+    planner = Planner(config, sheet, count)
     points = planner.propose()
-    header = [*plan.parameters, plan.objective, *([plan.error] if plan.error else [])]
-    blanks = [None] * (len(header) - len(plan.parameters))
+    header = [*config.parameters, config.objective, *([config.error] if config.error else [])]
+    blanks = [None] * (len(header) - len(config.parameters))
     predictions = planner.predictions(points)
     rows = [[*x.values(), *blanks, *more] for x, more in zip(points, predictions, strict=True)]
     header += [name + "_" * (name in header) for name in PREDICTIONS]
     click.echo(csv_text([header, *rows]), nl=False)
-    print_notes(plan, sheet)
+    print_notes(config, sheet)
     if len(points) < count:
         click.echo(f"Only {len(points)} untried settings are left.", err=True)
     if repeats := [e.row for e in sheet.experiments if e.x in points]:
@@ -140,7 +152,7 @@ def _append(path: Path, sheet: Sheet, header: list[str], rows: list[list[Any]]) 
     append_rows(sheet.table, laid_out, sheet.decimal)
 
 
-def print_notes(plan: Plan, sheet: Sheet) -> None:
+def print_notes(config: Config, sheet: Sheet) -> None:
     """What was read, so that a row that was taken in another sense than meant gets noticed."""
     results = [experiment.result for experiment in sheet.experiments]
     pending = results.count(None)
@@ -149,7 +161,7 @@ def print_notes(plan: Plan, sheet: Sheet) -> None:
     notes = [counts if results else "There are no experiments yet."]
     if sheet.skipped:
         notes.append(f"Skipped {_rows(sheet.skipped)}: no experiment there.")
-    for name, parameter in plan.parameters.items():
+    for name, parameter in config.parameters.items():
         if not parameter.options:
             low, high = parameter.bounds
             if rows := [e.row for e in sheet.experiments if not low <= e.x[name] <= high]:

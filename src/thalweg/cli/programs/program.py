@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import IO, Any
 
 from thalweg import Measurement
-from thalweg.cli.placeholders import SIDES, Placeholders
-from thalweg.cli.plan import Plan
-from thalweg.cli.processes import Children
-from thalweg.cli.scores import COLOUR, Scorer, Unreadable
+from thalweg.cli.config import Config
+from thalweg.cli.programs.placeholders import SIDES, Placeholders
+from thalweg.cli.programs.processes import Children
+from thalweg.cli.programs.scores import COLOUR, Scorer, Unreadable
 from thalweg.cli.text import listed
 from thalweg.running.objective import RunningTrial
 
@@ -30,34 +30,34 @@ class ProgramFailed(Exception):
 class Program:
     """Checks all that it can before the first trial. Trial n keeps its files in `trials`/n."""
 
-    def __init__(self, plan: Plan, trials: Path) -> None:
-        if not plan.command:
+    def __init__(self, config: Config, trials: Path) -> None:
+        if not config.command:
             raise ValueError("there is no program: put it after --, or set command in the file")
-        self.plan, self.trials, self.paired = plan, trials.absolute(), plan.engine is not None
-        self.scorer = Scorer(plan.pattern, plan.take, self.paired)
-        self.children = Children(plan.timeout, plan.grace)
-        self.templates = {name: _read_template(path) for name, path in plan.templates.items()}
-        own = [f"{side}.{name}" for side in SIDES for name in plan.parameters]
-        names = [*SIDES, "name", *own] if self.paired else list(plan.parameters)
+        self.config, self.trials, self.paired = config, trials.absolute(), config.engine is not None
+        self.scorer = Scorer(config.pattern, config.take, self.paired)
+        self.children = Children(config.timeout, config.grace)
+        self.templates = {name: _read_template(path) for name, path in config.templates.items()}
+        own = [f"{side}.{name}" for side in SIDES for name in config.parameters]
+        names = [*SIDES, "name", *own] if self.paired else list(config.parameters)
         self.placeholders = Placeholders([*names, *BUILT_IN])
         used = self._check_placeholders()
         built_in = set(used) - set(names)
         self.seeded = "seed" in built_in
-        self.in_folder = bool(plan.folders or plan.templates or plan.output)
+        self.in_folder = bool(config.folders or config.templates or config.output)
         self.has_folder = self.in_folder or "folder" in built_in
-        for name in (*plan.templates, *([plan.output] if plan.output else [])):
+        for name in (*config.templates, *([config.output] if config.output else [])):
             if Path(name).is_absolute() or ".." in Path(name).parts:
                 raise ValueError(f"{name!r} must be a name within the trial's folder")
-        self.executable = self._find(plan.command[0])
+        self.executable = self._find(config.command[0])
 
     def _check_placeholders(self) -> list[str]:
-        plan, placeholders = self.plan, self.placeholders
-        texts = [("the command", word) for word in plan.command]
-        texts += [(f"the variable {name}", text) for name, text in plan.env.items()]
+        config, placeholders = self.config, self.placeholders
+        texts = [("the command", word) for word in config.command]
+        texts += [(f"the variable {name}", text) for name, text in config.env.items()]
         for name, lines in self.templates.items():
             if not placeholders.used("".join(lines)) and "\0" in "".join(lines[:1]):
-                raise ValueError(f"{plan.templates[name]} must be saved as UTF-8, not UTF-16")
-            texts += [(f"{plan.templates[name]}, line {n}", t) for n, t in enumerate(lines, 1)]
+                raise ValueError(f"{config.templates[name]} must be saved as UTF-8, not UTF-16")
+            texts += [(f"{config.templates[name]}, line {n}", t) for n, t in enumerate(lines, 1)]
         used = []
         for where, text in texts:
             placeholders.check(text, where)
@@ -66,10 +66,10 @@ class Program:
                 raise ValueError(f"{where}: {{plus}} and {{minus}} need an argument or line each")
             if self.paired and "name" in found and not set(SIDES) & set(found):
                 raise ValueError(f"{where}: {{name}} needs {{plus}} or {{minus}} beside it")
-        wanted = list(plan.parameters)
+        wanted = list(config.parameters)
         if self.paired:
             wanted = [f"{side}.{name}" for side in SIDES if side not in used for name in wanted]
-            self._check_sides([name for word in plan.command for name in placeholders.used(word)])
+            self._check_sides([name for word in config.command for name in placeholders.used(word)])
         if missing := [name for name in wanted if name not in used]:
             example = "{plus} and {minus}" if self.paired else f"{{{missing[0]}}}"
             raise ValueError(
@@ -86,12 +86,12 @@ class Program:
     def _find(self, name: str) -> str | None:
         """The program's full path, unless its name is filled in or it is one of the templates."""
         program = name.partition(" ")[0]
-        if self.placeholders.used(program if len(self.plan.command) == 1 else name):
+        if self.placeholders.used(program if len(self.config.command) == 1 else name):
             return None
         if os.path.normpath(name) in self.templates:
             return None
-        local = self.plan.here / Path(name).expanduser()
-        path = self.plan.env.get("PATH")
+        local = self.config.here / Path(name).expanduser()
+        path = self.config.env.get("PATH")
         if found := shutil.which(local if os.path.dirname(name) else name, path=path):
             return os.path.abspath(found)
         if local.is_file():
@@ -104,22 +104,22 @@ class Program:
         """Raise now for a format that does not suit its value."""
         values = self._values([x] * (1 + self.paired), RunningTrial(0, 0))
         lines = (line for lines in self.templates.values() for line in lines)
-        for text in (*self.plan.command, *self.plan.env.values(), *lines):
+        for text in (*self.config.command, *self.config.env.values(), *lines):
             self.placeholders.expand(text, values)
 
     def _values(self, points: Any, trial: RunningTrial) -> dict[str, Any]:
         folder = self.trials / str(trial.id)
-        values = {"seed": trial.seed, "trial": trial.id, "folder": folder, "here": self.plan.here}
+        values = {"seed": trial.seed, "trial": trial.id, "folder": folder, "here": self.config.here}
         if not self.paired:
             return values | points[0]
         sides = dict(zip(SIDES, points, strict=True))
         return values | sides | {f"{s}.{n}": v for s, x in sides.items() for n, v in x.items()}
 
     def __call__(self, *points: Any, trial: RunningTrial, seed: int | None = None) -> Measurement:
-        plan, values, expand = self.plan, self._values(points, trial), self.placeholders.expand
+        config, values, expand = self.config, self._values(points, trial), self.placeholders.expand
         folder = self.trials / str(trial.id)
-        arguments = [word for text in plan.command for word in expand(text, values)]
-        variables = {name: " ".join(expand(text, values)) for name, text in plan.env.items()}
+        arguments = [word for text in config.command for word in expand(text, values)]
+        variables = {name: " ".join(expand(text, values)) for name, text in config.env.items()}
         if self.has_folder:
             _make_fresh(folder)
         with self._stream(folder / STDOUT) as out, self._stream(folder / STDERR) as err:
@@ -128,7 +128,7 @@ class Program:
                 reason = self.children.run(
                     [self.executable or arguments[0], *arguments[1:]],
                     trial.on_cancel,
-                    cwd=folder if self.in_folder else plan.here,
+                    cwd=folder if self.in_folder else config.here,
                     env=os.environ | variables if variables else None,
                     stdout=out,
                     stderr=err,
@@ -153,11 +153,11 @@ class Program:
                 for line in lines:
                     copies = self.placeholders.expand(line, values)
                     file.write(("" if line.endswith(("\n", "\r")) else "\n").join(copies))
-            if os.access(self.plan.templates[name], os.X_OK):
+            if os.access(self.config.templates[name], os.X_OK):
                 path.chmod(path.stat().st_mode | 0o100)
 
     def _score(self, folder: Path, out: IO[bytes]) -> tuple[float, float | None]:
-        if (name := self.plan.output) is not None and not (folder / name).is_file():
+        if (name := self.config.output) is not None and not (folder / name).is_file():
             raise Unreadable(f"it did not write {name}")
         out.seek(0)
         source = out.fileno() if name is None else folder / name
@@ -169,8 +169,8 @@ class Program:
         ending = COLOUR.sub("", err.read().decode(errors="replace")).splitlines()[-QUOTED_LINES:]
         lines = [reason, f"command: {' '.join(words)}", f"files: {folder}"]
         lines += ["stderr:", *(f"  {line}" for line in ending)] if ending else ["stderr: empty"]
-        for word in self.plan.command[1:] if self.in_folder else ():
-            if os.path.isfile(self.plan.here / word) and not os.path.exists(folder / word):
+        for word in self.config.command[1:] if self.in_folder else ():
+            if os.path.isfile(self.config.here / word) and not os.path.exists(folder / word):
                 lines.append(f"It ran in its own folder, so write {{here}}/{word} for {word}.")
         return ProgramFailed("\n".join(lines))
 

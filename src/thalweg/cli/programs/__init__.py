@@ -1,0 +1,1 @@
+"""`thalweg run`: an external program as the objective."""

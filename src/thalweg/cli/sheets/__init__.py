@@ -1,0 +1,1 @@
+"""`thalweg suggest`: a campaign of experiments that is kept in a spreadsheet."""

@@ -1,0 +1,1 @@
+"""CSV and xlsx files as cells, for sheets, engine files and exports."""
