@@ -1,6 +1,5 @@
 """The unknown functions of a problem: their layout as one vector, their conditions, their start."""
 
-import inspect
 from collections.abc import Sequence
 from functools import cache, partial
 from itertools import pairwise
@@ -9,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import qr, solve_triangular
 
+from thalweg.base.signatures import signature
 from thalweg.newton.calls import Callback
 from thalweg.newton.functions.chebyshev import Grid, make_grid, resized
 from thalweg.newton.functions.function import Function
@@ -41,7 +41,7 @@ class Formulation:
         self, formula: Callback, domain: Sequence[float], conditions: Callback | None, u0: Any
     ) -> None:
         self.formula, self.conditions, self.breaks = formula, conditions, parse_domain(domain)
-        parameters = inspect.signature(formula).parameters.values()
+        parameters = signature(formula).parameters.values()
         needed = sum(p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD for p in parameters)
         self.count = needed or len(listed(u0))
         self.u0 = None if u0 is None else listed(u0)

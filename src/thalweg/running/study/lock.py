@@ -20,7 +20,8 @@ def _path(store: Store) -> Path:
 
 def is_claimed(store: Store) -> bool:
     try:
-        with closing(sqlite3.connect(f"{_path(store).as_uri()}?mode=ro", 0, uri=True)) as probe:
+        uri = f"{_path(store).as_uri()}?mode=ro"
+        with closing(sqlite3.connect(uri, timeout=0, uri=True)) as probe:
             probe.execute("PRAGMA schema_version")
     except sqlite3.Error as error:
         return is_busy(error)
@@ -36,7 +37,9 @@ class Lock:
 
     def acquire(self) -> None:
         with self._store.writing():
-            connection = sqlite3.connect(_path(self._store), PROBE_SECONDS, isolation_level=None)
+            connection = sqlite3.connect(
+                _path(self._store), timeout=PROBE_SECONDS, isolation_level=None
+            )
             try:
                 connection.execute("PRAGMA journal_mode = OFF")
                 connection.execute("BEGIN EXCLUSIVE")

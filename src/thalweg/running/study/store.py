@@ -195,7 +195,9 @@ class Store:
     ) -> Iterator[Transaction]:
         uri = f"{self._uri}?mode={'rw' if facts is None else 'rwc'}"
         try:
-            with closing(sqlite3.connect(uri, 0.5, isolation_level=None, uri=True)) as connection:
+            with closing(
+                sqlite3.connect(uri, timeout=0.5, isolation_level=None, uri=True)
+            ) as connection:
                 file = Transaction(connection)
                 file.patiently(begin)
                 self._recognise(file, facts)
