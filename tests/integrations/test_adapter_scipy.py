@@ -1,5 +1,6 @@
 """`scipy_method` through SciPy's `minimize` and Qiskit's VQE."""
 
+import sys
 from functools import partial
 
 import numpy as np
@@ -49,6 +50,23 @@ def test_bounds_hold_from_a_start_outside_them(bounds):
 
 
 @pytest.mark.parametrize(
+    "bounds",
+    [
+        [(0.35, 1)],
+        ((0.35, None),),
+        np.array([[0.35, 1]]),
+        optimize.Bounds(0.35, 1),
+        [(np.array([0.35]), np.array([1]))],
+        [(np.array([0.35]), None)] * 2,
+    ],
+)
+def test_one_pair_of_bounds_serves_all_parameters(bounds):
+    expected = optimize.minimize(bowl, [0, 1], bounds=bounds, method="L-BFGS-B")
+    result = solve(bowl, [0, 1], bounds=bounds, options={"maxfev": 25, "rng": 0})
+    assert result.x == pytest.approx(expected.x, abs=1e-3)
+
+
+@pytest.mark.parametrize(
     "constraints",
     [
         {"type": "ineq", "fun": lambda x, least: x.sum() - least, "args": (1.5,)},
@@ -79,6 +97,15 @@ def test_both_callback_forms():
     stopped = solve(bowl, [0, 0], callback=watch)
     assert (stopped.nfev, stopped.status, stopped.success) == (5, 99, False)
     assert stopped.fun == values[-1]
+
+
+@pytest.mark.skipif(sys.version_info < (3, 14), reason="annotations are evaluated at once")
+def test_a_callback_may_be_annotated_with_what_only_a_type_checker_imports():
+    def watch(intermediate_result: OptimizeResult) -> None:  # noqa: F821
+        values.append(intermediate_result.fun)
+
+    values = []
+    assert solve(bowl, [0, 0], callback=watch, options={"maxfev": 3}).fun == values[-1]
 
 
 def test_a_gradient_is_ignored_with_a_warning():

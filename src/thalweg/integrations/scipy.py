@@ -1,8 +1,7 @@
 """A `method` for `scipy.optimize.minimize`, which is also an optimiser for Qiskit's algorithms."""
 
-import inspect
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields, replace
 from typing import Any
 
@@ -12,6 +11,7 @@ from scipy.optimize import NonlinearConstraint, OptimizeResult
 from thalweg.base.declaration import declare, numbers
 from thalweg.base.parameters import Integer, Real
 from thalweg.base.result import Result, Status
+from thalweg.base.signatures import signature
 from thalweg.running.minimize import minimize
 from thalweg.running.settings import parameters_of
 
@@ -78,8 +78,10 @@ def scipy_method(
         warnings.warn(advice, RuntimeWarning, stacklevel=3)
     caps = [cap for name in BUDGET_NAMES if (cap := options.pop(name, None)) is not None]
     options.setdefault("tolerance", tol)
-    table = declare(x0, bounds, None)
     start = numbers(x0, "x0")
+    if isinstance(bounds, Sequence | np.ndarray):
+        bounds = _for_each_parameter(bounds, len(start))
+    table = declare(x0, bounds, None)
     if len(start) == len(table.low):  # else `minimize` says what is wrong
         inside = table.periodic | ~np.isfinite(start)
         start = np.where(inside, start, start.clip(table.low, table.high))
@@ -92,12 +94,23 @@ def scipy_method(
         bounds=bounds,
         constraints=_constraint_objects(constraints),
         budget=min(caps, default=None),
-        callback=None if callback is None else _relay(callback),
+        callback=None if callback is None else _scipy_callback(callback),
         **options,
     )
     if disp:
         print(result)
     return _converted(result)
+
+
+def _for_each_parameter(bounds: Any, size: int) -> list[Any]:
+    """SciPy takes one pair for all parameters, and an array of one number for a bound."""
+    entries = [
+        [edge.item() if isinstance(edge, np.ndarray) else edge for edge in entry]
+        if isinstance(entry, list | tuple)
+        else entry
+        for entry in bounds
+    ]
+    return entries * size if len(entries) == 1 else entries
 
 
 def _periodic(parameters: list[Any], start: np.ndarray, period: Any) -> list[Real | Integer]:
@@ -130,17 +143,17 @@ def _from_dict(constraint: Mapping[str, Any]) -> NonlinearConstraint:
     return NonlinearConstraint(lambda x: function(x, *args), 0, 0 if kind == "eq" else np.inf)
 
 
-def _relay(callback: Callable[..., Any]) -> Callable[[Result], None]:
+def _scipy_callback(callback: Callable[..., Any]) -> Callable[[Result], None]:
     """SciPy tells the two forms apart by the parameter's name, and ignores what they return."""
-    takes_result = set(inspect.signature(callback).parameters) == {"intermediate_result"}
+    takes_result = set(signature(callback).parameters) == {"intermediate_result"}
 
-    def relay(result: Result) -> None:
+    def call(result: Result) -> None:
         if takes_result:
             callback(intermediate_result=_converted(result))
         else:
             callback(result.x)
 
-    return relay
+    return call
 
 
 def _converted(result: Result) -> OptimizeResult:
