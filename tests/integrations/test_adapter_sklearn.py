@@ -1,5 +1,7 @@
 """The search and the regressor, under scikit-learn's own checks and beside its own classes."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -113,6 +115,73 @@ def test_candidates_that_cannot_be_fitted_get_their_rows(n_iter):
     results = found.cv_results_
     assert np.array_equal(np.isnan(results["mean_test_score"]), results["param_a"] > 0.005)
     assert len(set(results["param_a"])) == n_iter
+
+
+@pytest.mark.parametrize(
+    "given",
+    [range(10**7), range(10**12, -(10**12), -7), range(2**64), stats.randint(0, 2**62)],
+    ids=["long", "falling", "seeds", "randint"],
+)
+def test_a_long_range_is_searched_without_being_listed(given):
+    levels = given if isinstance(given, range) else range(2**62)
+    low, high = sorted((levels[0], levels[-1]))
+
+    def closeness(model, X, y):
+        return -(((model.n - low) / (high - low) - 0.3) ** 2)
+
+    found = search({"n": given, "limit": range(1, 10**13)}, n_iter=3, scoring=closeness)
+    tracemalloc.start()
+    try:
+        found.fit(X, Y)
+        assert tracemalloc.get_traced_memory()[1] < 2e7
+    finally:
+        tracemalloc.stop()
+    found.set_params(param_distributions={"n": given}, n_iter=10).fit(X, Y)
+    assert found.best_score_ > -1e-4
+    assert all(type(p["n"]) is int and p["n"] in levels for p in found.cv_results_["params"])
+
+
+class Listener:
+    """A callback that notes each event, with the path to its task."""
+
+    def __init__(self):
+        self.events = []
+
+    def setup(self, estimator, context):
+        pass
+
+    def teardown(self, estimator, context):
+        pass
+
+    def on_fit_task_begin(self, estimator, context):
+        self._note("begin", context)
+
+    def on_fit_task_end(self, estimator, context):
+        self._note("end", context)
+
+    def _note(self, event, task):
+        parent = task.parent and task.parent.task_name
+        self.events.append((event, parent, task.task_name, task.task_id, task.max_subtasks))
+
+
+@pytest.mark.skipif(not hasattr(RandomizedSearchCV, "set_callbacks"), reason="before 1.9")
+@pytest.mark.filterwarnings("ignore::UserWarning", "ignore::sklearn.exceptions.FitFailedWarning")
+@pytest.mark.parametrize(
+    ("given", "limit"),
+    [
+        ({"a": stats.loguniform(1e-5, 1e3)}, np.inf),
+        ({"a": stats.loguniform(1e-5, 1e3)}, 0.005),
+        ({"n": [1, 2, 3]}, np.inf),
+    ],
+    ids=["search", "failures", "grid"],
+)
+def test_callbacks_hear_what_they_would_from_randomized_search(given, limit):
+    ours, theirs = Listener(), Listener()
+    for kind, listener in ((ThalwegSearchCV, ours), (RandomizedSearchCV, theirs)):
+        made = kind(Bowl(limit=limit), given, n_iter=7, cv=2, random_state=2)
+        made.set_callbacks(listener).fit(X, Y)
+    assert ours.events == theirs.events
+    assert sum(event[1] == "search" for event in ours.events) >= 12
 
 
 def test_errors_come_through():
