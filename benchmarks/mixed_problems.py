@@ -9,7 +9,7 @@ from functools import cache, cached_property
 import numpy as np
 
 from thalweg import Choice, Integer, Real
-from thalweg.base.space import Space
+from thalweg.space.space import Space
 
 MOST_DIGITS = 6.0
 

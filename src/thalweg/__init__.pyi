@@ -9,16 +9,13 @@ from .base.errors import RunError as RunError
 from .base.errors import StudyError as StudyError
 from .base.errors import Terminated as Terminated
 from .base.errors import WorkerError as WorkerError
-from .base.parameters import Choice as Choice
-from .base.parameters import Integer as Integer
-from .base.parameters import Real as Real
-from .base.records import History as History
-from .base.records import Measurement as Measurement
-from .base.records import Pair as Pair
-from .base.records import Trial as Trial
-from .base.records import TrialState as TrialState
+from .base.outcome import Measurement as Measurement
 from .base.result import Result as Result
 from .base.result import Status as Status
+from .base.trial import History as History
+from .base.trial import Pair as Pair
+from .base.trial import Trial as Trial
+from .base.trial import TrialState as TrialState
 from .integrations.scipy import scipy_method as scipy_method
 from .methods.bayesian import Acquisition as Acquisition
 from .methods.bayesian import Bayesian as Bayesian
@@ -37,5 +34,8 @@ from .running.minimize import minimize as minimize
 from .running.objective import RunningTrial as RunningTrial
 from .running.optimizer import Optimizer as Optimizer
 from .running.study import load as load
+from .space.parameters import Choice as Choice
+from .space.parameters import Integer as Integer
+from .space.parameters import Real as Real
 
 __version__: str

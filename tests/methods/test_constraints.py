@@ -9,7 +9,7 @@ from scipy.optimize import LinearConstraint as Linear
 from scipy.optimize import NonlinearConstraint as Nonlinear
 
 from thalweg import Choice, Integer, Measurement, Optimizer, Real, Status, minimize
-from thalweg.base.space import Space
+from thalweg.space.space import Space
 
 INF = math.inf
 SQUARE, CUBE = [(0, 1)] * 2, [(0, 1)] * 3

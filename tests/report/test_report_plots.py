@@ -57,7 +57,7 @@ def test_every_source_gives_the_same_progress(tmp_path, sign):
 @pytest.mark.parametrize("maximize", [False, True])
 def test_a_result_keeps_its_goal_whatever_its_values(maximize):
     result = told(lambda x: 1.0, uniform(4, 1), maximize=maximize).result()
-    assert plot.Findings(result).sign == (-1 if maximize else 1)
+    assert plot.Findings(result).goal.maximize == maximize
 
 
 def test_slices_are_the_optimizers_predictions(campaign):

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from thalweg.base.arrays import to_numpy
-from thalweg.base.declaration import Declaration
-from thalweg.base.records import History
+from thalweg.base.goal import Goal
+from thalweg.base.trial import History
 
 MAX_PRINTED_PARAMETERS = 12
 PRINTED_WIDTH = 88
@@ -37,9 +37,8 @@ class Status(StrEnum):
 class Problem(NamedTuple):
     """What was searched, so that a `Result` can be plotted on its own."""
 
-    declared: Declaration
-    maximize: bool
-    paired: bool
+    declared: Any  # a `space.declaration.Declaration`, from the layer above
+    goal: Goal
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)

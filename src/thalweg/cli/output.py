@@ -11,8 +11,9 @@ import click
 
 from thalweg import History, Result, Trial, TrialState
 from thalweg.base.result import PRINTED_WIDTH, with_error
+from thalweg.base.trial import FACTS
 
-TRIAL_FIELDS = ("id", "x", *Trial._fields[Trial._fields.index("started") :], "duration")
+TRIAL_FIELDS = ("id", "x", *FACTS, "duration")
 
 
 def as_data(value: Any) -> Any:

@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 from scipy.optimize import NonlinearConstraint, OptimizeResult
 
-from thalweg.base.declaration import declare, numbers
-from thalweg.base.parameters import Integer, Real
 from thalweg.base.result import Result, Status
 from thalweg.base.signatures import signature
 from thalweg.running.minimize import minimize
-from thalweg.running.settings import parameters_of
+from thalweg.space.declaration import declare, numbers
+from thalweg.space.parameters import Integer, Real
 
 # A success is 0. SciPy's methods agree on that, and on 99 for a callback's StopIteration.
 STATUS_CODES = {
@@ -86,7 +85,7 @@ def scipy_method(
         inside = table.periodic | ~np.isfinite(start)
         start = np.where(inside, start, start.clip(table.low, table.high))
         if period is not None:
-            bounds = _periodic(list(parameters_of(table).values()), start, period)
+            bounds = _periodic(list(table.parameters().values()), start, period)
     result = minimize(
         fun,
         start,

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from thalweg.base.arrays import Array, like, namespace, to_numpy
-from thalweg.base.transform import Transform
 from thalweg.maths import draws
 from thalweg.methods.protocol import Task
+from thalweg.space.transform import Transform
 
 WIDEST = 0.12  # of a perturbation, in box widths: wider ones lose more to bias than they gain
 # Near a bound a perturbation shrinks to stay two-sided, but not below this share of its size.

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from thalweg.base.domain import Domain
 from thalweg.methods.bayesian import Bayesian
 from thalweg.methods.conjugate import ConjugateSPSA
 from thalweg.methods.gp_newton import MAX_PARAMETERS, GPNewton
 from thalweg.methods.protocol import Method, Task
 from thalweg.methods.spsa import FDSA, SPSA, SecondOrderSPSA
 from thalweg.methods.variational import Variational
+from thalweg.space.domain import Domain
 
 # Where GP-Newton and the others drew level on BBOB functions, with noise and without:
 FEW_PARAMETERS = 20  # at any budget

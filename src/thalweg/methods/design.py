@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from thalweg.base.domain import Domain
+from thalweg.space.domain import Domain
 
 SPREAD_CANDIDATES = 20  # the farthest of a few random points fills space, yet avoids the corners
 SPREAD_MEMORY = 200  # older points are forgotten, so that the cost stays level

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from thalweg.base.domain import Domain
+from thalweg.space.domain import Domain
 
 CIRCLE_RADIUS = 0.3  # opposite angles are about as unlike as the ends of a range usually are
 CHOICE_HEIGHT = 0.5  # of a one-hot column, which puts two options 0.7 of a range apart

@@ -5,7 +5,7 @@ from itertools import islice
 import numpy as np
 
 from thalweg.methods.design import MAX_ENUMERATED, untried_point
-from thalweg.methods.protocol import Observations, Task
+from thalweg.methods.protocol import Task
 from thalweg.methods.results import Results
 
 # Equal repeats that rule out noise: in general, and where the values could be small counts or
@@ -22,7 +22,7 @@ def used_up(task: Task, trials: int) -> bool:
     results = Results(task)
     if results.noise and len(least_repeated(task, 1)):
         return False
-    taken = results.seen.points[_counted(results.seen)]
+    taken = results.seen.points[results.seen.current]
     if untried_point(domain, taken, np.random.default_rng(0)) is not None:
         return False
     if results.noise_known or not len(least_repeated(task, 1)):
@@ -35,14 +35,9 @@ def least_repeated(task: Task, count: int) -> np.ndarray:
     """Up to `count` allowed points that have not failed, to be measured again."""
     seen = task.observations()
     points, group = np.unique(seen.points[~seen.failed], axis=0, return_inverse=True)
-    counts = np.bincount(group.ravel(), _counted(seen)[~seen.failed])
+    counts = np.bincount(group.ravel(), seen.current[~seen.failed])
     allowed = filter(task.domain.allows, points[np.argsort(counts, kind="stable")])
     return np.reshape(list(islice(allowed, count)), (-1, task.domain.dim))
-
-
-def _counted(seen: Observations) -> np.ndarray:
-    """Which trials are not set aside."""
-    return seen.complete | seen.pending | seen.failed
 
 
 def _coarse(values: np.ndarray) -> bool:

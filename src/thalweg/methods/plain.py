@@ -5,16 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from thalweg.base.domain import Domain
-from thalweg.methods.protocol import Estimate, Method, Observations, Search, Task
+from thalweg.base.goal import ranking, violation
+from thalweg.methods.protocol import Estimate, Method, Search, Task
+from thalweg.space.domain import Domain
+from thalweg.surrogate.observations import Observations
 
 
 def best_trial(domain: Domain, seen: Observations) -> int | None:
     """The lowest complete trial, preferring those that are allowed, then the least infeasible."""
-    violation = np.maximum(seen.constraints, 0).sum(1)
     complete = np.flatnonzero(seen.complete & ~np.isnan(seen.points).any(1))
-    order = complete[np.lexsort((seen.values[complete], violation[complete]))]
-    allowed = (int(i) for i in order if domain.allows(seen.points[i]))
+    order = complete[ranking(seen.values[complete], violation(seen.constraints[complete]))]
+    allowed = (int(i) for i in order if domain.allows(seen.points[i]) and not seen.context[i].any())
     return next(allowed, int(order[0]) if len(order) else None)
 
 
@@ -22,7 +23,7 @@ def best_measurement(task: Task) -> Estimate:
     """The estimate of a search that has no result of its own yet."""
     seen = task.observations()
     best = best_trial(task.domain, seen)
-    if best is None or not task.domain.allows(seen.points[best]):
+    if best is None or not task.domain.allows(seen.points[best]) or seen.context[best].any():
         return Estimate(point=task.start, value=math.nan, value_err=math.nan, noise=0.0, steps=0)
     noise = float(seen.errors[best]) if task.noise is None else task.noise
     return Estimate(

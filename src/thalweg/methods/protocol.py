@@ -8,39 +8,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from thalweg.base.arrays import Array
-from thalweg.base.domain import Domain
-
-
-@dataclass(frozen=True)
-class Observations:
-    """Every trial of the study, whoever proposed it. Row i is trial i. Read only.
-
-    Attributes
-    ----------
-    points
-        (n, d), where they were evaluated, which for past results may be outside the bounds.
-    values, errors
-        (n,). NaN unless complete; NaN unless the objective gave its own standard error.
-    constraints
-        (n, m), measured; NaN unless complete.
-    pending, failed
-        (n,) masks.
-    """
-
-    points: np.ndarray
-    values: np.ndarray
-    errors: np.ndarray
-    constraints: np.ndarray
-    pending: np.ndarray
-    failed: np.ndarray
-
-    @property
-    def complete(self) -> np.ndarray:
-        return ~np.isnan(self.values)
-
-    @property
-    def feasible(self) -> np.ndarray:
-        return self.complete & np.all(self.constraints <= 0, axis=1)
+from thalweg.space.domain import Domain
+from thalweg.surrogate.observations import Observations
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from thalweg.base.domain import Domain
 from thalweg.methods.protocol import Task
 from thalweg.methods.samples import Samples, merge, penalised
+from thalweg.space.domain import Domain
 
 RIVALS, FAINT = 5, 300  # noise is faint while the best few values span this many times its size
 RESOLUTION = 1e-5  # or while it is this share of all values' spread, which no model resolves
@@ -31,7 +31,7 @@ class Results:
     def __init__(self, task: Task) -> None:
         self.task, self.domain = task, task.domain
         self.seen = seen = task.observations()
-        self.bad = seen.failed | penalised(seen)
+        self.bad = seen.failed | penalised(seen.values)
         self.usable = seen.complete & ~self.bad
         samples = merge(seen, self.usable)
         given = np.nan if task.noise is None else task.noise**2 / samples.counts

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from thalweg.methods.protocol import Observations
+from thalweg.surrogate.observations import Observations
 
 # A flat top this many times higher than all other values spread is a stand-in for failure.
 PENALTY_JUMP = 1e4
@@ -58,12 +58,12 @@ class Samples:
         return int(self.counts.sum()) - len(self)
 
 
-def penalised(seen: Observations) -> np.ndarray:
+def penalised(values: np.ndarray) -> np.ndarray:
     """Which trials returned a huge value, such as 1e30, that says nothing of the slope."""
-    gaps = seen.values - np.nanmin(seen.values, initial=np.inf)
+    gaps = values - np.nanmin(values, initial=np.inf)
     top = gaps >= 0.99 * np.nanmax(gaps, initial=0)
     rest = np.nanmax(gaps[~top], initial=0)
-    return (top & (rest > 0) & (gaps / PENALTY_JUMP > rest)) | _graded_penalty(seen.values)
+    return (top & (rest > 0) & (gaps / PENALTY_JUMP > rest)) | _graded_penalty(values)
 
 
 def _graded_penalty(values: np.ndarray) -> np.ndarray:

@@ -5,7 +5,6 @@ from numpy.polynomial.hermite_e import hermegauss
 from scipy.spatial.distance import cdist
 
 from thalweg.base.arrays import blocks
-from thalweg.base.domain import Domain
 from thalweg.base.linalg import one_thread
 from thalweg.gp.data import Data
 from thalweg.gp.exact import Belief, Conditioned, Design
@@ -15,6 +14,7 @@ from thalweg.methods.model import MOST_FITTED, Model, Tuning, evenly
 from thalweg.methods.protocol import Task
 from thalweg.methods.results import Results
 from thalweg.methods.samples import Samples
+from thalweg.space.domain import Domain
 
 MAX_PARAMETERS = 1000  # runs with more do not keep all their points
 # Each of these keeps the work to a second or two:

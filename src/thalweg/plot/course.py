@@ -39,7 +39,7 @@ def progress(source: Source, *, ax: Axes | None = None) -> Figure:
         _trends(ax, run)
     shown = run.some(np.isfinite(run.values) & ~inside, MOST_DRAWN, early=_long(run))
     canvas.off_scale(ax, shown, run.values[shown])
-    worse = run.sign > 0
+    worse = not run.goal.maximize
     for marked, label, look in (
         (run.failed, "failed", CROSS),
         (run.pending, "pending", hollow(TRIAL)),
@@ -68,8 +68,12 @@ def _value_axis(ax: Axes, run: Findings) -> np.ndarray:
     """Set the limits, which always hold the best value, and return which trials lie within."""
     values = run.values[run.measured]
     answer = [run.result.fun] if np.isfinite(run.result.fun) and not run.paired else []
-    needed = np.array([run.sign * (run.sign * values).min(), *answer])
-    if run.sign > 0 and needed.min() > 0 and np.quantile(values, 0.9) > LOG_RATIO * needed.min():
+    needed = np.array([run.goal.best_so_far(values)[-1], *answer])
+    if (
+        not run.goal.maximize
+        and needed.min() > 0
+        and np.quantile(values, 0.9) > LOG_RATIO * needed.min()
+    ):
         low, high = np.exp(canvas.padded(*np.log([needed.min(), values.max()])))
         ax.set_yscale("log")
         canvas.log_ticks(ax.yaxis, low, high)
@@ -86,7 +90,7 @@ def _trends(ax: Axes, run: Findings) -> None:
     good, result = run.measured & ~run.infeasible, run.result
     ids, values, noisy = np.flatnonzero(good), run.values[good], result.noise > 0
     if len(ids):
-        best = run.sign * np.minimum.accumulate(run.sign * values)
+        best = run.goal.best_so_far(values)
         steps = np.flatnonzero(np.diff(best, prepend=np.nan) != 0)
         x, y = np.append(ids[steps], len(run.trials) - 1), np.append(best[steps], best[-1])
         label = "best measurement" if noisy else "best so far"

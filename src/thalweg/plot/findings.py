@@ -9,17 +9,16 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 
 from thalweg.base.arrays import to_numpy
-from thalweg.base.parameters import Choice, Parameter, Real
-from thalweg.base.records import TrialState
+from thalweg.base.goal import infeasible
 from thalweg.base.result import Result
-from thalweg.base.space import Space
-from thalweg.methods.protocol import Observations
+from thalweg.base.trial import TrialState
 from thalweg.methods.samples import penalised
 from thalweg.methods.surrogate import MAX_PARAMETERS
 from thalweg.plot.model import MOST_MODELLED, Model
 from thalweg.plot.scales import scales_for
 from thalweg.running.optimizer import Optimizer
-from thalweg.running.settings import parameters_of
+from thalweg.space.parameters import Choice, Parameter, Real
+from thalweg.space.space import Space
 
 Source: TypeAlias = "Result | Optimizer | Findings | str | os.PathLike[str]"
 
@@ -65,9 +64,9 @@ class Findings:
             raise ValueError("this Result has no trials to draw")
         self.trials = list(self.result.history)
         self._optimizer = source if isinstance(source, Optimizer) else None
-        declared, maximize, self.paired = self.result.problem
-        parameters = parameters_of(declared)
-        self.sign, self.size = -1 if maximize else 1, len(parameters)
+        declared, self.goal = self.result.problem
+        parameters = declared.parameters(retired=True)
+        self.paired, self.size = self.goal.paired, len(parameters)
         self.parameters = dict(islice(parameters.items(), MAX_PARAMETERS))
         self.trials = self.trials[:: 1 + self.paired]
         self._read_trials()
@@ -88,10 +87,8 @@ class Findings:
         self.constraints = np.full((len(trials), count), np.nan)
         if measured := [i for i, t in enumerate(trials) if t.constraints]:
             self.constraints[measured] = [trials[i].constraints for i in measured]
-        self.infeasible = (self.constraints > 0).sum(1) > 0
-        facts = self.errors, self.constraints, self.pending, self.failed
-        seen = Observations(np.empty((len(trials), 0)), self.sign * self.values, *facts)
-        self.penalty = penalised(seen) & (not self.paired)
+        self.infeasible = infeasible(self.constraints)
+        self.penalty = penalised(self.goal.to_losses(self.values)) & (not self.paired)
         self.measured = np.isfinite(self.values) & ~self.penalty
         self.bad = self.failed | self.penalty
         self.bad_label = "failed or penalised" if self.penalty.any() else "failed"
@@ -149,7 +146,7 @@ class Findings:
         same = len(self.trials) <= MOST_MODELLED
         own = self._optimizer if same else None
         data = self.rows(chosen), self.values[chosen], self.errors[chosen]
-        return Model(self.scales, *data, maximize=self.sign < 0, optimizer=own)
+        return Model(self.scales, *data, maximize=self.goal.maximize, optimizer=own)
 
     def columns(self, names: Sequence[str | int] | str) -> list[int]:
         """The positions of the parameters with these names or indices."""

@@ -44,7 +44,7 @@ def slices(
             (measured & infeasible, "infeasible", hollow(INFEASIBLE) | {"zorder": 0.9}),
         ):
             dots(ax, tried[chosen], values[chosen], label, **look)
-        canvas.on_edge(ax, tried[run.bad[run.drawn]], run.sign > 0, run.bad_label, **CROSS)
+        canvas.on_edge(ax, tried[run.bad[run.drawn]], not run.goal.maximize, run.bad_label, **CROSS)
         ax.plot(run.x[j], expected, ls="", label="answer", zorder=4, clip_on=False, **STAR)
         canvas.lay_out(ax, "x", scale)
         # Among many trials, those far from the slices need not all be in view.

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.stats import qmc
 
-from thalweg.base.parameters import Choice, Real
-from thalweg.base.records import Measurement
+from thalweg.base.outcome import Measurement
 from thalweg.plot.scales import Scale
 from thalweg.running.optimizer import Optimizer
+from thalweg.space.parameters import Choice, Real
 
 MOST_MODELLED = 1500  # trials; a prediction's cost grows with their square, and a page makes 10,000
 EFFECT_QUERIES, LEAST_BASES = 4096, 16  # in all, and for each parameter

@@ -12,6 +12,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import BoundaryNorm, ListedColormap
 from matplotlib.figure import Figure
 
+from thalweg.base.goal import Goal
 from thalweg.plot import canvas
 from thalweg.plot.canvas import CROSS, INFEASIBLE, STAR, dots, hollow, plain
 from thalweg.plot.findings import Findings, Source
@@ -42,8 +43,10 @@ def contours(
         model.through(run.x, dict(zip(pair, grid, strict=True)))
         for pair, grid in zip(pairs, grids, strict=True)
     ]
-    levels = _levels(capped(run, np.hstack([mean.ravel() for mean, _ in predicted])), run.sign)
-    shades = colormaps["GnBu"](np.linspace(0.92, 0.02, len(levels) - 1))[:: run.sign]
+    levels = _levels(capped(run, np.hstack([mean.ravel() for mean, _ in predicted])), run.goal)
+    shades = colormaps["GnBu"](np.linspace(0.92, 0.02, len(levels) - 1))[
+        :: -1 if run.goal.maximize else 1
+    ]
     for ax, pair, grid, (mean, std) in zip(axes, pairs, grids, predicted, strict=True):
         scales = [run.scales[j] for j in pair]
         colours = _paint(ax, scales, grid, capped(run, mean), levels, shades)
@@ -89,11 +92,11 @@ def _distinct(levels: np.ndarray) -> list[str]:
     return [f"{round(level, places) + 0:.12g}" for level in levels.tolist()]
 
 
-def _levels(values: np.ndarray, sign: int) -> np.ndarray:
+def _levels(values: np.ndarray, goal: Goal) -> np.ndarray:
     """Quadratically spaced from the best, so that a bowl has evenly spaced rings."""
     low, high = canvas.padded(values.min(), values.max(), 1e-6)
     shares = np.linspace(0, 1, CONTOUR_BANDS + 1) ** 2
-    return low + (high - low) * (shares if sign > 0 else 1 - shares[::-1])
+    return low + (high - low) * (1 - shares[::-1] if goal.maximize else shares)
 
 
 def _edges(scale: Scale, grid: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from thalweg.base.parameters import Choice, Integer, Parameter
+from thalweg.space.parameters import Choice, Integer, Parameter
 
 MOST_LEVELS = 15  # a grid with more levels than this looks continuous
 ENOUGH_TO_ZOOM = 20  # trials, below which their spread says little about where the search is

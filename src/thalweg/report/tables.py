@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from thalweg.base.parameters import Choice
+from thalweg.base.goal import ranking
 from thalweg.base.result import with_error
 from thalweg.plot.course import answer_text, error_bar
 from thalweg.plot.findings import Findings
 from thalweg.plot.scales import Scale, number, rounded
+from thalweg.space.parameters import Choice
 
 MOST_LISTED = 500  # trials; of more, a selection is listed
 BEST, LATEST, UNFINISHED = 200, 200, 50
@@ -43,7 +44,7 @@ class Cause(NamedTuple):
 def goal(run: Findings) -> str:
     if run.paired:
         return "Tuning by paired comparisons"
-    return f"{'Maximising' if run.sign < 0 else 'Minimising'} {run.objective}"
+    return f"{'Maximising' if run.goal.maximize else 'Minimising'} {run.objective}"
 
 
 def facts(run: Findings) -> list[tuple[str, str, str]]:
@@ -136,6 +137,6 @@ def _listed(run: Findings) -> np.ndarray:
     if len(everything) <= MOST_LISTED:
         return everything
     good = everything[run.measured & ~run.infeasible & (not run.paired)]
-    best = good[np.argsort(run.sign * run.values[good])[:BEST]]
+    best = good[ranking(run.goal.to_losses(run.values[good]))[:BEST]]
     unfinished = (everything[marked][-UNFINISHED:] for marked in (run.failed, run.pending))
     return np.unique(np.concatenate([best, everything[-LATEST:], *unfinished]))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from thalweg.base.arrays import Array
-from thalweg.base.records import Trial
+from thalweg.base.trial import Trial
 from thalweg.methods.choose import choose
 from thalweg.methods.design import spread_point
 from thalweg.methods.grid import least_repeated, used_up
@@ -120,15 +120,16 @@ class Driver:
             taken = np.vstack([taken, spread_point(self.task.domain, taken, self.task.rng)])
         return taken[-count:]
 
-    def observe(self, trials: Iterable[Trial], factor: float) -> None:
-        """`factor` turns their values into what the search minimises."""
+    def observe(self, trials: Iterable[Trial]) -> None:
         if (search := self.search) is None:
             return
+        goal = self.ledger.goal
         for trial in trials:
             if (number := trial.id) >= self.first and not trial.added:
-                search.observe(number, factor * trial.value, trial.err)
+                outcome = trial.outcome
+                search.observe(number, goal.loss(outcome), goal.loss_err(outcome))
                 if not self.informed:
-                    self.informed = trial.error is None
+                    self.informed = outcome.error is None
 
     def estimate(self) -> Estimate:
         search = self.search or self._build(self._task_from_now())

@@ -11,8 +11,8 @@ import numpy as np
 
 from thalweg.base.arrays import namespace
 from thalweg.base.errors import RunError
-from thalweg.base.records import Trial
 from thalweg.base.result import Result, Status
+from thalweg.base.trial import Trial
 from thalweg.running.interrupts import Interrupts
 from thalweg.running.objective import Call, Failure, Objective, Reply, RunningTrial
 from thalweg.running.optimizer import Optimizer

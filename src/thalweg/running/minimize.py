@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from thalweg.base.errors import RunError, Terminated
-from thalweg.base.records import Trial
 from thalweg.base.result import Result, Status
+from thalweg.base.trial import Trial
 from thalweg.methods.protocol import Method
 from thalweg.running import checks
 from thalweg.running.interrupts import Interrupts

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
 from thalweg.base.errors import ObjectiveError
-from thalweg.running.outcomes import Outcome, read_outcome, read_outcomes
+from thalweg.base.outcome import Outcome
+from thalweg.running.outcomes import read_outcome, read_outcomes
 
 Call: TypeAlias = tuple[tuple[Any, ...], dict[str, Any], int]
 """The points and the keywords for one call of the objective, and how many values it must give."""

@@ -9,17 +9,17 @@ from typing import Any, Self, TypeVar, cast, overload
 import numpy as np
 
 from thalweg.base.errors import NoMoreTrials
-from thalweg.base.parameters import Parameter
-from thalweg.base.records import History, Pair, Trial
 from thalweg.base.result import Result, Status
-from thalweg.base.space import Space
+from thalweg.base.trial import History, Pair, Trial
 from thalweg.methods.protocol import Method
 from thalweg.running import checks
 from thalweg.running.driver import Driver
-from thalweg.running.outcomes import read_outcome
+from thalweg.running.outcomes import read_outcome, read_report
 from thalweg.running.run import Run
-from thalweg.running.settings import Settings, parameters_of
+from thalweg.running.settings import Settings
 from thalweg.running.study import open_study
+from thalweg.space.parameters import Parameter
+from thalweg.space.space import Space
 
 _UNDER_WAY: Any = object()
 _Method = TypeVar("_Method", bound=Callable[..., Any])
@@ -134,11 +134,24 @@ class Optimizer:
         self._run.tell(trial, read_outcome(value), paired=False)
 
     @_in_turn
-    def add(self, x: Any, value: Any = _UNDER_WAY) -> Trial:
+    def report(self, trial: Trial | int, step: float, value: float) -> bool:
+        """Keep a value that a pending trial has reached on its way, as after an epoch.
+
+        Returns whether to go on with the trial, which is so unless the run has been ended.
+        """
+        return self._run.report(trial, read_report(step, value))
+
+    @_in_turn
+    def add(self, x: Any, value: Any = _UNDER_WAY, *, retired: bool = False) -> Trial:
         """Add a result obtained elsewhere, or with no value, a trial under way, to `tell` later.
 
-        It does not use the budget, and may lie outside the bounds.
+        It does not use the budget. It may lie outside the bounds, have another value of a fixed
+        parameter, or under `retired`, have an option that its `Choice` no longer lists. It then
+        informs the model, but is not the answer. A row that misses a known constraint only by the
+        rounding of its digits, as 33.3 three times misses 100, counts as meeting it.
         """
+        if retired and hasattr(x, "keys"):
+            self.space.retire(dict(x))
         row = self.space.read(x)
         return self._run.add(row, None if value is _UNDER_WAY else read_outcome(value))
 
@@ -168,11 +181,11 @@ class Optimizer:
     @property
     def parameters(self) -> dict[str, Parameter]:
         """Each parameter by name, in the declared order. Unnamed ones are "x[0]", "x[1]", …"""
-        return parameters_of(self.space.declared)
+        return self.space.declared.parameters()
 
     @property
     def maximize(self) -> bool:
-        return self._run.sign < 0
+        return self._run.goal.maximize
 
     @property
     @_in_turn

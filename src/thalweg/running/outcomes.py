@@ -2,38 +2,29 @@
 
 import math
 import reprlib
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
 from thalweg.base.arrays import floating, is_tensor, to_numpy
 from thalweg.base.errors import ObjectiveError
-from thalweg.base.records import Measurement
-
-_new = tuple.__new__  # a microsecond quicker than a NamedTuple's own constructor
-
-
-class Outcome(NamedTuple):
-    """A checked measurement. `error` is set if, and only if, the evaluation failed."""
-
-    value: float
-    err: float | None = None
-    constraints: tuple[float, ...] = ()
-    error: str | None = None
+from thalweg.base.outcome import Measurement, Outcome, Report
 
 
 def read_outcome(returned: Any) -> Outcome:
     """Check a number, a one-element array, a `Measurement` or an exception."""
     if isinstance(returned, float) and math.isfinite(returned):
-        return _new(Outcome, (float(returned), None, (), None))
+        return Outcome((float(returned),))
     if isinstance(returned, BaseException):
-        return Outcome(math.nan, error=f"{type(returned).__name__}: {returned}")
+        return Outcome(error=f"{type(returned).__name__}: {returned}")
     measured = returned if isinstance(returned, Measurement) else Measurement(returned)
     value = _number(measured.value, "the objective's value")
+    cost, notes = _cost(measured.cost), _notes(measured.notes)
     if not math.isfinite(value):
-        return Outcome(math.nan, error=f"the value was {value}")
-    err = None if measured.err is None else _number(measured.err, "a Measurement's err")
-    if err is not None and err < 0:
+        return Outcome(cost=cost, notes=notes, error=f"the value was {value}")
+    err = math.nan if measured.err is None else _number(measured.err, "a Measurement's err")
+    if err < 0:
         raise ObjectiveError(f"a Measurement's err cannot be negative, but is {err}")
     constraints = _numbers(measured.constraints, "a Measurement's constraints")
     if len(constraints) and _has_truth_value(measured.constraints):
@@ -41,10 +32,18 @@ def read_outcome(returned: Any) -> Outcome:
             "a Measurement's constraints are numbers, at most 0 where feasible, not True or False:"
             " for g <= limit, give g - limit"
         )
-    if not np.isfinite(constraints).all():
-        return Outcome(math.nan, error=f"the constraints were {constraints.tolist()}")
-    known = err is not None and math.isfinite(err)
-    return Outcome(value, err if known else None, tuple(constraints.tolist()))
+    if not (constraints < math.inf).all():  # −∞ is as feasible as can be
+        return Outcome(cost=cost, notes=notes, error=f"the constraints were {constraints.tolist()}")
+    errors = (err,) if math.isfinite(err) else ()
+    return Outcome((value,), errors, tuple(constraints.tolist()), cost=cost, notes=notes)
+
+
+def read_report(step: Any, value: Any) -> Report:
+    """Check a value along the way, which may be NaN or infinite."""
+    report = Report(_number(step, "a report's step"), _number(value, "a report's value"))
+    if not math.isfinite(report.step):
+        raise ObjectiveError(f"a report's step must be finite, not {report.step}")
+    return report
 
 
 def read_outcomes(returned: Any, count: int) -> list[Outcome]:
@@ -52,7 +51,7 @@ def read_outcomes(returned: Any, count: int) -> list[Outcome]:
     if type(returned) is np.ndarray and returned.shape == (count,) and returned.dtype == float:
         returned = returned.tolist()
         if math.isfinite(sum(returned)):
-            return [_new(Outcome, (value, None, (), None)) for value in returned]
+            return [Outcome((value,)) for value in returned]
     elif isinstance(returned, Measurement):
         raise ObjectiveError("a vectorised objective must return a list of one Measurement a point")
     elif not isinstance(returned, list | tuple):
@@ -60,6 +59,36 @@ def read_outcomes(returned: Any, count: int) -> list[Outcome]:
     if len(returned) != count:
         raise ObjectiveError(f"the objective returned {len(returned)} values for {count} points")
     return list(map(read_outcome, returned))
+
+
+def _cost(cost: Any) -> float | None:
+    if cost is None:
+        return None
+    if not 0 <= (number := _number(cost, "a Measurement's cost")) < math.inf:
+        raise ObjectiveError(f"a Measurement's cost must be finite and at least 0, not {number}")
+    return number
+
+
+def _notes(notes: Any) -> dict[str, Any] | None:
+    """A copy as JSON holds it, so that notes are the same with a study and without.
+
+    A result must not be lost for its notes, so what JSON lacks is kept as its text.
+    """
+    if notes is None:
+        return None
+    if not isinstance(notes, Mapping):
+        raise ObjectiveError(f"a Measurement's notes must be a dict, not {reprlib.repr(notes)}")
+    return _plain(notes) or None
+
+
+def _plain(note: Any) -> Any:
+    if isinstance(note, Mapping):
+        return {str(name): _plain(item) for name, item in note.items()}
+    if hasattr(note, "tolist"):
+        note = note.tolist()
+    if isinstance(note, list | tuple):
+        return list(map(_plain, note))
+    return note if isinstance(note, str | int | float | None) else str(note)
 
 
 def _has_truth_value(values: Any) -> bool:

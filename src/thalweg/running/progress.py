@@ -32,7 +32,7 @@ class Progress:
         drawn = self.shown and self._bar.update(count)
         if drawn and not self._run.paired and (start := time.monotonic()) >= self._next_estimate:
             estimate = self._run.estimate()
-            value = self._run.sign * float(estimate.value)
+            value = self._run.goal.to_values(float(estimate.value))
             self._bar.set_postfix_str(f"fun = {with_error(value, estimate.value_err)}")
             self._next_estimate = start + (time.monotonic() - start) / ESTIMATE_SHARE
 

@@ -7,18 +7,19 @@ from typing import Any, Self
 import numpy as np
 
 from thalweg.base.errors import ObjectiveError
-from thalweg.base.records import Trial, TrialState
+from thalweg.base.goal import Goal
+from thalweg.base.outcome import Outcome, Report
 from thalweg.base.result import Result, Status
-from thalweg.base.space import Space
+from thalweg.base.trial import Trial, TrialState
 from thalweg.methods.choose import named
 from thalweg.methods.protocol import Estimate, Task
 from thalweg.methods.surrogate import Surrogate
 from thalweg.running import checks
 from thalweg.running.driver import Driver
 from thalweg.running.ledger import Ledger
-from thalweg.running.outcomes import Outcome
 from thalweg.running.settings import Settings
 from thalweg.running.summary import summarise
+from thalweg.space.space import Space
 
 MAX_BLIND_FAILURES = 10  # well spread and with no success: the objective itself is broken
 TARGET_STANDARD_ERRORS = 3  # the target is tested again and again, so two would often be luck
@@ -36,8 +37,7 @@ class Run:
         domain, generator = self.space.domain, np.random.default_rng(s.rng)
         self.cap, self.target = checks.count("budget", s.budget), checks.number("target", s.target)
         self.budget = self.cap or 100 + 50 * domain.dim
-        self.sign = -1.0 if s.maximize else 1.0
-        self.ledger = Ledger(self.space, self.sign)
+        self.ledger = Ledger(self.space, Goal(bool(s.maximize)))
         self.seed = int(generator.integers(2**63))  # from which the trials' seeds are made
         start = np.zeros(domain.dim)
         start = start if domain.region is None else domain.admit(start, generator)
@@ -56,10 +56,17 @@ class Run:
             observations=self.ledger.observations,
         )
         self.driver = Driver(named(s.method), task, self.ledger)
-        self.paired = False
         self.ended: Status | None = None
         self.target_checked = 0
         self._surrogate: tuple[int, Surrogate] | None = None
+
+    @property
+    def goal(self) -> Goal:
+        return self.ledger.goal
+
+    @property
+    def paired(self) -> bool:
+        return self.ledger.goal.paired
 
     def refreshed(self) -> Self:
         """This run, with whatever other processes have done to it."""
@@ -82,7 +89,8 @@ class Run:
         """Forget the search. The next one starts from the trials."""
         budget, observations = self.budget * (1 + paired), self.ledger.observations
         task = replace(self.driver.task, paired=paired, budget=budget, observations=observations)
-        self.driver, self.paired = Driver(self.driver.method, task, self.ledger), paired
+        self.driver = Driver(self.driver.method, task, self.ledger)
+        self.ledger.goal = replace(self.goal, paired=paired)
 
     def reissue(self, count: int, paired: bool) -> list[Trial]:
         """Up to `count` trials that a dead `minimize` left unfinished."""
@@ -113,9 +121,14 @@ class Run:
         # A search that keeps a model reads the ledger, which must not run ahead of it.
         plain = self.target is None and not getattr(self.driver.search, "keeps_model", True)
         if plain and (closed := self.ledger.close_plain(trials, outcomes)):
-            self.driver.observe(closed, self.sign)
+            self.driver.observe(closed)
             return closed
         return [self.tell(trial, outcomes[i], False) for i, trial in enumerate(trials)]
+
+    def report(self, trial: Trial | int, report: Report) -> bool:
+        """Record a value along the way. Returns whether the trial is still worth running."""
+        self.ledger.report(self.ledger.find(trial), report)
+        return self.ended is None
 
     def add(self, row: np.ndarray, outcome: Outcome | None) -> Trial:
         trial = self.enter(row, outcome)
@@ -137,8 +150,8 @@ class Run:
             raise ValueError("this run compares pairs: use tell_pair")
         if not self.paired or pending.id % 2:
             raise ValueError(f"trial {pending.id} is not a pair")
-        plus, other = ledger.close(pending, outcome, TrialState.COMPARED), -outcome.value
-        ledger.close(ledger.find(plus.id + 1), outcome._replace(value=other), TrialState.COMPARED)
+        plus = ledger.close(pending, outcome, TrialState.COMPARED)
+        ledger.close(ledger.find(plus.id + 1), self.goal.reversed(outcome), TrialState.COMPARED)
         return plus
 
     def enter(self, row: np.ndarray, outcome: Outcome | None) -> Trial:
@@ -152,11 +165,9 @@ class Run:
 
     def learn(self, trial: Trial) -> None:
         """Pass a finished trial on to the search."""
-        if self.paired:
-            return self.driver.observe((trial,), -0.5)
-        self.driver.observe((trial,), self.sign)
-        if self.target is not None and trial.error is None:
-            self.check_target(self.sign * trial.value <= self.sign * self.target)
+        self.driver.observe((trial,))
+        if self.target is not None and trial.error is None and not self.paired:
+            self.check_target(self.goal.meets(self.goal.loss(trial.outcome), self.target))
 
     def check_target(self, hint: bool) -> None:
         # An estimate can be costly, so it is made every tenth of the way, or more often on a hint.
@@ -165,7 +176,7 @@ class Run:
             return
         self.target_checked, estimate = count, self.estimate()
         surely = estimate.value + TARGET_STANDARD_ERRORS * estimate.value_err
-        if estimate.feasible and math.isfinite(surely) and surely <= self.sign * self.target:
+        if estimate.feasible and math.isfinite(surely) and self.goal.meets(surely, self.target):
             self.ended = Status.TARGET_REACHED
 
     @property
@@ -200,7 +211,7 @@ class Run:
 
     def summary(self, estimate: Estimate) -> Result:
         status = self.status(estimate)
-        return summarise(self.ledger, estimate, status, self.driver.description, 1 + self.paired)
+        return summarise(self.ledger, estimate, status, self.driver.description)
 
     def status(self, estimate: Estimate) -> Status:
         status = self.reason()
@@ -220,7 +231,7 @@ class Run:
         if self._surrogate is None or self._surrogate[0] != count:
             self._surrogate = count, Surrogate(self.driver.task)
         mean, std = self._surrogate[1].predict(points)
-        return self.sign * mean, std
+        return self.goal.to_values(mean), std
 
     def _seed_for(self, trial: int) -> int:
         search = self.driver.search

@@ -1,14 +1,11 @@
 """The keywords that define a search, as the user gave them."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
 import numpy as np
 
-from thalweg.base.declaration import Declaration
-from thalweg.base.parameters import Choice, Integer, Parameter, Real
 from thalweg.methods.protocol import Method
 
 
@@ -47,20 +44,3 @@ class Settings:
             for field, value in pairs
             if type(value) is not type(field.default) or value != field.default
         }
-
-
-def parameters_of(table: Declaration) -> dict[str, Parameter]:
-    names = table.names or [table.label(i) for i in range(len(table.low))]
-    return {name: _parameter(table, i) for i, name in enumerate(names)}
-
-
-def _parameter(table: Declaration, i: int) -> Parameter:
-    if i in table.options:
-        return Choice(table.options[i])
-    log, step, edges = bool(table.log[i]), float(table.step[i]), (table.low[i], table.high[i])
-    number: Any = int if table.whole[i] else float
-    low, high = (number(edge) if math.isfinite(edge) else None for edge in edges)
-    if table.whole[i]:
-        return Integer(low, high, log=log, step=int(step))
-    low = None if log and low == 0 else low
-    return Real(low, high, log=log, step=step or None, periodic=bool(table.periodic[i]))

@@ -6,7 +6,7 @@ from thalweg.methods.protocol import Estimate
 from thalweg.running.ledger import Ledger
 
 HEADLINES = {
-    Status.CONVERGED: "Converged to a minimum.",
+    Status.CONVERGED: "Converged to a {goal.extremum}.",
     Status.TARGET_REACHED: "The target was reached.",
     Status.EXHAUSTED: "Every allowed point has been tried.",
     Status.RUNNING: "The run has not ended.",
@@ -32,15 +32,14 @@ def _shortened(text: str) -> str:
     return line if len(line) <= MAX_QUOTED else line[:MAX_QUOTED] + "…"
 
 
-def summarise(
-    ledger: Ledger, estimate: Estimate, status: Status, method: str, trials_per_evaluation: int
-) -> Result:
-    space = ledger.space
+def summarise(ledger: Ledger, estimate: Estimate, status: Status, method: str) -> Result:
+    space, goal = ledger.space, ledger.goal
+    trials_per_evaluation = 1 + goal.paired
     x_err, cov = None, None
     if estimate.cov is not None:
         x_err, cov = space.present_errors(estimate.point, estimate.cov)
     headline = HEADLINES[status] if space.domain.dim else "Every parameter is fixed."
-    sentences = [headline.replace("minimum", "maximum") if ledger.sign < 0 else headline]
+    sentences = [headline.format(goal=goal)]
     sentences += estimate.notes
     if space.guessed and any(note.startswith("No trend") for note in estimate.notes):
         sentences.append("The first steps, guessed from x0, may be too small: give `scale`.")
@@ -54,7 +53,7 @@ def summarise(
         sentences.append(f"{len(ledger.ignored)} earlier trials are set aside.")
     return Result(
         x=space.present(recommended_row(ledger, estimate)),
-        fun=ledger.sign * float(estimate.value),
+        fun=goal.to_values(float(estimate.value)),
         fun_err=float(estimate.value_err),
         x_err=x_err,
         cov=cov,
@@ -66,5 +65,5 @@ def summarise(
         method=method,
         details=estimate.details,
         history=ledger.history(),
-        problem=Problem(space.declared, ledger.sign < 0, trials_per_evaluation == 2),
+        problem=Problem(space.declared, goal),
     )

@@ -6,8 +6,8 @@ from typing import Any
 
 from optuna.distributions import CategoricalDistribution, IntDistribution
 
-from thalweg.base.declaration import LARGEST_INTEGER
-from thalweg.base.parameters import Choice, Integer, Parameter, Real
+from thalweg.space.declaration import LARGEST_INTEGER
+from thalweg.space.parameters import Choice, Integer, Parameter, Real
 
 # Two changes of range within so many uses are the objective's doing, not an edit between runs.
 RECENT_USES = 10

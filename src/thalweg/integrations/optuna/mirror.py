@@ -9,12 +9,12 @@ import numpy as np
 from optuna.trial import FrozenTrial, TrialState
 
 from thalweg.base.errors import NoMoreTrials
-from thalweg.base.parameters import Real
-from thalweg.base.records import Trial
+from thalweg.base.trial import Trial
 from thalweg.integrations.optuna.axes import Axes, Axis
 from thalweg.integrations.optuna.outcomes import measurement
 from thalweg.methods.protocol import Method
 from thalweg.running.optimizer import Optimizer
+from thalweg.space.parameters import Real
 
 
 class Options(NamedTuple):

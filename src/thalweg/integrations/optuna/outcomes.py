@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from optuna.trial import FrozenTrial, TrialState
 
-from thalweg.base.records import Measurement
+from thalweg.base.outcome import Measurement
 
 
 def measurement(

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import stats
 
-from thalweg.base.declaration import LARGEST_INTEGER
-from thalweg.base.parameters import Choice, Integer, Parameter, Real
+from thalweg.space.declaration import LARGEST_INTEGER
+from thalweg.space.parameters import Choice, Integer, Parameter, Real
 
 TAIL = 1e-3  # of an endless distribution, left out: a thousand random draws reach about so far
 DRAWS = 100  # which stand for a distribution that can only be sampled

@@ -8,11 +8,11 @@ import numpy as np
 from sklearn.model_selection import ParameterGrid, RandomizedSearchCV
 from sklearn.utils import Tags, check_random_state, get_tags
 
-from thalweg.base.parameters import Integer
-from thalweg.base.records import Trial
+from thalweg.base.trial import Trial
 from thalweg.integrations.sklearn.distributions import count_of, dimension
 from thalweg.integrations.sklearn.evaluation import Candidate, Evaluate, Evaluator, search_task
 from thalweg.running.optimizer import Optimizer
+from thalweg.space.parameters import Integer
 
 SHARED = 0.5  # of the candidates go to all the dicts of a list in turn, and the rest to the best
 

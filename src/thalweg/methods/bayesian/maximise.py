@@ -5,8 +5,8 @@ import contextlib
 import numpy as np
 from scipy.optimize import Bounds, minimize
 
-from thalweg.base.domain import Domain
 from thalweg.methods.bayesian.worth import Worth
+from thalweg.space.domain import Domain
 
 FAR, NEAR = 128, 192  # candidates over the whole box, and about the best points
 DECADES = 3.5  # of distance from a best point, below a lengthscale, that near candidates span

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from thalweg.base.domain import Domain
 from thalweg.methods.bayesian.worth import Limit, log_chance
 from thalweg.methods.features import Features
 from thalweg.methods.model import Model, Tuning
 from thalweg.methods.results import Results, first_allowed, scatter_of
 from thalweg.methods.samples import Samples, merge
 from thalweg.methods.warps import typical
+from thalweg.space.domain import Domain
 
 WINDOW = 200  # distinct points in a model, which keeps the cost of a step level
 RECENT = 30  # of them are the latest, so that the search does not go where it has just been

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from thalweg.base.domain import Domain
+from thalweg.space.domain import Domain
 
 MAX_CONDITION = 1e5  # of the metric: that of the Hessian is its square
 SCALE_RATE = 0.1

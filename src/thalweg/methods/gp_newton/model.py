@@ -6,13 +6,13 @@ from typing import Self
 
 import numpy as np
 
-from thalweg.base.domain import Domain
 from thalweg.gp.exact import Conditioned, Design
 from thalweg.gp.kernels import Constant, Matern, Quadratic
 from thalweg.methods.gp_newton.frame import Frame, numeric_distances
 from thalweg.methods.gp_newton.shape import Shape
 from thalweg.methods.samples import Samples
 from thalweg.methods.warps import Warps, squeezed, typical
+from thalweg.space.domain import Domain
 
 NOISY_CEILING = 100.0  # in typical gaps: values are not warped under noise, but must not drown all
 STATED_ERROR_WEIGHT = 4.0  # an error that the objective states counts like this many repeats

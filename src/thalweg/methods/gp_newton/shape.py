@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from thalweg.base.domain import Domain
 from thalweg.methods.gp_newton.frame import improved_metric, numeric_distances
+from thalweg.space.domain import Domain
 
 # Columns: the logs of the lengthscale, the quadratic's variance, even noise, noise that grows with
 # the value, and the length of each choice.

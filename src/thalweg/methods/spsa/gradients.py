@@ -6,10 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from thalweg.base.declaration import numbers
 from thalweg.base.domain import FIRST_STEP
 from thalweg.base.result import Result, Status
-from thalweg.base.space import Space
 from thalweg.maths import draws
 from thalweg.maths.hessian import from_product
 from thalweg.maths.perturbation import Schedule, tail_average
@@ -17,6 +15,8 @@ from thalweg.maths.step import newton_step
 from thalweg.methods.box import WIDEST
 from thalweg.methods.spsa.details import SPSADetails, one_if_equal
 from thalweg.methods.spsa.second_order import MAX_PARAMETERS, project
+from thalweg.space.declaration import numbers
+from thalweg.space.space import Space
 
 SCHEDULE = Schedule(A=5.0, alpha=0.602, gamma=0.101)  # Newton's steps need little delay
 WIDTH = WIDEST / 2  # gradients need less room than values do to show the curvature

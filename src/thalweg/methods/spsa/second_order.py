@@ -11,7 +11,6 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.optimize import lsq_linear
 
-from thalweg.base.domain import Domain
 from thalweg.base.linalg import threads_for
 from thalweg.maths import draws
 from thalweg.maths.hessian import from_second_difference
@@ -25,6 +24,7 @@ from thalweg.methods.spsa.details import SPSADetails, one_if_equal
 from thalweg.methods.spsa.first_order import AVERAGE_POWER
 from thalweg.methods.spsa.gains import Gains, schedule_notes
 from thalweg.methods.verification import HUGE
+from thalweg.space.domain import Domain
 
 MAX_PARAMETERS = 300  # the Hessian takes about 10 d² evaluations to learn
 DAMPING = 1.5  # a random matrix's largest eigenvalue is about this many times its norm over √d

@@ -9,13 +9,13 @@ from numpy.typing import ArrayLike
 from scipy.optimize import Bounds
 
 from thalweg.base.linalg import Cholesky, try_cholesky
-from thalweg.base.parameters import Real
 from thalweg.base.result import Result, Status
 from thalweg.newton.calls import Callback, check_limits
 from thalweg.newton.laplace.mode import DRIFT, Curvature, ModeSearch
 from thalweg.newton.laplace.scaled_objective import ScaledObjective
 from thalweg.newton.vectors.autodiff import Autodiff
 from thalweg.newton.vectors.objective import MAX_DENSE, SmoothObjective
+from thalweg.space.parameters import Real
 
 # A bound within this many standard errors cuts off over 2% of the Gaussian.
 NEAR_BOUND = 2.0

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from thalweg.base.arrays import to_numpy
-from thalweg.base.records import TrialState
 from thalweg.base.result import Result
+from thalweg.base.trial import TrialState
 from thalweg.methods.plain import best_measurement
 from thalweg.methods.protocol import Estimate
 from thalweg.running.run import Run
@@ -49,7 +49,7 @@ def read_answer(run: Run, columns: Columns, answer: Any, same_settings: bool) ->
     fun, fun_err, noise = np.array([answer[name] for name in NUMBERS], float).tolist()
     return Estimate(
         point=point,
-        value=run.sign * fun,
+        value=run.goal.to_losses(fun),
         value_err=fun_err,
         noise=noise,
         steps=answer["nit"],
@@ -93,10 +93,11 @@ def best_evaluated(run: Run) -> Estimate:
     if not len(own):
         return best_measurement(run.driver.task)
     mean, std = run.predict(seen.points[own])
-    best = int((run.sign * mean).argmin())
+    mean = run.goal.to_losses(mean)
+    best = int(mean.argmin())
     return Estimate(
         point=seen.points[own[best]],
-        value=run.sign * mean[best],
+        value=mean[best],
         value_err=std[best],
         noise=run.driver.task.noise or math.nan,
         steps=0,

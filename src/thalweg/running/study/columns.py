@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from thalweg.base.arrays import Array, is_tensor, to_numpy
-from thalweg.base.space import Space
+from thalweg.space.space import Space
 
 ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 
@@ -50,7 +50,7 @@ def option_from(text: str) -> Any:
 
 def layout_of(space: Space) -> dict[str, Any]:
     table, names = space.declared, space.names or ()
-    options = {names[i]: labels(listed) for i, listed in table.options.items()}
+    options = {names[i]: labels(table.offered(i)) for i in table.options}
     return {"count": len(table.low), "names": list(names) or None, "options": options}
 
 

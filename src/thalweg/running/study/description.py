@@ -13,14 +13,14 @@ from scipy import sparse
 from scipy.optimize import LinearConstraint
 
 import thalweg
-from thalweg.base.declaration import Declaration, numbers
-from thalweg.base.parameters import Choice
 from thalweg.methods.choose import METHODS
 from thalweg.methods.protocol import Method
 from thalweg.running.run import Run
-from thalweg.running.settings import Settings, parameters_of
+from thalweg.running.settings import Settings
 from thalweg.running.study import codec
 from thalweg.running.study.columns import StandIn, label, layout_of, option_from
+from thalweg.space.declaration import Declaration, numbers
+from thalweg.space.parameters import Choice
 
 COLUMNS = ("low", "high", "step", "log", "periodic", "whole")
 KEYWORDS = ("budget", "noise", "tolerance", "batch_size", "target", "pass_seed", "maximize")
@@ -37,7 +37,7 @@ def describe(run: Run) -> dict[str, Any]:
         **{name: _column(getattr(space.declared, name)) for name in COLUMNS},
         "start": _column(space._read_start(run.settings.x0)),
         "scale": _column(_scale(run)),
-        **dict(zip(KEYWORDS, (*given, run.sign < 0), strict=True)),
+        **dict(zip(KEYWORDS, (*given, run.goal.maximize), strict=True)),
         "method": "auto" if method is None else method.name,
         "method_settings": _method_settings(method),
         "tensor": None if template is None else f"{template.dtype} on {template.device}",
@@ -56,7 +56,7 @@ def settings_from(description: dict[str, Any]) -> tuple[Settings, dict[str, str]
     where: dict[str, Any] = {"bounds": np.column_stack([table.low, table.high])}
     missing = {"x0": "its tensors"} if description["tensor"] else {}
     if names is not None:
-        space, start = parameters_of(table), dict(zip(names, start.tolist(), strict=True))
+        space, start = table.parameters(), dict(zip(names, start.tolist(), strict=True))
         for name, texts in description["options"].items():
             space[name] = Choice(options := [option_from(text) for text in texts])
             start[name] = options[round(start[name])]
@@ -64,7 +64,7 @@ def settings_from(description: dict[str, Any]) -> tuple[Settings, dict[str, str]
                 missing["space"] = f"the options of {name!r}"
         where = {"space": space}
     elif table.log.any() or table.periodic.any() or table.step.any():
-        where = {"bounds": list(parameters_of(table).values())}
+        where = {"bounds": list(table.parameters().values())}
     method = _method_from(description)
     if method is None:
         missing["method"] = "the method's settings"

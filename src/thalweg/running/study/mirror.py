@@ -12,8 +12,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from thalweg.base.records import Trial
 from thalweg.base.result import Status
+from thalweg.base.trial import Trial
 from thalweg.methods.protocol import Estimate
 from thalweg.running.ledger import Ledger
 from thalweg.running.run import Run
@@ -73,7 +73,7 @@ class Mirror(Run):
             layout = file.fact("layout")
             if difference := mismatch(layout, self.layout):
                 raise self.store.error(f"{difference}; other parameters need another study")
-            if head["maximize"] != (self.sign < 0):
+            if head["maximize"] != self.goal.maximize:
                 goal = "maximize" if head["maximize"] else "minimize"
                 raise self.store.error(f"was made to {goal}; the opposite needs another study")
             start, pending = (0, {}) if afresh else (len(ledger.trials), ledger.pending)
@@ -89,7 +89,7 @@ class Mirror(Run):
             self.columns = Columns(self.space, news.layout)
             if news.afresh:
                 recall = partial(recaller, self.store, self.columns)
-                self.ledger = Ledger(self.space, self.sign, recall)
+                self.ledger = Ledger(self.space, self.goal, recall)
             finished = enter_rows(self.ledger, self.columns, news.rows, head["set_aside"])
             told = self.ledger.told + len(finished)
             if (len(self.ledger.trials), told) != (head["trials"], head["told"]):

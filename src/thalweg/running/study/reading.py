@@ -1,14 +1,14 @@
 """Turns the rows of a file into the trials of a ledger."""
 
 import json
-import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from thalweg.base.records import Trial, TrialState
+from thalweg.base.outcome import Outcome
+from thalweg.base.trial import Trial, TrialState
 from thalweg.running.ledger import Ledger
 from thalweg.running.study.columns import Columns
 from thalweg.running.study.store import Row, Store, verify
@@ -32,13 +32,17 @@ def enter_rows(ledger: Ledger, columns: Columns, rows: list[Row], set_aside: int
             point, present = None, columns.as_saved(row.x)
         if foreign or (row.id < set_aside and row.error is not None):
             ledger.ignored.add(row.id)
-        opening = (row.id, point, present, row.started, row.seed, row.source == "add")
-        ledger.enter(Trial(*opening))
-        if row.told is not None:
-            value = math.nan if row.value is None else row.value
-            constraints = tuple(json.loads(row.constraints)) if row.constraints else ()
-            closing = (STATES[row.state], row.finished, value, row.err, constraints, row.error)
-            finished.append((row.told, Trial._make(opening + closing)))
+        ledger.enter(
+            trial := Trial(row.id, point, present, row.started, row.seed, row.source == "add")
+        )
+        if row.told is not None and row.finished is not None:
+            outcome = Outcome(
+                values=() if row.value is None else (row.value,),
+                errors=() if row.err is None else (row.err,),
+                constraints=tuple(json.loads(row.constraints)) if row.constraints else (),
+                error=row.error,
+            )
+            finished.append((row.told, trial.closed(STATES[row.state], row.finished, outcome)))
     finished.sort(key=lambda entry: entry[0])
     return [trial for _, trial in finished]
 

@@ -9,11 +9,10 @@ import numpy as np
 
 from thalweg.base.arrays import Array, to_numpy
 from thalweg.base.errors import ObjectiveError, StudyError
-from thalweg.base.records import Measurement, Trial
+from thalweg.base.outcome import Measurement, Outcome
 from thalweg.base.result import Result, Status
-from thalweg.base.space import Space
+from thalweg.base.trial import Trial
 from thalweg.methods.protocol import Estimate
-from thalweg.running.outcomes import Outcome
 from thalweg.running.run import Run
 from thalweg.running.settings import Settings
 from thalweg.running.study.answers import write_answer
@@ -21,6 +20,7 @@ from thalweg.running.study.columns import Columns, extended
 from thalweg.running.study.lock import Lock, is_claimed
 from thalweg.running.study.mirror import Mirror
 from thalweg.running.study.store import MAX_BYTES, Store, Transaction
+from thalweg.space.space import Space
 
 # Reasons for which a search ends by itself, and which a later release does not reopen.
 SETTLED = (Status.CONVERGED, Status.EXHAUSTED, Status.STALLED)
@@ -34,7 +34,7 @@ def _noting(trials: Sequence[Trial | int], outcomes: list[Outcome]) -> Iterator[
         yield
     except StudyError as error:
         for trial, outcome in zip(trials, outcomes, strict=True):
-            result = outcome.error or Measurement(*outcome[:3])
+            result = outcome.error or Measurement(outcome.value, outcome.err, outcome.constraints)
             error.add_note(f"Not saved: trial {getattr(trial, 'id', trial)} gave {result}")
         raise
 
@@ -83,7 +83,7 @@ class SavedRun(Mirror):
 
     def _first_facts(self) -> dict[str, Any]:
         head = {
-            "maximize": self.sign < 0,
+            "maximize": self.goal.maximize,
             "paired": False,
             "seeds": [self.seed, self.search_seed],
             "settings": self.digest,

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from zlib import crc32
 
 from thalweg.base.errors import StudyError
-from thalweg.base.records import Trial
+from thalweg.base.trial import Trial
 
 APPLICATION_ID = 0x54484C57  # "THLW"
 FORMAT = 1

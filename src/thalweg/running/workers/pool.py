@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections import deque
 from typing import TypeAlias
 
-from thalweg.base.records import Trial
+from thalweg.base.trial import Trial
 from thalweg.running.objective import Call, Failure, Objective, Reply, cancel, failure
 
 Job: TypeAlias = list[Trial]

@@ -14,8 +14,8 @@ import cloudpickle  # type: ignore[import-untyped]
 import numpy as np
 
 from thalweg.base.errors import WorkerError
+from thalweg.base.outcome import Outcome
 from thalweg.running.objective import Call, Failure, Objective, Reply
-from thalweg.running.outcomes import Outcome
 
 
 def _global_generators() -> tuple[Any, ...]:

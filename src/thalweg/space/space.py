@@ -7,22 +7,28 @@ number per declared parameter, and search coordinates `u` with one number per fr
 import math
 import reprlib
 from collections.abc import Mapping
+from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from thalweg.base.arrays import Array, is_tensor, like, namespace, to_numpy
-from thalweg.base.declaration import Declaration, declare, numbers
-from thalweg.base.domain import FIRST_STEP, Domain
-from thalweg.base.region import Region
-from thalweg.base.transform import Transform
+from thalweg.base.domain import FIRST_STEP
+from thalweg.space.declaration import Declaration, declare, numbers
+from thalweg.space.domain import Domain
+from thalweg.space.region import Region
+from thalweg.space.transform import Transform
 
 # With an open side and no scale, the first step is this share of the start's own size.
 RELATIVE_FIRST_STEP = 0.3
 # This many sizes look like random draws of one kind if none is over SPREAD times their median. Of n
 # such draws, the least is below the median over CHANCE·n in about 2% of starts.
 FEWEST_ALIKE, SPREAD, CHANCE = 6, 10, 30
+SAME_VALUE = 1e-6  # as a share: a fixed parameter may have passed through single precision
+MOST_ROUNDING = (
+    0.01  # of a range: with coarser numbers, a row that misses a constraint does miss it
+)
 
 
 class Space:
@@ -71,7 +77,9 @@ class Space:
             )
         self.guessed = bool((np.isinf(steps) & np.isinf(_widths(table))).any())
         anchored = np.isfinite(steps) | np.isinf(_widths(table)) | table.periodic
-        self.domain = Domain(transform, categorical[self.free], anchored[self.free], region)
+        self.domain = Domain(
+            transform, categorical[self.free], anchored[self.free], region, categorical[~self.free]
+        )
 
     def decode(self, U: Array) -> Array:
         """The rows, (n, p), that are evaluated for the search points U, (n, d)."""
@@ -85,6 +93,41 @@ class Space:
 
     def encode(self, rows: np.ndarray) -> np.ndarray:
         return self.domain.transform.to_search(rows[..., self.free])
+
+    def context(self, rows: np.ndarray) -> np.ndarray:
+        """How far past results, (n, p), lie from the values of the fixed parameters; (n, c)."""
+        fixed, start = ~self.free, self.start[~self.free]
+        values, log = rows[:, fixed], self.declared.log[fixed]
+        offsets = np.where(log, np.log(np.where(log, values, 1) / np.where(log, start, 1)), 0)
+        offsets = np.where(log, offsets, values - start)
+        return np.where(np.isclose(values, start, rtol=SAME_VALUE, atol=0), 0, offsets)
+
+    def encode_recorded(self, row: np.ndarray) -> np.ndarray:
+        """Where a result obtained elsewhere lies, given that people round what they write down.
+
+        Thirds are written 33.3. If only that can explain why a row misses the known constraints,
+        it stands for the nearest point that meets them.
+        """
+        domain, point = self.domain, self.encode(row)
+        if domain.region is None or not domain.dim:
+            return point
+        written = row[self.free][~domain.discrete]
+        rounding = max(map(_half_last_digit, written[written != 0].tolist()), default=0)
+        slack = np.minimum(rounding / domain.transform.slope(point), MOST_ROUNDING)
+        if not domain.region.within(point, slack * ~domain.discrete) or domain.region.holds(point):
+            return point
+        meant = domain.admit(point, np.random.default_rng(0))
+        return meant if np.all(abs(meant - point) <= slack * (1 + 1e-6)) else point
+
+    def retire(self, x: Mapping[str, Any]) -> None:
+        """Let `read` take any options in `x` that its choices lack. They are never proposed."""
+        table = self.declared
+        for i, options in table.options.items():
+            if (name := (self.names or ())[i]) in x:
+                try:
+                    _index(options, x[name])
+                except ValueError:
+                    table.options[i] = (*options, x[name])
 
     @cached_property
     def _device_transform(self) -> Transform:
@@ -179,7 +222,7 @@ class Space:
                     options = table.options.get(i)
                     row[i] = given[name] if options is None else _index(options, given[name])
                 except (TypeError, ValueError):
-                    wanted = f"one of {list(options)}" if options else "a number"
+                    wanted = f"one of {list(table.offered(i))}" if options else "a number"
                     message = f"{table.label(i)}: {what} has {given[name]!r}, not {wanted}"
                     raise ValueError(message) from None
         return row
@@ -225,6 +268,11 @@ def _index(options: tuple[Any, ...], value: Any) -> int:
     index = next(same, None)
     index = next(alike, None) if index is None else index
     return options.index(value) if index is None else index
+
+
+def _half_last_digit(value: float) -> float:
+    """0.05 for 33.3, and 0.5 for 30."""
+    return 0.5 * 10.0 ** min(int(Decimal(repr(value)).normalize().as_tuple().exponent), 0)
 
 
 def _last_level(table: Declaration, anchor: np.ndarray) -> np.ndarray:

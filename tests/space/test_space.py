@@ -8,7 +8,7 @@ import pytest
 from scipy.optimize import Bounds
 
 from thalweg import Choice, Integer, Real
-from thalweg.base.space import Space
+from thalweg.space.space import Space
 
 INF = math.inf
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import optimize, sparse
 
-from thalweg.base.region import MARGIN, Box, Region
+from thalweg.space.region import MARGIN, Box, Region
 
 FIRST_ATTEMPTS = 60  # at finding any point at all, each from the best of a few random ones
 DRAWS = 100  # random points for an attempt, which find regions that no gradient leads to

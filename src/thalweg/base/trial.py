@@ -1,33 +1,23 @@
 """What is recorded about each evaluation."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from itertools import islice
-from typing import Any, NamedTuple, overload
+from operator import attrgetter
+from typing import Any, overload
 
 import numpy as np
 
 from thalweg.base.arrays import Array, to_numpy
+from thalweg.base.outcome import NOTHING_YET, Outcome, Report
 
-
-@dataclass(frozen=True)
-class Measurement:
-    """A value of the objective, with what else is known about it.
-
-    Parameters
-    ----------
-    value
-        NaN or an infinity means that the evaluation failed.
-    err
-        The standard error of `value`, where the objective knows it.
-    constraints
-        Measured constraints: the point is feasible when all are at most 0.
-    """
-
-    value: float
-    err: float | None = None
-    constraints: Sequence[float] = ()
+# What a trial shows beside its id and its point.
+FACTS = (
+    *("started", "seed", "added", "state", "finished", "value", "err", "constraints", "error"),
+    *("reports", "cost", "notes"),
+)
 
 
 class TrialState(StrEnum):
@@ -37,7 +27,8 @@ class TrialState(StrEnum):
     COMPARED = "compared"  # half of a pair: its value is by how much it beat the other half
 
 
-class Trial(NamedTuple):
+@dataclass(slots=True, eq=False, repr=False)  # not frozen, for speed; never changed
+class Trial:
     """One evaluation, as it stood when this record was made.
 
     Attributes
@@ -46,14 +37,12 @@ class Trial(NamedTuple):
         The parameters as numbers, a choice being its index. Read `x` instead.
     started, finished
         Seconds since the epoch.
-    value
-        NaN unless the trial is complete or compared.
-    error
-        Why it failed.
     seed
         For the objective's random numbers, under ``pass_seed=True``.
     added
         Whether it came from `Optimizer.add`, outside the budget.
+    outcome
+        All that it has told. The properties read it.
     """
 
     id: int
@@ -64,15 +53,54 @@ class Trial(NamedTuple):
     added: bool = False
     state: TrialState = TrialState.PENDING
     finished: float | None = None
-    value: float = float("nan")
-    err: float | None = None
-    constraints: tuple[float, ...] = ()
-    error: str | None = None
+    outcome: Outcome = field(default_factory=lambda: NOTHING_YET)
+
+    def closed(self, state: TrialState, finished: float, outcome: Outcome) -> "Trial":
+        """The finished record, which keeps the reports that came on the way."""
+        if reports := self.outcome.reports:
+            outcome = replace(outcome, reports=reports)
+        return Trial(
+            self.id, self.row, self.present, self.started, self.seed, self.added,
+            state, finished, outcome,
+        )  # fmt: skip
 
     @property
     def x(self) -> Any:
         """A fresh copy of the point; None where the history was too large and had no study."""
         return self.present(self.row)
+
+    @property
+    def value(self) -> float:
+        """NaN unless the trial is complete or compared."""
+        return self.outcome.value
+
+    @property
+    def err(self) -> float | None:
+        """The standard error that came with the value."""
+        return self.outcome.err
+
+    @property
+    def constraints(self) -> tuple[float, ...]:
+        return self.outcome.constraints
+
+    @property
+    def reports(self) -> tuple[Report, ...]:
+        """The (step, value) pairs from `Optimizer.report`."""
+        return self.outcome.reports
+
+    @property
+    def cost(self) -> float | None:
+        return self.outcome.cost
+
+    @property
+    def notes(self) -> dict[str, Any]:
+        """A fresh copy of the `Measurement`'s."""
+        return deepcopy(dict(self.outcome.notes or {}))
+
+    @property
+    def error(self) -> str | None:
+        """Why it failed."""
+        return self.outcome.error
 
     @property
     def duration(self) -> float | None:
@@ -82,13 +110,9 @@ class Trial(NamedTuple):
         return f"Trial(id={self.id}, x={self.x!r}, value={self.value}, state='{self.state}')"
 
     def __eq__(self, other: object) -> bool:
-        # Tuples would compare the arrays, which have no single truth value.
         if not isinstance(other, Trial):
             return NotImplemented
         return (self.id, self.started, self.state) == (other.id, other.started, other.state)
-
-    def __ne__(self, other: object) -> bool:
-        return not self == other
 
     def __hash__(self) -> int:
         return hash((self.id, self.started, self.state))
@@ -146,10 +170,11 @@ class History(Sequence[Trial]):
 
         Unnamed parameters are ``x[0]``, ``x[1]``, …, and one that is named like another column,
         say "value", is ``x[value]``. Times are in UTC, and `duration` is in seconds.
+        Costs and each of the notes, as ``notes[name]``, have a column where any trial has them.
         """
         import pandas as pd
 
-        facts = pd.DataFrame(list(self), columns=Trial._fields)
+        facts = pd.DataFrame(map(attrgetter(*FACTS), self), columns=FACTS)
         limits = pd.DataFrame([dict(enumerate(c)) for c in facts["constraints"]], dtype=float)
         started, finished = (facts[name].astype(float) for name in ("started", "finished"))
         columns = {
@@ -164,6 +189,9 @@ class History(Sequence[Trial]):
             "seed": facts["seed"].astype("Int64"),
             "added": facts["added"],
         }
+        if facts["cost"].notna().any():
+            columns["cost"] = facts["cost"].astype(float)
+        columns |= dict(pd.DataFrame(list(facts["notes"])).rename(columns="notes[{}]".format))
         points = [trial.x for trial in self]
         if points and isinstance(points[0], Mapping):
             x = pd.DataFrame(points).rename(columns={name: f"x[{name}]" for name in columns})

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.optimize import Bounds
 
 from thalweg.base.arrays import is_tensor, to_numpy
-from thalweg.base.parameters import Choice, Integer, Real
+from thalweg.space.parameters import Choice, Integer, Parameter, Real
 
 LARGEST_INTEGER = 1e14  # search coordinates are doubles, and must tell every level apart
 
@@ -26,6 +26,7 @@ class Declaration:
     def __post_init__(self) -> None:
         self.log, self.periodic, self.whole = np.zeros((3, len(self.low)), bool)
         self.step, self.decimals = np.zeros(len(self.low)), np.ones(len(self.low))
+        # A choice's options up to index `high`, then any that only past results have.
         self.options: dict[int, tuple[Any, ...]] = {}
 
     def label(self, index: int) -> str:
@@ -84,6 +85,26 @@ class Declaration:
         for column in ("log", "periodic", "whole", "step", "decimals"):
             setattr(table, column, getattr(self, column)[rows])
         return table
+
+    def parameters(self, retired: bool = False) -> dict[str, Parameter]:
+        """Each parameter by name, with the options that only past results have if `retired`."""
+        names = self.names or [self.label(i) for i in range(len(self.low))]
+        return {name: self._parameter(i, retired) for i, name in enumerate(names)}
+
+    def offered(self, i: int) -> tuple[Any, ...]:
+        """The options of choice i that can be proposed."""
+        return self.options[i][: round(self.high[i]) + 1]
+
+    def _parameter(self, i: int, retired: bool) -> Parameter:
+        if i in self.options:
+            return Choice(self.options[i] if retired else self.offered(i))
+        log, step, edges = bool(self.log[i]), float(self.step[i]), (self.low[i], self.high[i])
+        number: Any = int if self.whole[i] else float
+        low, high = (number(edge) if np.isfinite(edge) else None for edge in edges)
+        if self.whole[i]:
+            return Integer(low, high, log=log, step=int(step))
+        low = None if log and low == 0 else low
+        return Real(low, high, log=log, step=step or None, periodic=bool(self.periodic[i]))
 
     def check(self) -> None:
         low, high = self.low, self.high

@@ -10,7 +10,7 @@ from typing import Any, Protocol
 import numpy as np
 from scipy import linalg, optimize, sparse
 
-from thalweg.base.transform import Transform
+from thalweg.space.transform import Transform
 
 ROUNDING = 2e-15  # the excess that is put down to floating point, as a share of the terms
 # As distances in search coordinates:
@@ -114,6 +114,10 @@ class Region:
             return True
         slack = EQUALITY_TOLERANCE * np.linalg.norm(self.jacobian(u), axis=1)
         return bool(np.all(excess[inexact] <= slack[inexact]))
+
+    def within(self, u: np.ndarray, slack: np.ndarray) -> bool:
+        """Whether, to first order, moves of up to `slack`, (d,), could meet each constraint."""
+        return bool(np.all(self._excess(u[None])[0] <= abs(self.jacobian(u)) @ slack))
 
     def holding(self, U: np.ndarray) -> np.ndarray:
         """Which of the points U, (n, d), meet every constraint to within rounding."""

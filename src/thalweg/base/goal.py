@@ -1,0 +1,91 @@
+"""What a run is after. Nothing else knows signs, or which of two outcomes is better.
+
+A search minimises *losses*. A goal turns outcomes into them, and them back into the user's values.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+
+from thalweg.base.outcome import Outcome
+
+Numbers = TypeVar("Numbers", float, np.ndarray)
+
+
+@dataclass(frozen=True)
+class Goal:
+    """To minimise or maximise one value, with every measured constraint at most 0.
+
+    Under `paired`, a value says by how much a trial beat the other half of its pair.
+    """
+
+    maximize: bool = False
+    paired: bool = False
+
+    @cached_property
+    def _sign(self) -> float:
+        return -1.0 if self.maximize else 1.0
+
+    @cached_property
+    def _weight(self) -> float:
+        return -0.5 if self.paired else self._sign  # the halves' losses differ by the advantage
+
+    def loss(self, outcome: Outcome) -> float:
+        """NaN for an outcome without a value."""
+        values = outcome.values
+        return self._weight * values[0] if len(values) else math.nan
+
+    def loss_err(self, outcome: Outcome) -> float | None:
+        """The stated standard error of the loss."""
+        return outcome.err if len(outcome.errors) else None
+
+    @staticmethod
+    def reversed(comparison: Outcome) -> Outcome:
+        """The same comparison as the other half of the pair sees it. It is paid for once."""
+        return replace(comparison, values=tuple(-value for value in comparison.values), cost=None)
+
+    def to_losses(self, values: Numbers) -> Numbers:
+        return self._sign * values
+
+    def to_values(self, losses: Numbers) -> Numbers:
+        return self._sign * losses
+
+    def meets(self, loss: float, target: float) -> bool:
+        """Whether the loss is at least as good as the user's `target`."""
+        return bool(loss <= self.to_losses(target))
+
+    def best_so_far(self, values: np.ndarray) -> np.ndarray:
+        return self.to_values(np.minimum.accumulate(self.to_losses(values)))
+
+    @property
+    def verb(self) -> str:
+        return "maximize" if self.maximize else "minimize"
+
+    @property
+    def extremum(self) -> str:
+        return "maximum" if self.maximize else "minimum"
+
+
+def infeasible(constraints: np.ndarray) -> np.ndarray:
+    """Which rows of measured constraints, (n, m), break one. NaN breaks nothing."""
+    return np.asarray((constraints > 0).any(1))
+
+
+def violation(constraints: np.ndarray) -> np.ndarray:
+    """By how much each row, (n, m), breaks the constraints, each on its own scale; (n,)."""
+    if not constraints.size:
+        return np.zeros(len(constraints))
+    size = np.median(abs(constraints), axis=0)
+    return (np.maximum(constraints, 0) / np.where(size > 0, size, 1)).sum(1)
+
+
+def ranking(losses: np.ndarray, *violations: np.ndarray, newest: bool = False) -> np.ndarray:
+    """The rows from best to worst: by each of the `violations` in turn, then by their losses.
+
+    Of equals the first comes first, or under `newest` the last.
+    """
+    ties = [-np.arange(len(losses))] * newest
+    return np.lexsort((*ties, losses, *reversed(violations)))

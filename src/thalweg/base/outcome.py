@@ -1,0 +1,75 @@
+"""What one evaluation tells."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, NamedTuple
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """A value of the objective, with what else is known about it.
+
+    Parameters
+    ----------
+    value
+        NaN or an infinity means that the evaluation failed.
+    err
+        The standard error of `value`, where the objective knows it.
+    constraints
+        Measured constraints: the point is feasible when all are at most 0.
+    cost
+        What the evaluation cost, in any unit. It is kept with the trial.
+    notes
+        Anything else to keep with the trial, by name: text, numbers, lists and dicts of them.
+    """
+
+    value: float
+    err: float | None = None
+    constraints: Sequence[float] = ()
+    _: KW_ONLY
+    cost: float | None = None
+    notes: Mapping[str, Any] | None = None
+
+
+class Report(NamedTuple):
+    """A value that a trial reached on its way."""
+
+    step: float
+    value: float
+
+
+@dataclass(slots=True)  # not frozen, which would triple the time to make one; never changed
+class Outcome:
+    """A checked record of an evaluation, in the user's units and signs. A `Goal` interprets it.
+
+    Attributes
+    ----------
+    values
+        One for each output, NaN where it was not measured; none while pending, or after a failure.
+    errors
+        Their stated standard errors, NaN where unknown; none if none was stated.
+    error
+        Why the evaluation failed, if it did.
+    """
+
+    values: Sequence[float] = ()
+    errors: Sequence[float] = ()
+    constraints: tuple[float, ...] = ()
+    reports: tuple[Report, ...] = ()
+    cost: float | None = None
+    notes: Mapping[str, Any] | None = None
+    error: str | None = None
+
+    @property
+    def value(self) -> float:
+        """The first of the values, or NaN."""
+        return self.values[0] if len(self.values) else math.nan
+
+    @property
+    def err(self) -> float | None:
+        """Its stated error."""
+        return self.errors[0] if len(self.errors) and not math.isnan(self.errors[0]) else None
+
+
+NOTHING_YET = Outcome()

@@ -1,0 +1,111 @@
+"""The space as a method sees it: free of names, units and fixed parameters."""
+
+import math
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import product
+
+import numpy as np
+
+from thalweg.base.arrays import Array, namespace
+from thalweg.space.region import Region
+from thalweg.space.repair import Repair
+from thalweg.space.transform import Transform
+
+
+class Domain:
+    """Where a search may go. The user's start is the origin. Every attribute but `region` is (d,).
+
+    A point may be proposed anywhere: the run clips, wraps and rounds it before it is evaluated.
+
+    Attributes
+    ----------
+    lower, upper
+        The bounds; infinite where there is none, and for periodic parameters.
+    period
+        0 unless periodic.
+    discrete, categorical
+        Which parameters are rounded, and which of those are choices. Option k lies at lower + k.
+    box
+        Finite (lower, upper) for spreading points over; near the start where there is no bound.
+    middle
+        The middle of the box, or the start where the user gave a scale or left a side open.
+    region
+        The known constraints, if any.
+    fixed_choices
+        (c,): of the parameters that are fixed, and so no part of a point, which are choices.
+    """
+
+    def __init__(
+        self,
+        transform: Transform,
+        categorical: np.ndarray,
+        anchored: np.ndarray,
+        region: Region | None,
+        fixed_choices: np.ndarray,
+    ) -> None:
+        self.fixed_choices = fixed_choices
+        self.transform, self.categorical, self.region = transform, categorical, region
+        self.dim, self.discrete = len(categorical), transform.step > 0
+        with np.errstate(divide="ignore", over="ignore"):
+            edges = transform.to_search(np.array([transform.low, transform.high]))
+        # A hair outside, so that a point on a bound is clipped to exactly the user's number.
+        edges *= np.where(self.discrete, 1, 1 + 1e-15)
+        self.lower = np.where(transform.periodic, -np.inf, edges[0])
+        self.upper = np.where(transform.periodic, np.inf, edges[1])
+        self.period = np.where(transform.periodic, edges[1] - edges[0], 0.0)
+        self.box = np.where(np.isfinite(edges).all(0), edges, np.clip(edges, -1, 1))
+        self.middle = np.where(anchored, 0.0, self.box.mean(0))
+        self._turns = bool(transform.periodic.any())
+        self._wraps = bool((transform.periodic & self.discrete).any())
+        self._repair = None if region is None else Repair(region, self)
+
+    @cached_property
+    def size(self) -> float:
+        """The number of distinct points; infinite unless every parameter is discrete."""
+        return math.prod(self._levels.tolist()) if self.discrete.all() else math.inf
+
+    @cached_property
+    def _levels(self) -> np.ndarray:
+        t = self.transform
+        return np.round((t.high - t.low) / np.where(self.discrete, t.step, 1)) + ~t.periodic
+
+    def points(self) -> Iterator[np.ndarray]:
+        """Every point of a finite domain, whether it meets the constraints or not."""
+        t = self.transform
+        for index in product(*(range(int(count)) for count in self._levels)):
+            yield self.snap(t.to_search(t.low + t.step * np.array(index)))
+
+    def snap(self, U: np.ndarray) -> np.ndarray:
+        """Where the proposals U, (..., d), would be evaluated."""
+        t = self.transform
+        X = t.to_user(U)
+        # On a circle, the top level is the bottom one.
+        return t.to_search(np.where(t.periodic & (t.high == X), t.low, X) if self._wraps else X)
+
+    def spacing(self, u: np.ndarray) -> np.ndarray:
+        """The distance from u, (..., d), to the next allowed value; 0 where continuous."""
+        return self.transform.step / self.transform.slope(u)
+
+    def offsets(self, U: Array, centre: Array) -> Array:
+        """U − centre, the short way round where periodic."""
+        offsets = U - centre
+        if not self._turns:
+            return offsets
+        turns = namespace(U).round(offsets / np.where(self.period > 0, self.period, np.inf))
+        return offsets - turns * self.period
+
+    def from_cube(self, cube: np.ndarray) -> np.ndarray:
+        """Spread points of the unit cube, (n, d), over the box, giving end levels their share."""
+        margin = self.spacing(self.box) / 2 * (self.period == 0)
+        lower, upper = self.box[0] - margin[0], self.box[1] + margin[1]
+        return self.snap(lower + cube * (upper - lower))
+
+    def allows(self, u: np.ndarray) -> bool:
+        """Whether u is within the bounds, on the grid, and meets the known constraints."""
+        inside = np.all(abs(self.offsets(self.snap(u), u)) <= 1e-12 * (1 + abs(u)))
+        return bool(inside) and (self.region is None or self.region.holds(u))
+
+    def admit(self, u: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """The allowed point nearest to u that meets the known constraints."""
+        return self.snap(u) if self._repair is None else self._repair(u, rng)

@@ -1,0 +1,137 @@
+"""Every trial as a row of arrays, in search coordinates and losses."""
+
+from collections.abc import Container, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Self
+
+import numpy as np
+
+from thalweg.base.arrays import to_numpy
+from thalweg.base.goal import Goal, infeasible
+from thalweg.base.trial import Trial, TrialState
+from thalweg.space.space import Space
+
+
+@dataclass(frozen=True)
+class Observations:
+    """Every trial of the study, whoever proposed it. Row i is trial i. Read only.
+
+    Attributes
+    ----------
+    points
+        (n, d), where they were evaluated, which for past results may be outside the bounds.
+    context
+        (n, c), how far they lay from today's values of the fixed parameters. Mostly 0.
+    values, errors
+        (n,), the losses. NaN unless complete; NaN unless the objective gave its own standard error.
+    constraints
+        (n, m), measured; NaN unless complete.
+    pending, failed
+        (n,) masks.
+    """
+
+    points: np.ndarray
+    context: np.ndarray
+    values: np.ndarray
+    errors: np.ndarray
+    constraints: np.ndarray
+    pending: np.ndarray
+    failed: np.ndarray
+
+    @classmethod
+    def blank(cls, count: int, dim: int, fixed: int, constraints: int) -> Self:
+        """Rows that tell nothing."""
+        return cls(
+            points=np.zeros((count, dim)),
+            context=np.zeros((count, fixed)),
+            values=np.full(count, np.nan),
+            errors=np.full(count, np.nan),
+            constraints=np.full((count, constraints), np.nan),
+            pending=np.zeros(count, bool),
+            failed=np.zeros(count, bool),
+        )
+
+    def __getitem__(self, rows: slice) -> Self:
+        return type(self)(*(column[rows] for column in vars(self).values()))
+
+    @property
+    def complete(self) -> np.ndarray:
+        return ~np.isnan(self.values)
+
+    @property
+    def feasible(self) -> np.ndarray:
+        return self.complete & ~infeasible(self.constraints)
+
+    @property
+    def current(self) -> np.ndarray:
+        """Which trials count, and had the fixed parameters as they are today."""
+        return (self.complete | self.pending | self.failed) & ~self.context.any(1)
+
+
+class Observer:
+    """Converts each trial once, when it is first asked for or has changed.
+
+    Attributes
+    ----------
+    count
+        How many trials have been converted.
+    """
+
+    def __init__(self, space: Space) -> None:
+        self.space, self.count = space, 0
+        self._table = Observations.blank(0, space.domain.dim, 0, 0)
+        self._changed: list[int] = []
+
+    def forget(self, trial: int) -> None:
+        if trial < self.count:
+            self._changed.append(trial)
+
+    def __call__(
+        self, trials: Sequence[Trial], goal: Goal, constraints: int, ignored: Container[int]
+    ) -> Observations:
+        count, table, domain = len(trials), self._table, self.space.domain
+        if count > len(table.values) or constraints != table.constraints.shape[1]:
+            table = Observations.blank(
+                2 * count, domain.dim, len(domain.fixed_choices), constraints
+            )
+            self._table, self.count = table, 0
+        if changed := [*self._changed, *range(self.count, count)]:
+            converted = self._converted([trials[i] for i in changed], goal, constraints, ignored)
+            for column in fields(table):
+                getattr(table, column.name)[changed] = getattr(converted, column.name)
+        self.count, self._changed = count, []
+        return _with_finite_constraints(table[:count]) if constraints else table[:count]
+
+    def _converted(
+        self, trials: list[Trial], goal: Goal, constraints: int, ignored: Container[int]
+    ) -> Observations:
+        space, domain = self.space, self.space.domain
+        seen = Observations.blank(len(trials), domain.dim, len(domain.fixed_choices), constraints)
+        if kept := [i for i, trial in enumerate(trials) if trial.row is not None]:
+            rows = np.array([to_numpy(trials[i].row) for i in kept])
+            seen.points[kept] = space.encode(rows)
+            if seen.context.size:
+                seen.context[kept] = space.context(rows)
+        for i, trial in enumerate(trials):
+            if trial.id in ignored:
+                continue
+            if trial.row is None:
+                seen.points[i] = np.nan
+            elif trial.added and domain.region is not None:
+                seen.points[i] = space.encode_recorded(trial.row)
+            seen.pending[i] = trial.state is TrialState.PENDING
+            seen.failed[i] = trial.state is TrialState.FAILED
+            if trial.state is TrialState.COMPLETE:
+                outcome = trial.outcome
+                seen.values[i], seen.errors[i] = goal.loss(outcome), goal.loss_err(outcome)
+                seen.constraints[i] = outcome.constraints
+        return seen
+
+
+def _with_finite_constraints(seen: Observations) -> Observations:
+    """−∞ counts as the most room that has been seen, or as much as any value has been off 0."""
+    if not (endless := np.isneginf(seen.constraints)).any():
+        return seen
+    reach = np.nanmax(np.where(endless, 0, abs(seen.constraints)), axis=0)
+    room = np.where(reach > 0, reach, 1)
+    return replace(seen, constraints=np.where(endless, -room, seen.constraints))
