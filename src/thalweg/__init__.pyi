@@ -3,6 +3,7 @@ from . import integrations as integrations
 from . import newton as newton
 from . import plot as plot
 from . import report as report
+from .base.errors import IdentityError as IdentityError
 from .base.errors import NoMoreTrials as NoMoreTrials
 from .base.errors import ObjectiveError as ObjectiveError
 from .base.errors import RunError as RunError

@@ -341,3 +341,28 @@ def test_a_mended_objective_gets_every_point_of_a_grid(path, method):
     assert minimize(lambda x: math.nan, **keywords).nfev == 10
     r = minimize(q, **keywords)
     assert (r.x.tolist(), r.nfev, r.status) == ([0, 0], 19, Status.EXHAUSTED)
+
+
+def test_a_study_keeps_its_identity_until_the_user_replaces_it(path):
+    keywords = {"bounds": SQUARE, "study": path, "method": "spsa"}
+    Optimizer(identity="draft", **keywords)
+    minimize(q, budget=3, identity="sim 1", **keywords)  # there were no trials yet
+    assert minimize(q, budget=4, **keywords).nfev == 4
+    before = path.read_bytes()
+    for use in (Optimizer, lambda **more: minimize(never, **more)):
+        for given in (keywords, {"study": path}):
+            with pytest.raises(thalweg.IdentityError, match="'sim 1', not 'sim 2'") as raised:
+                use(identity="sim 2", **given)
+    assert (raised.value.saved, raised.value.given) == ("sim 1", "sim 2")
+    assert path.read_bytes() == before
+    Optimizer(study=path).identity = "sim 2"
+    assert minimize(q, budget=6, identity="sim 2", **keywords).nfev == 6
+    with pytest.raises(TypeError, match="identity must be text"):
+        Optimizer(identity=2, **keywords)
+
+
+def test_a_study_without_an_identity_adopts_the_first(path):
+    minimize(q, bounds=SQUARE, budget=3, study=path)
+    assert Optimizer(study=path).identity is None
+    minimize(never, bounds=SQUARE, budget=3, study=path, identity="sim")
+    assert Optimizer(study=path).identity == "sim"

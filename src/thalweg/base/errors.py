@@ -17,6 +17,13 @@ class StudyError(RunError, ValueError):
     """A study's file is damaged, in use, made for other parameters, or cannot be written."""
 
 
+class IdentityError(StudyError):
+    """A study's trials measured something else: `saved` is its identity, and `given` today's."""
+
+    saved: str
+    given: str
+
+
 class WorkerError(RunError, RuntimeError):
     """The workers cannot evaluate anything: they fail to start, are broken, or all hang."""
 

@@ -24,3 +24,9 @@ def number(name: str, value: Any, minimum: float = -math.inf) -> float | None:
     if value < minimum:
         raise ValueError(f"{name} must be at least {minimum:g}, not {value!r}")
     return float(value)
+
+
+def text(name: str, value: Any) -> str | None:
+    if not isinstance(value, str | None):
+        raise TypeError(f"{name} must be text, not {value!r}")
+    return value

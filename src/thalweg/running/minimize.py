@@ -42,6 +42,7 @@ def minimize(
     maximize: bool = False,
     rng: int | np.random.Generator | None = None,
     study: str | os.PathLike[str] | None = None,
+    identity: str | None = None,
     workers: Any = None,
     timeout: float | None = None,
     args: Any = (),
@@ -66,7 +67,7 @@ def minimize(
         ``f(x, *args)`` returns a number or a `Measurement`. `x` is an array, or a dict for a
         `space`. Under `pass_seed` it also gets ``seed=``.
     x0, bounds, space, budget, method, scale, noise, constraints, batch_size, target, tolerance
-        As for `Optimizer`, like `pass_seed`, `maximize` and `rng`.
+        As for `Optimizer`, like `pass_seed`, `maximize`, `rng` and `identity`.
     study
         A file in which each result is saved as it arrives. The same call resumes from it.
     workers

@@ -84,6 +84,9 @@ class Optimizer:
     study
         A file in which every `ask`, `tell` and `add` is saved at once, and which other processes
         may share. With no `x0`, `bounds` or `space`, the settings are those that it holds.
+    identity
+        Text that says what is being measured, such as a simulator's version. A study keeps the
+        first that it is given, and once it has trials, raises `IdentityError` for another.
     """
 
     def __init__(
@@ -104,6 +107,7 @@ class Optimizer:
         maximize: bool = False,
         rng: int | np.random.Generator | None = None,
         study: str | os.PathLike[str] | None = None,
+        identity: str | None = None,
     ) -> None:
         settings = Settings.among(locals())
         self._run = Run(settings) if study is None else open_study(study, settings)
@@ -192,6 +196,17 @@ class Optimizer:
     def paired(self) -> bool:
         """Whether the run compares pairs."""
         return self._run.refreshed().paired
+
+    @property
+    @_in_turn
+    def identity(self) -> str | None:
+        """What is being measured. Setting it says that the trials so far measured that too."""
+        return self._run.refreshed().identity
+
+    @identity.setter
+    @_in_turn
+    def identity(self, identity: str | None) -> None:
+        self._run.identify(checks.text("identity", identity))
 
     @property
     def budget(self) -> int:

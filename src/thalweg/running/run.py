@@ -56,6 +56,7 @@ class Run:
             observations=self.ledger.observations,
         )
         self.driver = Driver(named(s.method), task, self.ledger)
+        self.identity = checks.text("identity", s.identity)
         self.ended: Status | None = None
         self.target_checked = 0
         self._surrogate: tuple[int, Surrogate] | None = None
@@ -74,6 +75,9 @@ class Run:
 
     def commit(self) -> None:
         """Save what `issue` has left uncommitted."""
+
+    def identify(self, identity: str | None) -> None:
+        self.identity = identity
 
     def expect(self, paired: bool) -> None:
         """Check that the run is of this kind, which its first trial decides."""

@@ -27,6 +27,7 @@ class Settings:
     pass_seed: bool = False
     maximize: bool = False
     rng: int | np.random.Generator | None = None
+    identity: str | None = None
 
     @classmethod
     def among(cls, keywords: Mapping[str, Any]) -> Self:

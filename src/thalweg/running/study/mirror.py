@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from thalweg.base.errors import IdentityError
 from thalweg.base.result import Status
 from thalweg.base.trial import Trial
 from thalweg.methods.protocol import Estimate
@@ -76,6 +77,14 @@ class Mirror(Run):
             if head["maximize"] != self.goal.maximize:
                 goal = "maximize" if head["maximize"] else "minimize"
                 raise self.store.error(f"was made to {goal}; the opposite needs another study")
+            self.identity, given = head.get("identity"), self.settings.identity
+            if seen is None and head["trials"] and given not in (None, self.identity or given):
+                error = IdentityError(
+                    f"{self.store.name!r} measured {self.identity!r}, not {given!r}. Use another"
+                    " study, or if they are the same, set Optimizer(study=...).identity"
+                )
+                error.saved, error.given = head["identity"], str(given)
+                raise error
             start, pending = (0, {}) if afresh else (len(ledger.trials), ledger.pending)
             rows = file.rows(start, pending, ledger.kept)
             search = file.fact_and_data("search")

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -155,7 +156,14 @@ class SavedRun(Mirror):
         if not self.missing and (head["settings"] != self.digest or not self._taken_over):
             file.set("settings", self.description)
         head |= {"settings": self.digest, "seeds": [self.seed, self.search_seed]}
+        if not self._taken_over and self.settings.identity is not None:
+            self.identity = head["identity"] = self.settings.identity
         self._taken_over = True
+
+    def identify(self, identity: str | None) -> None:
+        with self._writing() as (_, head):
+            self.identity = head["identity"] = identity
+        self.settings = replace(self.settings, identity=identity)
 
     def issue(self, count: int, paired: bool, capped: bool = False) -> list[Trial]:
         self._require_settings()
