@@ -45,8 +45,8 @@ def search(distributions, estimator=None, n_iter=25, cv=2, **keywords):
 @pytest.mark.filterwarnings("ignore::UserWarning", "ignore::RuntimeWarning")
 @pytest.mark.parametrize("model", [Ridge(), LogisticRegression()], ids=["regressor", "classifier"])
 def test_the_search_passes_the_estimator_checks(model):
-    name = "alpha" if isinstance(model, Ridge) else "C"
-    made = search({name: stats.loguniform(0.1, 1)}, model, n_iter=2, error_score="raise")
+    name = "alpha" if isinstance(model, Ridge) else "tol"
+    made = search({name: stats.loguniform(1e-5, 1e-3)}, model, n_iter=2, error_score="raise")
     assert sum(outcome["status"] == "passed" for outcome in check_estimator(made)) > 40
 
 
@@ -164,7 +164,6 @@ class Listener:
         self.events.append((event, parent, task.task_name, task.task_id, task.max_subtasks))
 
 
-@pytest.mark.skipif(not hasattr(RandomizedSearchCV, "set_callbacks"), reason="before 1.9")
 @pytest.mark.filterwarnings("ignore::UserWarning", "ignore::sklearn.exceptions.FitFailedWarning")
 @pytest.mark.parametrize(
     ("given", "limit"),
@@ -176,7 +175,10 @@ class Listener:
     ids=["search", "failures", "grid"],
 )
 def test_callbacks_hear_what_they_would_from_randomized_search(given, limit):
-    ours, theirs = Listener(), Listener()
+    class Callback(Listener, pytest.importorskip("sklearn.callback").FitCallback):
+        pass
+
+    ours, theirs = Callback(), Callback()
     for kind, listener in ((ThalwegSearchCV, ours), (RandomizedSearchCV, theirs)):
         made = kind(Bowl(limit=limit), given, n_iter=7, cv=2, random_state=2)
         made.set_callbacks(listener).fit(X, Y)
