@@ -1,7 +1,7 @@
 """Gradients from two-sided perturbations, on the array API.
 
-Shapes: d parameters, and m directions Δ that are rows of an (m, d) array. A *rise* is half the
-difference across a pair of probes, (J(u + cΔ) − J(u − cΔ)) / 2.
+Shapes: d parameters, and m directions Δ that are rows of an (m, d) array. A *difference* is the
+central one across a pair of probes, (J(u + cΔ) − J(u − cΔ)) / 2.
 """
 
 import math
@@ -67,9 +67,9 @@ def mirrored(centre: Array, offsets: Array) -> Array:
     return points
 
 
-def simultaneous_gradient(rises: Array, directions: Array, width: Array) -> Array:
-    """SPSA's estimate rise/(cΔ_i), averaged over the directions. `width` is c: a number or (d,)."""
-    return (rises @ (1 / directions)) / (directions.shape[0] * width)
+def simultaneous_gradient(differences: Array, directions: Array, width: Array) -> Array:
+    """SPSA's difference/(cΔ_i), averaged over the directions. `width` is c: a number or (d,)."""
+    return (differences @ (1 / directions)) / (directions.shape[0] * width)
 
 
 def tail_average(average: Array, point: Array, count: int, power: float) -> Array:

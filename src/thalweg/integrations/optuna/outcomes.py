@@ -10,18 +10,18 @@ from thalweg.base.outcome import Measurement
 
 
 def measurement(
-    trial: FrozenTrial, others: Iterable[FrozenTrial], limits: Sequence[str], maximize: bool
+    trial: FrozenTrial, others: Iterable[FrozenTrial], constraints: Sequence[str], maximize: bool
 ) -> Measurement:
-    """`limits` names the study's constraints. A complete trial meets those that it did not set."""
+    """`constraints` names those of the study. A complete trial meets those that it did not set."""
     own, value = trial.constraints, math.nan
     if trial.state is TrialState.COMPLETE:
         value = trial.values[0]
-    elif trial.state is TrialState.PRUNED and own.keys() >= set(limits):
-        value = _foretold(trial, [t for t in others if t.state is TrialState.COMPLETE], maximize)
-    return Measurement(value, constraints=[own.get(name, 0.0) for name in limits])
+    elif trial.state is TrialState.PRUNED and own.keys() >= set(constraints):
+        value = _imputed(trial, [t for t in others if t.state is TrialState.COMPLETE], maximize)
+    return Measurement(value, constraints=[own.get(name, 0.0) for name in constraints])
 
 
-def _foretold(pruned: FrozenTrial, complete: list[FrozenTrial], maximize: bool) -> float:
+def _imputed(pruned: FrozenTrial, complete: list[FrozenTrial], maximize: bool) -> float:
     """The value at which a pruned trial would have ended; NaN if there is no telling.
 
     Its last report is from early on, and may be of another quantity. So it takes the final value

@@ -12,7 +12,7 @@ from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 
 from thalweg.integrations.optuna.axes import value_at
-from thalweg.integrations.optuna.mirror import Mirror, Options, Point
+from thalweg.integrations.optuna.synchronisation import Options, Proposal, SynchronisedSearch
 from thalweg.methods.choose import named
 from thalweg.methods.protocol import Method
 from thalweg.running import checks
@@ -50,8 +50,8 @@ class ThalwegSampler(BaseSampler):
         angles = frozenset([periodic] if isinstance(periodic, str) else periodic)
         self._options = Options(seed, planned, angles, method, checks.number("noise", noise, 0))
         self._rng, self._lock = np.random.default_rng(seed), threading.Lock()
-        self._mirrors: dict[str, Mirror] = {}
-        self._points: dict[tuple[str, int], Point] = {}  # of the trials under way
+        self._searches: dict[str, SynchronisedSearch] = {}
+        self._proposals: dict[tuple[str, int], Proposal] = {}  # of the trials under way
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_lock": None}
@@ -86,12 +86,12 @@ class ThalwegSampler(BaseSampler):
     ) -> Any:
         key = study.study_name, trial.number
         with self._lock:
-            if key not in self._points:
-                mirror, trials = self._mirror(study, trial), study.get_trials(deepcopy=False)
-                self._points[key] = mirror.propose(trial, trials, self._generator(trial))
-            point = self._points[key]
-            point.taken.add(param_name)
-            value = point.value(param_name, param_distribution)
+            if key not in self._proposals:
+                search, trials = self._search(study, trial), study.get_trials(deepcopy=False)
+                self._proposals[key] = search.propose(trial, trials, self._generator(trial))
+            proposal = self._proposals[key]
+            proposal.taken.add(param_name)
+            value = proposal.value(param_name, param_distribution)
             if value is None:  # the search has yet to hear of it; `minimize` too starts mid-range
                 position = self._generator(trial).random() if trial.number else 0.5
                 value = value_at(param_distribution, position)
@@ -100,14 +100,14 @@ class ThalwegSampler(BaseSampler):
     def after_trial(
         self, study: Study, trial: FrozenTrial, state: TrialState, values: Sequence[float] | None
     ) -> None:
-        self._points.pop((study.study_name, trial.number), None)
+        self._proposals.pop((study.study_name, trial.number), None)
 
-    def _mirror(self, study: Study, trial: FrozenTrial) -> Mirror:
-        mirror = self._mirrors.get(study.study_name)
-        if mirror is None or trial.number in mirror.finished:  # a new study under an old name
-            mirror = Mirror(self._options, study.direction is StudyDirection.MAXIMIZE)
-            self._mirrors[study.study_name] = mirror
-        return mirror
+    def _search(self, study: Study, trial: FrozenTrial) -> SynchronisedSearch:
+        search = self._searches.get(study.study_name)
+        if search is None or trial.number in search.finished:  # a new study under an old name
+            search = SynchronisedSearch(self._options, study.direction is StudyDirection.MAXIMIZE)
+            self._searches[study.study_name] = search
+        return search
 
     def _generator(self, trial: FrozenTrial) -> np.random.Generator:
         """With the trial's number, so that processes that were given one seed still differ."""

@@ -27,36 +27,36 @@ class Options(NamedTuple):
     noise: float | None
 
 
-class Problem(NamedTuple):
+class SearchSpace(NamedTuple):
     """What is searched, the names of the constraints, and the values that another sampler fixes."""
 
     axes: dict[str, Axis]
-    limits: list[str]
+    constraints: list[str]
     pinned: dict[str, float]
 
 
 @dataclass
-class Point:
+class Proposal:
     """A coordinate on every axis of its problem. `taken` are those that Optuna has asked for."""
 
-    problem: Problem
+    space: SearchSpace
     x: dict[str, float]
     taken: set[str] = field(default_factory=set)
 
     def value(self, name: str, distribution: Any) -> float | None:
-        axis = self.problem.axes.get(name)
+        axis = self.space.axes.get(name)
         return None if axis is None else axis.value(self.x[name], distribution)
 
     def describes(self, trial: FrozenTrial) -> bool:
         """Whether the trial ran here, and not where a queue or another sampler sent it."""
         for name, actual in _values(trial).items():
-            value = self.problem.pinned.get(name, self.value(name, trial.distributions[name]))
+            value = self.space.pinned.get(name, self.value(name, trial.distributions[name]))
             if value is None or not math.isclose(value, actual, rel_tol=1e-14):
                 return False
         return True
 
 
-class Mirror:
+class SynchronisedSearch:
     """The search is over every parameter that any trial has had.
 
     It starts afresh from all the trials when the problem changes, when a trial ran elsewhere than
@@ -66,33 +66,33 @@ class Mirror:
     def __init__(self, options: Options, maximize: bool) -> None:
         self.options, self.maximize, self.planned = options, maximize, options.planned
         self.finished: dict[int, FrozenTrial] = {}
-        self._axes, self._limits, self._pinned = Axes(), set[str](), dict[str, float]()
-        self._shapes: set[frozenset[str]] = set()  # the sets of parameters that trials have had
-        self._problem = Problem({}, [], {})
+        self._axes, self._constraints, self._pinned = Axes(), set[str](), dict[str, float]()
+        self._parameter_sets: set[frozenset[str]] = set()  # that trials have had
+        self._space = SearchSpace({}, [], {})
         self._optimizer: Optimizer | None = None
-        self._open: dict[int, tuple[Trial, Point]] = {}
+        self._open: dict[int, tuple[Trial, Proposal]] = {}
 
     def propose(
         self, trial: FrozenTrial, trials: Sequence[FrozenTrial], rng: np.random.Generator
-    ) -> Point:
+    ) -> Proposal:
         """The point for a trial, given all those of its study. It is empty until one has ended."""
         fresh = [t for t in trials if t.number not in self.finished and t.state.is_finished()]
         if self._absorb(fresh) or trial.number >= self.planned:
             self._rebuild(trial.number, rng)
             fresh = list(self.finished.values())
         if (optimizer := self._optimizer) is None:
-            return Point(self._problem, {})
+            return Proposal(self._space, {})
         for ended in fresh:
             self._tell(optimizer, ended)
         for other in trials:
             if self._runs_elsewhere(other) and other.number != trial.number:
-                point = self._point_of(other)
-                self._open[other.number] = optimizer.add(point.x), point
+                proposal = self._proposal_of(other)
+                self._open[other.number] = optimizer.add(proposal.x), proposal
         try:
             asked = optimizer.ask()
         except NoMoreTrials:  # Optuna has no way to decline a trial
-            return Point(self._problem, optimizer.result().x)
-        self._open[trial.number] = asked, Point(self._problem, asked.x)
+            return Proposal(self._space, optimizer.result().x)
+        self._open[trial.number] = asked, Proposal(self._space, asked.x)
         return self._open[trial.number][1]
 
     def _absorb(self, fresh: list[FrozenTrial]) -> bool:
@@ -100,17 +100,18 @@ class Mirror:
         strayed = False
         for trial in fresh:
             self.finished[trial.number] = trial
-            self._shapes.add(frozenset(trial.params))
-            self._limits.update(trial.constraints)
+            self._parameter_sets.add(frozenset(trial.params))
+            self._constraints.update(trial.constraints)
             for name, distribution in trial.distributions.items():
                 self._axes.note(name, distribution)
             if trial.number in self._open:
-                point = self._open[trial.number][1]
-                strayed = strayed or not point.describes(trial)
-                self._pin(trial, point.taken)
+                proposal = self._open[trial.number][1]
+                strayed = strayed or not proposal.describes(trial)
+                self._pin(trial, proposal.taken)
         axes = {name: axis for name, axis in self._axes.by_name.items() if name not in self._pinned}
-        before, self._problem = self._problem, Problem(axes, sorted(self._limits), self._pinned)
-        return strayed or self._problem != before
+        before = self._space
+        self._space = SearchSpace(axes, sorted(self._constraints), self._pinned)
+        return strayed or self._space != before
 
     def _pin(self, trial: FrozenTrial, taken: set[str]) -> None:
         """A value that came from neither this sampler nor the queue is `PartialFixedSampler`'s."""
@@ -124,14 +125,14 @@ class Mirror:
         while self.planned <= number:
             self.planned *= 2
         self._optimizer, self._open = None, {}
-        if self._problem.axes:
+        if self._space.axes:
             self._optimizer = self._from_first_trial(number) or self._new(None, number, rng)
 
     def _from_first_trial(self, number: int) -> Optimizer | None:
         """In a new study the first trial serves as `x0`, so that the search is `minimize`'s own."""
         if number != 1 or list(self.finished) != [0]:
             return None
-        start = self._point_of(self.finished[0])
+        start = self._proposal_of(self.finished[0])
         try:
             optimizer = self._new(start.x, 0, self.options.seed)
         except ValueError:  # it was enqueued outside the bounds
@@ -142,7 +143,7 @@ class Mirror:
         return optimizer
 
     def _new(self, x0: Any, spent: int, rng: np.random.Generator | int | None) -> Optimizer:
-        space = {name: axis.parameter for name, axis in self._problem.axes.items()}
+        space = {name: axis.parameter for name, axis in self._space.axes.items()}
         for name in self.options.periodic & space.keys():
             if not isinstance(parameter := space[name], Real):
                 raise ValueError(f"parameter {name!r} is periodic, so it needs suggest_float")
@@ -158,28 +159,29 @@ class Mirror:
         )
 
     def _tell(self, optimizer: Optimizer, trial: FrozenTrial) -> None:
-        value = measurement(trial, self.finished.values(), self._problem.limits, self.maximize)
+        value = measurement(trial, self.finished.values(), self._space.constraints, self.maximize)
         if trial.number in self._open:
             optimizer.tell(self._open.pop(trial.number)[0], value)
-        elif self._bears_on_problem(trial):
-            optimizer.add(self._point_of(trial).x, value)
+        elif self._is_relevant(trial):
+            optimizer.add(self._proposal_of(trial).x, value)
 
-    def _bears_on_problem(self, trial: FrozenTrial) -> bool:
+    def _is_relevant(self, trial: FrozenTrial) -> bool:
         values = _values(trial)
         return bool(values) and all(values.get(name, v) == v for name, v in self._pinned.items())
 
     def _runs_elsewhere(self, trial: FrozenTrial) -> bool:
         """Whether it is news that this trial is under way, and it has all its parameters."""
         running = trial.state is TrialState.RUNNING and trial.number not in self._open
-        return running and frozenset(trial.params) in self._shapes and self._bears_on_problem(trial)
+        declared = frozenset(trial.params) in self._parameter_sets
+        return running and declared and self._is_relevant(trial)
 
-    def _point_of(self, trial: FrozenTrial) -> Point:
+    def _proposal_of(self, trial: FrozenTrial) -> Proposal:
         values, given = _values(trial), trial.distributions
         x = {
             name: axis.coordinate(values[name], given[name]) if name in values else axis.middle
-            for name, axis in self._problem.axes.items()
+            for name, axis in self._space.axes.items()
         }
-        return Point(self._problem, x)
+        return Proposal(self._space, x)
 
 
 def _values(trial: FrozenTrial) -> dict[str, float]:

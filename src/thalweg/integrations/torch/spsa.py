@@ -10,7 +10,7 @@ import torch
 from thalweg.integrations.torch.probing import Closure, Group, Probing, blocks
 from thalweg.maths import draws
 from thalweg.maths.perturbation import Schedule, simultaneous_gradient
-from thalweg.methods.rises import Rises, rises_of
+from thalweg.methods.differences import DifferenceScale, central_differences
 from thalweg.running import checks
 
 
@@ -83,9 +83,9 @@ class SPSA(Probing):
             losses += self._probe(closure, pair)
             self._move(pair, self._width)
         losses += self._probe(closure, count - 1)
-        rises = self._rises(losses)
-        for pair, rise in reversed(list(enumerate(rises))):
-            self._descend(pair, rise, probed=pair == count - 1)
+        differences = self._differences(losses)
+        for pair, difference in reversed(list(enumerate(differences))):
+            self._descend(pair, difference, probed=pair == count - 1)
         for group, parameter in self._trained():
             if group["weight_decay"]:
                 parameter.mul_(1 - self._gain(group) * group["weight_decay"])
@@ -104,25 +104,25 @@ class SPSA(Probing):
             raise
         return losses
 
-    def _rises(self, losses: list[float]) -> list[float]:
+    def _differences(self, losses: list[float]) -> list[float]:
         """A failed probe counts as much worse than its partner."""
-        shared, rises = self._shared, rises_of(self._costs(losses))
-        scale = Rises(shared["recent"], shared["typical"])
-        standard = scale.standardised(rises)
+        shared, differences = self._shared, central_differences(self._costs(losses))
+        scale = DifferenceScale(shared["recent"], shared["typical"])
+        standard = scale.standardised(differences)
         shared["recent"], shared["typical"] = scale.recent, scale.typical
         if shared["normalize"]:
             return standard
-        pairs = zip(rises, standard, strict=True)
-        return [rise if math.isfinite(rise) else s * scale.typical for rise, s in pairs]
+        pairs = zip(differences, standard, strict=True)
+        return [d if math.isfinite(d) else s * scale.typical for d, s in pairs]
 
-    def _descend(self, pair: int, rise: float, probed: bool) -> None:
+    def _descend(self, pair: int, difference: float, probed: bool) -> None:
         """One pass both steps and, for the pair that was `probed` last, returns from its probe."""
         shared = self._shared
 
         def distance(group: Group) -> float:
             width = 1.0 if shared["normalize"] else self._width(group)
             # The estimate where Δ is 1. Where it is −1, only the sign differs.
-            slope = simultaneous_gradient(np.array([rise]), np.ones((1, 1)), width).item()
+            slope = simultaneous_gradient(np.array([difference]), np.ones((1, 1)), width).item()
             return probed * self._width(group) - self._gain(group) * slope / shared["gradients"]
 
         self._move(pair, distance)

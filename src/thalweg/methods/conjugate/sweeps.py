@@ -16,7 +16,7 @@ import numpy as np
 from thalweg.maths import draws
 from thalweg.maths.perturbation import mirrored, orthogonal_rows, tail_average
 from thalweg.methods.box import WIDEST, Box
-from thalweg.methods.rises import Rises, rises_of
+from thalweg.methods.differences import DifferenceScale, central_differences
 from thalweg.methods.rounds import Round
 
 BLOCK = 0.6  # pairs per √d: larger blocks overshoot where a few directions hold all the curvature
@@ -51,7 +51,7 @@ class Reading(NamedTuple):
         probes, centres = round_.values[:paired], round_.values[paired:]
         centre = sum(centres) / len(centres)
         bends = [a / 2 + b / 2 - centre for a, b in zip(probes[0::2], probes[1::2], strict=True)]
-        return cls(rises_of(probes), bends, centre)
+        return cls(central_differences(probes), bends, centre)
 
     def means(self) -> tuple[float, float]:
         return sum(self.rises) / len(self.rises), sum(self.bends) / len(self.bends)
@@ -95,7 +95,7 @@ class Sweeps:
     push: np.ndarray
     cursor: int = 0
     width: float = WIDEST
-    rises: Rises = field(default_factory=Rises)
+    rises: DifferenceScale = field(default_factory=DifferenceScale)
     curvatures: list[float] = field(default_factory=list)
     curvature: float = 0.0
     broad: float = 0.0

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -17,20 +16,18 @@ from thalweg.maths.perturbation import (
     tail_average,
 )
 from thalweg.methods.box import WIDEST, Box
+from thalweg.methods.differences import DifferenceScale, central_differences
 from thalweg.methods.protocol import Task
-from thalweg.methods.rises import Rises, rises_of
 from thalweg.methods.rounds import Round, RoundSearch, RoundState
 from thalweg.methods.spsa.details import SPSADetails, one_if_equal
 from thalweg.methods.spsa.gains import Calibration, Gains, schedule_notes
 from thalweg.methods.verification import Moments
 
-if TYPE_CHECKING:
-    from thalweg.methods.spsa.settings import FirstOrder
-
+ALONG_AXES = "axes"  # the perturbation of FDSA
 AVERAGE_POWER = 3.0  # the mean is mostly of the last third of the iterates
 AMPLE_STEPS = 100  # beyond these, averaging gradients loses little and saves time
 MOST_GRADIENTS = 16
-CLEAR_RISE = 3.0  # perturbations widen until a typical rise is this many noise levels
+CLEAR_DIFFERENCE = 3.0  # perturbations widen until a typical difference is this many noise levels
 SURE_OFFSET = 4.5  # standard errors, which even matches pass in under one run of a thousand
 DIVERGED = 1e15  # search units from the start, where a first step is lost in rounding
 
@@ -51,7 +48,7 @@ class State(RoundState):
     caution
         The factor that the guard has put on a given `a`.
     outcomes
-        Of the rises in a run of comparisons.
+        Of the differences in a run of comparisons.
     """
 
     point: Array
@@ -63,23 +60,31 @@ class State(RoundState):
     drawn: int = 0
     caution: float = 1.0
     outcomes: Moments = field(default_factory=Moments)
-    rises: Rises = field(default_factory=Rises)
+    scale: DifferenceScale = field(default_factory=DifferenceScale)
     calibration: Calibration = field(default_factory=Calibration)
 
 
 class FirstOrderSearch(RoundSearch):
-    """`gradients` is how many estimates a step averages, or None to choose."""
+    """The keywords are the settings of `SPSA`, and None where they are left out."""
 
     state: State
     handles_pairs = True
 
     def __init__(
-        self, task: Task, settings: "FirstOrder", gradients: int | None, segmented: bool
+        self,
+        task: Task,
+        gains: Gains,
+        *,
+        perturbation: str,
+        gradients: int | None,
+        average: bool | None,
+        guard: bool | None,
+        injected_noise: float,
     ) -> None:
         super().__init__(task)
         self.box = box = Box(task, task.template)
-        self.settings, self.along_axes, self.segmented = settings, settings.along_axes, segmented
-        gains = settings.gains
+        self.along_axes, self.segmented = perturbation == ALONG_AXES, perturbation == "segmented"
+        self.injected_noise = injected_noise
         self.per_step = self.dim if self.along_axes else gradients or self._gradients(gains)
         steps = max(task.budget // (2 * self.per_step), 1)
         a, c, self.schedule = gains.resolved(steps, task.domain.transform.unit)
@@ -88,8 +93,8 @@ class FirstOrderSearch(RoundSearch):
         self.c: Array = None if c is None else box.moved(c)
         # Whether a round of any size makes a step. Else steps are as the textbook has them.
         self._any_size = a is None and not self.along_axes and not task.paired
-        self.average = False if settings.average is None and gains.sets_step else settings.average
-        self.guard = not gains.sets_step if settings.guard is None else settings.guard
+        self.average = False if average is None and gains.sets_step else average
+        self.guard = not gains.sets_step if guard is None else guard
         self.supervised = not task.paired and (self.guard or task.tolerance is not None)
         self.state = State(point=box.start, average=box.start, path=0 * box.start)
 
@@ -151,25 +156,25 @@ class FirstOrderSearch(RoundSearch):
         return self.box.across_grid(self.state.point, nominal) / usual
 
     def _learn(self, round_: Round) -> None:
-        state, data, rises = self.state, round_.data, rises_of(round_.values)
+        state, data, differences = self.state, round_.data, central_differences(round_.values)
         if self.task.paired:
-            state.outcomes = state.outcomes.merged([rise for rise in rises if math.isfinite(rise)])
-            rises = [rise - self._offset for rise in rises]
+            state.outcomes = state.outcomes.merged(list(filter(math.isfinite, differences)))
+            differences = [difference - self._offset for difference in differences]
         if min(round_.values) == math.inf:
             state.point = self.halfway_to_safety(state.point)
             state.calibration.back_off()
-        standard = state.rises.standardised(rises)
+        standard = state.scale.standardised(differences)
         if self.a is None:
             weights = self.box.moved(standard)
             estimate = self.box.dot(weights, data["directions"])
             estimate = estimate if data["stretch"] is None else estimate * data["stretch"]
             state.agreement += float(self.box.dot(weights, data["along"]))
-            faint = state.rises.typical < CLEAR_RISE * self.noise or not any(rises)
-            state.calibration.steer(faint, len(rises))
+            faint = state.scale.typical < CLEAR_DIFFERENCE * self.noise or not any(differences)
+            state.calibration.steer(faint, len(differences))
         else:
-            estimate = self._textbook_step(round_, rises, standard)
+            estimate = self._textbook_step(round_, differences, standard)
         state.gathered = state.gathered + estimate if state.pairs else estimate
-        state.pairs += len(rises)
+        state.pairs += len(differences)
         if state.pairs >= self.per_step or self._any_size:
             self._step()
 
@@ -182,17 +187,18 @@ class FirstOrderSearch(RoundSearch):
         )
         return seen.mean if sure else 0.0
 
-    def _textbook_step(self, round_: Round, rises: list[float], standard: list[float]) -> Array:
+    def _textbook_step(
+        self, round_: Round, differences: list[float], standard: list[float]
+    ) -> Array:
         """a_n ĝ, summed over the round. A failed probe counts as much worse than its partner."""
-        data, typical = round_.data, self.state.rises.typical
-        measured = self.box.moved(
-            [r if math.isfinite(r) else s * typical for r, s in zip(rises, standard, strict=True)]
-        )
+        data, typical = round_.data, self.state.scale.typical
+        pairs = zip(differences, standard, strict=True)
+        measured = self.box.moved([d if math.isfinite(d) else s * typical for d, s in pairs])
         gain = self.schedule.step(data["n"])
         if self.along_axes:
             return gain * self.a * (measured @ data["directions"]) / data["width"]
         gradient = simultaneous_gradient(measured, data["directions"], data["width"])
-        return gain * len(rises) * self.a * gradient
+        return gain * len(differences) * self.a * gradient
 
     def _step(self) -> None:
         state, before = self.state, self.state.point
@@ -203,10 +209,10 @@ class FirstOrderSearch(RoundSearch):
             move = state.gathered * (state.caution / estimates)
             if self.guard:
                 move = move * (FIRST_STEP / max(float(abs(move).max()), FIRST_STEP))
-        if self.settings.injected_noise:
+        if self.injected_noise:
             # Maryak and Chin's schedule: a variance that falls as a_n / log log n.
             cooling = self._fading / math.log(math.log(state.steps + math.e**math.e))
-            size = self.settings.injected_noise * FIRST_STEP * math.sqrt(cooling)
+            size = self.injected_noise * FIRST_STEP * math.sqrt(cooling)
             move = move + size * draws.normal(self.task.rng, (self.dim,), before)
         state.point = self.box.clip(before - move)
         if self.a is None:
@@ -236,7 +242,7 @@ class FirstOrderSearch(RoundSearch):
         return reach * math.sqrt(pairs * self.dim) / (self.dim + pairs)
 
     def _retreat(self, point: Array) -> None:
-        if self.guard and not self.settings.injected_noise:
+        if self.guard and not self.injected_noise:
             state = self.state
             state.point = state.average = point
             state.caution /= 2
@@ -262,7 +268,7 @@ class FirstOrderSearch(RoundSearch):
         n, gradients = max(state.steps, 1), 1 if self.along_axes else self.per_step
         width = self._width(n)
         if self.a is None:
-            slope = (state.rises.typical or math.nan) / width
+            slope = (state.scale.typical or math.nan) / width
             a = self._length(self.per_step) * math.sqrt(gradients) / slope / schedule.step(n)
             a = a if self.c is None else a * width / width.mean()
         else:

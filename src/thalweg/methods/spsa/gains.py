@@ -9,7 +9,7 @@ import numpy as np
 
 from thalweg.maths.perturbation import Schedule
 from thalweg.methods.box import WIDEST
-from thalweg.methods.rises import RECENT_RISES
+from thalweg.methods.differences import RECENT_DIFFERENCES
 
 STABILITY_SHARE = 0.1  # the usual A, as a share of the planned steps
 FIRST_REACH = 0.25  # the guess at each parameter's distance from the minimum, in box widths
@@ -72,7 +72,7 @@ class Calibration:
         How far each parameter seems to be from the minimum, which sets the length of a step. It
         grows while steps agree with the path so far, and shrinks while they undo it.
     clear
-        The width at which rises stand clear of the noise.
+        The width at which differences stand clear of the noise.
     """
 
     reach: float = FIRST_REACH
@@ -84,8 +84,8 @@ class Calibration:
         self.reach = _within(LEAST_REACH, self.reach * math.exp(change), MOST_REACH)
 
     def steer(self, faint: bool, pairs: int) -> None:
-        """Widen the perturbation if the rises drown in noise or vanish, and else narrow it."""
-        change = _within(0.0, pairs / RECENT_RISES, 0.5)
+        """Widen the perturbation if differences drown in noise or vanish, and else narrow it."""
+        change = _within(0.0, pairs / RECENT_DIFFERENCES, 0.5)
         wanted = self.clear * math.exp(change if faint else -change)
         self.clear = _within(LEAST_REACH, wanted, WIDEST)
 

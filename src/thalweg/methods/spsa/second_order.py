@@ -17,8 +17,8 @@ from thalweg.maths.hessian import from_second_difference
 from thalweg.maths.perturbation import mirrored, tail_average
 from thalweg.maths.step import newton_step
 from thalweg.methods.box import WIDEST, Box
+from thalweg.methods.differences import DifferenceScale, central_differences
 from thalweg.methods.protocol import Task
-from thalweg.methods.rises import Rises, rises_of
 from thalweg.methods.rounds import Round, RoundSearch, RoundState
 from thalweg.methods.spsa.details import SPSADetails, one_if_equal
 from thalweg.methods.spsa.first_order import AVERAGE_POWER
@@ -44,8 +44,8 @@ class State(RoundState):
     average: np.ndarray
     frame: np.ndarray
     hessian: np.ndarray
-    rises: Rises = field(default_factory=Rises)
-    seconds: Rises = field(default_factory=Rises)
+    scale: DifferenceScale = field(default_factory=DifferenceScale)
+    second_scale: DifferenceScale = field(default_factory=DifferenceScale)
     misfit: float = 0.0
     quads: int = 0
     caution: float = 1.0
@@ -91,14 +91,15 @@ class SecondOrderSearch(RoundSearch):
         if min(round_.values) == math.inf:
             state.point, state.frame = self.halfway_to_safety(state.point), 0.7 * state.frame
             return
-        rises = np.array(state.rises.standardised(rises_of(round_.values)))
-        rises *= min(state.rises.typical, HUGE) or 1.0
+        differences = np.array(state.scale.standardised(central_differences(round_.values)))
+        differences *= min(state.scale.typical, HUGE) or 1.0
         with threads_for(self.dim**3):
             frame, inverse = data["frame"], np.linalg.inv(data["frame"])
             hessian, error = self._regress(frame @ state.hessian @ frame.T, round_)
             state.hessian = inverse @ hessian @ inverse.T
-            gradient = rises @ data["directions"] / len(rises) + hessian @ (data["shift"] @ inverse)
-            share = len(rises) / (len(rises) + self.dim)  # of the gradient's mean square is true
+            pairs, shift = len(differences), data["shift"] @ inverse
+            gradient = differences @ data["directions"] / pairs + hessian @ shift
+            share = pairs / (pairs + self.dim)  # of the gradient's mean square is true
             radius = TRUST * self.box.licence(state.point) * math.sqrt(self.dim / share)
             damping = DAMPING * error / math.sqrt(self.dim)
             step = newton_step(gradient, hessian, damping=damping, radius=radius).step
@@ -115,15 +116,16 @@ class SecondOrderSearch(RoundSearch):
         sums = [a + b for a, b in zip(values[0::2], values[1::2], strict=True)]
         noise = self.noise  # of a second difference too, as it happens
         for left, right, second in zip(
-            round_.data["left"], round_.data["right"], rises_of(sums), strict=True
+            round_.data["left"], round_.data["right"], central_differences(sums), strict=True
         ):
             if not abs(second) < HUGE:
                 continue
-            state.seconds.standardised([second])
+            state.second_scale.standardised([second])
             # After a cliff the estimate can be far too large, and regression alone forgets slowly.
-            norm, most = float(np.linalg.norm(hessian)), 3 * max(state.seconds.recent, default=0.0)
+            norm = float(np.linalg.norm(hessian))
+            most = 3 * max(state.second_scale.recent, default=0.0)
             hessian = hessian * (most / norm if norm > most else 1.0)
-            limit = 3 * max(min(norm, most), state.seconds.typical)
+            limit = 3 * max(min(norm, most), state.second_scale.typical)
             residual = max(-limit, min(second - left @ hessian @ right, limit))
             state.quads += 1
             fade = max(1 / state.quads, 1 / (self.entries / 2 + 3))

@@ -3,13 +3,12 @@
 import math
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import ClassVar
 
 import numpy as np
 
 from thalweg.methods.box import refuse_choices
 from thalweg.methods.protocol import Method, Search, Task
-from thalweg.methods.spsa.first_order import FirstOrderSearch
+from thalweg.methods.spsa.first_order import ALONG_AXES, FirstOrderSearch
 from thalweg.methods.spsa.gains import Gains
 from thalweg.methods.spsa.second_order import SecondOrderSearch
 
@@ -50,8 +49,6 @@ class FirstOrder(Approximation):
     guard: bool | None = None
     injected_noise: float = 0.0
 
-    along_axes: ClassVar[bool]
-
     def __post_init__(self) -> None:
         super().__post_init__()
         self._check(("c_end", "r_end"), ("injected_noise",))
@@ -60,9 +57,17 @@ class FirstOrder(Approximation):
         if self.r_end is not None and (self.c_end is None or self.a is not None):
             raise ValueError("r_end takes the place of a, and needs c_end")
 
-    @property
-    def gains(self) -> Gains:
-        return Gains(self.a, self.c, self.A, self.alpha, self.gamma, self.c_end, self.r_end)
+    def _search(self, task: Task, perturbation: str, gradients: int | None = None) -> Search:
+        refuse_choices(task, self.name)
+        return FirstOrderSearch(
+            task,
+            Gains(self.a, self.c, self.A, self.alpha, self.gamma, self.c_end, self.r_end),
+            perturbation=perturbation,
+            gradients=gradients,
+            average=self.average,
+            guard=self.guard,
+            injected_noise=self.injected_noise,
+        )
 
 
 @dataclass(frozen=True)
@@ -102,7 +107,6 @@ class SPSA(FirstOrder):
     perturbation: str = "bernoulli"
 
     name = "spsa"
-    along_axes = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -117,9 +121,7 @@ class SPSA(FirstOrder):
             raise ValueError(f"perturbation is one of {PERTURBATIONS}, not {self.perturbation!r}")
 
     def search(self, task: Task) -> Search:
-        refuse_choices(task, self.name)
-        gradients = self.gradients and int(self.gradients)
-        return FirstOrderSearch(task, self, gradients, self.perturbation == "segmented")
+        return self._search(task, self.perturbation, self.gradients and int(self.gradients))
 
 
 @dataclass(frozen=True)
@@ -130,11 +132,9 @@ class FDSA(FirstOrder):
     """
 
     name = "fdsa"
-    along_axes = True
 
     def search(self, task: Task) -> Search:
-        refuse_choices(task, self.name)
-        return FirstOrderSearch(task, self, None, segmented=False)
+        return self._search(task, ALONG_AXES)
 
 
 @dataclass(frozen=True)

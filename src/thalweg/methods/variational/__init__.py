@@ -1,19 +1,14 @@
 """Variational optimisation: descend on U(ψ) = E[f(θ)] for θ ~ q(θ|ψ), a smooth bound on min f."""
 
-import math
-from dataclasses import KW_ONLY, dataclass
-from numbers import Integral
+from dataclasses import dataclass
 
-from thalweg.maths.score import BASELINES
 from thalweg.methods.protocol import Method, Search, Task
 from thalweg.methods.variational.search import VariationalSearch
-
-FAMILIES = ("auto", "gaussian", "full", "bernoulli", "categorical")
-GRADIENTS = ("natural", "plain")
+from thalweg.methods.variational.settings import Settings
 
 
 @dataclass(frozen=True)
-class Variational(Method):
+class Variational(Settings, Method):
     """Draws samples from a distribution, and moves the distribution toward the better ones.
 
     Parameters
@@ -39,27 +34,7 @@ class Variational(Method):
         How many samples of the final distribution estimate U. By default, up to one step's.
     """
 
-    family: str = "auto"
-    gradient: str = "natural"
-    baseline: str = "rank"
-    samples: int | None = None
-    learning_rate: float | None = None
-    _: KW_ONLY
-    mirrored: bool | None = None
-    final_samples: int | None = None
-
     name = "vo"
-
-    def __post_init__(self) -> None:
-        for name, known in (("family", FAMILIES), ("gradient", GRADIENTS), ("baseline", BASELINES)):
-            if getattr(self, name) not in known:
-                raise ValueError(f"{name} is one of {known}, not {getattr(self, name)!r}")
-        for name in ("samples", "final_samples"):
-            count = getattr(self, name)
-            if count is not None and (not isinstance(count, Integral) or count < 2):
-                raise ValueError(f"{name} must be a whole number of at least 2, not {count!r}")
-        if self.learning_rate is not None and not 0 < self.learning_rate < math.inf:
-            raise ValueError(f"learning_rate must be positive, not {self.learning_rate!r}")
 
     def search(self, task: Task) -> Search:
         return VariationalSearch(task, self)

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,15 +14,12 @@ from thalweg.methods.variational.categorical import Categorical
 from thalweg.methods.variational.details import VariationalDetails, describe
 from thalweg.methods.variational.gaussian import Gaussian
 from thalweg.methods.variational.layout import Layout
+from thalweg.methods.variational.settings import Settings
 from thalweg.methods.verification import HUGE, Moments
 
-if TYPE_CHECKING:
-    from thalweg.methods.variational import Variational
-
 AVERAGE_POWER = 4.0  # under noise the answer is a mean, mostly of the last quarter of the steps
-PENALTY = (
-    0.3  # interquartile ranges for a sample one σ past a bound, where clipping leaves no slope
-)
+# Interquartile ranges for a sample one σ past a bound, where clipping leaves no slope.
+PENALTY = 0.3
 PLATEAU_GROWTH = 1.3  # of σ, when all samples tie
 COLLAPSED = 1e-12  # a smaller σ is lost in the rounding of x
 FINAL_SHARE = 0.03  # the most of the budget that goes to estimating U
@@ -58,7 +54,7 @@ class State(RoundState):
 class VariationalSearch(RoundSearch):
     state: State
 
-    def __init__(self, task: Task, settings: "Variational") -> None:
+    def __init__(self, task: Task, settings: Settings) -> None:
         super().__init__(task)
         self.settings, self.layout = settings, Layout(task, settings.family)
         self.adaptive = settings.learning_rate is None
