@@ -16,7 +16,7 @@ from gp_common import race
 from threadpoolctl import threadpool_limits
 
 from thalweg import gp
-from thalweg.gp.exact import Conditioned, Design
+from thalweg.gp.exact import ExactPosterior, Factorisation
 
 
 def friedman(X):
@@ -116,8 +116,8 @@ def likelihood(problem, n):
     peer, (model, objective) = scikit_learn(optimizer=None).fit(X, y), gpytorch_model(X, y)
 
     def ours():
-        belief = Conditioned(Design(gp.Matern(np.ones(8)), X, 0.1), y)
-        return belief.log_evidence, belief.design.gram.parameter_gradient(belief.sensitivity)
+        belief = ExactPosterior(Factorisation(gp.Matern(np.ones(8)), X, 0.1), y)
+        return belief.log_evidence, belief.factorisation.gram.parameter_gradient(belief.sensitivity)
 
     calls = {
         "thalweg": ours,

@@ -18,7 +18,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 import thalweg
 from thalweg import gp
-from thalweg.gp.exact import Conditioned, Design
+from thalweg.gp.exact import ExactPosterior, Factorisation
 
 NOISE_VARIANCE = 0.1
 # Per evaluation: write the point and read it, and for every two, write and read the normal draws.
@@ -85,8 +85,8 @@ def peer_predictions(X, y, queries, learn):
 
 
 def own_evidence(X, y):
-    belief = Conditioned(Design(gp.Matern([1.0] * 8), X, NOISE_VARIANCE), y)
-    belief.design.gram.parameter_gradient(belief.sensitivity)
+    belief = ExactPosterior(Factorisation(gp.Matern([1.0] * 8), X, NOISE_VARIANCE), y)
+    belief.factorisation.gram.parameter_gradient(belief.sensitivity)
     return belief.log_evidence
 
 

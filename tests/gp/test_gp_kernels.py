@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 from sklearn.gaussian_process import kernels as reference
 
 from thalweg import gp
-from thalweg.gp.exact import Conditioned, Design
+from thalweg.gp.exact import ExactPosterior, Factorisation
 
 SCALES = np.array([0.7, 1.3, 2.0])
 KERNELS = {
@@ -85,13 +85,45 @@ def test_diagonal_and_its_gradient(kernel):
 
 @each_kernel
 def test_derivatives_of_the_posterior(kernel):
-    belief = Conditioned(Design(kernel, B, 0.1), W[0], amplitude=None)
-    mean, std, mean_gradient, std_gradient = belief.predict_with_gradients(A)
-    assert_allclose((mean, std), belief.predict(A))
-    assert_allclose(belief.mean_gradient(A), mean_gradient)
-    assert_allclose(mean_gradient, differences(belief.mean, A), atol=1e-6)
-    assert_allclose(std_gradient, differences(lambda Q: belief.predict(Q)[1], A), atol=1e-6)
-    assert_allclose(belief.mean_hessian(A), differences(belief.mean_gradient, A), atol=1e-6)
+    posterior = ExactPosterior(Factorisation(kernel, B, 0.1), W[0], amplitude=None)
+    mean, std, mean_gradient, std_gradient = posterior.predict_with_gradients(A)
+    assert_allclose((mean, std), posterior.predict(A))
+    assert_allclose(posterior.mean_gradient(A), mean_gradient)
+    assert_allclose(mean_gradient, differences(posterior.mean, A), atol=1e-6)
+    assert_allclose(std_gradient, differences(lambda Q: posterior.predict(Q)[1], A), atol=1e-6)
+    assert_allclose(posterior.mean_hessian(A), differences(posterior.mean_gradient, A), atol=1e-6)
+
+
+class OnlyGram(gp.Kernel):
+    """A user's kernel, with no more than is required."""
+
+    def __init__(self):
+        self.variance = 1.7
+
+    def gram(self, A, B):
+        return KERNELS["rbf"].gram(A, B)
+
+
+@pytest.mark.parametrize("amplitude", [None, 2.0])
+@pytest.mark.parametrize("kernel", [*KERNELS.values(), OnlyGram()], ids=[*KERNELS, "own"])
+def test_many_outputs_equal_one_at_a_time(kernel, amplitude):
+    factorisation, Y = Factorisation(kernel, B, 0.1), W.T[:, :4] * [1, 1e-6, 1e6, 3]
+    many = ExactPosterior(factorisation, Y, amplitude)
+    ones = [ExactPosterior(factorisation, y, amplitude) for y in Y.T]
+
+    def pointwise(posterior):
+        hessian = [] if isinstance(kernel, OnlyGram) else [posterior.mean_hessian(A)]
+        gradients = *posterior.predict_with_gradients(A), *posterior.predict_with_gradients(A[:1])
+        rest = *posterior.predict(A), *posterior.leave_one_out(), posterior.mean_gradient(A)
+        return posterior.weights, *gradients, *rest, *hessian
+
+    for together, *apart in zip(*map(pointwise, [many, *ones]), strict=True):
+        assert_allclose(together, np.stack(apart, axis=1), rtol=1e-8, atol=1e-20, strict=True)
+    assert_allclose(many.cov(A), np.stack([one.cov(A) for one in ones], axis=2), strict=True)
+    for name in ("amplitude", "misfit"):
+        assert_allclose(getattr(many, name), [getattr(one, name) for one in ones], strict=True)
+    for name in ("log_evidence", "sensitivity"):
+        assert_allclose(getattr(many, name), sum(getattr(one, name) for one in ones))
 
 
 @each_kernel

@@ -75,5 +75,5 @@ def test_a_smooth_function_takes_few_inducing_points(monkeypatch):
     ]:
         sparse = gp.GaussianProcess(gp.RBF(0.3), **settings).condition(inputs, y)
         exact = gp.GaussianProcess(gp.RBF(0.3), inducing=False, **settings).condition(inputs, y)
-        assert len(sparse.belief.points) < 80
+        assert len(sparse.kernel_posterior.points) < 80
         assert_allclose(sparse.predict(QUERIES), exact.predict(QUERIES), atol=5e-3)

@@ -9,9 +9,9 @@ import numpy as np
 from thalweg.base.arrays import Array, like
 from thalweg.base.linalg import add_to_diagonal
 from thalweg.gp.data import Data, noise_floor
-from thalweg.gp.exact import Conditioned, Design, regression
+from thalweg.gp.exact import ExactPosterior, Factorisation, regression
 from thalweg.gp.kernels import Kernel
-from thalweg.gp.latent import Latent, Steps
+from thalweg.gp.laplace import LaplacePosterior, Steps
 from thalweg.gp.likelihoods import Likelihood
 from thalweg.gp.means import least_squares
 
@@ -38,20 +38,20 @@ class RegressionEvidence:
         variance = (
             self.known_variance + noise**2 + noise_floor(self.nugget, kernel.diagonal(self.X))
         )
-        design = Design(kernel, self.X, variance)
+        factorisation = Factorisation(kernel, self.X, variance)
         if self.columns is not None:
-            whiten = design.factor.whiten
+            whiten = factorisation.factor.whiten
             coefficients = least_squares(whiten(self.columns), whiten(y))
             y = y - self.columns @ like(coefficients, y)
-        belief = Conditioned(design, y)
+        posterior = ExactPosterior(factorisation, y)
 
         def gradient() -> np.ndarray:
-            W = belief.sensitivity
+            W = posterior.sensitivity
             by_noise = 2 * noise**2 * float(W.trace())
             add_to_diagonal(W, self.nugget * W.diagonal())
-            return np.concatenate([design.gram.parameter_gradient(W), [by_noise]])
+            return np.concatenate([factorisation.gram.parameter_gradient(W), [by_noise]])
 
-        return Evaluation(belief.log_evidence, gradient, coefficients)
+        return Evaluation(posterior.log_evidence, gradient, coefficients)
 
 
 class LaplaceEvidence:
@@ -69,15 +69,17 @@ class LaplaceEvidence:
         gram = kernel.gram(self.X, self.X)
         K = gram.matrix + self.trend_cov
         steps = Steps(partial(regression, kernel, self.X, K), K)
-        latent = Latent(steps, self.likelihood, self.y, self.offset, self.mode, MODE_TOLERANCE)
+        latent = LaplacePosterior(
+            steps, self.likelihood, self.y, self.offset, self.mode, MODE_TOLERANCE
+        )
         self.mode = latent.mode
 
         def gradient() -> np.ndarray:
             """Rasmussen and Williams (2006), section 5.5.1: the mode moves too, and with it W."""
-            last, variance = cast(Conditioned, latent.regression), latent.variance
+            last, variance = cast(ExactPosterior, latent.regression), latent.variance
             posterior_variance = variance * (1 - variance * last.precisions())
             skew = self.likelihood.skew(self.y, self.offset + latent.mode)
-            drift = last.design.factor.solve(-0.5 * posterior_variance * skew)
+            drift = last.factorisation.factor.solve(-0.5 * posterior_variance * skew)
             W = last.sensitivity
             W += drift[:, None] * latent.weights
             return np.append(gram.parameter_gradient(W), 0.0)

@@ -2,6 +2,9 @@
 
 The values y, (n,), at the points X, (n, d), have the covariance amplitude · A, where
 A = k(X, X) + diag(noise_variance). Queries are (m, d).
+
+Values of shape (n, k) are k independent outputs that share A, each with its own amplitude. Every
+result then has an axis of k after its axes of points and before its axes of inputs.
 """
 
 import math
@@ -13,8 +16,10 @@ from thalweg.base.arrays import Array, namespace, zeros
 from thalweg.base.linalg import Cholesky, cholesky
 from thalweg.gp.kernels import Gram, Kernel
 
+LEAST_AMPLITUDE = 1e-300  # of values that are all zero, so that it can divide
 
-class Design:
+
+class Factorisation:
     """The factorised A: all the work that does not depend on the values."""
 
     def __init__(
@@ -27,17 +32,17 @@ class Design:
     def gram(self) -> Gram:
         return self.kernel.gram(self.X, self.X)
 
-    def extended(self, points: Array, noise_variance: Array) -> "Design":
-        """The design with k more points, (k, d), in O(n²k)."""
+    def extended(self, points: Array, noise_variance: Array) -> "Factorisation":
+        """The factorisation with k more points, (k, d), in O(n²k)."""
         xp, X = namespace(points), self.X
         joined = xp.concat([X, points])
         added = zeros(points.shape[:1], X) + noise_variance
         variances = xp.concat([zeros(X.shape[:1], X) + self.noise_variance, added])
         factor = self.factor.extended(self.kernel.gram(points, joined).matrix, added)
-        return Design(self.kernel, joined, variances, factor)
+        return Factorisation(self.kernel, joined, variances, factor)
 
 
-class Belief(ABC):
+class KernelPosterior(ABC):
     """A process with the mean k(x, points) · weights and a covariance of the form
     amplitude · (k(x, x′) − k(x, points) M k(points, x′)). Subclasses say what M is."""
 
@@ -45,8 +50,8 @@ class Belief(ABC):
     points: Array
     weights: Array
     y: Array
-    misfit: float  # yᵀA⁻¹y
-    amplitude: float = 1.0
+    misfit: Array  # yᵀA⁻¹y: a float, or (k,)
+    amplitude: Array = 1.0  # likewise
 
     @property
     @abstractmethod
@@ -72,6 +77,10 @@ class Belief(ABC):
 
     @property
     def log_evidence(self) -> float:
+        """Of all the outputs together."""
+        if self.y.ndim == 2:
+            volumes = self.y.shape[0] * self.xp.log(2 * math.pi * self.amplitude)
+            return -0.5 * float((self.misfit / self.amplitude + self.log_det + volumes).sum())
         volume = self.y.shape[0] * math.log(2 * math.pi * self.amplitude)
         return -0.5 * (self.misfit / self.amplitude + self.log_det + volume)
 
@@ -80,12 +89,17 @@ class Belief(ABC):
 
     def mean_gradient(self, queries: Array) -> Array:
         """The gradient of the mean, (m, d)."""
+        if self.y.ndim == 2:
+            return self.weights.T @ self.kernel.derivatives(queries, self.points).jacobian
         return self.kernel.gram(queries, self.points).input_gradient(self.weights[None, :])
 
     def mean_hessian(self, queries: Array) -> Array:
         """The Hessian of the mean, (m, d, d)."""
-        W = zeros((queries.shape[0], 1), queries) + self.weights
-        return self.kernel.derivatives(queries, self.points).hessian(W)
+        hessian = self.kernel.derivatives(queries, self.points).hessian
+        rows = zeros((queries.shape[0], 1), queries)
+        if self.y.ndim == 2:
+            return self.xp.stack([hessian(rows + weights) for weights in self.weights.T], axis=1)
+        return hessian(rows + self.weights)
 
     def predict(self, queries: Array) -> tuple[Array, Array]:
         """The mean and standard deviation of the latent function, each (m,)."""
@@ -99,64 +113,93 @@ class Belief(ABC):
         std = self._std(queries, white)
         explained = gram.input_gradient(self.whiten(white, transpose=True).T)
         slope = 0.5 * self.kernel.diagonal_gradient(queries) - explained
-        mean_gradient = gram.input_gradient(self.weights[None, :])
-        return (
-            gram.matrix @ self.weights,
-            std,
-            mean_gradient,
-            slope * (self.amplitude / std)[:, None],
-        )
+        if self.y.ndim == 2:
+            mean_gradient, slope = self.mean_gradient(queries), slope[:, None, :]
+        else:
+            mean_gradient = gram.input_gradient(self.weights[None, :])
+        std_gradient = slope * (self.amplitude / std)[..., None]
+        return gram.matrix @ self.weights, std, mean_gradient, std_gradient
 
     def cov(self, queries: Array) -> Array:
         """The joint covariance of the latent function, (m, m)."""
+        return self.amplitude * self._for_outputs(self.shared_cov(queries))
+
+    def shared_cov(self, queries: Array) -> Array:
+        """The joint covariance at an amplitude of 1, (m, m), which is the same for all outputs."""
         white = self.whiten(self.kernel.gram(queries, self.points).matrix.T)
-        return self.amplitude * (self.kernel.gram(queries, queries).matrix - white.T @ white)
+        return self.kernel.gram(queries, queries).matrix - white.T @ white
 
     def leave_one_out(self) -> tuple[Array, Array]:
         """The mean and standard deviation of each value, noise included, given the others."""
-        precision = self.precisions()
+        precision = self._for_outputs(self.precisions())
         return self.y - self.value_weights / precision, (self.amplitude / precision) ** 0.5
 
     def _std(self, queries: Array, white: Array) -> Array:
         xp, prior = namespace(queries), self.kernel.diagonal(queries)
         variance, limits = prior - xp.vecdot(white.T, white.T), xp.finfo(prior.dtype)
         # What is left after the subtraction is known only to the precision of its terms.
-        return xp.sqrt(self.amplitude * xp.maximum(variance, limits.eps * prior + limits.tiny))
+        variance = xp.maximum(variance, limits.eps * prior + limits.tiny)
+        if self.y.ndim == 2:  # the product of a tiny amplitude and a tiny variance would vanish
+            return xp.sqrt(variance)[:, None] * xp.sqrt(self.amplitude)
+        return xp.sqrt(self.amplitude * variance)
+
+    def _for_outputs(self, shared: Array) -> Array:
+        return shared[..., None] if self.y.ndim == 2 else shared
+
+    def _set_amplitude(self, amplitude: Array | None) -> None:
+        """As given, or else the most likely one, yᵀA⁻¹y / n."""
+        likeliest = self.misfit / self.y.shape[0]
+        if self.y.ndim == 1:
+            self.amplitude = max(likeliest, LEAST_AMPLITUDE) if amplitude is None else amplitude
+        elif amplitude is None:
+            least = max(LEAST_AMPLITUDE, float(self.xp.finfo(self.y.dtype).tiny))
+            self.amplitude = self.xp.clip(likeliest, min=least)
+        else:
+            self.amplitude = zeros(self.y.shape[1:], self.y) + amplitude
 
 
-class Conditioned(Belief):
+class ExactPosterior(KernelPosterior):
     """The process given y. An `amplitude` of None takes the most likely one, yᵀA⁻¹y / n."""
 
-    def __init__(self, design: Design, y: Array, amplitude: float | None = 1.0) -> None:
-        self.design, self.y = design, y
-        self.kernel, self.points = design.kernel, design.X
-        self.weights = design.factor.solve(y)
-        self.misfit = float(y @ self.weights)
-        self.amplitude = max(self.misfit / y.shape[0], 1e-300) if amplitude is None else amplitude
+    def __init__(
+        self, factorisation: Factorisation, y: Array, amplitude: Array | None = 1.0
+    ) -> None:
+        self.factorisation, self.y = factorisation, y
+        self.kernel, self.points = factorisation.kernel, factorisation.X
+        self.weights = factorisation.factor.solve(y)
+        self.misfit = float(y @ self.weights) if y.ndim == 1 else (y * self.weights).sum(0)
+        self._set_amplitude(amplitude)
 
     @property
     def log_det(self) -> float:
-        return self.design.factor.log_det
+        return self.factorisation.factor.log_det
 
     @cached_property
     def sensitivity(self) -> Array:
-        """∂ log evidence / ∂A, (n, n): the W that the functions of `Design.gram` take."""
-        W = self.weights[:, None] * (self.weights / self.amplitude)
-        W -= self.design.factor.inverse
+        """∂ log evidence / ∂A, (n, n): the W that the functions of `Factorisation.gram` take."""
+        weights, inverse = self.weights, self.factorisation.factor.inverse
+        if self.y.ndim == 2:
+            W = (weights / self.amplitude) @ weights.T
+            W -= weights.shape[1] * inverse
+        else:
+            W = weights[:, None] * (weights / self.amplitude)
+            W -= inverse
         W *= 0.5
         return W
 
     def whiten(self, B: Array, *, transpose: bool = False) -> Array:
-        return self.design.factor.whiten(B, transpose=transpose)
+        return self.factorisation.factor.whiten(B, transpose=transpose)
 
     @property
     def value_weights(self) -> Array:
         return self.weights
 
     def precisions(self) -> Array:
-        return self.design.factor.inverse.diagonal()
+        return self.factorisation.factor.inverse.diagonal()
 
 
-def regression(kernel: Kernel, X: Array, K: Array, noise_variance: Array, y: Array) -> Conditioned:
+def regression(
+    kernel: Kernel, X: Array, K: Array, noise_variance: Array, y: Array
+) -> ExactPosterior:
     """The process given y, where the prior covariance K of X is at hand. K is not kept."""
-    return Conditioned(Design(kernel, X, noise_variance, cholesky(K, noise_variance)), y)
+    return ExactPosterior(Factorisation(kernel, X, noise_variance, cholesky(K, noise_variance)), y)

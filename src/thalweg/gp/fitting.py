@@ -14,7 +14,7 @@ from scipy.optimize import OptimizeResult, minimize
 
 from thalweg.base.linalg import square_root, threads_for
 from thalweg.gp.evidence import Evaluation
-from thalweg.gp.problem import Problem
+from thalweg.gp.problem import HyperparameterFit
 
 LEAST_SUBSET = 100  # points, below which a step costs little more than its overhead
 SHRINKAGE = 3  # from one subset to the next smaller, whose steps cost about a twentieth
@@ -27,7 +27,7 @@ LBFGS_OPTIONS = {"ftol": 0, "gtol": TOLERANCE, "maxcor": 30, "maxls": 8}
 
 
 def learn(
-    problem: Problem, start: Mapping[str, Any] | None, max_iterations: int
+    problem: HyperparameterFit, start: Mapping[str, Any] | None, max_iterations: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The logs of the most probable hyperparameters, and the coefficients of the trend."""
     groups = problem.starts() if start is None else [[problem.resumed(start)]]
@@ -51,7 +51,7 @@ class Climb:
 
     def __init__(
         self,
-        problem: Problem,
+        problem: HyperparameterFit,
         size: int,
         starts: list[np.ndarray],
         max_iterations: int,

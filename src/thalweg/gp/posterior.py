@@ -8,7 +8,7 @@ import numpy as np
 from thalweg.base.arrays import Array, blocks, like, zeros
 from thalweg.base.linalg import square_root, threads_for
 from thalweg.gp.data import Data
-from thalweg.gp.exact import Belief, Conditioned
+from thalweg.gp.exact import ExactPosterior, KernelPosterior
 from thalweg.gp.inputs import as_points, finite, matched
 from thalweg.gp.kernels import Kernel
 from thalweg.gp.means import mean_derivative, mean_values
@@ -37,14 +37,18 @@ class Posterior:
     """
 
     def __init__(
-        self, prior: "GaussianProcess", data: Data, belief: Belief, names: list | None
+        self,
+        prior: "GaussianProcess",
+        data: Data,
+        kernel_posterior: KernelPosterior,
+        names: list | None,
     ) -> None:
-        self.prior, self.data, self.belief = prior, data, belief
+        self.prior, self.data, self.kernel_posterior = prior, data, kernel_posterior
         self.X, self.y, self.names = data.X, data.y, names
 
     @property
     def log_evidence(self) -> float:
-        return self.belief.log_evidence
+        return self.kernel_posterior.log_evidence
 
     @property
     def kernel(self) -> Kernel:
@@ -63,7 +67,7 @@ class Posterior:
     def predict(self, queries: Array, *, noise: bool = False) -> tuple[Array, Array]:
         """The mean and standard deviation, each (m,); with `noise`, of a new measurement."""
         queries = self._checked(queries)
-        mean, std = self._in_blocks(self.belief.predict, queries)
+        mean, std = self._in_blocks(self.kernel_posterior.predict, queries)
         mean += mean_values(self.prior.mean, queries)
         if noise and self.prior.likelihood:
             return self.prior.likelihood.moments(mean, std)
@@ -76,27 +80,31 @@ class Posterior:
     def predict_with_gradients(self, queries: Array) -> tuple[Array, Array, Array, Array]:
         """The mean and standard deviation, (m,), and their gradients, (m, d)."""
         queries = self._checked(queries)
-        mean, std, slope, std_slope = self._in_blocks(self.belief.predict_with_gradients, queries)
+        mean, std, slope, std_slope = self._in_blocks(
+            self.kernel_posterior.predict_with_gradients, queries
+        )
         mean += mean_values(self.prior.mean, queries)
         return mean, std, slope + mean_derivative(self.prior.mean, "gradient", queries), std_slope
 
     def mean(self, queries: Array) -> Array:
         """The mean, (m,), at O(n) a query where `predict` takes O(n²)."""
         queries = self._checked(queries)
-        (mean,) = self._in_blocks(lambda block: (self.belief.mean(block),), queries)
+        (mean,) = self._in_blocks(lambda block: (self.kernel_posterior.mean(block),), queries)
         return mean + mean_values(self.prior.mean, queries)
 
     def mean_gradient(self, queries: Array) -> Array:
         """The gradient of the mean, (m, d)."""
         queries = self._checked(queries)
-        (gradient,) = self._in_blocks(lambda block: (self.belief.mean_gradient(block),), queries)
+        (gradient,) = self._in_blocks(
+            lambda block: (self.kernel_posterior.mean_gradient(block),), queries
+        )
         return gradient + mean_derivative(self.prior.mean, "gradient", queries)
 
     def mean_hessian(self, queries: Array) -> Array:
         """The Hessian of the mean, (m, d, d)."""
         queries = self._checked(queries)
         (hessian,) = self._in_blocks(
-            lambda block: (self.belief.mean_hessian(block),), queries, queries.shape[1]
+            lambda block: (self.kernel_posterior.mean_hessian(block),), queries, queries.shape[1]
         )
         return hessian + mean_derivative(self.prior.mean, "hessian", queries)
 
@@ -105,8 +113,8 @@ class Posterior:
         queries = self._checked(queries)
         if (m := queries.shape[0]) > MOST_JOINT:
             raise ValueError(f"a joint covariance takes at most {MOST_JOINT:,} points, not {m:,}")
-        with threads_for(m * max(m, self.belief.points.shape[0]) ** 2):
-            return self.belief.cov(queries)
+        with threads_for(m * max(m, self.kernel_posterior.points.shape[0]) ** 2):
+            return self.kernel_posterior.cov(queries)
 
     def sample(
         self, queries: Array, size: int = 1, rng: int | np.random.Generator | None = None
@@ -124,8 +132,8 @@ class Posterior:
 
         The hyperparameters stay as they are. For labels and counts, it is the latent function.
         """
-        with threads_for(self.data.size * self.belief.points.shape[0] ** 2):
-            mean, std = self.belief.leave_one_out()
+        with threads_for(self.data.size * self.kernel_posterior.points.shape[0] ** 2):
+            mean, std = self.kernel_posterior.leave_one_out()
         return mean + mean_values(self.prior.mean, self.X), std
 
     def add(self, X: Array, y: Array, *, err: Array | None = None) -> "Posterior":
@@ -137,13 +145,15 @@ class Posterior:
             raise ValueError("the noise was given point by point, so new points need err=")
         new = self.prior._data(matched(X, self.names), y, err, self.X)
         prior, data = self.prior, self.data.joined(new)
-        if type(self.belief) is not Conditioned:
+        if type(self.kernel_posterior) is not ExactPosterior:
             return prior._posterior(data, self.names)
         variance = new.noise_variance(self.noise, self.kernel.diagonal(new.X))
         with threads_for(new.size * data.size**2):
-            design = self.belief.design.extended(new.X, variance)
-            belief = Conditioned(design, data.y - mean_values(prior.mean, data.X))
-        return Posterior(self.prior, data, belief, self.names)
+            factorisation = self.kernel_posterior.factorisation.extended(new.X, variance)
+            kernel_posterior = ExactPosterior(
+                factorisation, data.y - mean_values(prior.mean, data.X)
+            )
+        return Posterior(self.prior, data, kernel_posterior, self.names)
 
     def __repr__(self) -> str:
         facts = f"{self.data.size} points, log_evidence={self.log_evidence:.6g}"
@@ -156,7 +166,7 @@ class Posterior:
         self, function: Callable[[Array], tuple[Array, ...]], queries: Array, depth: int = 1
     ) -> tuple[Array, ...]:
         """function(queries) in bounded memory, where it needs `depth` numbers for each pair."""
-        m, n = queries.shape[0], self.belief.points.shape[0]
+        m, n = queries.shape[0], self.kernel_posterior.points.shape[0]
         size = max(BLOCK_ENTRIES // n, LEAST_BLOCK) // depth + 1
         with threads_for(min(m, size) * n * n):
             if m <= size:

@@ -24,7 +24,7 @@ DETAIL = 0.1  # the lengthscale and amplitude of a part that starts as fine deta
 START_RATIO = 3.0  # between the lengthscales of two starts: about the width of a basin
 
 
-class Problem:
+class HyperparameterFit:
     """A fit, whose unknowns are the logs of the kernel's hyperparameters and then of the noise."""
 
     def __init__(

@@ -17,13 +17,13 @@ from thalweg.gp.exact import regression
 from thalweg.gp.fitting import learn
 from thalweg.gp.inputs import as_deviations, as_points, finite, header
 from thalweg.gp.kernels import Kernel, Matern
-from thalweg.gp.latent import Latent, Regress, Steps
+from thalweg.gp.laplace import LaplacePosterior, Regress, Steps
 from thalweg.gp.likelihoods import Likelihood
 from thalweg.gp.means import Mean, mean_values
 from thalweg.gp.posterior import Posterior
 from thalweg.gp.priors import Priors
-from thalweg.gp.problem import Problem
-from thalweg.gp.sparse import Sparse, choose_inducing, default_count
+from thalweg.gp.problem import HyperparameterFit
+from thalweg.gp.sparse import SparsePosterior, choose_inducing, default_count
 
 EXACT_UP_TO = 10_000  # points: there, exact inference takes 2.4 GB and several seconds
 LAPLACE_PASSES = 12  # over the data, in a typical search for the mode
@@ -135,7 +135,7 @@ class GaussianProcess:
         self._inducing_count(data.size)  # refuses too many points before the search
         first = start.hyperparameters if isinstance(start, Posterior) else start
         held = [fixed] if isinstance(fixed, str) else fixed
-        problem = Problem(self, data, priors, held)
+        problem = HyperparameterFit(self, data, priors, held)
         return problem.solution(*learn(problem, first, max_iterations))._posterior(data, header(X))
 
     def _data(self, X: Array, y: Array, err: Array | None, known: Array | None = None) -> Data:
@@ -158,13 +158,13 @@ class GaussianProcess:
             regress: Regress
             K = None if count else self.kernel(data.X)
             if count:
-                regress = partial(Sparse, self.kernel, self._inducing(data, count), data.X)
+                regress = partial(SparsePosterior, self.kernel, self._inducing(data, count), data.X)
             else:
                 regress = partial(regression, self.kernel, data.X, K)
             if not self.likelihood:
                 variance = data.noise_variance(self.shared_noise, self.kernel.diagonal(data.X))
                 return Posterior(self, data, regress(variance, data.y - offset), names)
-            latent = Latent(Steps(regress, K), self.likelihood, data.y, offset)
+            latent = LaplacePosterior(Steps(regress, K), self.likelihood, data.y, offset)
         if not latent.outcome.success:
             raise RuntimeError(f"the mode of the posterior was not found: {latent.outcome.message}")
         return Posterior(self, data, latent, names)

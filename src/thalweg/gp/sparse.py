@@ -12,7 +12,7 @@ from functools import cached_property
 from thalweg.base.arrays import Array, blocks, identity, to_numpy
 from thalweg.base.linalg import cholesky, greedy_pivots, square_root
 from thalweg.gp.data import Data
-from thalweg.gp.exact import Belief
+from thalweg.gp.exact import KernelPosterior
 from thalweg.gp.kernels import Kernel
 
 BLOCK = 2048  # points at a time: enough for BLAS to reach full speed
@@ -36,7 +36,7 @@ def choose_inducing(kernel: Kernel, data: Data, count: int, noise_variance: floa
     return candidates[greedy_pivots(K, max(rounding, NEGLIGIBLE * noise_variance))[:count]]
 
 
-class Sparse(Belief):
+class SparsePosterior(KernelPosterior):
     """The zero-mean process given y, (n,), at X, with `noise_variance`, (n,)."""
 
     def __init__(self, kernel: Kernel, Z: Array, X: Array, noise_variance: Array, y: Array) -> None:

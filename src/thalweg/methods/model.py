@@ -15,7 +15,7 @@ from scipy.optimize import minimize
 
 from thalweg.base.linalg import add_to_diagonal
 from thalweg.gp.data import LEAST_NOISE
-from thalweg.gp.exact import Belief, Conditioned, Design
+from thalweg.gp.exact import ExactPosterior, Factorisation, KernelPosterior
 from thalweg.gp.kernels import Kernel, Matern, Quadratic
 from thalweg.methods.features import Features
 from thalweg.methods.samples import Samples
@@ -122,7 +122,7 @@ class Model:
         self.targets = Targets(self._X, self.z, self.slopes, known, samples.counts, *repeats)
 
     @cached_property
-    def belief(self) -> Belief:
+    def belief(self) -> KernelPosterior:
         return self._conditioned(self.logs, self.targets)
 
     def kernel(self, logs: np.ndarray) -> Kernel:
@@ -130,17 +130,19 @@ class Model:
         rough = Matern(values[self.features.parameter], values[-3])
         return rough + Quadratic(values[-2], frame=frame)
 
-    def _conditioned(self, logs: np.ndarray, targets: Targets) -> Conditioned:
+    def _conditioned(self, logs: np.ndarray, targets: Targets) -> ExactPosterior:
         kernel = self.kernel(logs)
-        design = Design(kernel, targets.X, targets.variance(kernel, math.exp(logs[-1])))
-        return Conditioned(design, targets.z)
+        factorisation = Factorisation(
+            kernel, targets.X, targets.variance(kernel, math.exp(logs[-1]))
+        )
+        return ExactPosterior(factorisation, targets.z)
 
     def learn(self, iterations: int, *, warp: bool = False) -> Self:
         """Improve the hyperparameters, having first chosen the likeliest transform if `warp`."""
         if iterations and self.z.any():
             rows = evenly(len(self.z), MOST_FITTED)
             if warp:
-                factor = self._conditioned(self.logs, self.targets.rows(rows)).design.factor
+                factor = self._conditioned(self.logs, self.targets.rows(rows)).factorisation.factor
                 warps = self._warps_at(rows)
                 white = factor.whiten((warps.values - warps.values.mean(1)[:, None]).T)
                 self.tuning.warp = warps.likeliest((white**2).sum(0))
@@ -156,10 +158,10 @@ class Model:
         warps.values, warps.log_slopes = warps.values[:, rows], warps.log_slopes[:, rows]
         return warps
 
-    def _ascend(self, targets: Targets, iterations: int) -> Conditioned:
+    def _ascend(self, targets: Targets, iterations: int) -> ExactPosterior:
         """Maximise evidence times prior, in which repeats have their say on the noise."""
         freedom, scatter, least = targets.freedom.sum(), targets.scatter.sum(), math.inf
-        best: Conditioned | None = None
+        best: ExactPosterior | None = None
 
         def loss(logs: np.ndarray) -> tuple[float, np.ndarray]:
             nonlocal least, best
@@ -168,7 +170,7 @@ class Model:
             by_noise = 2 * variance * (W.diagonal() / targets.counts).sum()
             by_noise += scatter / variance - freedom
             add_to_diagonal(W, LEAST_NOISE * W.diagonal())
-            by_kernel = belief.design.gram.parameter_gradient(W)
+            by_kernel = belief.factorisation.gram.parameter_gradient(W)
             by_length = np.bincount(self.features.parameter, by_kernel[:-2])
             gradient = np.concatenate([by_length, by_kernel[-2:], [by_noise]])
             value = (pull @ pull + scatter / variance) / 2 + freedom * logs[-1]
@@ -223,10 +225,12 @@ class Model:
 
     def supposing(self, U: np.ndarray, z: np.ndarray) -> Self:
         """A copy that has also measured z at the points U."""
-        assert isinstance(self.belief, Conditioned)
-        model, X, design = copy.copy(self), self.features(U), self.belief.design
-        variance = self.noise**2 + LEAST_NOISE * design.kernel.diagonal(X)
-        model.belief = Conditioned(design.extended(X, variance), np.append(self.belief.y, z))
+        assert isinstance(self.belief, ExactPosterior)
+        model, X, factorisation = copy.copy(self), self.features(U), self.belief.factorisation
+        variance = self.noise**2 + LEAST_NOISE * factorisation.kernel.diagonal(X)
+        model.belief = ExactPosterior(
+            factorisation.extended(X, variance), np.append(self.belief.y, z)
+        )
         return model
 
     def to_values(self, z: np.ndarray) -> np.ndarray:

@@ -7,8 +7,8 @@ from scipy.spatial.distance import cdist
 from thalweg.base.arrays import blocks
 from thalweg.base.linalg import one_thread
 from thalweg.gp.data import Data
-from thalweg.gp.exact import Belief, Conditioned, Design
-from thalweg.gp.sparse import Sparse, choose_inducing
+from thalweg.gp.exact import ExactPosterior, Factorisation, KernelPosterior
+from thalweg.gp.sparse import SparsePosterior, choose_inducing
 from thalweg.methods.features import Features
 from thalweg.methods.model import MOST_FITTED, Model, Tuning, evenly
 from thalweg.methods.protocol import Task
@@ -118,13 +118,13 @@ def _likeliest_model(features: Features, samples: Samples, results: Results) -> 
     return max(scored, key=lambda pair: pair[0])[1]
 
 
-def _large_belief(model: Model) -> Belief:
+def _large_belief(model: Model) -> KernelPosterior:
     """Through inducing points or, with many features, from as many points as can be afforded."""
     kernel, targets = model.kernel(model.logs), model.targets
     if targets.X.shape[1] > MOST_SPARSE_FEATURES:
         targets = targets.rows(evenly(len(targets.z), MOST_EXACT))
     X, z, variance = targets.X, targets.z, targets.variance(kernel, model.unexplained)
     if len(z) <= MOST_EXACT:
-        return Conditioned(Design(kernel, X, variance), z)
+        return ExactPosterior(Factorisation(kernel, X, variance), z)
     inducing = choose_inducing(kernel, Data(X, z, variance**0.5), INDUCING, float(variance.min()))
-    return Sparse(kernel, inducing, X, variance, z)
+    return SparsePosterior(kernel, inducing, X, variance, z)

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from thalweg.base.arrays import Array, identity, zeros
+from thalweg.base.arrays import Array, identity, namespace, zeros
 from thalweg.gp.inputs import as_points
 
 
@@ -55,7 +55,14 @@ class Kernel(ABC):
         return 0.0
 
     def derivatives(self, A: Array, B: Array) -> Derivatives:
-        raise NotImplementedError(f"{type(self).__name__} has no second derivatives")
+        """Unless a kernel overrides it, only the Jacobian, a point of B at a time."""
+
+        def hessian(W: Array) -> Array:
+            raise NotImplementedError(f"{type(self).__name__} has no second derivatives")
+
+        ones = zeros((A.shape[0], 1), A) + 1
+        columns = [self.gram(A, point[None, :]).input_gradient(ones) for point in B]
+        return Derivatives(namespace(A).stack(columns, axis=1), hessian)
 
     def typical(self, X: np.ndarray, y: np.ndarray, variance: float) -> "Kernel":
         """This kernel with hyperparameters on the scale of the data: the centre of their prior."""

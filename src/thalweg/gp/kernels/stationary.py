@@ -7,7 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from thalweg.base.arrays import Array, identity, like, namespace, row_sums, to_numpy
+from thalweg.base.arrays import Array, copied, identity, like, namespace, row_sums, to_numpy
 from thalweg.base.linalg import distances
 from thalweg.gp.kernels.base import (
     UNSET,
@@ -71,12 +71,11 @@ class Stationary(Kernel):
         xp, rate = namespace(A), 1 / like(self.lengthscale, A)
         steps = (A[:, None, :] - B) * rate
         r = xp.sqrt(xp.vecdot(steps, steps))
-        bend = self.variance * self.bend(r)
-        slope = self.variance * self.profile(r)[1]
+        slope = self.variance * self.profile(copied(r))[1]
         steps *= rate
-        metric = identity(A.shape[1], A) * rate**2
 
         def hessian(W: Array) -> Array:
+            bend, metric = self.variance * self.bend(r), identity(A.shape[1], A) * rate**2
             return outer_sum(W * bend, steps, steps) - row_sums(W * slope)[:, None, None] * metric
 
         return Derivatives(-slope[..., None] * steps, hessian)

@@ -119,7 +119,7 @@ def _noise_near(scene: Scene, model: LocalModel, level: float, scatter: float, d
     if scene.task.noise:
         return scene.task.noise
     residuals = model.unit * belief.weights / belief.precisions()  # left out one at a time
-    shrink = belief.design.noise_variance * belief.precisions()
+    shrink = belief.factorisation.noise_variance * belief.precisions()
     squares = near.counts * residuals**2 * shrink + near.scatter
     order = np.argsort(model.fitted)
     order = order[: np.searchsorted(np.cumsum(near.counts[order]), NEIGHBOURS) + 1]

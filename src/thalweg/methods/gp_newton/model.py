@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from thalweg.gp.exact import Conditioned, Design
+from thalweg.gp.exact import ExactPosterior, Factorisation
 from thalweg.gp.kernels import Constant, Matern, Quadratic
 from thalweg.methods.gp_newton.frame import Frame, numeric_distances
 from thalweg.methods.gp_newton.shape import Shape
@@ -94,8 +94,10 @@ class LocalModel:
         V, model = self.frame(U), copy.copy(self)
         mean, amplitude = self.belief.mean(V), self.belief.amplitude
         noise = self.noise_variance(mean + self.offset) / amplitude
-        design = self.belief.design.extended(V, noise + JITTER * self.belief.kernel.diagonal(V))
-        model.belief = Conditioned(design, np.append(self.belief.y, mean), amplitude)
+        factorisation = self.belief.factorisation.extended(
+            V, noise + JITTER * self.belief.kernel.diagonal(V)
+        )
+        model.belief = ExactPosterior(factorisation, np.append(self.belief.y, mean), amplitude)
         return model
 
     @property
@@ -136,15 +138,15 @@ class LocalModel:
         if self.noisy:
             kernel += Constant(1 + even)
         self._nugget = self._noise * self._outliers / (samples.counts if self.noisy else 1)
-        design = Design(kernel, V, self._nugget + JITTER * kernel.diagonal(V))
+        factorisation = Factorisation(kernel, V, self._nugget + JITTER * kernel.diagonal(V))
         if self._warps is not None:
             Z = self._warps.values - self._warps.values.max(1, keepdims=True)
-            white = design.factor.whiten(Z.T)
+            white = factorisation.factor.whiten(Z.T)
             evidences = self._warps.evidences((white * white).sum(0))
             self.z = self._warps.values[evidences.argmax()]
-            self._evidence = evidences.max() - design.factor.log_det / 2
+            self._evidence = evidences.max() - factorisation.factor.log_det / 2
         self.offset = self.z.max()  # away from the samples, expect the worst
-        self.belief = Conditioned(design, self.z - self.offset, amplitude=None)
+        self.belief = ExactPosterior(factorisation, self.z - self.offset, amplitude=None)
 
     def _try_jump(self) -> None:
         """Test one far weight for the quadratic, which small steps would never reach.
@@ -174,7 +176,7 @@ class LocalModel:
 
     def _learn(self) -> None:
         shape, belief = self.shape, self.belief
-        W, gram, V = belief.sensitivity, belief.design.gram, belief.points
+        W, gram, V = belief.sensitivity, belief.factorisation.gram, belief.points
         length, _, quadratic = gram.parameter_gradient(W)[:3]
         by_inputs = 2 * gram.input_gradient(W)
         by_noise = W.diagonal() * self._nugget + self._repeat_gradient()

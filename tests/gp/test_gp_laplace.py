@@ -6,7 +6,7 @@ from sklearn.gaussian_process import GaussianProcessClassifier, kernels
 
 from thalweg import gp
 from thalweg.gp.data import Data
-from thalweg.gp.problem import Problem
+from thalweg.gp.problem import HyperparameterFit
 
 rng = np.random.default_rng(4)
 X, QUERIES = rng.random((120, 2)), rng.random((40, 2))
@@ -38,7 +38,7 @@ def test_conjugate_gradients_find_the_same_mode(rate, monkeypatch):
     inputs = np.random.default_rng(0).random((600, 2))
     counts = np.random.default_rng(0).poisson(rate * np.exp(latent(inputs)))
     posterior = COUNTER.condition(inputs, counts)
-    monkeypatch.setattr("thalweg.gp.latent.ITERATIVE_FROM", 601)
+    monkeypatch.setattr("thalweg.gp.laplace.ITERATIVE_FROM", 601)
     direct = COUNTER.condition(inputs, counts)
     assert_allclose(posterior.predict(QUERIES), direct.predict(QUERIES), atol=1e-7)
     assert posterior.log_evidence == pytest.approx(direct.log_evidence, abs=1e-4)
@@ -71,7 +71,7 @@ def test_counts_agree_with_a_direct_laplace_approximation():
 def test_gradient_of_the_evidence(likelihood, y, mean, monkeypatch):
     monkeypatch.setattr("thalweg.gp.evidence.MODE_TOLERANCE", 1e-6)
     process = gp.GaussianProcess(mean=mean, likelihood=likelihood)
-    problem = Problem(process, Data.checked(X, y, None), {}, ())
+    problem = HyperparameterFit(process, Data.checked(X, y, None), {}, ())
     evidence, logs = problem.evidence(120), problem.centre
     ends = [[evidence(logs + s * h).log_evidence for h in 1e-4 * np.eye(4)] for s in (1, -1)]
     assert_allclose(evidence(logs).gradient(), np.subtract(*ends) / 2e-4, atol=1e-4)

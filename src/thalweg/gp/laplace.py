@@ -14,11 +14,13 @@ from scipy.linalg.blas import dsymv
 from scipy.sparse.linalg import LinearOperator, cg
 
 from thalweg.base.arrays import Array
-from thalweg.gp.exact import Belief
+from thalweg.gp.exact import KernelPosterior
 from thalweg.gp.likelihoods import Likelihood
 from thalweg.newton.iteration import descend
 
-Regress: TypeAlias = Callable[[np.ndarray, np.ndarray], Belief]  # of noise variances and values
+Regress: TypeAlias = Callable[
+    [np.ndarray, np.ndarray], KernelPosterior
+]  # of noise variances and values
 
 LEAST_CURVATURE = 1e-10  # keeps 1/W finite at points that are explained beyond doubt
 ITERATIVE_FROM = 350  # points, below which a factorisation is as quick as conjugate gradients
@@ -46,7 +48,7 @@ class Steps:
         return np.array([a, z - a * variance])
 
 
-class Latent(Belief):
+class LaplacePosterior(KernelPosterior):
     """The process f given y ~ p(y | offset + f). The search for the mode starts near `guess`."""
 
     def __init__(
