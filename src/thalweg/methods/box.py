@@ -27,13 +27,17 @@ class Box:
     def __init__(self, task: Task, template: Array | None = None) -> None:
         self.domain, self.rng = task.domain, task.rng
         self.start = task.start if template is None else like(task.start, template)
-        self.xp = namespace(self.start)
         self.dot: Any = np.ndarray.dot if self.xp is np else self.xp.matmul  # quicker than `@`
         self.lower, self.upper = self.moved(self.domain.lower), self.moved(self.domain.upper)
         self.bounded = bool(np.isfinite([self.domain.lower, self.domain.upper]).any())
         self.stepped = bool(self.domain.discrete.any())
         uneven = (self.domain.discrete & self.domain.transform.log).any()
         self._spacing = None if uneven else self.moved(self.domain.spacing(task.start))
+
+    @property
+    def xp(self) -> Any:
+        """Not kept, since a module cannot be pickled."""
+        return namespace(self.start)
 
     @cached_property
     def coarseness(self) -> float:
@@ -50,7 +54,8 @@ class Box:
         return like(values, self.start)
 
     def clip(self, u: Array) -> Array:
-        return self.xp.minimum(self.xp.maximum(u, self.lower), self.upper) if self.bounded else u
+        xp = self.xp
+        return xp.minimum(xp.maximum(u, self.lower), self.upper) if self.bounded else u
 
     def licence(self, u: Array) -> float:
         """A factor on the longest step. It grows far from the start, to cover any distance."""
