@@ -5,21 +5,25 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
 import time
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import nullcontext
 
+import loky
 import numpy as np
 import pytest
 
 import thalweg
 from thalweg import Status, load, minimize
 from thalweg.base.errors import WorkerError
-from thalweg.running.workers import executors
+from thalweg.running.workers import borrowed
 
 psutil = pytest.importorskip("psutil")
 SQUARE = [(0, 1), (0, 1)]
 MINIMUM = np.array([0.3, 0.4])
+pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
 
 
 def q(x):
@@ -109,6 +113,78 @@ def test_a_timeout_alone_ends_even_what_ignores_sigterm(monkeypatch, tmp_path):
     assert gone(int((tmp_path / "pid").read_text()))
 
 
+POOLS = {
+    "local": lambda: nullcontext(2),
+    "threads": lambda: ThreadPoolExecutor(2),
+    "forked": lambda: ProcessPoolExecutor(2, multiprocessing.get_context("fork")),
+}
+
+
+@pytest.mark.parametrize("kind", POOLS)
+def test_an_objective_that_exits_fails_its_trial_and_keeps_its_worker(kind):
+    def f(x, trial):
+        if trial.id == 5:
+            raise GeneratorExit
+        return sys.exit(trial.id) if trial.id in (0, 2, 3) else os.getpid()
+
+    with POOLS[kind]() as workers:
+        r = minimize(f, bounds=SQUARE, budget=9, workers=workers, pass_trial=True)
+    errors = {trial.id: trial.error for trial in r.history if trial.error}
+    assert errors.keys() == {0, 2, 3, 5}
+    assert "SystemExit(3)" in errors[3]
+    assert len({trial.value for trial in r.history if not trial.error}) <= 2
+
+
+def test_an_objective_that_always_exits_is_an_error_and_no_clean_exit():
+    with ThreadPoolExecutor(2) as threads, pytest.raises(RuntimeError, match=r"SystemExit\(0\)"):
+        minimize(lambda x: sys.exit(0), bounds=SQUARE, workers=threads)
+
+
+class Slow:
+    """Takes longer to unpickle than the timeout below, as a large import does."""
+
+    def __reduce__(self):
+        return time.sleep, (0.7,)
+
+
+class Foreign(Executor):
+    """An executor of no known kind."""
+
+    num_workers = 1
+
+    def __init__(self):
+        pool = ProcessPoolExecutor(1, multiprocessing.get_context("fork"), time.sleep, (0.7,))
+        self.submit, self.shutdown = pool.submit, pool.shutdown
+
+
+SLOW_STARTERS = {
+    "spawned": lambda: ProcessPoolExecutor(1, multiprocessing.get_context("spawn")),
+    "loky": lambda: loky.ProcessPoolExecutor(1),
+    "foreign": Foreign,
+}
+
+
+@pytest.mark.parametrize("kind", SLOW_STARTERS)
+def test_the_start_of_a_pool_does_not_count_against_the_timeout(kind, tmp_path, monkeypatch):
+    def f(x, _, trial):
+        return time.sleep(1.2 * (trial.id == 1)) or 1.0
+
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    keywords = {"bounds": SQUARE, "budget": 3, "args": Slow(), "pass_trial": True}
+    with SLOW_STARTERS[kind]() as pool:
+        r = minimize(f, workers=pool, timeout=0.5, **keywords)
+    assert [trial.state for trial in r.history] == ["complete", "failed", "complete"]
+    assert not list(tmp_path.glob("thalweg-*"))
+
+
+def test_nor_does_an_import_that_the_points_need(tmp_path, monkeypatch):
+    (tmp_path / "slow_to_import.py").write_text("import time; time.sleep(0.7)\nclass Option: ...")
+    monkeypatch.syspath_prepend(tmp_path)
+    space = {"kind": thalweg.Choice([__import__("slow_to_import").Option]), "x": (0, 1)}
+    r = minimize(lambda p: p["x"], space=space, budget=2, timeout=0.5)
+    assert [trial.state for trial in r.history] == ["complete"] * 2
+
+
 def test_a_typo_in_a_worker_is_raised_with_its_traceback():
     class AwkwardError(Exception):
         def __init__(self, first, second):
@@ -189,7 +265,7 @@ def test_a_thread_is_told_of_its_timeout():
 
 
 def test_workers_that_all_hang_end_the_run(monkeypatch):
-    monkeypatch.setattr(executors, "STUCK_SECONDS", 0.1)
+    monkeypatch.setattr(borrowed, "STUCK_SECONDS", 0.1)
     release = threading.Event()
     with ThreadPoolExecutor(2) as threads:
         with pytest.raises(WorkerError, match="every worker is stuck") as raised:

@@ -25,13 +25,12 @@ def make_pool(workers: Any, objective: Objective, timeout: Any, in_flight: int |
 
         return Processes(objective, 1 if workers is None else int(workers), timeout, in_flight)
     if "distributed" in sys.modules:
-        client = getattr(workers, "_client", workers)  # its executor cannot tell the cluster's size
-        if isinstance(client, sys.modules["distributed"].Client):
-            from thalweg.running.workers.cluster import Cluster
+        from thalweg.running.workers.cluster import Cluster
 
-            return Cluster(objective, client, timeout, in_flight)
+        if isinstance(workers, Cluster.TAKES):
+            return Cluster(objective, workers, timeout, in_flight)
     if isinstance(workers, Executor):
-        from thalweg.running.workers.executors import OnExecutor
+        from thalweg.running.workers.executors import on_executor
 
-        return OnExecutor(objective, workers, timeout, in_flight)
+        return on_executor(objective, workers, timeout, in_flight)
     raise TypeError(f"workers must be a count, an Executor or a Dask Client, not {workers!r}")

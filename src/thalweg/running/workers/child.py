@@ -1,5 +1,6 @@
 """What a local worker process does."""
 
+import itertools
 import os
 import pickle
 import signal
@@ -8,23 +9,27 @@ import time
 from multiprocessing.connection import Connection
 from typing import Any
 
-from thalweg.running.objective import Call, cancel, failure
+from thalweg.base.errors import Terminated
+from thalweg.running.objective import Call, cancel
 from thalweg.running.workers.pool import GRACE_SECONDS
-from thalweg.running.workers.shipping import portable, unpack
+from thalweg.running.workers.shipping import evaluate_on_worker, portable, unloadable, unpack
 
-STARTED, READY = "started", "ready"
+STARTED, READY, BEGUN = "started", "ready", "begun"
 GROUPS = os.name == "posix"  # whether there are process groups
 
 
 def serve(connection: Connection, lifeline: Connection) -> None:
-    """Say STARTED, take the objective, say READY, then answer calls until the run hangs up."""
+    """Say STARTED, take the objective, say READY, then answer calls until the run hangs up.
+
+    It says BEGUN once it has read its first call, which may import a library for the points.
+    """
     running: list[Call] = []
 
     def leave(number: int, frame: Any) -> None:
         signal.signal(number, signal.SIG_IGN)
         for call in running:
             cancel(call)
-        raise SystemExit(128 + number)  # so that the objective's `finally` blocks run
+        raise Terminated(128 + number)  # so that the objective's `finally` blocks run
 
     if GROUPS:
         os.setsid()  # out of reach of Ctrl-C, and in one group with the objective's children
@@ -35,12 +40,16 @@ def serve(connection: Connection, lifeline: Connection) -> None:
         packed = connection.recv_bytes()
         try:
             objective = unpack(packed)
-        except Exception as error:
-            return connection.send(portable(failure(error)))
+        except Terminated:
+            raise
+        except (Exception, SystemExit) as error:
+            return connection.send(portable(unloadable(error)))
         connection.send(READY)
-        while True:
+        for count in itertools.count():
             running.append(pickle.loads(connection.recv_bytes()))
-            reply = objective.evaluate(running[0])
+            if not count:
+                connection.send(BEGUN)
+            reply = evaluate_on_worker(objective, running[0])
             running.clear()
             connection.send(portable(reply))
     except (EOFError, ConnectionError):

@@ -5,15 +5,19 @@ import time
 import uuid
 from collections import Counter
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import cloudpickle  # type: ignore[import-untyped]
-from distributed import KilledWorker, get_worker
+import dask
+from distributed import Client, KilledWorker, get_worker
+from distributed.cfexecutor import ClientExecutor
 
 from thalweg.running.objective import Call, Objective, Reply, failure
-from thalweg.running.workers.executors import Borrowed, Flight, broken
+from thalweg.running.workers.borrowed import Borrowed, Flight, broken
 from thalweg.running.workers.pool import Job
-from thalweg.running.workers.shipping import evaluate_packed, pack
+from thalweg.running.workers.restrictions import Restrictions
+from thalweg.running.workers.shipping import PackedFailure, arrived, evaluate_packed, pack
 
 CENSUS_SECONDS = 0.25  # how often the scheduler is asked which workers it has
 
@@ -23,59 +27,81 @@ def _with_backlog(threads: int) -> int:
     return threads + threads // 4
 
 
-def _evaluate(packed: bytes, call: bytes, topic: str, trial: int) -> Any:
+class _FailedAttempt(Exception):
+    """Carries a failure out of a task, since Dask retries only tasks that raise."""
+
+    def __str__(self) -> str:
+        return "the objective failed"  # Dask replaces an exception whose text is long
+
+
+def _evaluate(packed: bytes, call: bytes, topic: str, trial: int, retried: bool) -> Any:
     worker = get_worker()
-    worker.log_event(topic, (trial, worker.address))
-    return evaluate_packed(packed, call)
+    reply = evaluate_packed(packed, call, partial(worker.log_event, topic, (trial, worker.address)))
+    if retried and isinstance(reply, PackedFailure) and not reply.fatal:
+        raise _FailedAttempt(reply)
+    return reply
 
 
 class Cluster(Borrowed):
-    """Keeps a call in flight for each thread, and at least one, for an adaptive cluster to see.
+    """Keeps a call in flight for each slot, and at least one, for an adaptive cluster to see.
 
-    Dask itself moves the call of a lost worker to another, until it has cost too many.
+    A slot is a thread that may run a trial. Dask itself moves the call of a lost worker to another,
+    until it has cost too many.
     """
 
+    TAKES = (Client, ClientExecutor)
+
     def __init__(
-        self, objective: Objective, client: Any, timeout: float | None, in_flight: int | None
+        self, objective: Objective, workers: Any, timeout: float | None, in_flight: int | None
     ) -> None:
         super().__init__(timeout)
-        self._client, self._in_flight, self._packed = client, in_flight, pack(objective)
-        self._topic, self._shared = f"thalweg-{uuid.uuid4().hex}", None
-        self._threads: dict[str, int] = {}
+        # An executor tells neither the cluster's size nor when a call starts, so it is unwrapped.
+        wrapped = isinstance(workers, ClientExecutor)
+        self._client = workers._client if wrapped else workers
+        self._options: dict[str, Any] = workers._kwargs if wrapped else {}
+        in_force = dask.get_annotations() | self._options
+        self._restrictions, self._retried = Restrictions(in_force), bool(in_force.get("retries"))
+        self._in_flight, self._packed = in_flight, pack(objective)
+        self._topic, self._subscribed = f"thalweg-{uuid.uuid4().hex}", False
+        self._shared: Any = None
+        self._slots: dict[str, int] = {}
         self._starts: dict[int, tuple[float, str]] = {}
         self._counted = -math.inf
         self._take_census()
-        self.size = in_flight or _with_backlog(sum(self._threads.values()))
+        self.size = in_flight or _with_backlog(sum(self._slots.values()))
 
     def _take_census(self) -> None:
         if time.monotonic() >= self._counted + CENSUS_SECONDS:
             try:
-                self._threads, self._counted = self._client.nthreads(), time.monotonic()
+                self._slots = self._restrictions.slots(self._client)
+                self._counted = time.monotonic()
             except Exception as error:
                 raise broken(error) from error
 
     def capacity(self) -> int:
         abandoned = len(self.flights) - self.busy
-        threads = sum(self._threads.values())
+        threads = sum(self._slots.values())
         if 0 < threads <= abandoned:
             return threads
         return self._in_flight + abandoned if self._in_flight else max(_with_backlog(threads), 1)
 
     def launch(self, job: Job, call: Call) -> Flight:
         client, trial = self._client, job[0].id
-        if self._shared is None:
+        if not self._subscribed:
             client.subscribe_topic(self._topic, self._hear)
-            self._shared = client.submit(bytes, self._packed, key=f"{self._topic}-objective")
-        # Left to itself, Dask would queue short calls where the objective already is.
-        idle = Counter(self._threads) - Counter(flight.place or "" for flight in self.flights)
+            self._subscribed = True
+        idle = Counter(self._slots) - Counter(flight.place or "" for flight in self.flights)
         place = max(idle, key=idle.__getitem__, default=None)
-        future = client.submit(
-            _evaluate,
-            *(self._shared, cloudpickle.dumps(call), self._topic, trial),
-            key=f"{self._topic}-{trial}",
-            workers=place and [place],
-            allow_other_workers=place is not None,
-        )
+        # Dask queues short calls where their inputs are, unless told to prefer another place. But a
+        # preference would loosen the user's restrictions, so with those each call carries a copy.
+        objective, options = self._packed, self._options
+        if not self._restrictions.given:
+            if self._shared is None:
+                self._shared = client.submit(bytes, self._packed, key=f"{self._topic}-objective")
+            objective = self._shared
+            options = options | {"workers": place and [place], "allow_other_workers": bool(place)}
+        arguments = objective, cloudpickle.dumps(call), self._topic, trial, self._retried
+        future = client.submit(_evaluate, *arguments, key=f"{self._topic}-{trial}", **options)
         return Flight(job, call, future, place=place)
 
     def _hear(self, event: Any) -> None:
@@ -88,20 +114,22 @@ class Cluster(Borrowed):
         for flight in self.flights:
             if (start := self._starts.pop(flight.job[0].id, None)) is not None:
                 flight.started, flight.place = start
-            gone = flight.place not in self._threads
+            gone = flight.place not in self._slots
             if gone and flight.started is not None and flight.started < self._counted:
                 flight.started = flight.place = None
                 if flight.abandoned:  # or Dask would let it hang another worker
                     flight.future.cancel()
 
     def lost(self, error: BaseException) -> Reply:
+        if isinstance(error, _FailedAttempt):
+            return arrived(error.args[0])
         if isinstance(error, KilledWorker):
             return failure(ChildProcessError("each worker that ran this trial died"))
         return failure(broken(error), fatal=True)
 
     def take_back(self, flight: Flight) -> bool:
         begun = flight.started is not None or flight.job[0].id in self._starts
-        if begun or flight.abandoned or flight.place in self._threads or flight.future.done():
+        if begun or flight.abandoned or flight.place in self._slots or flight.future.done():
             return False
         flight.future.cancel()
         return True
@@ -109,6 +137,6 @@ class Cluster(Borrowed):
     def close(self) -> None:
         with suppress(Exception):  # the scheduler may have gone
             super().close()
-            if self._shared is not None:
+            if self._subscribed:
                 self._client.unsubscribe_topic(self._topic)
-        self.flights, self._shared = [], None
+        self.flights, self._shared, self._subscribed = [], None, False

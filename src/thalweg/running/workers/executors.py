@@ -1,134 +1,23 @@
-"""Workers that belong to the user. An evaluation on them can be abandoned, but not ended."""
+"""Workers of a `concurrent.futures.Executor`."""
 
-import math
 import os
-import threading
+import shutil
+import tempfile
 import time
-from abc import abstractmethod
 from concurrent import futures
-from dataclasses import dataclass
-from typing import Any
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
 
-from thalweg.base.errors import WorkerError
-from thalweg.running.objective import Call, Objective, Reply, cancel, failure
-from thalweg.running.workers.pool import GRACE_SECONDS, Job, Pool, timed_out
-from thalweg.running.workers.shipping import Errand, Parcel, arrived
-
-POLL_SECONDS = 0.1
-# With every worker stuck on an abandoned call, the run waits this many timeouts, or a minute.
-STUCK_TIMEOUTS, STUCK_SECONDS = 10, 60.0
-
-
-@dataclass
-class Flight:
-    """A submitted call. The timeout runs from `started`, so time in a queue does not count."""
-
-    job: Job
-    call: Call
-    future: Any
-    started: float | None = None
-    abandoned: bool = False
-    place: str | None = None
-
-
-class Borrowed(Pool):
-    """An abandoned call keeps its worker, so nothing more is sent for it until that returns."""
-
-    def __init__(self, timeout: float | None) -> None:
-        super().__init__()
-        self.timeout, self.news = timeout, threading.Event()
-        self.flights: list[Flight] = []
-        self._last_busy = time.monotonic()
-
-    @abstractmethod
-    def capacity(self) -> int: ...
-
-    @abstractmethod
-    def launch(self, job: Job, call: Call) -> Flight: ...
-
-    @abstractmethod
-    def note_starts(self) -> None: ...
-
-    @abstractmethod
-    def lost(self, error: BaseException) -> Reply:
-        """The reply for a call that failed outside the objective."""
-
-    def free(self) -> int:
-        return max(self.capacity() - len(self.flights), 0)
-
-    def submit(self, job: Job, call: Call) -> None:
-        try:
-            flight = self.launch(job, call)
-        except Exception as error:  # such as an executor that is broken, or shut down
-            raise broken(error) from error
-        self.flights.append(flight)
-        self.busy += 1
-        flight.future.add_done_callback(lambda _: self.news.set())
-
-    def wait(self, deadline: float) -> None:
-        self.note_starts()
-        soonest = min([deadline, *map(self._deadline, self.flights)])
-        self.news.wait(min(max(soonest - time.monotonic(), 0), POLL_SECONDS))
-
-    def _deadline(self, flight: Flight) -> float:
-        if self.timeout is None or flight.started is None or flight.abandoned:
-            return math.inf
-        return flight.started + self.timeout
-
-    def collect(self) -> None:
-        self.news.clear()
-        now, flying = time.monotonic(), []
-        for flight in self.flights:
-            if flight.future.done():
-                if not flight.abandoned:
-                    self._finish(flight, self._reply(flight))
-                continue
-            flying.append(flight)
-            if now >= self._deadline(flight):
-                self._finish(flight, timed_out(self.timeout))
-                flight.abandoned = True
-                cancel(flight.call)
-        self.flights = flying
-        if self.finished or len(flying) - self.busy < self.capacity():
-            self._last_busy = now
-        elif now - self._last_busy > max(STUCK_TIMEOUTS * (self.timeout or 0), STUCK_SECONDS):
-            why = "every worker is stuck on an evaluation that timed out; workers=N can end those"
-            self.finished.append(([], failure(WorkerError(why), fatal=True)))
-
-    def _reply(self, flight: Flight) -> Reply:
-        try:
-            return arrived(flight.future.result())
-        except (Exception, futures.CancelledError) as error:
-            return self.lost(error)
-        except (KeyboardInterrupt, SystemExit) as error:  # from the objective, in a thread
-            return failure(error, fatal=isinstance(error, KeyboardInterrupt))
-
-    def _finish(self, flight: Flight, reply: Reply) -> None:
-        self.finished.append((flight.job, reply))
-        self.busy -= 1
-
-    def withdraw(self) -> bool:
-        queued = [flight for flight in self.flights if self.take_back(flight)]
-        self.flights = [f for f in self.flights if not any(f is other for other in queued)]
-        self.busy -= len(queued)
-        return bool(queued)
-
-    @abstractmethod
-    def take_back(self, flight: Flight) -> bool: ...
-
-    def close(self) -> None:
-        for flight in self.flights:
-            flight.future.cancel()
-            cancel(flight.call)
-
-
-def broken(error: BaseException) -> WorkerError:
-    problem = WorkerError(f"the workers cannot be used: {type(error).__name__}: {error}")
-    problem.__cause__ = error
-    return problem
+from thalweg.running.objective import Call, Objective, Reply, failure
+from thalweg.running.workers.borrowed import Borrowed, Flight, broken
+from thalweg.running.workers.pool import GRACE_SECONDS, Job
+from thalweg.running.workers.shipping import Errand, Parcel, WarmUp, leave_mark
 
 
 class OnExecutor(Borrowed):
+    """With a timeout, no clock starts until the workers have answered a round of empty calls."""
+
     def __init__(
         self,
         objective: Objective,
@@ -142,14 +31,22 @@ class OnExecutor(Borrowed):
         known = getattr(executor, "_max_workers", None) or getattr(executor, "num_workers", None)
         self._workers = known or in_flight or os.cpu_count() or 1
         self.size = min(self._workers, in_flight or self._workers)
+        self._cold = timeout is not None and type(executor) is not futures.ThreadPoolExecutor
+        self._warm_ups: list[futures.Future[None]] = []
 
     def capacity(self) -> int:
         return min(self._workers, self.size + len(self.flights) - self.busy)
 
     def launch(self, job: Job, call: Call) -> Flight:
+        if self._cold:
+            self._cold = False
+            self._warm_ups = [self._executor.submit(WarmUp(self._parcel)) for _ in range(self.size)]
         return Flight(job, call, self._executor.submit(Errand(self._parcel, call)))
 
     def note_starts(self) -> None:
+        self._warm_ups = [future for future in self._warm_ups if not future.done()]
+        if self._warm_ups:
+            return
         for flight in self.flights:
             if flight.started is None and flight.future.running():
                 flight.started = time.monotonic()
@@ -162,5 +59,45 @@ class OnExecutor(Borrowed):
 
     def close(self) -> None:
         super().close()
+        for future in self._warm_ups:
+            future.cancel()
         told = [f.future for f in self.flights if "trial" in f.call[1] and f.future.running()]
         futures.wait(told, GRACE_SECONDS)
+
+
+class OnProcessPool(OnExecutor):
+    """A pool of local processes, with a timeout.
+
+    Such a pool calls a future running once it is queued for a process that may have yet to start.
+    So the worker itself marks each start, with an empty file.
+    """
+
+    _marks: Path | None = None
+
+    def launch(self, job: Job, call: Call) -> Flight:
+        self._marks = self._marks or Path(tempfile.mkdtemp(prefix="thalweg-"))
+        begin = partial(leave_mark, self._marks / str(job[0].id))
+        return Flight(job, call, self._executor.submit(Errand(self._parcel, call, begin)))
+
+    def note_starts(self) -> None:
+        waiting = {str(f.job[0].id): f for f in self.flights if f.started is None}
+        for mark in self._marks.glob("*") if self._marks else ():
+            if mark.name in waiting:
+                waiting[mark.name].started = time.monotonic()
+            with suppress(PermissionError):  # on Windows, while the worker still has it open
+                mark.unlink()
+
+    def close(self) -> None:
+        super().close()
+        if self._marks is not None:
+            shutil.rmtree(self._marks, ignore_errors=True)
+            self._marks = None
+
+
+def on_executor(
+    objective: Objective, executor: futures.Executor, timeout: float | None, in_flight: int | None
+) -> OnExecutor:
+    # By name, since loky's class is not the standard one, and joblib has a copy of loky's.
+    local = any(kind.__name__ == "ProcessPoolExecutor" for kind in type(executor).__mro__)
+    kind = OnProcessPool if local and timeout is not None else OnExecutor
+    return kind(objective, executor, timeout, in_flight)

@@ -13,8 +13,8 @@ from loky import cpu_count
 from loky.backend import get_context
 
 from thalweg.base.errors import WorkerError
-from thalweg.running.objective import Call, Failure, Objective, Reply, failure
-from thalweg.running.workers.child import GROUPS, READY, STARTED, serve
+from thalweg.running.objective import Call, Objective, Reply, failure
+from thalweg.running.workers.child import BEGUN, GROUPS, READY, STARTED, serve
 from thalweg.running.workers.pool import GRACE_SECONDS, Job, Pool, timed_out
 from thalweg.running.workers.shipping import arrived, pack
 
@@ -35,7 +35,7 @@ class Worker:
         self.process.start()
         theirs.close()
         lifeline.close()
-        self.started = self.ready = self.dead = False
+        self.started = self.ready = self.begun = self.dead = False
         self.job: Job | None = None
         self.deadline = math.inf
 
@@ -99,10 +99,15 @@ class Processes(Pool):
 
     def submit(self, job: Job, call: Call) -> None:
         worker = next(w for w in self._workers if w.ready and w.job is None and not w.dead)
-        worker.job, worker.deadline = job, time.monotonic() + (self._timeout or math.inf)
+        worker.job = job
+        if worker.begun:
+            self._start_clock(worker)
         self.busy += 1
         with suppress(ConnectionError):  # `collect` will find it dead
             worker.connection.send_bytes(cloudpickle.dumps(call))
+
+    def _start_clock(self, worker: Worker) -> None:
+        worker.begun, worker.deadline = True, time.monotonic() + (self._timeout or math.inf)
 
     def wait(self, deadline: float) -> None:
         # A core's worth at a time: if all started together, none would be ready until the end.
@@ -136,11 +141,13 @@ class Processes(Pool):
             return self._mourn(worker)
         if message == READY:
             worker.ready, self._failed_starts = True, 0
+        elif message == BEGUN:
+            self._start_clock(worker)
         elif worker.job is not None:
             self._finish(worker.job, arrived(message))
             worker.job, worker.deadline = None, math.inf
-        elif isinstance(reply := arrived(message), Failure):
-            self._give_up(f"a worker could not load the objective: {reply.outcome.error}")
+        else:  # it could not load the objective
+            self.finished.append(([], arrived(message)))
 
     def _mourn(self, worker: Worker) -> None:
         worker.dead, worker.deadline = True, time.monotonic() + SIGNAL_SPREAD_SECONDS

@@ -7,15 +7,18 @@ import random
 import socket
 import traceback
 import uuid
+from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property, lru_cache, partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import cloudpickle  # type: ignore[import-untyped]
 import numpy as np
 
-from thalweg.base.errors import WorkerError
+from thalweg.base.errors import Terminated, WorkerError
 from thalweg.base.outcome import Outcome
-from thalweg.running.objective import Call, Failure, Objective, Reply
+from thalweg.running.objective import Call, Failure, Objective, Reply, failure
 
 
 def _global_generators() -> tuple[Any, ...]:
@@ -64,11 +67,38 @@ def unpack(packed: bytes) -> Objective:
     return objective
 
 
-def evaluate_packed(packed: bytes, call: bytes) -> Any:
-    return portable(unpack(packed).evaluate(pickle.loads(call)))
+def unloadable(error: BaseException) -> Failure:
+    why = f"a worker could not load the objective: {type(error).__name__}: {error}"
+    return failure(WorkerError(why), fatal=True)
 
 
-class _PackedFailure(NamedTuple):
+def evaluate_on_worker(objective: Objective, call: Call) -> Reply:
+    """What would end a program, such as `sys.exit`, ends only this trial and not its worker."""
+    try:
+        return objective.evaluate(call)
+    except Terminated:
+        raise
+    except KeyboardInterrupt as error:
+        return failure(error, fatal=True)
+    except BaseException as error:
+        # If every trial fails this is raised, and must not then pass for a clean exit.
+        stand_in = RuntimeError(f"the objective raised {error!r}")
+        stand_in.__cause__ = error
+        return failure(stand_in)
+
+
+def evaluate_packed(packed: bytes, call: bytes, begin: Callable[[], Any] | None = None) -> Any:
+    """`begin` is called once all is loaded, since the imports for that are not the trial's time."""
+    try:
+        objective, arguments = unpack(packed), pickle.loads(call)
+    except (Exception, SystemExit) as error:
+        return portable(unloadable(error))
+    if begin is not None:
+        begin()
+    return portable(evaluate_on_worker(objective, arguments))
+
+
+class PackedFailure(NamedTuple):
     outcome: Outcome
     exception: bytes
     trace: str
@@ -84,12 +114,12 @@ def portable(reply: Reply) -> Any:
     except Exception:
         copy = b""
     trace = "".join(traceback.format_exception(reply.exception)).rstrip()
-    return _PackedFailure(reply.outcome, copy, trace, reply.fatal)
+    return PackedFailure(reply.outcome, copy, trace, reply.fatal)
 
 
 def arrived(reply: Any) -> Reply:
     """The reverse of `portable`. The traceback becomes a note on the exception."""
-    if not isinstance(reply, _PackedFailure):
+    if not isinstance(reply, PackedFailure):
         return reply
     try:
         exception = pickle.loads(reply.exception)
@@ -114,11 +144,41 @@ class Parcel:
 class Errand:
     """One call for any executor: a thread runs it as it is, and a process gets a packed copy."""
 
-    def __init__(self, parcel: Parcel, call: Call) -> None:
-        self.parcel, self.call = parcel, call
+    def __init__(self, parcel: Parcel, call: Call, begin: Callable[[], Any] | None = None) -> None:
+        self.parcel, self.call, self.begin = parcel, call, begin
 
     def __call__(self) -> Reply:
-        return self.parcel.objective.evaluate(self.call)
+        if self.begin is not None:
+            self.begin()
+        return evaluate_on_worker(self.parcel.objective, self.call)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return partial, (evaluate_packed, self.parcel.packed, cloudpickle.dumps(self.call))
+        return partial, (
+            evaluate_packed,
+            self.parcel.packed,
+            cloudpickle.dumps(self.call),
+            self.begin,
+        )
+
+
+class WarmUp:
+    """A call that only makes a worker start, and load the objective."""
+
+    def __init__(self, parcel: Parcel) -> None:
+        self.parcel = parcel
+
+    def __call__(self) -> None:
+        pass
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial, (_load, self.parcel.packed)
+
+
+def _load(packed: bytes) -> None:
+    with suppress(Exception, SystemExit):  # the first trial says what is wrong
+        unpack(packed)
+
+
+def leave_mark(path: Path) -> None:
+    with suppress(FileNotFoundError):  # the run has ended
+        path.touch()
