@@ -11,18 +11,14 @@ from scipy.linalg import blas, lapack
 from scipy.spatial.distance import cdist
 from threadpoolctl import ThreadpoolController
 
-from thalweg.base.arrays import Array, namespace, zeros
+from thalweg.base import buffers
+from thalweg.base.arrays import Array, namespace
 
 # Multiples of machine precision added to each diagonal entry, in turn, until the matrix factorises.
 JITTERS = (0.0, 1e2, 1e4, 1e6, 1e8, 1e10, 1e12)
 MAX_RELATIVE_JITTER = 1e-2
 THREADED_WORK = 1e9  # multiplications in a call, about 1000³, from which threads pay
 SPLIT_SIZES = range(96, 1000)  # where OpenBLAS inverts a triangle faster by halves than whole
-
-# Until it has seen a larger block freed, glibc hands the memory of every matrix over 128 kB back to
-# the system, and faults it in again for the next. That doubles the time of a likelihood at 150 to
-# 1,000 points. This block, the largest that it takes note of, is never touched.
-np.empty(32 * 2**20 - 2**16, dtype=np.uint8)
 
 
 @dataclass(frozen=True)
@@ -35,7 +31,9 @@ class Cholesky:
     def whiten(self, B: Array, *, transpose: bool = False) -> Array:
         """L⁻¹B, or L⁻ᵀB, for B of shape (n,) or (n, m)."""
         if isinstance(B, np.ndarray):
-            return lapack.dtrtrs(self.lower, B, lower=1, trans=transpose)[0]
+            large = B.size >= buffers.LEAST_ENTRIES
+            B = buffers.copy(B.T).T if large else B
+            return lapack.dtrtrs(self.lower, B, lower=1, trans=transpose, overwrite_b=large)[0]
         import torch
 
         L, columns = self.lower.mT if transpose else self.lower, B.reshape(len(B), -1)
@@ -50,7 +48,7 @@ class Cholesky:
         """A⁻¹."""
         if isinstance(self.lower, np.ndarray):
             half = lapack.dlauum(_triangular_inverse(self.lower), lower=1, overwrite_c=1)[0]
-            full = np.add(half.T, half, order="C")
+            full = np.add(half.T, half, order="C", out=buffers.spare(half))
             full.ravel()[:: len(full) + 1] = half.diagonal()
             return full
         import torch
@@ -72,7 +70,7 @@ class Cholesky:
         added = shift + self.jitter * (corner.diagonal() + shift)
         if (last := try_cholesky(rest, rest.diagonal() + added)) is None:
             return None
-        lower = zeros((size, size), rows).T  # in the Fortran order that LAPACK reads without a copy
+        lower = buffers.full((size, size), 0.0, rows).T  # in the order that LAPACK need not copy
         lower[:n, :n], lower[n:, :n], lower[n:, n:] = self.lower, white.T, last
         return Cholesky(lower, self.jitter)
 
@@ -91,7 +89,7 @@ def cholesky(A: Array, shift: Array = 0.0) -> Cholesky:
 def try_cholesky(A: Array, diagonal: Array) -> Array | None:
     """The lower factor of A with its diagonal replaced; None if that is not positive definite."""
     if isinstance(A, np.ndarray):
-        copy = np.array(A, dtype=float, order="C")
+        copy = buffers.copy(A)
         copy.ravel()[:: len(A) + 1] = diagonal
         # The transpose is the same matrix in Fortran order, which LAPACK overwrites in place.
         lower, failed = lapack.dpotrf(copy.T, lower=1, overwrite_a=1)
@@ -104,12 +102,14 @@ def try_cholesky(A: Array, diagonal: Array) -> Array | None:
 
 def _triangular_inverse(L: np.ndarray) -> np.ndarray:
     if len(L) not in SPLIT_SIZES:
-        return lapack.dtrtri(L, lower=1)[0]
-    half, inverse = len(L) // 2, np.zeros_like(L)
+        return lapack.dtrtri(buffers.copy(L.T).T, lower=1, overwrite_c=1)[0]
+    half, inverse = len(L) // 2, buffers.empty(L.shape).T
     first = inverse[:half, :half] = _triangular_inverse(L[:half, :half])
     second = inverse[half:, half:] = _triangular_inverse(L[half:, half:])
-    corner = blas.dtrmm(1.0, first, L[half:, :half], side=1, lower=1)
+    corner = buffers.copy(L[half:, :half].T).T
+    corner = blas.dtrmm(1.0, first, corner, side=1, lower=1, overwrite_b=1)
     inverse[half:, :half] = blas.dtrmm(-1.0, second, corner, lower=1, overwrite_b=1)
+    inverse[:half, half:] = 0
     return inverse
 
 
@@ -137,7 +137,7 @@ def add_to_diagonal(A: Array, shift: Array) -> None:
 def distances(A: Array, B: Array) -> Array:
     """Euclidean distances between rows, (n, m), without cancellation for close points."""
     if isinstance(A, np.ndarray):
-        return cdist(A, B)
+        return cdist(A, B, out=buffers.empty((len(A), len(B))))
     import torch
 
     return torch.cdist(A, B, compute_mode="donot_use_mm_for_euclid_dist")

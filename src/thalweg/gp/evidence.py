@@ -7,6 +7,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from thalweg.base.arrays import Array, like
+from thalweg.base.buffers import outer, plus
 from thalweg.base.linalg import add_to_diagonal
 from thalweg.gp.data import Data, noise_floor
 from thalweg.gp.exact import ExactPosterior, Factorisation, regression
@@ -62,12 +63,12 @@ class LaplaceEvidence:
     ) -> None:
         self.X, self.y, self.offset, self.likelihood = data.X, data.y, offset, likelihood
         self.columns = np.empty((data.size, 0)) if columns is None else columns
-        self.trend_cov = 0.0 if columns is None else (TREND_VARIANCE * columns) @ columns.T
+        self.trend_cov = None if columns is None else (TREND_VARIANCE * columns) @ columns.T
         self.mode: np.ndarray | None = None
 
     def __call__(self, kernel: Kernel, noise: float) -> Evaluation:
         gram = kernel.gram(self.X, self.X)
-        K = gram.matrix + self.trend_cov
+        K = gram.matrix if self.trend_cov is None else plus(gram.matrix, self.trend_cov)
         steps = Steps(partial(regression, kernel, self.X, K), K)
         latent = LaplacePosterior(
             steps, self.likelihood, self.y, self.offset, self.mode, MODE_TOLERANCE
@@ -81,7 +82,7 @@ class LaplaceEvidence:
             skew = self.likelihood.skew(self.y, self.offset + latent.mode)
             drift = last.factorisation.factor.solve(-0.5 * posterior_variance * skew)
             W = last.sensitivity
-            W += drift[:, None] * latent.weights
+            W += outer(drift, latent.weights)
             return np.append(gram.parameter_gradient(W), 0.0)
 
         coefficients = TREND_VARIANCE * latent.weights @ self.columns

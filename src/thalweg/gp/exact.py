@@ -13,6 +13,7 @@ from functools import cached_property
 from typing import Any
 
 from thalweg.base.arrays import Array, namespace, zeros
+from thalweg.base.buffers import matmul, outer
 from thalweg.base.linalg import Cholesky, cholesky
 from thalweg.gp.kernels import Gram, Kernel
 
@@ -31,6 +32,10 @@ class Factorisation:
     @cached_property
     def gram(self) -> Gram:
         return self.kernel.gram(self.X, self.X)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the `gram`, whose functions cannot be pickled. It is computed again if needed."""
+        return {name: value for name, value in vars(self).items() if name != "gram"}
 
     def extended(self, points: Array, noise_variance: Array) -> "Factorisation":
         """The factorisation with k more points, (k, d), in O(n²k)."""
@@ -122,16 +127,23 @@ class KernelPosterior(ABC):
 
     def cov(self, queries: Array) -> Array:
         """The joint covariance of the latent function, (m, m)."""
-        return self.amplitude * self._for_outputs(self.shared_cov(queries))
+        cov = self.shared_cov(queries)
+        if self.y.ndim == 2:
+            return cov[..., None] * self.amplitude
+        cov *= self.amplitude
+        return cov
 
     def shared_cov(self, queries: Array) -> Array:
         """The joint covariance at an amplitude of 1, (m, m), which is the same for all outputs."""
         white = self.whiten(self.kernel.gram(queries, self.points).matrix.T)
-        return self.kernel.gram(queries, queries).matrix - white.T @ white
+        cov = matmul(white.T, white)
+        cov *= -1
+        cov += self.kernel.gram(queries, queries).matrix
+        return cov
 
     def leave_one_out(self) -> tuple[Array, Array]:
         """The mean and standard deviation of each value, noise included, given the others."""
-        precision = self._for_outputs(self.precisions())
+        precision = self.precisions()[:, None] if self.y.ndim == 2 else self.precisions()
         return self.y - self.value_weights / precision, (self.amplitude / precision) ** 0.5
 
     def _std(self, queries: Array, white: Array) -> Array:
@@ -142,9 +154,6 @@ class KernelPosterior(ABC):
         if self.y.ndim == 2:  # the product of a tiny amplitude and a tiny variance would vanish
             return xp.sqrt(variance)[:, None] * xp.sqrt(self.amplitude)
         return xp.sqrt(self.amplitude * variance)
-
-    def _for_outputs(self, shared: Array) -> Array:
-        return shared[..., None] if self.y.ndim == 2 else shared
 
     def _set_amplitude(self, amplitude: Array | None) -> None:
         """As given, or else the most likely one, yᵀA⁻¹y / n."""
@@ -179,12 +188,12 @@ class ExactPosterior(KernelPosterior):
         """∂ log evidence / ∂A, (n, n): the W that the functions of `Factorisation.gram` take."""
         weights, inverse = self.weights, self.factorisation.factor.inverse
         if self.y.ndim == 2:
-            W = (weights / self.amplitude) @ weights.T
-            W -= weights.shape[1] * inverse
+            outputs = weights.shape[1]
+            W = matmul(weights / (outputs * self.amplitude), weights.T)
         else:
-            W = weights[:, None] * (weights / self.amplitude)
-            W -= inverse
-        W *= 0.5
+            outputs, W = 1, outer(weights, weights / self.amplitude)
+        W -= inverse
+        W *= 0.5 * outputs
         return W
 
     def whiten(self, B: Array, *, transpose: bool = False) -> Array:

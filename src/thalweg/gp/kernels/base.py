@@ -9,6 +9,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from thalweg.base.arrays import Array, identity, namespace, zeros
+from thalweg.base.buffers import full, plus, times
 from thalweg.gp.inputs import as_points
 
 
@@ -133,7 +134,7 @@ class Constant(Kernel):
     variance: float = UNSET
 
     def gram(self, A: Array, B: Array) -> Gram:
-        K = zeros((A.shape[0], B.shape[0]), A) + self.variance
+        K = full((A.shape[0], B.shape[0]), self.variance, A)
         return Gram(K, lambda W: np.array([inner(W, K)]), lambda W: zeros(A.shape, A))
 
     def derivatives(self, A: Array, B: Array) -> Derivatives:
@@ -160,7 +161,7 @@ class Sum(Combination):
     def gram(self, A: Array, B: Array) -> Gram:
         left, right = self.left.gram(A, B), self.right.gram(A, B)
         return Gram(
-            left.matrix + right.matrix,
+            plus(left.matrix, right.matrix),
             lambda W: np.concatenate([left.parameter_gradient(W), right.parameter_gradient(W)]),
             lambda W: left.input_gradient(W) + right.input_gradient(W),
         )
@@ -188,9 +189,9 @@ class Product(Combination):
         left, right = self.left.gram(A, B), self.right.gram(A, B)
         pairs = ((left, right.matrix), (right, left.matrix))
         return Gram(
-            left.matrix * right.matrix,
-            lambda W: np.concatenate([gram.parameter_gradient(W * K) for gram, K in pairs]),
-            lambda W: sum(gram.input_gradient(W * K) for gram, K in pairs),
+            times(left.matrix, right.matrix),
+            lambda W: np.concatenate([gram.parameter_gradient(times(W, K)) for gram, K in pairs]),
+            lambda W: sum(gram.input_gradient(times(W, K)) for gram, K in pairs),
         )
 
     def diagonal(self, A: Array) -> Array:

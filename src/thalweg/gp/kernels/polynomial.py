@@ -7,6 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from thalweg.base.arrays import Array, like, namespace, row_sums, to_numpy, zeros
+from thalweg.base.buffers import matmul, times
 from thalweg.gp.kernels.base import (
     UNSET,
     Derivatives,
@@ -40,7 +41,8 @@ class Linear(Kernel):
 
     def gram(self, A: Array, B: Array) -> Gram:
         U, V = self._scaled(A), self._scaled(B)
-        K = self.variance * _one_plus_products(U, V)
+        K = _one_plus_products(U, V)
+        K *= self.variance
 
         def parameter_gradient(W: Array) -> np.ndarray:
             shares = self.variance * to_numpy(row_sums((U * (W @ V)).T))
@@ -87,10 +89,10 @@ class Quadratic(Kernel):
     def gram(self, A: Array, B: Array) -> Gram:
         U, V = self._scaled(A), self._scaled(B)
         S = _one_plus_products(U, V)
-        K = S * S
+        K = times(S, S)
         K *= self.variance
         return Gram(
-            K, lambda W: np.array([inner(W, K)]), lambda W: ((W * S) @ V) * self._gain(A, 2)
+            K, lambda W: np.array([inner(W, K)]), lambda W: (times(W, S) @ V) * self._gain(A, 2)
         )
 
     def diagonal(self, A: Array) -> Array:
@@ -122,6 +124,6 @@ class Quadratic(Kernel):
 
 def _one_plus_products(U: Array, V: Array) -> Array:
     # NumPy takes U @ U.T by a symmetric routine that is slower for few columns.
-    S = (U + 0 if U is V else U) @ V.T
+    S = matmul(U + 0 if U is V else U, V.T)
     S += 1
     return S

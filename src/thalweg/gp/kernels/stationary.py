@@ -2,13 +2,14 @@
 
 import math
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 
-from thalweg.base.arrays import Array, copied, identity, like, namespace, row_sums, to_numpy
-from thalweg.base.linalg import distances
+from thalweg.base.arrays import Array, copied, identity, like, namespace, row_sums
+from thalweg.base.buffers import exp, times
 from thalweg.gp.kernels.base import (
     UNSET,
     Derivatives,
@@ -20,6 +21,7 @@ from thalweg.gp.kernels.base import (
     spread,
     tied,
 )
+from thalweg.gp.kernels.separations import separations
 
 # At this many spreads times √d, two random points are about one lengthscale apart.
 TYPICAL_LENGTH = 1.5
@@ -42,28 +44,24 @@ class Stationary(Kernel):
     def bend(self, r: Array) -> Array:
         """−slope′(r)/r."""
 
-    def shape_gradient(self, W: Array, U: Array, V: Array) -> list[float]:
+    def shape_gradient(self, W: Array, distances: Callable[[], Array]) -> list[float]:
         """The gradient by the logs of any hyperparameters that follow `variance`."""
         return []
 
     def gram(self, A: Array, B: Array) -> Gram:
         rate = 1 / like(self.lengthscale, A)
-        # Far from the origin, the expansions of (a − b)² below would cancel.
-        V = (B - B[0, :]) * rate
-        U = V if A is B else (A - B[0, :]) * rate
-        K, slope = self.profile(distances(U, V))
+        apart = separations(A, B, rate)
+        K, slope = self.profile(apart.distances())
         K *= self.variance
 
         def parameter_gradient(W: Array) -> np.ndarray:
-            S = W * slope
-            of_rows = U * (row_sums(S)[:, None] * U - 2 * (S @ V))
-            squares = row_sums(of_rows.T) + row_sums(S.T) @ (V * V)
-            lengths = tied(self.variance * to_numpy(squares), self.lengthscale)
-            return np.concatenate([lengths, [inner(W, K), *self.shape_gradient(W, U, V)]])
+            lengths = tied(self.variance * apart.squares(times(W, slope)), self.lengthscale)
+            return np.concatenate(
+                [lengths, [inner(W, K), *self.shape_gradient(W, apart.distances)]]
+            )
 
         def input_gradient(W: Array) -> Array:
-            S = W * slope
-            return (S @ V - row_sums(S)[:, None] * U) * (self.variance * rate)
+            return apart.pulls(times(W, slope)) * (self.variance * rate)
 
         return Gram(K, parameter_gradient, input_gradient)
 
@@ -98,7 +96,7 @@ class RBF(Stationary):
     def profile(self, r: Array) -> tuple[Array, Array]:
         r *= r
         r *= -0.5
-        slope = namespace(r).exp(r)
+        slope = exp(r)
         r[...] = slope
         return r, slope
 
@@ -130,10 +128,14 @@ class Matern(Stationary):
             return decay, decay * _reciprocal(r)
         # In place, with r = −s: a fresh array costs more than the arithmetic on it.
         r *= -math.sqrt(2 * self.nu)
-        decay = namespace(r).exp(r)
+        decay = exp(r)
         if self.nu == 1.5:
-            return (1 - r) * decay, 3 * decay
-        product = r * decay
+            r -= 1
+            r *= decay
+            r *= -1
+            decay *= 3
+            return r, decay
+        product = times(r, decay)
         decay -= product
         r *= product
         r *= 1 / 3
@@ -172,9 +174,9 @@ class RationalQuadratic(Stationary):
         excess, correlation = self._terms(r)
         return (1 + 1 / self.alpha) * correlation / (1 + excess) ** 2
 
-    def shape_gradient(self, W: Array, U: Array, V: Array) -> list[float]:
-        excess, correlation = self._terms(distances(U, V))
-        change = correlation * (excess / (1 + excess) - namespace(U).log1p(excess))
+    def shape_gradient(self, W: Array, distances: Callable[[], Array]) -> list[float]:
+        excess, correlation = self._terms(distances())
+        change = correlation * (excess / (1 + excess) - namespace(W).log1p(excess))
         return [self.variance * self.alpha * inner(W, change)]
 
     def _terms(self, r: Array) -> tuple[Array, Array]:
