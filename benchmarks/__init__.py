@@ -1,0 +1,1 @@
+"""Measures thalweg beside its peers. `python -m benchmarks` lists the benchmarks."""

@@ -1,0 +1,47 @@
+"""Every benchmark: its name, its function under suites/, and what it measures."""
+
+BENCHMARKS = {
+    # How good an answer for the evaluations
+    "arena": ("arena:run", "Solvers' answers on tracks of problems, beside their peers'."),
+    "arena-report": ("arena:report", "The same tables, or a picture, from files of runs."),
+    "arena-peers": ("arena:replay_peers", "Record all the peers' runs again, which takes hours."),
+    "batches": ("arena:batches", "The rounds that batches need to match single points."),
+    "error-bars": ("robustness:error_bars", "How often the error bars hold the truth."),
+    "edges": ("robustness:edges", "Whether more budget helps on awkward problems."),
+    "spsa-quartic": ("stochastic:quartic", "SPSA and its relatives on Spall's skewed quartic."),
+    "variational": ("stochastic:variational", "Variational optimisation beside CatCMA."),
+    # The optimiser's own time
+    "own-time": ("overhead:own_time", "The default method's time an evaluation, beside peers."),
+    "overhead": ("overhead:model_free", "SPSA's time and memory, beside noisyopt and Qiskit."),
+    "run-loop": ("overhead:run_loop", "The run loop's time, with a method that does nothing."),
+    # Workers, studies, the command and the report
+    "workers": ("workers:busy", "How busy 16 workers are kept, beside Optuna."),
+    "study-saving": ("saving:cost", "What saving a trial costs, and opening a large study."),
+    "study-kills": ("kills:survival", "Whether studies survive SIGKILL at random moments."),
+    "command-help": ("command:start_up", "How soon --help answers, beside Optuna's."),
+    "command-trial": ("command:trial", "The time that `thalweg run` adds to a trial."),
+    "command-suggest": ("command:suggest", "The time of `thalweg suggest`, beside GPSampler."),
+    "command-campaign": ("command:campaign", "How good five rounds of `thalweg suggest` get."),
+    "report": ("report:writing", "The time to write the report, beside Optuna's plots."),
+    # Adapters
+    "vqe": ("vqe:energies", "`scipy_method` beside Qiskit's SPSA, in VQE under shot noise."),
+    "sklearn-search": ("sklearn:search", "ThalwegSearchCV beside RandomizedSearchCV."),
+    "torch-spsa": ("torch:spsa_step", "A step of PyTorch SPSA on 10 million weights."),
+    "gpu": ("torch:gpu", "Gaussian processes and variational optimisation on a GPU."),
+    # Gaussian processes
+    "gp-agreement": ("gp:agreement", "Regression's agreement with scikit-learn."),
+    "gp-fit": ("gp:fit", "A whole fit, beside scikit-learn and GPyTorch."),
+    "gp-likelihood": ("gp:likelihood", "One evidence and its gradient, beside the same peers."),
+    "gp-large": ("gp:large", "A fit through inducing points, and predictions."),
+    "gp-threads": ("gp:threads", "A fit on one thread, and on the default threads."),
+    "gp-classification": ("gp:classification", "Classification, beside scikit-learn."),
+    # Newton and Laplace
+    "newton-minimize": ("newton:minimize", "`newton.minimize` beside SciPy's trust-exact."),
+    "newton-root": ("newton:root", "`newton.root` beside SciPy's newton_krylov."),
+    "newton-bvp": ("newton:boundary_values", "`solve_operator` beside SciPy's solve_bvp."),
+    "newton-simplex": ("newton:simplex", "`minimize_simplex` beside SciPy's SLSQP."),
+    "laplace": ("newton:laplace", "`laplace` beside MIGRAD and HESSE from iminuit."),
+}
+
+# These compare one thread with the libraries' default. All others run on one.
+DEFAULT_THREADS = {"own-time", "gp-threads"}

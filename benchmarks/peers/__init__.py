@@ -1,0 +1,1 @@
+"""The other libraries, each set up as a careful user would."""

@@ -1,0 +1,1 @@
+"""What is solved. Nothing here runs a solver."""

@@ -1,0 +1,1 @@
+"""The benchmarks, by subject. Each is a function that yields the rows of its tables."""
