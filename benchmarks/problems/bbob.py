@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from benchmarks.problems.problem import NAMED_PROBES, Problem
+from benchmarks.problems.problem import NAMED_PROBES, Problem, quantile
+from thalweg import Real
 
 
 def bbob(number: int, dim: int, budget: int, seed: int, max_digits: float = 6.0) -> Problem:
@@ -60,4 +61,5 @@ def continuous(seed: int) -> Iterator[Problem]:
     """`expensive`, started and scored as the problems with named parameters are."""
     rng = np.random.default_rng(seed)
     for p in expensive(seed):
-        yield replace(p, start=p.random_point(rng), probes=NAMED_PROBES)
+        start = np.array([quantile(Real(0, 1), share) for share in p.random_point(rng)])
+        yield replace(p, start=start, probes=NAMED_PROBES)

@@ -47,7 +47,7 @@ class Problem:
     def random_point(self, rng: np.random.Generator) -> Any:
         if self.on_cube:
             return rng.random(self.space)
-        return {name: _quantile(kind, rng.random()) for name, kind in self.space.items()}
+        return {name: quantile(kind, rng.random()) for name, kind in self.space.items()}
 
     @cached_property
     def typical_gap(self) -> float:
@@ -65,15 +65,28 @@ class Problem:
         return float(np.clip(np.log10(self.typical_gap / gap), 0, self.max_digits))
 
 
-def _quantile(parameter: Real | Integer | Choice, share: float) -> Any:
+def quantile(parameter: Real | Integer | Choice, share: float) -> Any:
+    """The value that this share of random draws lies below.
+
+    A change in the last bit of a start changes a run, so keep the order of this arithmetic.
+    """
     if isinstance(parameter, Choice):
         return parameter.options[int(share * len(parameter.options))]
-    ends, whole = np.array([parameter.low, parameter.high], float), isinstance(parameter, Integer)
-    margins = whole * np.array([-0.5, 0.5])  # which give the end levels their share
-    low, high = np.log(ends) + margins / ends if parameter.log else ends + margins
-    x = low + share * (high - low)
-    x = float(np.clip(np.exp(x) if parameter.log else x, *ends))
-    return round(x) if whole else x
+    ends, log = np.array([parameter.low, parameter.high], float), parameter.log
+    middle = np.sqrt(ends).prod() if log else ends.mean()
+    width = np.ptp(np.log(ends) if log else ends)
+
+    def scaled(x):
+        return (np.log(x / middle) if log else x - middle) / width
+
+    def unscaled(u):
+        return float(np.clip(middle * np.exp(u * width) if log else middle + u * width, *ends))
+
+    if isinstance(parameter, Integer):  # half a step more gives the end levels their share
+        low, high = scaled(ends) + np.array([-0.5, 0.5]) / width / (ends if log else 1)
+        return round(unscaled(low + share * (high - low)))
+    low, high = scaled(ends) * (1 + 1e-15)  # so that the bounds can be reached
+    return unscaled(scaled(unscaled(low + share * (high - low))))
 
 
 def generator(seed: int, name: str) -> np.random.Generator:
