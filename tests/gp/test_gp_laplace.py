@@ -72,7 +72,7 @@ def test_gradient_of_the_evidence(likelihood, y, mean, monkeypatch):
     monkeypatch.setattr("thalweg.gp.evidence.MODE_TOLERANCE", 1e-6)
     process = gp.GaussianProcess(mean=mean, likelihood=likelihood)
     problem = HyperparameterFit(process, Data.checked(X, y, None), {}, ())
-    evidence, logs = problem.evidence(120), problem.centre
+    evidence, logs = problem.evidence(problem.data), problem.centre
     ends = [[evidence(logs + s * h).log_evidence for h in 1e-4 * np.eye(4)] for s in (1, -1)]
     assert_allclose(evidence(logs).gradient(), np.subtract(*ends) / 2e-4, atol=1e-4)
 

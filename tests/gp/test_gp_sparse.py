@@ -52,7 +52,7 @@ def test_exact_when_every_point_induces(settings, y):
 
 @pytest.mark.parametrize("noise", [0.0, 0.1])
 def test_many_points_are_fitted_in_little_memory(noise, monkeypatch):
-    monkeypatch.setattr("thalweg.gp.problem.MOST_POINTS", 300)
+    monkeypatch.setattr("thalweg.gp.fitting.MOST_POINTS", 300)
     monkeypatch.setattr("thalweg.gp.sparse.DEFAULT_COUNTS", (128, 128))
     monkeypatch.setattr("thalweg.gp.sparse.SPARE_CANDIDATES", 400)
     rng = np.random.default_rng(0)
@@ -67,7 +67,7 @@ def test_many_points_are_fitted_in_little_memory(noise, monkeypatch):
 
 
 def test_a_smooth_function_takes_few_inducing_points(monkeypatch):
-    monkeypatch.setattr("thalweg.gp.process.EXACT_UP_TO", 500)
+    monkeypatch.setattr("thalweg.gp.model.EXACT_UP_TO", 500)
     inputs = np.random.default_rng(0).random((800, 2))
     for settings, y in [
         ({"noise": 0.1}, truth(inputs)),

@@ -23,13 +23,24 @@ MODE_TOLERANCE = 1e-2  # of the last step, whose error is about its square: enou
 class Evaluation(NamedTuple):
     log_evidence: float
     gradient: Callable[[], np.ndarray]  # by the logs of the kernel's values, then of the noise
-    coefficients: np.ndarray  # of the trend, (q,)
+    coefficients: np.ndarray  # of the trend, (q,) or (q, k)
 
 
 class RegressionEvidence:
-    """For y = offset + trend + f + Gaussian noise, with the most likely trend in `columns`."""
+    """For y = offset + trend + f + Gaussian noise, with the most likely trend in `columns`.
 
-    def __init__(self, data: Data, offset: Array, columns: Array | None) -> None:
+    An `amplitude` of None takes the most likely one too. The evidence counts `weight` times.
+    """
+
+    def __init__(
+        self,
+        data: Data,
+        offset: Array,
+        columns: Array | None,
+        amplitude: Array | None = 1.0,
+        weight: float = 1.0,
+    ) -> None:
+        self.amplitude, self.weight = amplitude, weight
         self.X, self.y, self.columns = data.X, data.y - offset, columns
         self.known_variance, self.nugget = data.err**2, data.least_noise()
 
@@ -44,15 +55,17 @@ class RegressionEvidence:
             whiten = factorisation.factor.whiten
             coefficients = least_squares(whiten(self.columns), whiten(y))
             y = y - self.columns @ like(coefficients, y)
-        posterior = ExactPosterior(factorisation, y)
+        posterior = ExactPosterior(factorisation, y, self.amplitude)
 
         def gradient() -> np.ndarray:
             W = posterior.sensitivity
             by_noise = 2 * noise**2 * float(W.trace())
             add_to_diagonal(W, self.nugget * W.diagonal())
-            return np.concatenate([factorisation.gram.parameter_gradient(W), [by_noise]])
+            return self.weight * np.concatenate(
+                [factorisation.gram.parameter_gradient(W), [by_noise]]
+            )
 
-        return Evaluation(posterior.log_evidence, gradient, coefficients)
+        return Evaluation(self.weight * posterior.log_evidence, gradient, coefficients)
 
 
 class LaplaceEvidence:

@@ -12,7 +12,7 @@ from abc import ABC, abstractmethod
 from functools import cached_property
 from typing import Any
 
-from thalweg.base.arrays import Array, namespace, zeros
+from thalweg.base.arrays import Array, identity, namespace, zeros
 from thalweg.base.buffers import matmul, outer
 from thalweg.base.linalg import Cholesky, cholesky
 from thalweg.gp.kernels import Gram, Kernel
@@ -102,9 +102,13 @@ class KernelPosterior(ABC):
         """The Hessian of the mean, (m, d, d)."""
         hessian = self.kernel.derivatives(queries, self.points).hessian
         rows = zeros((queries.shape[0], 1), queries)
-        if self.y.ndim == 2:
+        if self.y.ndim == 1:
+            return hessian(rows + self.weights)
+        (m, d), (n, k) = queries.shape, self.weights.shape
+        if k <= n:
             return self.xp.stack([hessian(rows + weights) for weights in self.weights.T], axis=1)
-        return hessian(rows + self.weights)
+        by_point = self.xp.stack([hessian(rows + unit) for unit in identity(n, queries)], axis=1)
+        return (self.weights.T @ by_point.reshape(m, n, d * d)).reshape(m, k, d, d)
 
     def predict(self, queries: Array) -> tuple[Array, Array]:
         """The mean and standard deviation of the latent function, each (m,)."""
@@ -155,7 +159,7 @@ class KernelPosterior(ABC):
             return xp.sqrt(variance)[:, None] * xp.sqrt(self.amplitude)
         return xp.sqrt(self.amplitude * variance)
 
-    def _set_amplitude(self, amplitude: Array | None) -> None:
+    def set_amplitude(self, amplitude: Array | None) -> None:
         """As given, or else the most likely one, yᵀA⁻¹y / n."""
         likeliest = self.misfit / self.y.shape[0]
         if self.y.ndim == 1:
@@ -176,8 +180,8 @@ class ExactPosterior(KernelPosterior):
         self.factorisation, self.y = factorisation, y
         self.kernel, self.points = factorisation.kernel, factorisation.X
         self.weights = factorisation.factor.solve(y)
-        self.misfit = float(y @ self.weights) if y.ndim == 1 else (y * self.weights).sum(0)
-        self._set_amplitude(amplitude)
+        self.misfit = products(y, self.weights)
+        self.set_amplitude(amplitude)
 
     @property
     def log_det(self) -> float:
@@ -205,6 +209,11 @@ class ExactPosterior(KernelPosterior):
 
     def precisions(self) -> Array:
         return self.factorisation.factor.inverse.diagonal()
+
+
+def products(a: Array, b: Array) -> Array:
+    """aᵀb for each output: a float, or (k,)."""
+    return float(a @ b) if a.ndim == 1 else (a * b).sum(0)
 
 
 def regression(

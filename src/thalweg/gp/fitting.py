@@ -1,21 +1,28 @@
 """Learning hyperparameters: the most promising of a few starts, then L-BFGS.
 
 Large data sets are first fitted on subsets, where a step is far cheaper. Each hands its optimum
-and its curvature on to the next.
+and its curvature on to the next. Where some points lie far from the rest, there is a search for
+each reading of which set the scale, and the most probable result is kept.
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from itertools import chain
 from typing import Any
 
 import numpy as np
 from scipy.optimize import OptimizeResult, minimize
 
+from thalweg.base.arrays import to_numpy
 from thalweg.base.linalg import square_root, threads_for
+from thalweg.gp.clusters import readings
+from thalweg.gp.data import Data
 from thalweg.gp.evidence import Evaluation
+from thalweg.gp.model import Model
+from thalweg.gp.priors import Priors
 from thalweg.gp.problem import HyperparameterFit
 
+MOST_POINTS = 3000  # used to learn hyperparameters; more cost much and hardly move them
 LEAST_SUBSET = 100  # points, below which a step costs little more than its overhead
 SHRINKAGE = 3  # from one subset to the next smaller, whose steps cost about a twentieth
 PERIOD_STEP = 0.02  # a first step in log period: the evidence has many narrow peaks there
@@ -27,23 +34,42 @@ LBFGS_OPTIONS = {"ftol": 0, "gtol": TOLERANCE, "maxcor": 30, "maxls": 8}
 
 
 def learn(
-    problem: HyperparameterFit, start: Mapping[str, Any] | None, max_iterations: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """The logs of the most probable hyperparameters, and the coefficients of the trend."""
-    groups = problem.starts() if start is None else [[problem.resumed(start)]]
-    sizes = [problem.data.size]
-    while start is None and sizes[0] >= SHRINKAGE * LEAST_SUBSET:
-        sizes.insert(0, sizes[0] // SHRINKAGE)
-    climbs = (Climb(problem, sizes[0], starts, max_iterations) for starts in groups)
+    process: Model,
+    data: Data,
+    priors: Priors,
+    fixed: Collection[str],
+    start: Mapping[str, Any] | None,
+    max_iterations: int,
+) -> Model:
+    """The process with the most probable hyperparameters and trend."""
+    data, found = data.subset(MOST_POINTS), []
+    for near in readings(to_numpy(data.X).astype(float)):
+        fit = HyperparameterFit(process, data, priors, fixed, near)
+        found.append((_search(fit, start, max_iterations), fit))
+    climb, fit = max(found, key=lambda pair: pair[0].score)
+    return fit.solution(climb.logs, climb.coefficients)
+
+
+def _search(
+    fit: HyperparameterFit, start: Mapping[str, Any] | None, max_iterations: int
+) -> "Climb":
+    groups = fit.starts() if start is None else [[fit.resumed(start)]]
+    stages, size = [fit.data], fit.near.size
+    while start is None and size >= SHRINKAGE * LEAST_SUBSET:
+        size //= SHRINKAGE
+        stages.insert(0, fit.near.subset(size))
+    if start is None and fit.near is not fit.data and len(stages) == 1:
+        stages.insert(0, fit.near)  # a far point's phase makes the evidence rough in a period
+    climbs = (Climb(fit, stages[0], starts, max_iterations) for starts in groups)
     climb = max(climbs, key=lambda climb: climb.score)
-    for size in sizes[1:]:
+    for stage in stages[1:]:
         # Structure too fine for the last subset may show in this one, so all starts compete again.
-        climb = Climb(problem, size, [*chain(*groups), climb.logs], max_iterations, climb.steps)
-    return climb.logs, climb.coefficients
+        climb = Climb(fit, stage, [*chain(*groups), climb.logs], max_iterations, climb.steps)
+    return climb
 
 
 class Climb:
-    """A search on `size` of the points, from the best of the `starts`.
+    """A search on some of the `data`, from the best of the `starts`.
 
     `logs` is the best point seen, and the columns of `steps` are directions in which the curvature
     there is about 1. The `steps` passed in are those of the last start, on a smaller subset.
@@ -51,25 +77,26 @@ class Climb:
 
     def __init__(
         self,
-        problem: HyperparameterFit,
-        size: int,
+        fit: HyperparameterFit,
+        data: Data,
         starts: list[np.ndarray],
         max_iterations: int,
         steps: np.ndarray | None = None,
     ) -> None:
-        self.evidence, self.layout, self.score = problem.evidence(size), problem.layout, -math.inf
+        self.evidence, self.layout, self.score = fit.evidence(data), fit.layout, -math.inf
         self.latest: tuple[np.ndarray, Evaluation] | None = None
         sizes = np.where(self.layout.kinds == "period", PERIOD_STEP, 1.0)
-        self.steps = np.diag(sizes)[:, problem.free]
-        with threads_for(size**3):
+        self.steps = np.diag(sizes)[:, fit.free]
+        with threads_for(data.size**3):
             for logs in starts:
                 self._evaluate(logs)
             if self.score == -math.inf:
                 raise ValueError("the evidence is not finite: y is too large for its precision")
             if steps is not None and self.logs is starts[-1]:
                 self.steps = steps / math.sqrt(SHRINKAGE)
-            if max_iterations and problem.informative and problem.free.any():
-                self._ascend(max_iterations, max(TOLERANCE, TOLERANCE_PER_POINT * size))
+            if max_iterations and fit.informative and fit.free.any():
+                self._ascend(max_iterations, max(TOLERANCE, TOLERANCE_PER_POINT * data.size))
+        self.latest = None
 
     def _ascend(self, max_iterations: int, tolerance: float) -> None:
         origin, steps, centre, scores = self.logs, self.steps, self.layout.centre, [-math.inf] * 2

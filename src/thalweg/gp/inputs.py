@@ -1,5 +1,7 @@
 """Users' data, made into arrays of one back end and checked."""
 
+import math
+
 import numpy as np
 
 from thalweg.base.arrays import Array, floating, like, namespace, to_numpy
@@ -42,9 +44,33 @@ def as_values(values: Array, points: Array, name: str = "y") -> Array:
     return finite(array.reshape(n), name)
 
 
+def as_outputs(
+    values: Array, points: Array, outputs: tuple[int, ...] | None = None, name: str = "y"
+) -> Array:
+    """Finite values, (n,) or (n, k) with k > 1, whose shape ends in `outputs` if that is given.
+
+    One column counts as a flat array, and where k outputs are expected, one point's may be flat.
+    """
+    array, n = _numbers(values, points, name), points.shape[0]
+    if outputs and n == 1 and array.ndim == 1:
+        array = array[None, :]
+    many = array.ndim == 2 and array.shape[0] == n and array.shape[1] > 1
+    array = finite(array, name) if many else as_values(array, points, name)
+    if outputs is not None and tuple(array.shape[1:]) != outputs:
+        found, expected = math.prod(array.shape[1:]), math.prod(outputs)
+        raise ValueError(f"{name} has {found} outputs, but the model has {expected}")
+    return array
+
+
 def as_deviations(values: Array, points: Array, name: str) -> Array:
     """One standard deviation for each of the points, (n,), from one for all or one each."""
     array = _numbers(values, points, name)
+    if array.ndim == 2 and array.shape[1] > 1:
+        raise ValueError(
+            f"{name} has shape {tuple(array.shape)}, but outputs share one factorisation, and so "
+            "one value for each point. For an error of each output's own, give noise=1 and its "
+            "square as the amplitude, or model the outputs one at a time"
+        )
     if array.ndim == 0:
         array = namespace(array).broadcast_to(array, points.shape[:1])
     array = as_values(array, points, name)

@@ -3,42 +3,54 @@
 import math
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any, Generic
 
 import numpy as np
 
-from thalweg.base.arrays import to_numpy
+from thalweg.base.arrays import Array, like, namespace, to_numpy
 from thalweg.gp.data import Data
 from thalweg.gp.evidence import Evaluation, LaplaceEvidence, RegressionEvidence
 from thalweg.gp.kernels.base import Kernel, Unset, spread
-from thalweg.gp.means import Basis, Mean, mean_values
+from thalweg.gp.means import Basis, Mean, average, least_squares, mean_values
+from thalweg.gp.model import Model
+from thalweg.gp.outputs import independent_share, leading_component, standardised, telling
 from thalweg.gp.priors import Layout, Priors
 
-if TYPE_CHECKING:
-    from thalweg.gp.process import GaussianProcess
-
-MOST_POINTS = 3000  # used to learn hyperparameters; more cost much and hardly move them
 TYPICAL_NOISE = 0.1  # as a share of the spread of the values
 ENOUGH_PER_INPUT = 4  # points; with fewer, long lengthscales overfit held-out data
 DETAIL = 0.1  # the lengthscale and amplitude of a part that starts as fine detail, as shares
 START_RATIO = 3.0  # between the lengthscales of two starts: about the width of a basin
 
 
-class HyperparameterFit:
-    """A fit, whose unknowns are the logs of the kernel's hyperparameters and then of the noise."""
+class HyperparameterFit(Generic[Model]):
+    """A fit, whose unknowns are the logs of the kernel's hyperparameters and then of the noise.
+
+    Priors and starts take their scales from the rows that are `near`, a mask, or else from all.
+    """
 
     def __init__(
-        self, process: "GaussianProcess", data: Data, priors: Priors, fixed: Collection[str]
+        self,
+        process: Model,
+        data: Data,
+        priors: Priors,
+        fixed: Collection[str],
+        near: np.ndarray | None = None,
     ) -> None:
-        self.process, self.data = process, data.subset(MOST_POINTS)
-        X, y = to_numpy(self.data.X).astype(float), to_numpy(self.data.y).astype(float)
+        self.process, self.data, self.amplitude = process, data, process._amplitude(data)
+        self.near = data if near is None else data.rows(np.flatnonzero(near))
+        X, y = to_numpy(self.near.X).astype(float), to_numpy(self.near.y).astype(float)
         latent = process.likelihood.guess(y) if process.likelihood else y
         self.basis: Basis | None = None
         self.offset: Mean = process.mean
         if process.mean is None or isinstance(process.mean, str):
-            self.basis = Basis(process.mean, X, float(latent[0] + np.mean(latent - latent[0])))
+            self.basis = Basis(process.mean, X, average(latent))
             self.offset = self.basis.level
-        residuals = latent - to_numpy(mean_values(self.offset, self.data.X))
+            if self.basis.linear and data.size <= (least := X.shape[1] + 1):
+                raise ValueError(f'mean="linear" needs more than {least} points, not {data.size}')
+        residuals = latent - to_numpy(self._terms(self.near)[0])
+        residuals = standardised(residuals, self._known_amplitude())
+        if data.outputs:
+            y, residuals = y[:, 0], leading_component(residuals[:, self._sample(self.near)[0]])
         # With nothing to explain, the evidence would grow without bound as the variance fell.
         self.informative = bool(residuals.any())
         scale = self._scale(y, residuals)
@@ -56,7 +68,7 @@ class HyperparameterFit:
         """
         if not self.informative:
             return [[self.given]]
-        n, d = self.data.X.shape
+        n, d = self.near.X.shape
         lengths, variances, noise = (
             self.free & (self.layout.kinds == kind) for kind in ("lengthscale", "variance", "noise")
         )
@@ -78,18 +90,54 @@ class HyperparameterFit:
         usable = {key: value for key, value in values.items() if key != "noise" or np.any(value)}
         return np.where(self.free, self.layout.vector(usable, self.given), self.centre)
 
-    def evidence(self, size: int) -> Callable[[np.ndarray], Evaluation]:
-        """The evidence of `size` of the points, as a function of the unknowns."""
-        data, likelihood = self.data.subset(size), self.process.likelihood
-        terms = data, mean_values(self.offset, data.X), self.basis(data.X) if self.basis else None
-        evaluate = LaplaceEvidence(*terms, likelihood) if likelihood else RegressionEvidence(*terms)
+    def evidence(self, data: Data) -> Callable[[np.ndarray], Evaluation]:
+        """The evidence of some of the data, as a function of the unknowns."""
+        (offset, columns), amplitude, weight = self._terms(data), self.amplitude, 1.0
+        if data.outputs:
+            chosen, weight = self._sample(data)
+            data, offset = data._replace(y=(data.y - offset)[:, chosen]), 0.0
+            if amplitude is not None and np.ndim(amplitude):
+                amplitude = amplitude[chosen]
+        evaluate = (
+            LaplaceEvidence(data, offset, columns, self.process.likelihood)
+            if self.process.likelihood
+            else RegressionEvidence(data, offset, columns, amplitude, weight)
+        )
         return lambda logs: evaluate(*self._model(logs))
 
-    def solution(self, logs: np.ndarray, coefficients: np.ndarray) -> "GaussianProcess":
-        kernel, noise = self._model(logs)
-        mean = self.basis.trend(coefficients) if self.basis else self.process.mean
-        noise = noise if self.free[-1] else self.process.noise
-        return replace(self.process, kernel=kernel, noise=noise, mean=mean)
+    def solution(self, logs: np.ndarray, coefficients: np.ndarray) -> Model:
+        (kernel, noise), process = self._model(logs), self.process
+        if self.basis and self.data.outputs:  # the search saw only a sample of them
+            evidence = RegressionEvidence(self.data, *self._terms(self.data))
+            coefficients = evidence(kernel, noise).coefficients
+        return replace(
+            process,
+            kernel=kernel,
+            noise=noise if self.free[-1] else process.noise,
+            mean=self.basis.trend(coefficients) if self.basis else process.mean,
+            amplitude="learned" if self.amplitude is None else process.amplitude,
+        )
+
+    def _terms(self, data: Data) -> tuple[Array, Array | None]:
+        """The known part of the mean, and the functions of which the rest is made."""
+        offset = mean_values(self.offset, data.X, data.outputs)
+        return offset, self.basis(data.X) if self.basis else None
+
+    def _known_amplitude(self) -> np.ndarray | None:
+        return None if self.amplitude is None else to_numpy(self.amplitude)
+
+    def _sample(self, data: Data) -> tuple[np.ndarray, float]:
+        """Which of many outputs to learn from, and the weight of each."""
+        (offset, columns), amplitude = self._terms(data), self._known_amplitude()
+        residuals = data.y - offset
+        if columns is not None:
+            residuals = residuals - columns @ like(least_squares(columns, residuals), residuals)
+        residuals, precision = (
+            to_numpy(residuals).astype(float),
+            namespace(data.y).finfo(data.y.dtype).eps,
+        )
+        chosen = telling(residuals, precision * np.abs(to_numpy(data.y)).max(axis=0), amplitude)
+        return chosen, independent_share(standardised(residuals, amplitude)[:, chosen])
 
     def _scale(self, y: np.ndarray, residuals: np.ndarray) -> float:
         """How much the latent function may be expected to vary."""
@@ -97,6 +145,8 @@ class HyperparameterFit:
         if likelihood := self.process.likelihood:
             # Labels and small counts can hide as much again as their own noise.
             return math.sqrt(variance + np.mean(likelihood.noise_variance(y)))
+        if self.amplitude is None:
+            return 1.0
         known_noise = math.hypot(self.data.err.max(), self.process.shared_noise)
         return math.sqrt(variance) or known_noise or float(spread(y))
 

@@ -42,6 +42,8 @@ def posterior(
         How many random functions to draw over the curves, with `rng`.
     """
     X, y = to_numpy(fit.X), to_numpy(fit.y)
+    if y.ndim == 2:
+        raise ValueError(f"a plot shows one output, not {y.shape[1]}: fit the column to be shown")
     count = X.shape[1]
     ends = np.array([canvas.padded(column.min(), column.max()) for column in X.T])
     if bounds is not None:

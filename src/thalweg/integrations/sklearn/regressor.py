@@ -3,14 +3,14 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from thalweg import gp
 
 
-class GPRegressor(RegressorMixin, BaseEstimator):
+class GPRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
     """Gaussian-process regression that learns its hyperparameters and noise, in any units.
 
     Parameters
@@ -42,8 +42,8 @@ class GPRegressor(RegressorMixin, BaseEstimator):
         self.inducing, self.optimize = inducing, optimize
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Fit to X, (n, d), and y, (n,)."""
-        X, y = validate_data(self, X, y, y_numeric=True, dtype=np.float64)
+        """Fit to X, (n, d), and y, (n,), or (n, k) for targets that share the kernel."""
+        X, y = validate_data(self, X, y, y_numeric=True, multi_output=True, dtype=np.float64)
         kernel = gp.Matern() if self.kernel is None else self.kernel
         prior = gp.GaussianProcess(kernel, self.noise, mean=self.mean, inducing=self.inducing)
         self.posterior_ = prior.fit(X, y) if self.optimize else prior.condition(X, y)
@@ -52,7 +52,10 @@ class GPRegressor(RegressorMixin, BaseEstimator):
         return self
 
     def predict(self, X: Any, return_std: bool = False, return_cov: bool = False) -> Any:
-        """The mean, (m,), and if asked the latent function's std, (m,), or covariance, (m, m)."""
+        """The mean, (m,), and if asked the latent function's std, (m,), or covariance, (m, m).
+
+        With k targets, each has a last axis of k.
+        """
         if return_std and return_cov:
             raise ValueError("ask for return_std or return_cov, not both")
         X = self._queries(X)
@@ -62,9 +65,9 @@ class GPRegressor(RegressorMixin, BaseEstimator):
         return (mean, self.posterior_.cov(X)) if return_cov else mean
 
     def sample_y(self, X: Any, n_samples: int = 1, random_state: Any = 0) -> np.ndarray:
-        """Joint draws of the latent function, (m, n_samples)."""
+        """Joint draws of the latent function, (m, n_samples) or (m, k, n_samples)."""
         X, seed = self._queries(X), check_random_state(random_state).randint(2**31 - 1)
-        return self.posterior_.sample(X, n_samples, rng=seed).T
+        return np.moveaxis(self.posterior_.sample(X, n_samples, rng=seed), 0, -1)
 
     def _queries(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
