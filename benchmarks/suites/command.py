@@ -53,7 +53,7 @@ def _timings(title, jobs, rounds, per=1) -> Rows:
         yield {title: name, "ms wall": wall, "ms CPU": cpu}
 
 
-def _write_files(dim, rows, settings=()):
+def _write_files(dim, rows, settings=('goal = "minimize"',)):
     """space.toml, and r.csv with the rows so far. Returns the parameters' names."""
     names = [f"p{i}" for i in range(dim)]
     declared = [f"{name} = {{ low = 0, high = 1 }}" for name in names]

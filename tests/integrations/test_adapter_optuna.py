@@ -1,10 +1,7 @@
 """`ThalwegSampler` in real Optuna studies."""
 
-import copy
-import io
 import math
 import pickle
-import threading
 import time
 
 import numpy as np
@@ -17,7 +14,6 @@ from optuna.trial import TrialState, create_trial  # noqa: E402
 import thalweg  # noqa: E402
 from thalweg.integrations.optuna import ThalwegSampler  # noqa: E402
 from thalweg.integrations.optuna.outcomes import measurement  # noqa: E402
-from thalweg.methods.choose import METHODS  # noqa: E402
 
 optuna.logging.set_verbosity(optuna.logging.ERROR)
 
@@ -95,56 +91,6 @@ def test_a_seed_repeats_and_a_pickled_sampler_carries_on():
     broken.sampler = pickle.loads(pickle.dumps(broken.sampler))
     broken.optimize(bowl, n_trials=5)
     assert points(whole) == points(broken) != points(run(bowl, 10, seed=1))
-
-
-def pickled(sampler):
-    return pickle.loads(pickle.dumps(sampler))
-
-
-@pytest.mark.parametrize("duplicate", [pickled, copy.deepcopy])
-@pytest.mark.parametrize("method", METHODS)
-def test_a_sampler_copied_between_and_within_trials_goes_on_identically(method, duplicate):
-    def tried(swap):
-        def objective(trial):
-            study.sampler = swap(study.sampler)
-            x = trial.suggest_float("x", 0, 1)
-            study.sampler = swap(study.sampler)
-            n = trial.suggest_int("n", 0, 30)
-            if method in ("gp-newton", "bo"):
-                trial.set_constraint("least", 0.35 - x)
-            return math.nan if trial.number == 4 else (x - 0.3) ** 2 + (n / 30 - 0.4) ** 2
-
-        study = optuna.create_study(sampler=ThalwegSampler(seed=0, n_trials=12, method=method))
-        study.optimize(objective, n_trials=14)
-        return points(study)
-
-    assert tried(duplicate) == tried(lambda sampler: sampler)
-
-
-def test_a_pickled_sampler_leaves_out_what_the_user_attached_to_trials():
-    def objective(trial):
-        trial.set_user_attr("attachment", lambda: "which cannot be pickled")
-        return bowl(trial)
-
-    study = run(objective, 3)
-    assert b"attachment" not in pickle.dumps(study.sampler)
-    assert all("attachment" in trial.user_attrs for trial in study.trials)
-
-
-def test_a_sampler_is_pickled_as_it_stood_while_other_threads_go_on():
-    class Meanwhile(pickle.Pickler):
-        def persistent_id(self, value):
-            if isinstance(value, optuna.trial.FrozenTrial) and len(study.trials) == 3:
-                other = threading.Thread(target=study.optimize, args=(bowl, 2))
-                other.start()
-                other.join()
-
-    study = run(bowl, 3)
-    Meanwhile(file := io.BytesIO()).dump(study.sampler)
-    behind = run(bowl, 3, study_name=study.study_name)
-    behind.sampler = pickle.loads(file.getvalue())
-    behind.optimize(bowl, n_trials=2)
-    assert points(behind) == points(study)
 
 
 @pytest.mark.parametrize("fault", ["raise", "nan", "inf", "prune"])
@@ -277,29 +223,6 @@ def test_constraints_are_honoured():
         return value
 
     assert run(objective, 30).best_params == pytest.approx({"x": 0.45, "y": 0.55}, abs=0.01)
-
-
-@pytest.mark.parametrize("method", ["auto", "bo"])
-@pytest.mark.parametrize("where", ["everywhere", "at the optimum"])
-def test_a_constraint_of_minus_infinity_is_met(method, where):
-    def objective(trial):
-        value, x = bowl(trial), trial.params["x"]
-        unbounded = where == "everywhere" or x < 0.45
-        trial.set_constraint("log excess", -math.inf if unbounded else math.log(x - 0.449) + 1)
-        return value
-
-    study = optuna.create_study(sampler=ThalwegSampler(seed=0, n_trials=20, method=method))
-    study.optimize(objective, n_trials=20)
-    assert study.best_params == pytest.approx({"x": 0.3, "y": 0.4}, abs=0.01)
-
-
-def test_a_constraint_of_infinity_is_avoided():
-    def objective(trial):
-        value = bowl(trial)
-        trial.set_constraint("wall", math.inf if trial.params["x"] > 0.45 else -1)
-        return value
-
-    assert run(objective, 35).best_value < 1e-4
 
 
 def test_constraints_with_many_parameters():

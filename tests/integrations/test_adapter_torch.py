@@ -3,7 +3,6 @@
 import copy
 import io
 import math
-from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -108,59 +107,6 @@ def test_groups_and_frozen_parameters(kind):
 
 
 @both
-def test_each_group_has_its_own_direction(kind):
-    up, down = weights(1), weights(1)
-    settings = {"lr": 0.2, "alpha": 0.7} if kind is SPSA else {"lr": 0.5}
-    optimiser = kind([{"params": [up], "maximize": True}, {"params": [down]}], seed=0, **settings)
-    train(optimiser, lambda: down**2 - (up - 2) ** 2, 200)  # its saddle is at (2, 0)
-    assert [up.item(), down.item()] == pytest.approx([2, 0], abs=0.1)
-
-
-@both
-def test_a_group_that_maximises_is_the_mirror_image_even_at_failures(kind):
-    def loss(w, sign):
-        return math.nan if w[0] > 1 else sign * (w - 2).square().sum()
-
-    up, down = weights(3), weights(3)
-    train(kind([{"params": [up], "maximize": True}], seed=0), lambda: loss(up, -1), 20)
-    train(kind([down], seed=0), lambda: loss(down, 1), 20)
-    assert torch.equal(up, down)
-
-
-@both
-def test_a_checkpoint_of_the_first_release_keeps_its_direction(kind):
-    saved = kind([weights(1)]).state_dict()
-    del saved["param_groups"][0]["maximize"]
-    saved["state"][0]["maximize"] = True
-    optimiser = kind([w := weights(1)])
-    optimiser.load_state_dict(saved)
-    train(optimiser, w.sum, 3)
-    assert w.item() > 1
-
-
-@both
-@devices
-def test_autocast_around_the_loop_is_as_autocast_within_the_closure(kind, device):
-    def trained(around):
-        def loss():
-            with torch.autocast(device, torch.bfloat16):
-                return (model(X).float() - X[:, :1]).square().mean()
-
-        torch.manual_seed(0)
-        X, model = torch.randn(50, 4, device=device), torch.nn.Linear(4, 1).to(device)
-        optimiser = kind(model.parameters(), *((0.02, 0.1) if kind is SPSA else ()), seed=0)
-        with torch.autocast(device, torch.bfloat16) if around else nullcontext():
-            first = loss().item()
-            train(optimiser, loss, 40)
-            last = loss()
-        last.backward()  # nothing that was cast without gradients is left in the cache
-        assert last.item() < first / 2
-        return model.weight
-
-    assert torch.equal(trained(around=True), trained(around=False))
-
-
-@both
 def test_a_scheduler_sets_the_rate_and_weights_decay_by_it(kind):
     w = weights(3)
     optimiser = kind([w], lr=0.4, weight_decay=0.5)
@@ -246,8 +192,6 @@ def test_spsa_holds_no_copy_of_the_parameters(device, monkeypatch):
     [
         (lambda: SPSA([weights(1)], lr=-1), "lr must be at least 0"),
         (lambda: SPSA([{"params": [weights(1)], "c": 0}]), "c must be positive"),
-        (lambda: SPSA([{"params": [weights(1)], "gradients": 2}]), "gradients is for the whole"),
-        (lambda: Variational([{"params": [weights(1)], "samples": 2}]), "samples is for the whole"),
         (lambda: Variational([weights(1)], samples=5), "even number"),
         (lambda: SPSA([weights(1)]).step(), "needs a closure"),
         (lambda: SPSA([weights(1)]).step(lambda: None), "must be numeric"),

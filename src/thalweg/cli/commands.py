@@ -8,10 +8,14 @@ import click
 
 import thalweg
 from thalweg.cli.exits import Exit
+from thalweg.cli.terminal import echo, inform
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 NEW_FILE = click.Path(dir_okay=False, path_type=Path)
 WORKSHEET = click.option("--worksheet", metavar="NAME", help="Which sheet of a workbook to read.")
+FORCE = click.option(
+    "--force", "-f", is_flag=True, help="Replace a file that was not written from the same data."
+)
 JSON = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 
 
@@ -33,7 +37,7 @@ class Group(click.Group):
             message = str(error)
             if isinstance(error, OSError) and error.filename:
                 message = f"{error.filename}: {error.strerror}"
-            click.echo("\n".join([f"Error: {message}", *getattr(error, "__notes__", [])]), err=True)
+            inform(f"Error: {message}", *getattr(error, "__notes__", []))
             unusable = (
                 isinstance(error, OSError | StudyError) and type(error) is not FileExistsError
             )
@@ -111,9 +115,12 @@ def main(traceback: bool) -> None:
 @click.option("--output", metavar="NAME", help="Read the result from this file in that folder.")
 @click.option("--pattern", metavar="REGEX", help="Its group is the result, as in 'loss=(\\S+)'.")
 @click.option("--take", type=click.Choice(["first", "last"]), help="Of several results printed.")
+@click.option(
+    "--same-objective", is_flag=True, help="Resume, although the command has been edited."
+)
 @click.option("--quiet", "-q", is_flag=True, help="Show no progress.")
 @JSON
-def run(file: Path | None, quiet: bool, as_json: bool, **flags: Any) -> None:
+def run(file: Path | None, quiet: bool, as_json: bool, same_objective: bool, **flags: Any) -> None:
     """Tune a program, from options or from a TOML FILE.
 
     \b
@@ -138,7 +145,7 @@ def run(file: Path | None, quiet: bool, as_json: bool, **flags: Any) -> None:
     from thalweg.cli.config import read_config
     from thalweg.cli.programs.run import tune
 
-    sys.exit(tune(read_config(file, flags), quiet, as_json))
+    sys.exit(tune(read_config(file, flags), quiet, as_json, same_objective))
 
 
 @main.command(no_args_is_help=True)
@@ -166,12 +173,15 @@ def suggest(space: Path, sheet: Path | None, count: int, append: bool, **flags: 
       mesh = { levels = [40, 60, 100, 200] }
       solvent = { choices = ["water", "ethanol"] }
     """
-    from thalweg.cli.config import read_config
-    from thalweg.cli.sheets.suggest import suggest_next
+    from thalweg.cli.config import read_sheet_config
+    from thalweg.cli.sheets.suggest import suggest_and_append, suggest_next
 
-    if append and sheet is None:
+    if not append:
+        suggest_next(read_sheet_config(space, flags), sheet, count)
+    elif sheet is None:
         raise click.UsageError("--append needs a SHEET")
-    suggest_next(read_config(space, flags), sheet, count, append)
+    else:
+        suggest_and_append(read_sheet_config(space, flags), sheet, count)
 
 
 @main.command(no_args_is_help=True)
@@ -188,22 +198,28 @@ def show(source: Path, sheet: Path | None, as_json: bool, worksheet: str | None)
     from thalweg.cli.output import print_result
     from thalweg.cli.sources import open_source
 
-    print_result(open_source(source, sheet, worksheet).result(), as_json)
+    opened = open_source(source, sheet, worksheet)
+    print_result(opened.result(), opened.objective, as_json)
 
 
 @main.command(no_args_is_help=True)
 @click.argument("source", type=FILE)
 @click.argument("out", type=NEW_FILE, required=False)
-@click.option("--force", "-f", is_flag=True, help="Replace OUT even if it is no earlier export.")
+@FORCE
 def export(source: Path, out: Path | None, force: bool) -> None:
     """Write a study's trials to OUT: a .csv, .tsv, .xlsx or .json file.
 
     SOURCE is a study, or the TOML file of a run. Without OUT, CSV goes to standard output.
     """
     from thalweg.cli.export import export_trials
+    from thalweg.cli.output import direction_of
     from thalweg.cli.sources import open_source
 
-    export_trials(open_source(source).optimizer().history, out, force)
+    opened = open_source(source)
+    opened.check_apart(out)
+    result = opened.result()
+    export_trials(result.history, out, force)
+    inform(f"{direction_of(result, opened.objective)}. Wrote {len(result.history)} trials.")
 
 
 @main.command(no_args_is_help=True)
@@ -211,22 +227,27 @@ def export(source: Path, out: Path | None, force: bool) -> None:
 @click.argument("sheet", type=FILE, required=False)
 @click.option("--out", "-o", type=NEW_FILE, help="The page.  [default: the input's name, .html]")
 @click.option("--title", help="The page's heading.")
+@FORCE
 @WORKSHEET
 def report(
-    source: Path, sheet: Path | None, out: Path | None, title: str | None, worksheet: str | None
+    source: Path,
+    sheet: Path | None,
+    out: Path | None,
+    title: str | None,
+    force: bool,
+    worksheet: str | None,
 ) -> None:
     """Write one self-contained HTML page with the answer and its plots.
 
     SOURCE and SHEET are as for show.
     """
+    from thalweg.cli.report import write_page
     from thalweg.cli.sources import open_source
-    from thalweg.report import write_report
 
     named = sheet or source
     out = out or named.with_suffix(".html")
-    opened = open_source(source, sheet, worksheet)
-    write_report(opened.data, out, title=title or named.stem, objective=opened.objective)
-    click.echo(out)
+    write_page(open_source(source, sheet, worksheet), out, title or named.stem, force)
+    echo(str(out))
 
 
 @main.command()

@@ -10,8 +10,9 @@ from typing import Any
 
 from thalweg.cli.constraints import Constraint, read_constraints
 from thalweg.cli.engines.spsa_input import read_engine
+from thalweg.cli.files import decode, read_bytes
 from thalweg.cli.parameters import ParameterSpec, declare, from_flag
-from thalweg.cli.text import MAX_QUOTED, decode, is_number, spelled, unknown
+from thalweg.cli.text import MAX_QUOTED, is_number, spelled, unknown
 
 SECONDS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 GOALS = {"minimize": False, "minimise": False, "maximize": True, "maximise": True}
@@ -25,11 +26,12 @@ class Config:
     here: Path
     parameters: dict[str, ParameterSpec] = field(default_factory=dict)
     constraints: list[Constraint] = field(default_factory=list)
-    maximize: bool = False
+    maximize: bool | None = None  # None where no goal is stated
     objective: str = "objective"
     method: Any = None
     noise: float | None = None
     seed: int | None = None
+    notes: list[str] = field(default_factory=list)  # on how an engine file was read
     # For a program:
     command: list[str] = field(default_factory=list)
     engine: Path | None = None
@@ -51,6 +53,16 @@ class Config:
     decimal: str | None = None
     worksheet: str | None = None
 
+    @property
+    def columns(self) -> list[str]:
+        """Those of a spreadsheet that are read."""
+        return [*self.parameters, self.objective, *([self.error] if self.error else [])]
+
+    @property
+    def numeric_columns(self) -> list[str]:
+        choices = {name for name, parameter in self.parameters.items() if parameter.options}
+        return [name for name in self.columns if name not in choices]
+
     def keywords(self) -> dict[str, Any]:
         """For `minimize` or `Optimizer`, with uneven levels as choices."""
         declared = self.parameters.items()
@@ -61,7 +73,7 @@ class Config:
             "constraints": [
                 constraint.for_scipy(self.parameters, dict) for constraint in self.constraints
             ],
-            "maximize": self.maximize,
+            "maximize": bool(self.maximize),
             "noise": self.noise,
         }
 
@@ -169,7 +181,7 @@ def _checked(given: dict[str, Any], folder: Path, prefix: str) -> dict[str, Any]
 
 
 def _from_file(path: Path) -> dict[str, Any]:
-    text = decode(path)[0]
+    text = decode(read_bytes(path))[0]
     try:
         given = tomllib.loads("\n".join(text.splitlines()))
     except tomllib.TOMLDecodeError as error:
@@ -211,13 +223,13 @@ def read_config(path: Path | None, flags: dict[str, Any]) -> Config:
         settings[key] = saved.get(key, {}) | typed[key]
     constraints = [*saved.get("constraints", ()), *settings.pop("constraints")]
     here = Path() if path is None or "command" in typed else path.parent
-    config = Config(here.absolute(), maximize=GOALS[settings.pop("goal", "minimize")], **settings)
+    config = Config(here.absolute(), maximize=GOALS.get(settings.pop("goal", "")), **settings)
     if config.engine is not None:
         if config.parameters or constraints or config.method or config.target is not None:
             raise ValueError(
                 "an engine file takes no other parameters, constraints, method or target"
             )
-        config.parameters, config.method = read_engine(config.engine, config.decimal)
+        config.parameters, config.method, config.notes = read_engine(config.engine, config.decimal)
         config.maximize = False  # a match always says by how much plus was better
     if not config.parameters:
         where = f"{path} needs a [parameters] table" if path else "give --param NAME=LOW:HIGH"
@@ -227,4 +239,24 @@ def read_config(path: Path | None, flags: dict[str, Any]) -> Config:
         for text in constraints
         for constraint in read_constraints(text, config.parameters)
     ]
+    return config
+
+
+def read_sheet_config(path: Path, flags: dict[str, Any]) -> Config:
+    """Results in a sheet are as often yields as costs, so there is no default direction."""
+    config = read_config(path, flags)
+    name = config.objective
+    if config.engine is not None:
+        raise ValueError(f"{path}: an engine is tuned by thalweg run, not from a sheet")
+    if config.target is not None:
+        raise ValueError(
+            f"{path}: target stops a run early, and has no meaning for a sheet. To bring {name!r}"
+            f" close to {config.target:g}, add a column with its distance from that, name it as the"
+            ' objective, and set goal = "minimize". For the highest or lowest, set only the goal'
+        )
+    if config.maximize is None:
+        raise ValueError(
+            f'{path} does not say whether a high or a low {name!r} is good: put goal = "maximize"'
+            ' or goal = "minimize" at its top'
+        )
     return config

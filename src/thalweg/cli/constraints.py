@@ -1,4 +1,4 @@
-"""Constraint constraints written as text, such as "water + 2*ethanol <= 100"."""
+"""Linear constraints written as text, such as "water + 2*ethanol <= 100"."""
 
 import ast
 import re
@@ -24,6 +24,7 @@ class Constraint:
     weights: dict[str, float]
     bound: float
     equal: bool
+    text: str
 
     def total(self, x: Mapping[str, Any]) -> float:
         return sum(weight * x[name] for name, weight in self.weights.items())
@@ -72,7 +73,7 @@ def _parse(text: str, names: list[str]) -> list[Constraint]:
         if not any(row):
             raise ValueError("it involves no parameter")
         weights = {name: weight for name, weight in zip(names, row, strict=True) if weight}
-        constraints.append(Constraint(weights, -constant, isinstance(relation, ast.Eq)))
+        constraints.append(Constraint(weights, -constant, isinstance(relation, ast.Eq), text))
     return constraints
 
 

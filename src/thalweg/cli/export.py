@@ -1,30 +1,35 @@
-"""Writes the trials of a study as a table."""
+"""Writes the trials of a study as a table, over nothing but an earlier export of the same study."""
 
 import json
 from pathlib import Path
 from typing import Any
 
-import click
-
 from thalweg import History
+from thalweg.cli.files import holds_data, write_bytes
 from thalweg.cli.output import as_data
-from thalweg.cli.tables.files import candidate_tables, csv_text, replacing, write_table
+from thalweg.cli.tables.delimited import csv_text
+from thalweg.cli.tables.formats import candidate_tables, is_workbook, new_file
+from thalweg.cli.terminal import echo
 
 FORMATS = (".csv", ".tsv", ".xlsx", ".json")
+Fields = dict[str, Any]  # of one trial
+# These change when a pending trial ends, or is issued again.
+PROGRESS = ("state", "started", "reports")
 
 
 def export_trials(history: History, out: Path | None, force: bool) -> None:
     if out is None or out == Path("-"):
-        return click.echo(csv_text(_rows(history)), nl=False)
+        return echo(csv_text(_rows(history)), nl=False)
     if (suffix := out.suffix.lower()) not in FORMATS:
         raise ValueError(f"{out} must end in one of {', '.join(FORMATS)}")
-    rows = _rows(history)
-    if out.exists() and out.stat().st_size and not force and not _is_export(out, rows[0]):
-        raise ValueError(f"{out} exists, and is not an export of this study: --force replaces it")
-    if suffix != ".json":
-        return write_table(out, rows)
-    with replacing(out) as draft:
-        draft.write_text(json.dumps(as_data(history)))
+    as_json = suffix == ".json"
+    data = json.dumps(as_data(history)).encode() if as_json else new_file(out, _rows(history))
+    if holds_data(out) and not force and not _is_earlier_export(out, data):
+        raise ValueError(
+            f"{out} exists, and is not an export of this study, or has been edited since:"
+            " --force replaces it"
+        )
+    write_bytes(out, data)
 
 
 def _rows(history: History) -> list[list[Any]]:
@@ -40,9 +45,45 @@ def _has_parameter_id(history: History) -> bool:
     return any(isinstance(trial.x, dict) and "id" in trial.x for trial in history[:1])
 
 
-def _is_export(path: Path, header: list[Any]) -> bool:
+def _is_earlier_export(path: Path, fresh: bytes) -> bool:
+    """Whether the `fresh` export has all that the file has."""
+    try:
+        old = path.read_bytes()
+        before, now = (_trials_in(path, data) for data in (old, fresh))
+        if is_workbook(path):
+            from thalweg.cli.tables.workbook import has_only_cells
+
+            if not has_only_cells(old, like=fresh):
+                return False
+    except ValueError:
+        return False
+    names, trials = before
+    return (
+        set(names) <= set(now[0])
+        and len(trials) <= len(now[1])
+        and all(map(_is_same_trial, trials, now[1]))
+    )
+
+
+def _trials_in(path: Path, data: bytes) -> tuple[list[str], list[Fields]]:
+    """The names of the fields, and the trials. Raises ValueError for what no export looks like."""
     if path.suffix.lower() == ".json":
-        return path.read_bytes().startswith((b'[{"id": 0, "x": ', b"[]"))
-    tables = candidate_tables(path)
-    alone = len({table.worksheet for table in tables}) == 1
-    return alone and any(table.rows[:1] == [header] for table in tables)
+        trials = json.loads(data)
+        if not isinstance(trials, list) or not all(isinstance(t, dict) and t for t in trials):
+            raise ValueError("it is no list of trials")
+        return [], trials
+    tables = candidate_tables(path, data)
+    delimiter = "\t" if path.suffix.lower() == ".tsv" else ","
+    (table,) = (table for table in tables if table.delimiter == delimiter)
+    table.check()
+    header, *rows = table.rows
+    if "state" not in header or table.formulas or any(len(row) > len(header) for row in rows):
+        raise ValueError("it has other contents")
+    return header, [dict(zip(header, row, strict=False)) for row in rows]
+
+
+def _is_same_trial(before: Fields, now: Fields) -> bool:
+    if before.get("state") == "pending":
+        filled = {name: value for name, value in before.items() if value not in ("", None, [], {})}
+        before = {name: value for name, value in filled.items() if name not in PROGRESS}
+    return all(now.get(name, "") == value for name, value in before.items())

@@ -30,6 +30,10 @@ class ParameterSpec:
         return tuple(self.kind.options) if isinstance(self.kind, Choice) and not self.levels else ()
 
     @property
+    def smooth(self) -> bool:
+        return isinstance(self.kind, Real) and self.kind.step is None
+
+    @property
     def bounds(self) -> tuple[float, float]:
         if isinstance(self.kind, Choice):
             return self.levels[0], self.levels[-1]

@@ -4,9 +4,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 import thalweg
-from thalweg.cli.config import is_toml, read_config
+from thalweg.cli.config import is_toml, read_config, read_sheet_config
+from thalweg.cli.sheets.model import modelled
+from thalweg.cli.sheets.notes import notes_on
 from thalweg.cli.sheets.reader import read_sheet
-from thalweg.cli.sheets.suggest import modelled, print_notes
+from thalweg.cli.tables.table import Table
+from thalweg.cli.terminal import inform
 
 SHEETS = (".csv", ".tsv", ".xlsx", ".xlsm")
 
@@ -14,9 +17,13 @@ SHEETS = (".csv", ".tsv", ".xlsx", ".xlsm")
 class Source(NamedTuple):
     data: Path | thalweg.Optimizer
     objective: str = "objective"
+    table: Table | None = None  # where the data are a sheet's
 
-    def optimizer(self) -> thalweg.Optimizer:
-        return thalweg.Optimizer(study=self.data) if isinstance(self.data, Path) else self.data
+    def check_apart(self, out: Path | None) -> None:
+        """Not even --force writes over the data themselves."""
+        own = self.data if self.table is None else self.table.path
+        if out is not None and isinstance(own, Path) and out.exists() and out.samefile(own):
+            raise ValueError(f"{out} is where the data come from: write to another file")
 
     def result(self) -> thalweg.Result:
         return thalweg.load(self.data) if isinstance(self.data, Path) else self.data.result()
@@ -27,14 +34,16 @@ def open_source(path: Path, sheet: Path | None = None, worksheet: str | None = N
         raise ValueError(f"a spreadsheet comes after its TOML file, as in: space.toml {path}")
     if sheet is None and not is_toml(path):
         return Source(path)
-    config = read_config(path, {"worksheet": worksheet})
     if sheet is not None:
+        config = read_sheet_config(path, {"worksheet": worksheet})
         experiments = read_sheet(sheet, config)
-        print_notes(config, experiments)
+        inform(*notes_on(experiments, config))
         optimizer = modelled(config, experiments)
         if not any(trial.state is thalweg.TrialState.COMPLETE for trial in optimizer.history):
             raise ValueError(f"{sheet} has no measured {config.objective!r} yet, and so no answer")
-        return Source(optimizer, config.objective)
+        table = None if experiments.layout is None else experiments.layout.table
+        return Source(optimizer, config.objective, table)
+    config = read_config(path, {})
     if config.study is None or not config.study.exists():
         raise ValueError(
             f"there is no study {config.study}: run {path} first, or add a spreadsheet"

@@ -4,24 +4,11 @@ import difflib
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
-from pathlib import Path
+from collections.abc import Iterable, Sequence
+from itertools import groupby
 from typing import Any
 
-from bs4.dammit import UnicodeDammit
-
-MAX_FILE_BYTES = 100_000_000
 MAX_LISTED, MAX_QUOTED = 12, 120  # names, and characters, in a message
-
-
-def decode(path: Path) -> tuple[str, str]:
-    """The text of a file and its encoding: by its byte-order mark, else UTF-8, else Windows'."""
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise ValueError(f"{path} is larger than the limit of {MAX_FILE_BYTES // 10**6} MB")
-    if not (data := path.read_bytes()):
-        return "", "utf-8"  # UnicodeDammit would log that it cannot decode nothing
-    decoded = UnicodeDammit(data, user_encodings=["utf-8", "cp1252", "latin-1"])
-    return decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
 
 
 def plain(name: Any) -> str:
@@ -59,3 +46,14 @@ def spelled(value: Any) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     return "" if value is None else str(value)
+
+
+def numbered(noun: str, numbers: Sequence[int]) -> str:
+    """Such as "row 3", or "rows 3, 5 to 9"."""
+    runs = [
+        [number for _, number in run]
+        for _, run in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])
+    ]
+    spans = [f"{run[0]} to {run[-1]}" if len(run) > 2 else listed(run) for run in runs]
+    shown = spans[:MAX_LISTED] + ["…"] * (len(spans) > MAX_LISTED)
+    return f"{noun}{'s' * (len(numbers) > 1)} {', '.join(shown)}"

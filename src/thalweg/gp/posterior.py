@@ -7,7 +7,7 @@ from typing import Generic
 
 import numpy as np
 
-from thalweg.base.arrays import Array, blocks, like, without_autocast, zeros
+from thalweg.base.arrays import Array, blocks, like, zeros
 from thalweg.base.linalg import square_root, threads_for
 from thalweg.gp.data import Data
 from thalweg.gp.exact import ExactPosterior, KernelPosterior
@@ -118,14 +118,12 @@ class Posterior(Generic[Model]):
         )
         return hessian + self._prior_derivative(2, queries)
 
-    @without_autocast
     def cov(self, queries: Array) -> Array:
         """The joint covariance, (m, m)."""
         queries = self._checked(queries)
         with self._joint(queries, math.prod(self.data.outputs)):
             return self.kernel_posterior.cov(queries)
 
-    @without_autocast
     def sample(
         self, queries: Array, size: int = 1, rng: int | np.random.Generator | None = None
     ) -> Array:
@@ -141,7 +139,6 @@ class Posterior(Generic[Model]):
             draws = (draws @ square_root(cov, rounding).T).reshape(size, *outputs, m)
             return self.mean(queries) + (draws.mT if outputs else draws) * self.amplitude**0.5
 
-    @without_autocast
     def leave_one_out(self) -> tuple[Array, Array]:
         """The mean and standard deviation of each y, noise included, given the others: (n,) each.
 
@@ -151,7 +148,6 @@ class Posterior(Generic[Model]):
             mean, std = self.kernel_posterior.leave_one_out()
         return mean + self._prior_mean(self.X), std
 
-    @without_autocast
     def add(self, X: Array, y: Array, *, err: Array | None = None) -> "Posterior[Model]":
         """A new posterior with one more point or several, and the same hyperparameters.
 
@@ -181,7 +177,6 @@ class Posterior(Generic[Model]):
     def _checked(self, queries: Array) -> Array:
         return finite(as_points(matched(queries, self.names), self.X, "the query"), "the query")
 
-    @without_autocast
     def _prior_mean(self, points: Array) -> Array:
         return mean_values(self.prior.mean, points, self.data.outputs)
 
@@ -200,7 +195,6 @@ class Posterior(Generic[Model]):
             raise ValueError(f"{what} takes at most {most:,} points, not {m:,}")
         return threads_for(m * max(m, self.kernel_posterior.points.shape[0]) ** 2)
 
-    @without_autocast
     def _in_blocks(
         self, function: Callable[[Array], tuple[Array, ...]], queries: Array, depth: int = 1
     ) -> tuple[Array, ...]:

@@ -6,7 +6,7 @@ from numbers import Integral
 from types import MappingProxyType
 from typing import Any, Self
 
-from thalweg.base.arrays import Array, without_autocast
+from thalweg.base.arrays import Array
 from thalweg.gp.fitting import learn
 from thalweg.gp.inputs import header
 from thalweg.gp.model import ProcessModel
@@ -41,7 +41,6 @@ class GaussianProcess(ProcessModel):
         help, up to 4,096.
     """
 
-    @without_autocast
     def condition(self, X: Array, y: Array, *, err: Array | None = None) -> Posterior[Self]:
         """The posterior under exactly these hyperparameters.
 
@@ -58,7 +57,6 @@ class GaussianProcess(ProcessModel):
         data = self._data(X, y, err)
         return Posterior(*self._inferred(data), data, header(X), header(y))
 
-    @without_autocast
     def fit(
         self,
         X: Array,

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator
 
-from thalweg.base.arrays import epsilon, to_numpy
+from thalweg.base.arrays import to_numpy
 from thalweg.base.errors import ObjectiveError
 from thalweg.newton.iteration import EPS, Termination
 
@@ -116,5 +116,5 @@ class Calls:
         if array.size != size:
             raise ObjectiveError(f"{name} must return {size} number(s), not {array.shape}")
         if array.itemsize < 8 and array.dtype.kind == "f":
-            self.precision = epsilon(returned)
+            self.precision = float(np.finfo(array.dtype).eps)
         return array.astype(float).ravel()

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from thalweg.base.arrays import floating, to_numpy
+from thalweg.base.arrays import floating, is_tensor, to_numpy
 from thalweg.base.errors import ObjectiveError
 from thalweg.base.outcome import Measurement, Outcome, Report
 
@@ -98,7 +98,7 @@ def _has_truth_value(values: Any) -> bool:
 
 def _numbers(values: Any, what: str) -> np.ndarray:
     try:
-        array = to_numpy(values)
+        array = to_numpy(values) if is_tensor(values) else np.asarray(values)
         if array.dtype.kind in "biuf":
             return floating(values if np.ma.isMA(values) else array).ravel()
         if array.dtype == object:  # such as Decimal and Fraction, but not None or text

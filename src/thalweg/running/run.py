@@ -6,7 +6,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from thalweg.base.arrays import for_computing
 from thalweg.base.errors import ObjectiveError
 from thalweg.base.goal import Goal
 from thalweg.base.outcome import Outcome, Report
@@ -52,7 +51,7 @@ class Run:
             batch_size=checks.count("batch_size", s.batch_size),
             paired=False,
             seeded=bool(s.pass_seed),
-            template=for_computing(self.space.template),
+            template=self.space.template,
             rng=np.random.default_rng(self.search_seed),
             observations=self.ledger.observations,
         )

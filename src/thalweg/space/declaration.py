@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import Bounds
 
-from thalweg.base.arrays import to_numpy
+from thalweg.base.arrays import is_tensor, to_numpy
 from thalweg.space.parameters import Choice, Integer, Parameter, Real
 
 LARGEST_INTEGER = 1e14  # search coordinates are doubles, and must tell every level apart
@@ -150,7 +150,7 @@ def declare(x0: Any, bounds: Any, space: Mapping[str, Any] | None) -> Declaratio
 def numbers(values: Any, what: str) -> np.ndarray:
     """A flat copy of `values` as floats."""
     try:
-        array = np.array(to_numpy(values), float, ndmin=1)
+        array = np.array(to_numpy(values) if is_tensor(values) else values, float, ndmin=1)
     except (TypeError, ValueError):
         raise TypeError(f"{what} must be numbers, not {values!r}") from None
     if array.ndim > 1:
@@ -183,7 +183,7 @@ def _from_bounds(bounds: Any, size: int) -> Declaration:
 def _from_pairs(entries: Any) -> Declaration | None:
     """The table at array speed, if every entry is a pair of numbers or None."""
     with suppress(TypeError, ValueError, OverflowError):
-        edges = to_numpy(entries).astype(float)
+        edges = np.array(entries, float)
         if edges.shape[1:] == (2,):
             if np.isnan(edges).any():
                 edges = np.where(np.equal(entries, np.array(None)), [-np.inf, np.inf], edges)

@@ -10,7 +10,6 @@ from typing import Any, Protocol
 import numpy as np
 from scipy import linalg, optimize, sparse
 
-from thalweg.base.arrays import to_numpy
 from thalweg.space.transform import Transform
 
 ROUNDING = 2e-15  # the excess that is put down to floating point, as a share of the terms
@@ -240,7 +239,7 @@ def _checked_matrix(A: Any, choices: np.ndarray) -> np.ndarray:
 @np.errstate(all="ignore")
 def _call(constraint: optimize.NonlinearConstraint, x: Any) -> np.ndarray:
     returned = constraint.fun(x)
-    values = to_numpy(returned)
+    values = np.asarray(returned)
     if values.dtype.kind not in "iuf":
         raise TypeError(
             f"a NonlinearConstraint's function must return numbers to compare with its limits,"

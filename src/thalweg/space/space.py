@@ -13,15 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from thalweg.base.arrays import (
-    Array,
-    float_dtype,
-    for_computing,
-    is_tensor,
-    like,
-    namespace,
-    to_numpy,
-)
+from thalweg.base.arrays import Array, is_tensor, like, namespace, to_numpy
 from thalweg.base.domain import FIRST_STEP
 from thalweg.space.declaration import Declaration, declare, numbers
 from thalweg.space.domain import Domain
@@ -65,7 +57,9 @@ class Space:
         self.declared = table = declare(x0, bounds, space)
         self.names, self.template = table.names, None
         if is_tensor(x0) and self.names is None:
-            self.template = namespace(x0).empty(0, dtype=float_dtype(x0), device=x0.device)
+            xp = namespace(x0)
+            dtype = x0.dtype if xp.isdtype(x0.dtype, "real floating") else xp.float64
+            self.template = xp.empty(0, dtype=dtype, device=x0.device)
         anchor = np.where(np.isfinite(table.low), table.low, np.nan_to_num(table.high, posinf=0))
         high, self.start = _last_level(table, anchor), self._read_start(x0)
         self.free = table.low < high
@@ -137,7 +131,7 @@ class Space:
 
     @cached_property
     def _device_transform(self) -> Transform:
-        return self.domain.transform.on(for_computing(self.template))
+        return self.domain.transform.on(self.template)
 
     def present(self, row: Array) -> Any:
         """A fresh `x` for a row, or for an (n, p) array of unnamed rows."""

@@ -10,7 +10,7 @@ import numpy as np
 import openpyxl
 import pytest
 
-from thalweg.cli.config import read_config
+from thalweg.cli.config import read_sheet_config
 from thalweg.cli.sheets.reader import read_sheet
 
 SPACE = """objective = "yield"
@@ -30,7 +30,7 @@ def space(scratch):
 
 
 def experiments(name="r.csv"):
-    sheet = read_sheet(Path(name), read_config(Path("space.toml"), {}))
+    sheet = read_sheet(Path(name), read_sheet_config(Path("space.toml"), {}))
     return [(*e.x.values(), e.result and str(e.result.value)) for e in sheet.experiments]
 
 
@@ -127,7 +127,7 @@ def test_files_as_people_save_them_are_read_and_extended(cli, data):
         ("20,water,n/a", "row 2, column 'yield': 'n/a' is not a number"),
         ("20,water,1\n\n,water,2", "row 4, column 'oven temp': it is empty"),
         ("20 C,water,1", "row 2, column 'oven temp'"),
-        ("20,watre,1", "did you mean 'water'"),
+        ("20,#N/A,1", "row 2, column 'solvent': '#N/A' does not say which option"),
         ("20,water,1,5", "row 2 has more cells"),
         ('20,water,"1,500"', "could be 1.5 or 1500"),
         ("20,water,50%\n30,water,0.6", "row 3, column 'yield'"),
@@ -178,14 +178,11 @@ def test_workbooks(cli):
     assert (
         "row 5, column 'yield': it has a formula" in cli("suggest space.toml r.xlsx", code=2).stderr
     )
-    workbook(rows, [["=1+2"]])
-    before = Path("r.xlsx").read_bytes()
-    assert "paste the rows" in cli("suggest space.toml r.xlsx --append", code=2).stderr
-    assert Path("r.xlsx").read_bytes() == before
 
 
 def test_a_mixture_adds_up_in_the_digits_that_are_printed(cli):
     Path("space.toml").write_text(
+        'goal = "minimize"\n'
         'constraints = ["a + b + (dry matter) = 100", "5 <= a - b/2 <= 40", "b >= 2*n"]\n'
         "[parameters]\na = { low = 0, high = 80 }\nb = { low = 0, high = 80 }\n"
         '"dry matter" = { low = 0, high = 80 }\nn = { levels = [1, 2, 5, 10] }'
@@ -199,7 +196,7 @@ def test_a_mixture_adds_up_in_the_digits_that_are_printed(cli):
 
 def test_stated_errors_old_bounds_and_a_grid_that_runs_out(cli):
     Path("space.toml").write_text(
-        'error = "se"\nnoise = 0\n[parameters]\nn = { levels = [1, 2, 5] }'
+        'goal = "minimize"\nerror = "se"\nnoise = 0\n[parameters]\nn = { levels = [1, 2, 5] }'
     )
     Path("r.csv").write_text("n,objective,se\n1,4,\n3,1,\n8,9,\n")
     result = cli("suggest space.toml r.csv -n 5")
@@ -214,7 +211,7 @@ def test_without_repeats_the_answer_is_not_the_luckiest_row(cli):
     x = rng.random(60)
     y = 10 * (x - 0.4) ** 2 + 0.5 * rng.standard_normal(60)
     np.savetxt("r.csv", np.column_stack([x, y]), delimiter=",", header="x,objective")
-    Path("space.toml").write_text("[parameters]\nx = { low = 0, high = 1 }")
+    Path("space.toml").write_text("goal = 'minimize'\n[parameters]\nx = { low = 0, high = 1 }")
     answer = json.loads(cli("show space.toml r.csv --json").stdout)
     truth = 10 * (answer["x"]["x"] - 0.4) ** 2
     assert abs(answer["fun"] - truth) < 3 * answer["fun_err"] < truth - y.min()

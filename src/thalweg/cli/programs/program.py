@@ -1,5 +1,6 @@
 """An external program as an objective."""
 
+import hashlib
 import io
 import os
 import shlex
@@ -13,7 +14,8 @@ from thalweg import Measurement
 from thalweg.cli.config import Config
 from thalweg.cli.programs.placeholders import SIDES, Placeholders
 from thalweg.cli.programs.processes import Children
-from thalweg.cli.programs.scores import COLOUR, Scorer, Unreadable
+from thalweg.cli.programs.scores import Scorer, Unreadable
+from thalweg.cli.terminal import printable
 from thalweg.cli.text import listed
 from thalweg.running.objective import RunningTrial
 
@@ -49,6 +51,18 @@ class Program:
             if Path(name).is_absolute() or ".." in Path(name).parts:
                 raise ValueError(f"{name!r} must be a name within the trial's folder")
         self.executable = self._find(config.command[0])
+
+    @property
+    def identity(self) -> str:
+        """All that says how a trial is measured, but for what the program's own files hold."""
+        config = self.config
+        parts = [shlex.join([*map("=".join, sorted(config.env.items())), *config.command])]
+        for name, lines in sorted(self.templates.items()):
+            text = "\n".join(line.rstrip("\r\n") for line in lines)
+            digest = hashlib.sha256(text.encode(errors=AS_IS["errors"])).hexdigest()
+            parts.append(f"template {name} #{digest[:12]}")
+        reading = {"output": config.output, "pattern": config.pattern, "take": config.take}
+        return "; ".join(parts + [f"{key} {value}" for key, value in reading.items() if value])
 
     def _check_placeholders(self) -> list[str]:
         config, placeholders = self.config, self.placeholders
@@ -166,13 +180,13 @@ class Program:
 
     def _failure(self, reason: str, words: list[str], err: IO[bytes], folder: Path) -> Exception:
         err.seek(max(err.seek(0, io.SEEK_END) - QUOTED_BYTES, 0))
-        ending = COLOUR.sub("", err.read().decode(errors="replace")).splitlines()[-QUOTED_LINES:]
+        ending = err.read().decode(errors="replace").splitlines()[-QUOTED_LINES:]
         lines = [reason, f"command: {' '.join(words)}", f"files: {folder}"]
         lines += ["stderr:", *(f"  {line}" for line in ending)] if ending else ["stderr: empty"]
         for word in self.config.command[1:] if self.in_folder else ():
             if os.path.isfile(self.config.here / word) and not os.path.exists(folder / word):
                 lines.append(f"It ran in its own folder, so write {{here}}/{word} for {word}.")
-        return ProgramFailed("\n".join(lines))
+        return ProgramFailed(printable("\n".join(lines)))
 
 
 def _read_template(path: Path) -> list[str]:

@@ -7,10 +7,9 @@ from collections import deque
 from datetime import timedelta
 from typing import Any
 
-import click
-
 from thalweg import Optimizer, Trial, TrialState
 from thalweg.base.result import with_error
+from thalweg.cli.terminal import inform, printable
 
 ESTIMATE_SHARE = 0.02  # of the run's time, at most, goes to the best so far
 PANEL_SECONDS, LOG_SECONDS = 0.5, 10.0  # between estimates, at least
@@ -53,8 +52,9 @@ class Display:
     def _estimate(self, optimizer: Optimizer) -> None:
         result = optimizer.result()
         shown = list(result.x.items())[:SHOWN_PARAMETERS]
+        best = "best (highest)" if optimizer.maximize else "best (lowest)"
         known = math.isfinite(result.fun)
-        self.best = [("best", with_error(result.fun, result.fun_err))] * known
+        self.best = [(best, with_error(result.fun, result.fun_err))] * known
         self.best += [(name, f"{v:.5g}" if isinstance(v, float) else str(v)) for name, v in shown]
         self.best += [("…", f"{len(result.x) - len(shown)} more")] * (len(result.x) > len(shown))
 
@@ -84,10 +84,10 @@ class Log(Display):
     interval = LOG_SECONDS
 
     def failure(self, line: str) -> None:
-        click.echo(line, err=True)
+        inform(line)
 
     def progress(self) -> None:
-        click.echo(f"{self.headline}; " + ", ".join(map(" ".join, self.best)), err=True)
+        inform(f"{self.headline}; " + ", ".join(map(" ".join, self.best)))
 
 
 class Panel(Display):
@@ -103,7 +103,7 @@ class Panel(Display):
         self._live.start()
 
     def failure(self, line: str) -> None:
-        self._failures.append(line)
+        self._failures.append(printable(line))
 
     def _draw(self) -> Any:
         from rich.console import Group
@@ -114,7 +114,7 @@ class Panel(Display):
         top, best = Table.grid(padding=(0, 2)), Table.grid(padding=(0, 2))
         top.add_row(ProgressBar(self.budget or None, self.done, width=16), Text(self.headline))
         for label, text in self.best:
-            best.add_row(Text(label, "bold"), Text(text))
+            best.add_row(Text(printable(label), "bold"), Text(printable(text)))
         failures = [
             Text(f, "red", no_wrap=True, overflow="ellipsis") for f in self._failures.copy()
         ]

@@ -9,49 +9,72 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-import click
-
 import thalweg
-from thalweg import Result, Status
+from thalweg import History, IdentityError, Result, Status, StudyError
 from thalweg.base.errors import Terminated
 from thalweg.cli.config import Config
 from thalweg.cli.exits import Exit
-from thalweg.cli.output import print_result
+from thalweg.cli.output import direction, print_result
 from thalweg.cli.programs.processes import make_room
 from thalweg.cli.programs.program import Program, ProgramFailed
 from thalweg.cli.programs.progress import open_display
+from thalweg.cli.terminal import inform
 
 
-def tune(config: Config, quiet: bool, as_json: bool) -> Exit:
+def tune(config: Config, quiet: bool, as_json: bool, same_objective: bool) -> Exit:
     study = config.study or Path(time.strftime(f"thalweg-%Y%m%d-%H%M%S-{secrets.token_hex(2)}.db"))
     program = Program(config, study.with_name(study.name + ".trials"))
     search = config.keywords()
     search.update(method=config.method or "auto", budget=config.budget)
     space = thalweg.Optimizer(**search).space
     program.rehearse(space.present(space.start))
+    inform(*config.notes)
     if not quiet:
-        click.echo(f"{'Resuming' if study.exists() else 'Saving to'} {study}.", err=True)
+        goal = direction(bool(config.maximize), config.objective, program.paired)
+        inform(f"{goal}. {'Resuming' if study.exists() else 'Saving to'} {study}.")
+    search.update(study=study, identity=program.identity)
     try:
-        result = _search(config, program, search | {"study": study}, quiet)
+        try:
+            result = _search(config, program, search, quiet)
+        except IdentityError as edit:
+            _accept_edit(study, edit, same_objective)
+            result = _search(config, program, search, quiet)
         code = Exit.INTERRUPTED if result.status is Status.INTERRUPTED else Exit.OK
     except ProgramFailed as failure:
-        click.echo(f"Error: no trial succeeded. The first failed because {failure}", err=True)
+        inform(f"Error: no trial succeeded. The first failed because {failure}")
         return Exit.NO_ANSWER
     except Terminated as ending:
         if ending.result is None:
             raise
         result, code = ending.result, Exit.TERMINATED
-    if code is Exit.OK and all(trial.error or not trial.finished for trial in result.history):
+    if code is Exit.OK and not _has_result(result.history):
         advice = "Failures count towards the budget: raise it, or use a new study."
-        click.echo(f"Error: {result.message} {advice}", err=True)
+        inform(f"Error: {result.message} {advice}")
         return Exit.NO_ANSWER
-    print_result(result, as_json, program.paired)
+    print_result(result, config.objective, as_json)
     if not quiet and any(trial.error for trial in result.history):
-        click.echo(f"The output of failed trials is in {program.trials}.", err=True)
+        inform(f"The output of failed trials is in {program.trials}.")
     if not quiet and result.status in (Status.INTERRUPTED, Status.TIME_SPENT):
         how = "the same command" + f" with --study {study}" * (config.study is None)
-        click.echo(f"To resume, run {how}.", err=True)
+        inform(f"To resume, run {how}.")
     return code
+
+
+def _accept_edit(study: Path, edit: IdentityError, same_objective: bool) -> None:
+    """A command that never gave a result may be mended without a word."""
+    saved = thalweg.Optimizer(study=study)
+    if not same_objective and _has_result(saved.history):
+        raise StudyError(
+            f"the results in {study} come from another command.\n"
+            f"  then: {edit.saved}\n  now:  {edit.given}\n"
+            "Give the new command its own --study. If the edit changes nothing that is measured,"
+            " as when a script has moved, run it once with --same-objective."
+        ) from None
+    saved.identity = edit.given
+
+
+def _has_result(history: History) -> bool:
+    return any(trial.finished and not trial.error for trial in history)
 
 
 def _search(config: Config, program: Program, search: dict[str, Any], quiet: bool) -> Result:

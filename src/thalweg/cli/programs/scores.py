@@ -6,13 +6,13 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from thalweg.cli.engines.match_scores import MatchScore
+from thalweg.cli.terminal import SEQUENCES
 from thalweg.cli.text import MAX_QUOTED
 
 NUMBER = r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:[ed][+-]?\d+)?|nan|inf(?:inity)?)"
 ALONE = re.compile(NUMBER, re.IGNORECASE)
 LABEL = re.compile(r"objective\s*[:=]\s*(.*)", re.IGNORECASE)
 WITH_ERROR = re.compile(rf"({NUMBER})(?:(?:\s*(?:±|\+/?-)\s*|\s+)({NUMBER}))?", re.IGNORECASE)
-COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|\ufeff")
 # What shows that a pattern has caught only a part of a number:
 BEFORE, AFTER = re.compile(r"(\d\.?|(^|[\s=:(])-|\d[eE][+-]?)$"), re.compile(r"(\.|[eEdD][+-]?)?\d")
 
@@ -49,7 +49,9 @@ class Scorer:
     def read(self, lines: Iterable[str]) -> Score:
         stated: list[str | re.Match[str]] = []  # the first and the last
         count, last, differ, match = 0, "", False, MatchScore()
-        for line in filter(None, (COLOUR.sub("", line).strip() for line in lines)):
+        for line in filter(
+            None, (SEQUENCES.sub("", line).replace("\ufeff", "").strip() for line in lines)
+        ):
             count, last = count + 1, line
             for found in self._statements(line):
                 differ = differ or (bool(stated) and _words(found) != _words(stated[0]))

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable
+from decimal import Decimal
 from typing import Any
 
 from thalweg.cli.text import is_number
@@ -29,6 +30,19 @@ def readings(cell: Any) -> dict[str, float]:
             if math.isfinite(value):
                 values[mark] = value
     return values
+
+
+def without_percent(cell: Any) -> Any:
+    return cell.removesuffix("%") if isinstance(cell, str) else cell
+
+
+def rounding(cell: Any, value: float) -> float:
+    """Half a unit in the last digit of `cell`, which was read as `value`."""
+    written = re.sub(r"[eE].*|\D", "", cell) if isinstance(cell, str) else ""
+    shortest = Decimal(repr(value).removesuffix(".0"))
+    # Digits are counted from the left, which needs no decimal mark: 33.30 has four.
+    digits = len(written.lstrip("0")) or len(shortest.as_tuple().digits)
+    return 0.5 * 10.0 ** (shortest.adjusted() + 1 - digits)
 
 
 class Numerals:

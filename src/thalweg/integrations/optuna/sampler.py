@@ -1,6 +1,5 @@
 """The sampler that Optuna calls."""
 
-import copy
 import threading
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -55,8 +54,7 @@ class ThalwegSampler(BaseSampler):
         self._proposals: dict[tuple[str, int], Proposal] = {}  # of the trials under way
 
     def __getstate__(self) -> dict[str, Any]:
-        with self._lock:  # a copy, since under `n_jobs` other threads go on while it is written out
-            return copy.deepcopy(vars(self) | {"_lock": None})
+        return vars(self) | {"_lock": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _lock=threading.Lock())
@@ -102,8 +100,7 @@ class ThalwegSampler(BaseSampler):
     def after_trial(
         self, study: Study, trial: FrozenTrial, state: TrialState, values: Sequence[float] | None
     ) -> None:
-        with self._lock:
-            self._proposals.pop((study.study_name, trial.number), None)
+        self._proposals.pop((study.study_name, trial.number), None)
 
     def _search(self, study: Study, trial: FrozenTrial) -> SynchronisedSearch:
         search = self._searches.get(study.study_name)

@@ -1,6 +1,5 @@
 """An `Optimizer` that follows an Optuna study. The study is the record; this can be rebuilt."""
 
-import copy
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -100,7 +99,7 @@ class SynchronisedSearch:
         """Learn the problem from trials that have just ended. Is the search out of date?"""
         strayed = False
         for trial in fresh:
-            self.finished[trial.number] = _without_attachments(trial)
+            self.finished[trial.number] = trial
             self._parameter_sets.add(frozenset(trial.params))
             self._constraints.update(trial.constraints)
             for name, distribution in trial.distributions.items():
@@ -183,13 +182,6 @@ class SynchronisedSearch:
             for name, axis in self._space.axes.items()
         }
         return Proposal(self._space, x)
-
-
-def _without_attachments(trial: FrozenTrial) -> FrozenTrial:
-    """The user's attributes may hold a whole model, or something that cannot be pickled."""
-    bare = copy.copy(trial)
-    bare.user_attrs = {}
-    return bare
 
 
 def _values(trial: FrozenTrial) -> dict[str, float]:

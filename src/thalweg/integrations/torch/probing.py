@@ -20,8 +20,6 @@ Group = dict[str, Any]
 class Probing(torch.optim.Optimizer):
     """An optimiser that only evaluates. The first parameter's state holds what is shared."""
 
-    ungrouped: tuple[str, ...]  # the keywords that a group cannot have
-
     def __init__(self, params: Any, defaults: Group, seed: int | None, **shared: Any) -> None:
         super().__init__(params, defaults)
         seed = int(torch.randint(2**62, ())) if seed is None else seed
@@ -29,18 +27,11 @@ class Probing(torch.optim.Optimizer):
 
     def add_param_group(self, param_group: Group) -> None:
         for name, value in (self.defaults | param_group).items():
-            if name in self.ungrouped:
-                raise ValueError(f"{name} is for the whole optimiser, and not for one group")
             if name in self.defaults:
                 checks.number(name, float(value), minimum=0)
             if name in ("c", "std") and not value > 0:
                 raise ValueError(f"{name} must be positive, not {value}")
         super().add_param_group(param_group)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        for group in self.param_groups:  # a checkpoint of 0.1.0 has one direction for all
-            group.setdefault("maximize", self._shared.get("maximize"))
 
     @property
     def _shared(self) -> dict[str, Any]:
@@ -70,23 +61,17 @@ class Probing(torch.optim.Optimizer):
         others = [device for device in devices if device.type != "cpu"]
         kind = others[0].type if others else "cpu"
         with torch.random.fork_rng(others, enabled=not last, device_type=kind):
-            # Autocast keeps its casts of the weights until its block ends, however they change.
-            torch.clear_autocast_cache()
-            try:
-                loss = closure()
-            finally:
-                torch.clear_autocast_cache()
-        return read_outcome(loss).value
+            loss = closure()
+        return read_outcome(loss.double().cpu() if torch.is_tensor(loss) else loss).value
+
+    def _costs(self, losses: list[float]) -> list[float]:
+        """To be minimised, with failures worst of all."""
+        sign = -1 if self._shared["maximize"] else 1
+        return [math.inf if math.isnan(loss) else sign * loss for loss in losses]
 
     def _conclude(self, losses: list[float]) -> torch.Tensor:
         self._shared["steps"] += 1
-        return torch.tensor(losses, dtype=torch.float64, device="cpu").nanmean()
-
-
-def costs(losses: list[float], maximize: bool) -> list[float]:
-    """To be minimised, with failures worst of all."""
-    sign = -1 if maximize else 1
-    return [math.inf if math.isnan(loss) else sign * loss for loss in losses]
+        return torch.tensor(losses, dtype=torch.float64).nanmean()
 
 
 def blocks(*tensors: torch.Tensor) -> Iterator[tuple[torch.Tensor, ...]]:

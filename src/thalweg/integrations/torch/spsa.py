@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from thalweg.integrations.torch.probing import Closure, Group, Probing, blocks, costs
+from thalweg.integrations.torch.probing import Closure, Group, Probing, blocks
 from thalweg.maths import draws
 from thalweg.maths.perturbation import Schedule, simultaneous_gradient
 from thalweg.methods.differences import DifferenceScale, central_differences
@@ -22,7 +22,7 @@ class SPSA(Probing):
     Parameters
     ----------
     params
-        Parameters, or groups with their own values of all but `normalize`, `gradients` and `seed`.
+        Parameters, or groups with their own `lr`, `c`, `weight_decay`, `A`, `alpha` and `gamma`.
     lr
         How far each parameter moves in a typical step, whatever the units of the loss.
     c
@@ -41,8 +41,6 @@ class SPSA(Probing):
     seed
         Left out, it is drawn from PyTorch's generator.
     """
-
-    ungrouped = ("normalize", "gradients", "seed")
 
     def __init__(
         self,
@@ -68,11 +66,11 @@ class SPSA(Probing):
                 "A": A,
                 "alpha": alpha,
                 "gamma": gamma,
-                "maximize": maximize,
             },
             seed,
             normalize=normalize,
             gradients=checks.count("gradients", gradients),
+            maximize=maximize,
             recent=[],
             typical=0.0,
         )
@@ -87,8 +85,7 @@ class SPSA(Probing):
         losses += self._probe(closure, count - 1)
         differences = self._differences(losses)
         for pair, difference in reversed(list(enumerate(differences))):
-            failed = math.isnan(losses[2 * pair]) or math.isnan(losses[2 * pair + 1])
-            self._descend(pair, difference, failed, probed=pair == count - 1)
+            self._descend(pair, difference, probed=pair == count - 1)
         for group, parameter in self._trained():
             if group["weight_decay"]:
                 parameter.mul_(1 - self._gain(group) * group["weight_decay"])
@@ -109,7 +106,7 @@ class SPSA(Probing):
 
     def _differences(self, losses: list[float]) -> list[float]:
         """A failed probe counts as much worse than its partner."""
-        shared, differences = self._shared, central_differences(costs(losses, maximize=False))
+        shared, differences = self._shared, central_differences(self._costs(losses))
         scale = DifferenceScale(shared["recent"], shared["typical"])
         standard = scale.standardised(differences)
         shared["recent"], shared["typical"] = scale.recent, scale.typical
@@ -118,7 +115,7 @@ class SPSA(Probing):
         pairs = zip(differences, standard, strict=True)
         return [d if math.isfinite(d) else s * scale.typical for d, s in pairs]
 
-    def _descend(self, pair: int, difference: float, failed: bool, probed: bool) -> None:
+    def _descend(self, pair: int, difference: float, probed: bool) -> None:
         """One pass both steps and, for the pair that was `probed` last, returns from its probe."""
         shared = self._shared
 
@@ -126,8 +123,6 @@ class SPSA(Probing):
             width = 1.0 if shared["normalize"] else self._width(group)
             # The estimate where Δ is 1. Where it is −1, only the sign differs.
             slope = simultaneous_gradient(np.array([difference]), np.ones((1, 1)), width).item()
-            if group["maximize"] and not failed:  # every group backs away from a failure
-                slope = -slope
             return probed * self._width(group) - self._gain(group) * slope / shared["gradients"]
 
         self._move(pair, distance)

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from thalweg.base.arrays import like, without_autocast
-from thalweg.integrations.torch.probing import Closure, Group, Probing, blocks, costs
+from thalweg.base.arrays import like
+from thalweg.integrations.torch.probing import Closure, Group, Probing, blocks
 from thalweg.maths import draws
 from thalweg.maths.score import diagonal_step, rank_weights
 from thalweg.running import checks
@@ -22,7 +22,7 @@ class Variational(Probing):
     Parameters
     ----------
     params
-        Parameters, or groups with their own values of all but `samples` and `seed`.
+        Parameters, or groups with their own `lr`, `std`, `std_lr` and `weight_decay`.
     lr
         The step of the mean, in standard deviations.
     std
@@ -39,8 +39,6 @@ class Variational(Probing):
         Left out, it is drawn from PyTorch's generator.
     """
 
-    ungrouped = ("samples", "seed")
-
     def __init__(
         self,
         params: Any,
@@ -56,7 +54,7 @@ class Variational(Probing):
         if (checks.count("samples", samples) or 1) % 2:
             raise ValueError(f"samples come in pairs: give an even number, not {samples}")
         defaults = {"lr": lr, "std": std, "std_lr": std_lr, "weight_decay": weight_decay}
-        super().__init__(params, defaults | {"maximize": maximize}, seed, pairs=int(samples) // 2)
+        super().__init__(params, defaults, seed, pairs=int(samples) // 2, maximize=maximize)
 
     @torch.no_grad()
     def step(self, closure: Closure | None = None) -> torch.Tensor:
@@ -66,10 +64,10 @@ class Variational(Probing):
             if "std" not in self.state[parameter]:
                 self.state[parameter]["std"] = torch.full_like(parameter, group["std"])
         losses = self._sample(closure, [parameter for _, parameter in moving])
-        down, up = (rank_weights(np.array(costs(losses, m))).reshape(-1, 2) for m in (False, True))
-        generators = [self._generator(pair) for pair in range(len(down))]
+        weights = rank_weights(np.array(self._costs(losses))).reshape(-1, 2)
+        generators = [self._generator(pair) for pair in range(len(weights))]
         for group, parameter in moving:
-            self._update(group, parameter, up if group["maximize"] else down, generators)
+            self._update(group, parameter, weights, generators)
         return self._conclude(losses)
 
     def _sample(self, closure: Closure | None, parameters: list[torch.Tensor]) -> list[float]:
@@ -90,7 +88,6 @@ class Variational(Probing):
                 parameter.copy_(centre)
         return losses
 
-    @without_autocast
     def _update(
         self,
         group: Group,

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from thalweg.base.arrays import Array, to_numpy
+from thalweg.base.arrays import Array, is_tensor, to_numpy
 from thalweg.space.space import Space
 
 ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
@@ -94,7 +94,7 @@ class Columns:
             self._indices[i] = np.array([indices.get(text, np.nan) for text in known])
 
     def write(self, row: Array) -> bytes:
-        own = np.array(to_numpy(row), float)
+        own = np.array(to_numpy(row.double()) if is_tensor(row) else row, float)
         for i, codes in self._codes.items():
             own[i] = codes[round(own[i])]
         point = np.empty(len(own), "<f8")

@@ -1,0 +1,42 @@
+"""Writes the report's page, over nothing but an earlier one of the same study or sheet."""
+
+import hashlib
+import os
+import tempfile
+from pathlib import Path
+
+from thalweg.cli.files import holds_data, write_bytes
+from thalweg.cli.sources import Source
+from thalweg.report import write_report
+
+NO_RESULTS = ""  # the origin of a page that has nothing to lose
+
+
+def write_page(source: Source, out: Path, title: str, force: bool) -> None:
+    source.check_apart(out)
+    origin = _origin(source, out)
+    if holds_data(out) and not force:
+        page = out.read_bytes().rpartition(b"\n<!--")[0]
+        if out.read_bytes() not in (_signed(page, origin), _signed(page, NO_RESULTS)):
+            raise ValueError(
+                f"{out} exists, and is not a report of these data, or has been edited since:"
+                " --force replaces it, and --out names another file"
+            )
+    with tempfile.TemporaryDirectory() as folder:
+        draft = Path(folder, "page.html")
+        write_report(source.data, draft, title=title, objective=source.objective)
+        write_bytes(out, _signed(draft.read_bytes(), origin))
+
+
+def _origin(source: Source, out: Path) -> str:
+    """What stays the same while the data grow: a sheet's place, or a study's first result."""
+    if (table := source.table) is not None:
+        place = os.path.relpath(table.path.resolve(), out.resolve().parent)
+        return repr((place, table.worksheet, source.objective))
+    times = [trial.finished for trial in source.result().history if trial.finished is not None]
+    return repr(min(times)) if times else NO_RESULTS
+
+
+def _signed(page: bytes, origin: str) -> bytes:
+    digest = hashlib.sha256(origin.encode() + page).hexdigest()
+    return page + f"\n<!-- thalweg report {digest[:32]} -->\n".encode()

@@ -1,0 +1,130 @@
+"""Adds rows to the user's only record, or leaves it exactly as it is."""
+
+import hashlib
+import math
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from thalweg.cli.config import Config
+from thalweg.cli.files import replacing
+from thalweg.cli.sheets.reader import Sheet, parse_sheet
+from thalweg.cli.sheets.records import columns_in
+from thalweg.cli.tables import delimited
+from thalweg.cli.tables.formats import is_workbook, new_file
+from thalweg.cli.terminal import inform
+from thalweg.cli.text import is_number
+
+OWNER_FILES = ("~${}", ".~lock.{}#")  # beside a file that is open in Excel, or in LibreOffice
+
+
+class SavedMeanwhile(OSError):
+    """The file is no longer what the suggestions were made from."""
+
+
+@contextmanager
+def sole_appender(path: Path) -> Iterator[None]:
+    """A user's appends take turns, so that each sees the rows of the last as pending.
+
+    The lock is kept out of the sheet's folder, which may be shared or synchronised. Other people
+    and other programs would not heed it anyway: `append_rows` notices their changes.
+    """
+    key = hashlib.sha256(os.fsencode(f"{os.path.expanduser('~')}\0{path.resolve()}")).hexdigest()
+    lock = FileLock(Path(tempfile.gettempdir(), f"thalweg-{key[:24]}.lock"))
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        inform(f"Waiting for another thalweg to finish with {path}.")
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def append_rows(
+    path: Path, sheet: Sheet, config: Config, header: list[str], rows: list[list[Any]]
+) -> list[int]:
+    """Returns the numbers of the new rows. Each of `rows` begins with its parameters."""
+    if not rows:
+        return []
+    _check_closed(path)
+    data = _extended(path, sheet, header, rows)
+    added = _read_back(path, data, sheet, config, rows)
+    if sheet.data is None or is_workbook(path):
+        with replacing(path, data):
+            _check_unchanged(path, sheet.data)
+    else:
+        _write_at_end(path, sheet.data, data[len(sheet.data) :])
+    return added
+
+
+def _check_closed(path: Path) -> None:
+    path = path.resolve()
+    for form in OWNER_FILES:
+        if os.path.lexists(owner := path.with_name(form.format(path.name))):
+            raise OSError(
+                f"{path.name} is open in a spreadsheet program, whose next save would drop the new"
+                f" rows. Close it and try again. If it is not open, delete {owner}"
+            )
+
+
+def _extended(path: Path, sheet: Sheet, header: list[str], rows: list[list[Any]]) -> bytes:
+    if sheet.data is None or sheet.layout is None:
+        return new_file(path, [header, *rows])
+    table, own = sheet.layout.table, sheet.layout.header
+    if own is None:
+        rows = [header, *rows]
+    else:
+        source = {at[0]: header.index(name) for name, at in columns_in(own.cells, header).items()}
+        places = range(len(own.cells))
+        rows = [[row[source[i]] if i in source else None for i in places] for row in rows]
+    if table.worksheet is not None:
+        from thalweg.cli.sheets.workbook_append import with_rows
+
+        last = max((experiment.row for experiment in sheet.experiments), default=0)
+        return with_rows(sheet.data, sheet.layout, last, rows)
+    delimiter = "\t" if own is None and path.suffix.lower() == ".tsv" else table.delimiter
+    return delimited.with_rows(sheet.data, rows, delimiter, sheet.decimal)
+
+
+def _read_back(
+    path: Path, data: bytes, sheet: Sheet, config: Config, rows: list[list[Any]]
+) -> list[int]:
+    """The new file must hold the old experiments as they were, and the new ones as pending."""
+    try:
+        after = parse_sheet(path, data, config).experiments
+    except ValueError as error:
+        raise ValueError(f"with the new rows, the sheet could not be read: {error}") from None
+    old, new = after[: len(sheet.experiments)], after[len(sheet.experiments) :]
+    intact = repr(old) == repr(sheet.experiments)  # a failure's NaN is unequal to itself
+    if not intact or [e.result for e in new] != [None] * len(rows):
+        raise ValueError("the new rows would not be read back as pending experiments")
+    for experiment, row in zip(new, rows, strict=True):
+        for (name, read), meant in zip(experiment.x.items(), row, strict=False):
+            if read != meant and not (is_number(read) and math.isclose(read, meant)):
+                raise ValueError(f"{meant!r} in the column {name!r} would be read as {read!r}")
+    return [experiment.row for experiment in new]
+
+
+def _check_unchanged(path: Path, data: bytes | None) -> None:
+    if (path.read_bytes() if path.exists() else None) != data:
+        raise SavedMeanwhile(f"{path} was saved while the suggestions were being made")
+
+
+def _write_at_end(path: Path, data: bytes, added: bytes) -> None:
+    """In place, so that not even a row that another program adds at this moment is lost."""
+    _check_unchanged(path, data)
+    with path.open("ab", buffering=0) as file:
+        try:
+            while added:
+                added = added[file.write(added) :]
+            os.fsync(file.fileno())
+        except OSError:  # half a row is worse than none
+            file.truncate(len(data))
+            raise

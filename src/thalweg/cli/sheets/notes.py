@@ -1,0 +1,55 @@
+"""Says what was read, so that a row that was taken in another sense than meant gets noticed."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from thalweg.cli.config import Config
+from thalweg.cli.output import direction
+from thalweg.cli.sheets.model import broken_constraints
+from thalweg.cli.sheets.reader import Sheet
+from thalweg.cli.text import numbered
+
+
+def notes_on(sheet: Sheet, config: Config) -> Iterator[str]:
+    results = [experiment.result for experiment in sheet.experiments]
+    pending = results.count(None)
+    failed = sum(result is not None and math.isnan(result.value) for result in results)
+    counts = f"Read {len(results) - pending - failed} results, {pending} pending, {failed} failed."
+    goal = direction(bool(config.maximize), config.objective)
+    yield f"{goal}. {counts if results else 'There are no experiments yet.'}"
+    if sheet.layout is not None and sheet.layout.skipped:
+        yield f"Skipped {numbered('row', sheet.layout.skipped)}: no experiment there."
+    for reason, rows in _grouped(sorted(sheet.summaries.skipped.items())):
+        yield f"Skipped {rows}: {reason}."
+    for doubt, rows in _grouped(sheet.summaries.doubts.items()):
+        yield f"Counted {rows}, although {doubt}. To leave a row out, begin it with '# '."
+    yield from _outside_the_space(sheet, config)
+
+
+def _outside_the_space(sheet: Sheet, config: Config) -> Iterator[str]:
+    experiments = sheet.experiments
+    for name, parameter in config.parameters.items():
+        if parameter.options:
+            retired = (
+                (e.row, e.x[name]) for e in experiments if e.x[name] not in parameter.options
+            )
+            for option, rows in _grouped(retired):
+                yield (
+                    f"{name!r} is {option!r} in {rows}, which the model uses. It is not among"
+                    " today's choices, so it is never proposed."
+                )
+            continue
+        low, high = parameter.bounds
+        if outside := [e.row for e in experiments if not low <= e.x[name] <= high]:
+            yield f"{name!r} is out of bounds in {numbered('row', outside)}, which the model uses."
+    for text, rows in _grouped(broken_constraints(config, sheet)):
+        yield f"{text!r} does not hold in {rows}, which the model uses, but never as the answer."
+
+
+def _grouped(rows: Iterable[tuple[int, str]]) -> list[tuple[str, str]]:
+    """Each text once, with its rows."""
+    groups = defaultdict(list)
+    for row, text in rows:
+        groups[text].append(row)
+    return [(text, numbered("row", numbers)) for text, numbers in groups.items()]

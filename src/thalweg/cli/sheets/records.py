@@ -1,0 +1,188 @@
+"""Finds the header in a spreadsheet, and the rows under it that may hold experiments."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from thalweg.cli.config import Config
+from thalweg.cli.tables.delimited import DELIMITERS
+from thalweg.cli.tables.formats import candidate_tables
+from thalweg.cli.tables.numerals import readings
+from thalweg.cli.tables.table import UNCOMPUTED, Table
+from thalweg.cli.text import listed, nearest, plain, spelled, unknown
+
+PENDING, FAILED = ("", "pending"), ("failed", "fail", "failure", "nan")
+UNIT = re.compile(r"\s*(\([^()]*\)|\[[^\[\]]*\])$")
+MAX_TITLE_ROWS = 200
+
+
+class Header(NamedTuple):
+    """`columns` has the index among `cells` of each name that is read."""
+
+    row: int
+    cells: list[Any]
+    columns: dict[str, int]
+
+
+class Record(NamedTuple):
+    """One row: the `cells` that are read, by name, and the `whole` of it."""
+
+    row: int
+    cells: dict[str, Any]
+    whole: list[Any]
+    header: Header
+
+
+@dataclass
+class Layout:
+    """`header` is the last one in the table, and is None if the table is blank."""
+
+    table: Table
+    all_tables: list[Table]
+    header: Header | None = None
+    records: list[Record] = field(default_factory=list)
+    skipped: list[int] = field(default_factory=list)
+
+
+def columns_in(row: list[Any], names: list[str]) -> dict[str, list[int]]:
+    """Where each name stands: as written, else loosely, else before a unit such as "(°C)"."""
+    found: dict[str, list[int]] = {}
+    texts = {i: cell for i, cell in enumerate(row) if isinstance(cell, str)}
+    for form in (str, _loose, lambda text: _loose(UNIT.sub("", text))):
+        places: dict[str, list[int]] = {}
+        for i, text in texts.items():
+            places.setdefault(form(text), []).append(i)
+        for name in names:
+            if name not in found and (key := name if form is str else _loose(name)) in places:
+                found[name] = places.pop(key)
+                texts = {i: text for i, text in texts.items() if i not in found[name]}
+    return found
+
+
+def _loose(header: str) -> str:
+    return plain(header.lstrip("'#"))  # NumPy writes its header as a comment
+
+
+def find_records(path: Path, data: bytes, config: Config) -> Layout:
+    """A header may come again, with its columns in any order."""
+    names = config.columns
+    if len(set(names)) < len(names):
+        raise ValueError("the objective, its error and the parameters need different names")
+    table, start = _locate(tables := candidate_tables(path, data), names, config.worksheet)
+    if start is None:
+        return Layout(table, tables)
+    layout = Layout(table, tables, skipped=_unread(table, start, names))
+    for number, row in enumerate(table.rows[start:], start + 1):
+        header = layout.header
+        columns = {} if header is None else header.columns
+        cells = {name: table.cell(number, i + 1) for name, i in columns.items()}
+        if header is not None and _has_values(record := Record(number, cells, row, header), config):
+            if table.worksheet is None and any(row[len(header.cells) :]):
+                raise ValueError(
+                    f"{table}, row {number} has more cells than the header: does a number or a"
+                    f" note hold a {table.delimiter!r} outside quotes?"
+                )
+            layout.records.append(record)
+        elif len(found := columns_in(row, names)) == len(names):
+            if twice := [name for name, places in found.items() if len(places) > 1]:
+                raise ValueError(f"{table}, row {number} has two columns for {twice[0]!r}")
+            layout.header = Header(number, row, {name: i for name, (i,) in found.items()})
+        elif _has_other_separator(row, len(names)):
+            raise ValueError(f"{table}, row {number} has several values in one cell")
+        elif any(cell != "" for cell in cells.values()):
+            layout.skipped.append(number)
+    return layout
+
+
+def _locate(
+    tables: list[Table], names: list[str], worksheet: str | None
+) -> tuple[Table, int | None]:
+    """The table that has these columns, and the index of its header; None if it is blank."""
+    path = tables[0].path
+    if worksheet is not None and tables[0].worksheet is not None:
+        titles = [str(table.worksheet) for table in tables]
+        if not (tables := [t for t in tables if plain(t.worksheet) == plain(worksheet)]):
+            raise unknown("worksheet", worksheet, titles)
+    headers = [header for table in tables for header in _headers(table, names)]
+    if not headers:
+        tables[0].check()
+        return tables[0], None
+    count, table, start = max(headers, key=lambda header: header[0])
+    table.check()
+    if count < len(names):
+        row = table.rows[start]
+        missing = [name for name in names if name not in columns_in(row, names)]
+        raise ValueError(
+            f"{table} has no column {listed(missing)}. Row {start + 1} comes nearest to a header,"
+            f" with {listed(cell for cell in row if cell != '')}"
+        )
+    if len(rivals := {t.worksheet: None for found, t, _ in headers if found == count}) > 1:
+        raise ValueError(f"{path} has experiments in {listed(rivals)}: choose with --worksheet")
+    for found, other, at in headers:
+        if found == count and other.delimiter != table.delimiter and at != start:
+            raise ValueError(
+                f"{path} has a header with {table.delimiter!r} in row {start + 1}, and one with"
+                f" {other.delimiter!r} in row {at + 1}: use one separator, or --append to add rows"
+            )
+    return table, start
+
+
+def _unread(table: Table, start: int, names: list[str]) -> list[int]:
+    """The rows above the header that have enough cells, and a number, to be experiments."""
+    unread = []
+    for number, row in enumerate(table.rows[:start], 1):
+        missing = [name for name in names if name not in columns_in(row, names)]
+        if len(missing) == 1 and (close := nearest(missing[0], map(str, row), 0.8)):
+            raise ValueError(f"{table}, row {number}: is {close!r} meant to be {missing[0]!r}?")
+        if sum(cell != "" for cell in row) >= len(names) and any(map(readings, row)):
+            unread.append(number)
+    return unread
+
+
+def _headers(table: Table, names: list[str]) -> Iterator[tuple[int, Table, int]]:
+    """How many of the names each row has, down to the first that has them all."""
+    for i, row in enumerate(table.rows[:MAX_TITLE_ROWS]):
+        if any(cell != "" for cell in row):
+            yield (count := len(columns_in(row, names))), table, i
+            if count == len(names):
+                return
+
+
+def _has_other_separator(row: list[Any], count: int) -> bool:
+    """Whether a row was pasted in whole from another file, and so fills one cell."""
+    filled = [str(cell) for cell in row if cell != ""]
+    if len(filled) != 1 or filled[0].startswith("#"):
+        return False
+    splits = (filled[0].split(delimiter) for delimiter in DELIMITERS)
+    return any(
+        len(parts) >= count and any(map(readings, parts)) and " " not in parts[0]
+        for parts in splits
+    )
+
+
+def _has_values(record: Record, config: Config) -> bool:
+    """Comments have none, nor have units and remarks, in which nothing reads as a value."""
+    cells = record.cells
+    first = next((cell for cell in record.whole if cell != ""), "")
+    if isinstance(first, str) and re.match(r"#(\s|$)", first):
+        return False
+    options = [(cells[name], p.options) for name, p in config.parameters.items() if p.options]
+    return (
+        any(readings(cell) or re.match(r"[-+<>~]?\d", str(cell)) for cell in cells.values())
+        or any(cell != "" and matching_options(cell, choices) for cell, choices in options)
+        or any(cells[name] is UNCOMPUTED for name in config.parameters)
+        or plain(cells[config.objective]) in (*PENDING[1:], *FAILED)
+    )
+
+
+def matching_options(cell: Any, options: tuple[Any, ...]) -> list[Any]:
+    """The options that a cell names: exactly, else loosely, else as the same number."""
+    text = spelled(cell)
+    numbers = set(readings(cell).values())
+    return (
+        [o for o in options if spelled(o) in (text, text.removeprefix("'"))]
+        or [o for o in options if plain(spelled(o)) == plain(text)]
+        or [o for o in options if numbers & set(readings(o).values())]
+    )

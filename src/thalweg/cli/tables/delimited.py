@@ -1,0 +1,69 @@
+"""CSV and its relatives."""
+
+import csv
+import io
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from thalweg.cli.files import decode
+from thalweg.cli.tables.numerals import readings
+from thalweg.cli.tables.table import Table
+from thalweg.cli.text import spelled
+
+DELIMITERS = ",;\t|"
+
+
+def splits(path: Path, data: bytes, by_line: bool) -> list[Table]:
+    """A table for each delimiter that the text has. Under `by_line`, a quote ends with its line."""
+    text = decode(data)[0]
+    if "\0" in text:
+        raise ValueError(f"{path} is not a text file; use .csv or .xlsx")
+    return [_split(path, text, d, by_line) for d in DELIMITERS if d == "," or d in text]
+
+
+def _split(path: Path, text: str, delimiter: str, by_line: bool) -> Table:
+    table = Table(path, [], delimiter=delimiter)
+    lines = io.StringIO(text, newline=None)
+    try:
+        for piece in ([line] for line in lines) if by_line else [lines]:
+            # Else strictly, since a stray quote would swallow the rows after it.
+            rows = csv.reader(piece, delimiter=delimiter, skipinitialspace=True, strict=not by_line)
+            table.rows.extend([cell.strip() for cell in row] for row in rows)
+    except csv.Error as error:
+        table.fault = f"row {len(table.rows) + 1}: its quotes do not pair up ({error})"
+    return table
+
+
+def csv_text(
+    rows: Iterable[Iterable[Any]], delimiter: str = ",", decimal: str = ".", newline: str = "\n"
+) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter=delimiter, lineterminator=newline)
+    writer.writerows((csv_cell(value, decimal) for value in row) for row in rows)
+    return text.getvalue()
+
+
+def csv_cell(value: Any, decimal: str = ".") -> str:
+    """Text that a spreadsheet would take for a formula gets an apostrophe."""
+    if isinstance(value, float):
+        return str(value).removesuffix(".0").replace(".", decimal)
+    formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
+    return "'" * (formula and not readings(value)) + spelled(value)
+
+
+def new_file(rows: list[list[Any]], delimiter: str) -> bytes:
+    text = csv_text(rows, delimiter)
+    # Excel takes a file without the mark for its local encoding.
+    return text.encode("utf-8" if text.isascii() else "utf-8-sig")
+
+
+def with_rows(data: bytes, rows: list[list[Any]], delimiter: str, decimal: str) -> bytes:
+    """`data` and then the rows, in its encoding and with its line ends."""
+    text, encoding = decode(data)
+    newline = next((end for end in ("\r\n", "\n", "\r") if end in text), "\n")
+    added = newline * (text[-1:] not in "\r\n") + csv_text(rows, delimiter, decimal, newline)
+    try:
+        return data + added.encode(encoding)
+    except UnicodeEncodeError as error:
+        raise ValueError(f"its encoding, {encoding}, has no {added[error.start]!r}") from None

@@ -1,0 +1,43 @@
+"""A grid of cells, whichever kind of file it came from."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+UNCOMPUTED = "a formula with no saved value; open the workbook and save it"
+
+
+@dataclass
+class Table:
+    """A worksheet, or a text file as one delimiter splits it. An empty cell is "".
+
+    Attributes
+    ----------
+    formulas
+        By the numbers of the row and the column, both from 1.
+    fault
+        Why the rest of the file cannot be split in this way.
+    """
+
+    path: Path
+    rows: list[list[Any]]
+    worksheet: str | None = None
+    delimiter: str = ","
+    fault: str | None = None
+    formulas: dict[tuple[int, int], str] = field(default_factory=dict)
+
+    @property
+    def points_usual(self) -> bool:
+        return self.delimiter == ","
+
+    def __str__(self) -> str:
+        return f"{self.path}" + (f", sheet {self.worksheet!r}" if self.worksheet else "")
+
+    def check(self) -> None:
+        if self.fault:
+            raise ValueError(f"{self}, {self.fault}")
+
+    def cell(self, row: int, column: int) -> Any:
+        """By its numbers, from 1."""
+        cells = self.rows[row - 1] if row <= len(self.rows) else []
+        return cells[column - 1] if column <= len(cells) else ""
