@@ -49,6 +49,7 @@ def test_one_match_moves_a_parameter_by_r_times_c_times_the_score(cli, script):
         b"name,start,min,max,c_end,r_end,elo\nRazor[0],50,0,100,5,0.002,3\n"
         b"King Safety,float,0.5,0,1,0.05,0.002,from the last tune",
         b"Razor[0],int,50,-0.5,100.75,5,0.002\nKing Safety,float,0.5,0,1,0.05,0.002",
+        b"```\nRazor[0],50,0,100,5,0.002\nKing Safety,float,0.5,0,1,0.05,0.002\n```",
         b"Razor[0],50,-0.5,100.75,5,0.002\nKing Safety,float,0.5,0,1,0.05,0.002",
         b"Razor[0],int,50,0,100,5,0.002\nKing Safety,float,0.5,0,1,0.05,0.002\n"
         b"Total,,50.5,0,101,5.05,0.004",

@@ -108,6 +108,7 @@ def test_an_empty_sheet_gets_a_design_and_pending_rows_are_not_repeated(cli, tex
         CLEAN.replace(",", "\t").encode("utf-16"),
         CLEAN.replace("\n", "\r").encode(),
         GERMAN.encode("cp1252"),
+        CLEAN.replace("water", "water.").encode(),
         f"sep=;\nOven runs, May;;\n;;\n{GERMAN}\n;;\nMean;;1,25\n\nChecked on Friday".encode(),
         ', Yield [%] ,notes,Oven temp (°C),solvent\n,%,,°C,\n,1.25%,"a,\nb",20.5,water\n'
         '# 1,2,3,4\n,failed,,"1,200",éthanol\nsolvent,oven temp,yield\n=1+1,3e1'.encode(),

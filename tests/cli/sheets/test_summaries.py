@@ -76,8 +76,8 @@ def test_a_block_of_summaries_with_later_rows_under_it(rows_read, cli):
 
 def test_summaries_of_each_batch_and_of_each_option(rows_read):
     Path("space.toml").write_text(SPACE.replace("low = 1, high = 9", "choices = ['a', 'b']"))
-    first, second = ["20,a,10.5", "30,b,16.5"], ["40,a,30.5", "60,b,20.1"]
-    lines = [*first, "25,Schnitt,13.5", *second, "50,Schnitt,25.3", "Ø,a,20.5", "Ø,b,18.3"]
+    first, second = ["20,a,10.52", "30,b,16.54"], ["40,a,30.52", "60,b,20.14"]
+    lines = [*first, "25,Schnitt,13.53", *second, "50,Schnitt,25.33", "Ø,a,20.52", "Ø,b,18.34"]
     assert rows_read("t,p,y", *lines) == [2, 3, 5, 6]
 
 

@@ -15,7 +15,7 @@ from thalweg.cli.text import MAX_QUOTED, plain
 
 FIELDS = ("start", "min", "max", "c_end", "r_end")
 FORM = f"name, {', '.join(FIELDS)}, with or without int or float after the name"
-COMMENT = re.compile(r"(?:^|\s)(?:#|//)")
+COMMENT = re.compile(r"(?:^|\s)(?:#|//)|^```")  # the last, where the lines come from a chat
 
 
 class SpsaInput(NamedTuple):

@@ -184,5 +184,6 @@ def matching_options(cell: Any, options: tuple[Any, ...]) -> list[Any]:
     return (
         [o for o in options if spelled(o) in (text, text.removeprefix("'"))]
         or [o for o in options if plain(spelled(o)) == plain(text)]
+        or [o for o in options if plain(spelled(o)) == plain(text).rstrip(".,;")]
         or [o for o in options if numbers & set(readings(o).values())]
     )

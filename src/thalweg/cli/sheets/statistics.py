@@ -28,13 +28,11 @@ class Column:
 
     def __init__(self) -> None:
         self.values: list[float] = []  # sorted
-        self.distinct: set[float] = set()
         self.rows_seen = 0
         self._mean = self._squares = 0.0
 
     def add(self, value: float) -> None:
         insort(self.values, value)
-        self.distinct.add(value)
         offset = value - self._mean
         self._mean += offset / len(self.values)
         self._squares += offset * (value - self._mean)
@@ -116,9 +114,10 @@ class Block:
             return 1.0
         column, result = self._column(self.objective), row[self.objective]
         spread = column.values[-1] - column.values[0]
-        ties = 1 - len(column.distinct) / len(column.values)
         chance = 2 * result.rounding / spread if spread else 1.0
-        chance = max(chance, ties if result.value in column.distinct else 0.0)
+        if equal := self._by_result.get(result.value):  # results may come in steps, or saturate
+            count, distinct = len(column.values), len(self._by_result)
+            chance = max(chance, 1 / distinct - 1 / count, (len(equal) - 1) / count)
         if len(row) == 1:  # with no setting to agree too, any of the statistics may fit
             return chance * len(column.statistics())
         return chance if statistic in BY_DESIGN else chance * AT_A_LEVEL ** (len(row) - 1)

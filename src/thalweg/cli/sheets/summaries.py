@@ -22,10 +22,11 @@ from thalweg.cli.text import plain
 
 # A row that begins with one of these is left out even if its numbers are out of date.
 LABELS = ("total", "sum", "mean", "average", "median", "stdev", "std", "standarddeviation")
-MAX_TOGETHER = 12  # summary rows at either end of the sheet
+MAX_TOGETHER = 12  # summary rows at the top of the sheet
 
 # How a row stands out, as the greatest chance of a coincidence at which it is then a summary.
 REMARK = 0.002  # a new word after its settings, or an empty row above it
+MIDWAY = 0.003  # a NAME, but with ordinary experiments after it
 NAME = 0.05  # a new word where other rows have words too; an empty setting; a summary beside it
 LABEL = math.inf  # a word where other rows have none, or settings that no experiment has
 
@@ -139,6 +140,7 @@ class Scan:
         self.labels: dict[int, Label] = {}
         self.doubts: dict[int, str] = {}
         self._words: dict[int, set[str]] = defaultdict(set)  # by the index of the column
+        self._filled: set[int] = set()  # the columns that have had numbers or run names
         self._all, self._measured, self._section = (Block(config.objective) for _ in range(3))
         self._groups: dict[tuple[str, str], Block] = defaultdict(lambda: Block(config.objective))
 
@@ -147,7 +149,7 @@ class Scan:
         for i, record in enumerate(records):
             apart = bool(self.kept) and abs(record.row - self.kept[-1].row) > 1
             if i >= first and len(self.kept) > 1 and record.row not in self.skipped:
-                self._judge(record, apart, remaining=len(records) - 1 - i)
+                self._judge(record, apart, self._closes(record, records[i + 1 : i + 2]))
             if record.row not in self.skipped:
                 self._keep(record, apart)
 
@@ -162,21 +164,33 @@ class Scan:
         for i, cell in enumerate(record.whole):
             if _is_word(cell):
                 self._words[i].add(cell)
+            elif cell != "":
+                self._filled.add(i)
 
     def _groups_of(self, record: Record) -> list[Block]:
         parameters = self.config.parameters.items()
         return [self._groups[name, str(record.cells[name])] for name, p in parameters if p.options]
 
-    def _judge(self, record: Record, apart: bool, remaining: int) -> None:
+    def _closes(self, record: Record, following: list[Record]) -> bool:
+        """Whether the experiments so far could end here, as they do at a summary."""
+        return all(
+            abs(other.row - record.row) > 1
+            or other.row in self.skipped
+            or self.config.objective not in self.numbers[other.row]
+            or self._all.statistic(self.numbers[other.row], mixed=False) not in (None, COPY)
+            for other in following
+        )
+
+    def _judge(self, record: Record, apart: bool, closes: bool) -> None:
         numbers, incomplete = self.numbers[record.row], self._is_incomplete(record)
-        label = max(self._labels(record, remaining < MAX_TOGETHER), default=None)
+        label = max(self._labels(record, closes), default=None)
         labelled = label is not None and label.sign > REMARK
         beside = any(record.row + step in self.skipped for step in (-1, 1))
         limit = max(label.sign if label else 0, REMARK * apart, NAME * (beside or incomplete))
         # A run whose setting was forgotten is an error, so one empty cell proves little.
         if (incomplete and labelled) or self._has_no_settings(record) or self._is_absurd(numbers):
             limit = LABEL
-        if not limit and remaining:
+        if not limit and not closes:
             return
         groups = self._groups_of(record) if incomplete else []
         for block in (self._all, self._measured, self._section, *groups):
@@ -193,8 +207,9 @@ class Scan:
             self.labels[record.row] = label
             self.doubts.setdefault(record.row, f"no row above it has a label like {label.word!r}")
 
-    def _labels(self, record: Record, near_end: bool) -> Iterator[Label]:
+    def _labels(self, record: Record, closes: bool) -> Iterator[Label]:
         names = {i: name for name, i in record.header.columns.items()}
+        name = NAME if closes else MIDWAY
         for i, cell in enumerate(record.whole):
             if not _is_word(cell) or cell in self._words[i]:
                 continue
@@ -204,12 +219,11 @@ class Scan:
                     yield Label(REMARK, i, cell)
             elif parameter is not None and parameter.options:
                 if not matching_options(cell, parameter.options):
-                    yield Label(NAME, i, cell)  # or an option that is no longer listed
-            elif not self._words[i]:
+                    yield Label(name, i, cell)  # or an option that is no longer listed
+            elif not self._words[i] and (closes or i in self._filled):
                 yield Label(LABEL, i, cell)
             else:
-                each_its_own = 2 * len(self._words[i]) > len(self.kept)
-                yield Label(REMARK if each_its_own and not near_end else NAME, i, cell)
+                yield Label(name, i, cell)
 
     def _is_incomplete(self, record: Record) -> bool:
         numbers = self.numbers[record.row]
