@@ -10,10 +10,9 @@ import subprocess
 import sys
 import threading
 import time
-from collections import Counter, deque
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -33,7 +32,7 @@ from thalweg import (
 from thalweg.base.errors import StudyError
 from thalweg.running import loop
 from thalweg.running.driver import Driver
-from thalweg.running.study import codec, store
+from thalweg.storage.connection import Connection
 
 SQUARE = [(0, 1), (0, 1)]
 FIXTURE = Path(__file__).with_name("format-1.db")
@@ -90,14 +89,14 @@ def test_kills_lose_and_double_nothing(path, tmp_path, threaded):
 
 
 def test_a_quick_trial_takes_one_commit_which_no_proposal_delays(path, monkeypatch):
-    events, execute, propose = [], store.Transaction.patiently, Driver.propose
+    events, execute, propose = [], Connection.patiently, Driver.propose
 
     def patiently(file, statement):
-        events.extend(["commit"] * (statement == "COMMIT" and file.connection.total_changes > 0))
+        events.extend(["commit"] * (statement == "COMMIT" and file.total_changes > 0))
         return execute(file, statement)
 
     monkeypatch.setattr(loop, "LINGER", 60)
-    monkeypatch.setattr(store.Transaction, "patiently", patiently)
+    monkeypatch.setattr(Connection, "patiently", patiently)
     monkeypatch.setattr(Driver, "propose", lambda *a: events.append("propose") or propose(*a))
     keywords = {"bounds": SQUARE, "budget": 12, "rng": 0}
     with ThreadPoolExecutor(1) as pool:
@@ -128,13 +127,11 @@ def test_a_refused_result_leaves_its_trial_in_the_file(path, monkeypatch):
     assert [trial.state for trial in load(path).history] == ["complete"] * 3 + ["pending"]
 
 
-def test_a_running_study_can_be_read_and_added_to_but_not_run(path):
+def test_a_running_study_can_be_read_and_added_to(path):
     def f(x, trial):
         if trial.id == 5:
             saved = load(path)
             assert (saved.status, saved.nfev, len(saved.history)) == (Status.RUNNING, 5, 6)
-            with pytest.raises(StudyError, match="in use by another minimize"):
-                minimize(q, bounds=SQUARE, budget=99, study=path)
             other = Optimizer(study=path)
             assert other.budget == 12
             assert other.predict([[0.3, 0.3]])[0].shape == (1,)
@@ -263,13 +260,13 @@ def test_an_empty_file_becomes_a_study(path):
 def test_a_later_format_is_refused(path):
     Optimizer(bounds=SQUARE, study=path)
     with closing(sqlite3.connect(path)) as file:
-        file.execute("PRAGMA user_version = 2")
-    with pytest.raises(StudyError, match="format 2, which needs a later release"):
+        file.execute("PRAGMA user_version = 3")
+    with pytest.raises(StudyError, match="format 3, which needs a later release"):
         load(path)
 
 
 def test_damage_is_reported_or_harmless(path):
-    keywords = {"bounds": SQUARE, "budget": 60, "method": "spsa", "study": path, "rng": 0}
+    keywords = {"bounds": SQUARE, "budget": 160, "method": "spsa", "study": path, "rng": 0}
     truth, whole, rng = course(minimize(q, **keywords)), path.read_bytes(), np.random.default_rng(0)
     spoilt = [whole[:cut] for cut in (50, 4096, len(whole) - 4096, len(whole) - 100)]
     for at, size in zip(rng.integers(len(whole) - 600, size=90), [1, 8, 600] * 30, strict=True):
@@ -348,44 +345,3 @@ def test_a_file_of_format_1_opens_whole_and_goes_on(path):
     again, new = opt.ask(2)
     assert (again.id, again.x) == (len(r.history) - 1, r.history[-1].x)
     assert new.id == len(r.history)
-
-
-@dataclass(frozen=True)
-class Inner:
-    matrix: np.ndarray
-    derived: int = field(init=False, default=3)
-
-
-def round_trip(value):
-    outline, contents = codec.encode(value)
-    return codec.decode(json.loads(json.dumps(outline)), contents)
-
-
-def test_plain_data_come_back_exactly():
-    shared = np.asfortranarray(np.arange(6.0).reshape(2, 3))
-    value = {
-        (1, 2): [Inner(shared), shared, np.float32(0.1), np.bool_(True), 2**70, -np.inf],
-        3: (deque([1], 4), {2}, TrialState.FAILED, np.empty((0, 2), np.int8), np.array(5)),
-    }
-    copy = round_trip(value)
-    assert repr(copy) == repr(value)
-    inner, array, *_ = copy[1, 2]
-    assert inner.matrix is array
-    assert array.flags.f_contiguous and array.flags.writeable
-    with pytest.raises(TypeError, match="not plain data"):
-        codec.encode([q])
-
-
-def test_tensors_come_back_exactly():
-    torch = pytest.importorskip("torch")
-    for tensor in (torch.rand(2, 3).T.bfloat16(), torch.tensor(1.5), torch.empty(0, 2)):
-        copy = round_trip(tensor)
-        assert copy.dtype == tensor.dtype
-        assert torch.equal(copy, tensor)
-
-
-@pytest.mark.parametrize("name", [["os", "system"], ["subprocess", "Popen"], ["this", "s"]])
-def test_a_file_can_name_only_records(name):
-    with pytest.raises((TypeError, KeyError)):
-        codec.decode(["record", name, {}], b"")
-    assert "this" not in sys.modules

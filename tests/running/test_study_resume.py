@@ -14,8 +14,7 @@ import thalweg
 from thalweg import Choice, Integer, Measurement, Optimizer, Real, Status, load, minimize
 from thalweg.base.errors import StudyError
 from thalweg.methods.choose import METHODS
-from thalweg.running import ledger
-from thalweg.running.study import mirror
+from thalweg.running import checkpoints, ledger
 
 SQUARE = [(0, 1), (0, 1)]
 MINIMUM = np.array([0.3, 0.4])
@@ -55,7 +54,7 @@ def path(tmp_path):
 
 @pytest.fixture
 def upgrade(monkeypatch):
-    return lambda: monkeypatch.setattr(mirror, "release", lambda: "99.0")
+    return lambda: monkeypatch.setattr(checkpoints, "release", lambda: "99.0")
 
 
 @pytest.mark.parametrize("method", ["auto", *METHODS])

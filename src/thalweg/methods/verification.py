@@ -95,7 +95,7 @@ class Evidence:
         if not finite:
             return
         self.probes = self.probes.merged(finite)
-        if self.latest is self.first:
+        if self.latest is None or self.first is None or self.latest.spent == self.first.spent:
             self.opening = self.probes
         if not self.noisy:
             self.coarse = self.coarse or len(set(finite)) < len(finite)

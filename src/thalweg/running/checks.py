@@ -1,8 +1,12 @@
-"""Checks of the run's numeric keywords."""
+"""Checks of the run's keywords."""
 
 import math
+from collections.abc import Mapping
 from numbers import Real
 from typing import Any
+
+from thalweg.space.space import Space
+from thalweg.storage.layout import label, labels
 
 
 def count(name: str, value: Any) -> int | None:
@@ -30,3 +34,24 @@ def text(name: str, value: Any) -> str | None:
     if not isinstance(value, str | None):
         raise TypeError(f"{name} must be text, not {value!r}")
     return value
+
+
+def previously(space: Space, values: Any) -> dict[Any, Any]:
+    """By name or index, a number, or a choice's label: it need not be among today's options."""
+    if not isinstance(values, Mapping | None):
+        raise TypeError(f"previously must be a dict from parameters to values, not {values!r}")
+    table = space.declared
+    checked: dict[Any, Any] = {}
+    keys: Any = space.names or range(len(space.start))
+    for key, value in (values or {}).items():
+        if key not in keys:
+            raise ValueError(f"previously has {key!r}, which is not a parameter")
+        if (options := table.options.get(i := keys.index(key))) is not None:
+            index = space.option_index(i, value)
+            checked[key] = label(value) if index is None else labels(options)[index]
+            continue
+        checked[key] = number(f"previously[{key!r}]", value)
+        if value is None or (table.log[i] and value <= 0):
+            wanted = "above 0, on a log scale" if table.log[i] else "a number"
+            raise ValueError(f"previously[{key!r}] must be {wanted}, not {value!r}")
+    return checked

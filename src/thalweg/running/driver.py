@@ -16,6 +16,8 @@ from thalweg.methods.plain import Fixed, best_measurement, best_trial
 from thalweg.methods.protocol import Estimate, Method, Search, Task
 from thalweg.methods.surrogate import Surrogate
 from thalweg.running.ledger import Ledger
+from thalweg.running.method_settings import method_from, state_type
+from thalweg.storage.plain import structure, unstructure
 
 SPARE_RESULTS = 4  # beyond one a parameter, before a model can tell noise from trend
 
@@ -158,9 +160,11 @@ class Driver:
         return replace(estimate, notes=(*estimate.notes, note))
 
     def snapshot(self) -> dict[str, Any]:
-        """All that decides later proposals, beyond the settings and the trials."""
-        snapshot: dict[str, Any] = {"start": self.task.start}
-        snapshot["rng"] = self.task.rng.bit_generator.state
+        """All that decides later proposals, beyond the settings and the trials, as plain data."""
+        snapshot: dict[str, Any] = {
+            "start": self.task.start,
+            "rng": self.task.rng.bit_generator.state,
+        }
         if self.search is not None:
             own = self.own_task
             snapshot |= {
@@ -169,14 +173,16 @@ class Driver:
                 "course": (self.first, self.informed),
                 "state": self.search.state,
             }
-        return snapshot
+        return unstructure(snapshot)
 
     def restore(self, snapshot: dict[str, Any]) -> None:
+        """Raises NotPlain where the state does not fit its annotations."""
         self.task = replace(self.task, start=snapshot["start"])
         if "state" in snapshot:
-            self.chosen = snapshot["chosen"] or self.chosen
+            if chosen := snapshot["chosen"]:
+                self.chosen = method_from(chosen[0]), chosen[1]
             self.own_task = replace(self.task, **snapshot["task"])
             self.first, self.informed = snapshot["course"]
-            self.search = self._start(self.own_task)
-            self.search.state = snapshot["state"]
+            self.search = search = self._start(self.own_task)
+            search.state = structure(snapshot["state"], state_type(search), self.task.template)
         self.task.rng.bit_generator.state = snapshot["rng"]

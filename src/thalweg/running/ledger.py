@@ -4,6 +4,7 @@ import sys
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,23 +20,21 @@ from thalweg.surrogate.observations import Observations, Observer
 ALWAYS_KEPT_PARAMETERS = 1_000
 MAX_KEPT_NUMBERS = 10_000_000
 
-PENDING, COMPLETE, FAILED = TrialState.PENDING, TrialState.COMPLETE, TrialState.FAILED
+PENDING, COMPLETE = TrialState.PENDING, TrialState.COMPLETE
 
 
-def _forgotten(row: None) -> None:
-    return None
+def _recalled(recall: Callable[[int], Any], trial: int, row: None) -> Any:
+    return recall(trial)
 
 
 class Ledger:
     """Records trials in the user's terms.
 
     Trials whose ids are in `ignored` stay in the history, but count as neither successes nor
-    failures, and tell a search nothing. `recall(id)` gives what presents a point that is not kept.
+    failures, and tell a search nothing. `recall(id)` gives the `x` of a point that is not kept.
     """
 
-    def __init__(
-        self, space: Space, goal: Goal, recall: Callable[[int], Callable[[Any], Any]] | None = None
-    ) -> None:
+    def __init__(self, space: Space, goal: Goal, recall: Callable[[int], Any]) -> None:
         self.space, self.goal = space, goal
         self.trials: list[Trial] = []
         self.pending: dict[int, Trial] = {}
@@ -68,12 +67,20 @@ class Ledger:
         return trials[first:]
 
     def enter(self, trial: Trial) -> None:
-        """Put in a pending trial that was made elsewhere: the next, or one that it replaces."""
+        """Put in a pending trial that was made elsewhere: the next, or in place of any other."""
         if trial.id == len(self.trials):
             self.trials.append(trial)
             self.added += trial.added
+        elif trial.id not in self.pending:
+            self._count(self.trials[trial.id], -1)
         self.trials[trial.id] = self.pending[trial.id] = trial
         self._observer.forget(trial.id)
+
+    def withdraw(self, trials: list[Trial]) -> None:
+        """Undo the last `open`."""
+        for trial in reversed(trials):
+            del self.pending[self.trials.pop().id]
+            self.added -= trial.added
 
     def find(self, trial: Trial | int) -> Trial:
         """The pending trial that a record or an id refers to."""
@@ -94,19 +101,19 @@ class Ledger:
         self.enter(trial := replace(trial, outcome=replace(trial.outcome, reports=reports)))
         return trial
 
-    def close(self, trial: Trial, outcome: Outcome, state: TrialState = COMPLETE) -> Trial:
-        state = state if outcome.error is None else FAILED
-        return self.settle(trial.closed(state, time.time(), outcome))
-
     def close_plain(self, batch: list[Trial], outcomes: list[Outcome]) -> list[Trial] | None:
         """`close` for a batch of bare successes, at once. For any other, nothing and None."""
         if self.constraint_count != 0 or self.ignored or len(self.trials) > self.kept:
             return None
         trials, pending, now, closed = self.trials, self.pending, time.time(), []
         for trial, outcome in zip(batch, outcomes):  # noqa: B905, as `strict` is slow
-            if outcome.error is not None or outcome.constraints or trial.id not in pending:
+            if (
+                outcome.error is not None
+                or outcome.constraints
+                or pending.get(trial.id) is not trial
+            ):
                 return None
-            closed.append(pending[trial.id].closed(COMPLETE, now, outcome))
+            closed.append(trial.closed(COMPLETE, now, outcome))
         for trial in closed:
             trials[number := trial.id] = trial
             del pending[number]
@@ -121,23 +128,26 @@ class Ledger:
         """Replace a pending trial by its finished record."""
         number, outcome = trial.id, trial.outcome
         if number >= self.kept and number not in self.ignored:
-            present = _forgotten if self.recall is None else self.recall(number)
-            trial = replace(trial, row=None, present=present)
+            trial = replace(trial, row=None, present=partial(_recalled, self.recall, number))
         if outcome.error is not None:
             self.last_error = outcome.error
-        if number in self.ignored:
-            self.ignored_failures += outcome.error is not None
-        elif outcome.error is None:
-            self.successes += 1
+        elif number not in self.ignored:
             self.constraint_count = len(outcome.constraints)
-        else:
-            self.failures += 1
-        self.told += 1
+        self._count(trial, 1)
         self.trials[number] = trial
         del self.pending[number]
         if number < self._observer.count:
             self._observer.forget(number)
         return trial
+
+    def _count(self, finished: Trial, sign: int) -> None:
+        self.told += sign
+        if finished.id in self.ignored:
+            self.ignored_failures += sign * (finished.outcome.error is not None)
+        elif finished.outcome.error is None:
+            self.successes += sign
+        else:
+            self.failures += sign
 
     def history(self) -> History:
         return History(self.trials, self.pending)

@@ -1,6 +1,8 @@
 """The run loop: keeps the workers supplied with trials, and records what they return."""
 
+import logging
 import math
+import sys
 import time
 from collections import deque
 from collections.abc import Callable
@@ -25,6 +27,9 @@ from thalweg.running.workers import Inline, Job, Pool
 LINGER = 0.02
 # One point that raises fails its whole call, so beyond this share of failures, calls are split.
 MOST_FAILING = 0.2
+# A run that waits for others' trials looks again after a tenth of its wait, within these seconds.
+POLL_SECONDS = 0.01, 2.0
+QUIET_SECONDS = 30  # after which it says whom it is waiting for
 
 
 class Loop:
@@ -45,7 +50,8 @@ class Loop:
         self.optimizer = Optimizer._of(run)
         self.first_exception: BaseException | None = None
         self._waiting: deque[Job] = deque()
-        self._resuming = True
+        self._idle_since: float | None = None  # with nothing to start, while others have trials
+        self._explained = False
         self._started: list[Trial] = []  # of which the monitor has yet to hear
         self._watched = callback is not None or monitor is not None or bar.shown
 
@@ -58,21 +64,24 @@ class Loop:
                 try:
                     self._salvage()
                 finally:
-                    self.run.commit()
+                    self.run.storage.commit()
 
     def _turn(self, deadline: float) -> None:
         run, pool, interrupts, finished = self.run, self.pool, self.interrupts, self.pool.finished
-        lingers = not isinstance(pool, Inline)
+        storage, lingers = run.storage, not isinstance(pool, Inline)
         while self._supply():
             until = deadline if run.ended is None else math.inf
-            pool.wait(min(until, time.monotonic() + LINGER) if run.uncommitted else until)
+            if self._idle_since is not None:
+                self._idle(self._idle_since, until)
+            else:
+                pool.wait(min(until, time.monotonic() + LINGER) if storage.uncommitted else until)
             interrupts.held = True
             pool.collect()
             recorded: list[Trial] = []
             while finished and interrupts.caught is None:
                 self._record(*finished.popleft(), recorded)
             if lingers:
-                run.commit()
+                storage.commit()
                 run.may_linger = True  # not at first, when workers may be forked
             interrupts.held = False
             if interrupts.caught is not None:
@@ -81,15 +90,29 @@ class Loop:
             if self._watched:
                 self._announce(recorded)
             if time.monotonic() >= deadline and run.ended is None:
-                if self._waiting or run.reason() is None or pool.withdraw():
+                if self._waiting or run.reason() is None or self._idle_since or pool.withdraw():
                     run.ended = Status.TIME_SPENT
                 deadline = math.inf
+
+    def _idle(self, since: float, until: float) -> None:
+        """Wait a little for others' trials, which this run takes on if they die."""
+        now, (least, most) = time.monotonic(), POLL_SECONDS
+        if now - since > QUIET_SECONDS and not self._explained:
+            holders = "; ".join(sorted(set(filter(None, self.run.awaited().values()))))
+            logging.getLogger("thalweg").warning("Waiting for the last trials, of %s.", holders)
+            self._explained = True
+        until = min(until, now + min(max((now - since) / 10, least), most))
+        if self.pool.busy or not self.pool.free():
+            self.pool.wait(until)
+        else:
+            time.sleep(max(until - now, 0))
 
     def _supply(self) -> bool:
         """Give each free worker a job. Returns whether there is anything to wait for."""
         run, pool, waiting = self.run, self.pool, self._waiting
         if run.ended is not None:
             pool.withdraw()
+            self._idle_since = None
             return pool.busy > 0
         free = pool.free()
         while free and (waiting or self._ask(free)):
@@ -98,17 +121,21 @@ class Loop:
             free -= 1
             if self.monitor is not None:
                 self._started += job[:1] if run.paired else job
-                if not run.uncommitted:
+                if not run.storage.uncommitted:
                     self._announce([])
+        if run.storage.shared and (free or not pool.busy) and run.awaited():
+            self._idle_since = self._idle_since or time.monotonic()
+            return True
+        self._idle_since = None
         return pool.busy > 0 or bool(waiting) or (not free and run.reason() is None)
 
     def _ask(self, free: int) -> bool:
         run, paired, batch_size = self.run, self.objective.paired, self.run.driver.task.batch_size
-        if self._resuming:
-            self._resuming = False
-            # All at once and on their own, since they are the rest of a batch.
-            if trials := run.reissue(len(run.ledger.pending), paired):
-                whole = self.objective.vectorized and math.ceil(len(trials) / self._sharers)
+        if run.storage.shared:
+            # On their own, and for a vectorised call all at once, as they are the rest of a batch.
+            vectorized = self.objective.vectorized
+            if trials := run.reissue(sys.maxsize if vectorized else free * (1 + paired), paired):
+                whole = vectorized and math.ceil(len(trials) / self._sharers)
                 return self._queue(trials, whole or 1 + paired)
         if run.reason() is not None:
             return False
@@ -158,10 +185,7 @@ class Loop:
                 raise reply.exception
             self.first_exception = self.first_exception or reply.exception
             reply = [reply.outcome] * (1 if run.paired else len(job))
-        if len(reply) == 1:
-            recorded.append(run.tell(job[0], reply[0], run.paired))
-        else:
-            recorded += run.tell_all(job, reply)
+        recorded += run.record(job, reply)
 
     def _announce(self, trials: list[Trial]) -> None:
         """Of the trials that have started, and of these, which have finished."""

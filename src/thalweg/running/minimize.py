@@ -20,7 +20,7 @@ from thalweg.running.optimizer import Optimizer
 from thalweg.running.progress import Progress
 from thalweg.running.run import Run
 from thalweg.running.settings import Settings
-from thalweg.running.study import claim_study
+from thalweg.running.study import join_study
 from thalweg.running.workers import Inline, make_pool
 
 
@@ -43,6 +43,7 @@ def minimize(
     rng: int | np.random.Generator | None = None,
     study: str | os.PathLike[str] | None = None,
     identity: str | None = None,
+    previously: Mapping[Any, Any] | None = None,
     workers: Any = None,
     timeout: float | None = None,
     args: Any = (),
@@ -67,9 +68,10 @@ def minimize(
         ``f(x, *args)`` returns a number or a `Measurement`. `x` is an array, or a dict for a
         `space`. Under `pass_seed` it also gets ``seed=``.
     x0, bounds, space, budget, method, scale, noise, constraints, batch_size, target, tolerance
-        As for `Optimizer`, like `pass_seed`, `maximize`, `rng` and `identity`.
+        As for `Optimizer`, like `pass_seed`, `maximize`, `rng`, `identity` and `previously`.
     study
-        A file in which each result is saved as it arrives. The same call resumes from it.
+        A file in which each result is saved as it arrives. The same call resumes from it, or
+        while the first is still running, joins it and shares its budget.
     workers
         A number of local processes (−1 for one per core), a `concurrent.futures.Executor` or a
         Dask `Client`. A worker gets a new point as soon as it is free.
@@ -110,7 +112,7 @@ def minimize(
         settings = replace(settings, batch_size=pool.size * (2 if paired else 1))
     guarded = study is not None or not isinstance(pool, Inline)
     with ExitStack() as stack:
-        run = Run(settings) if study is None else stack.enter_context(claim_study(study, settings))
+        run = Run(settings) if study is None else stack.enter_context(join_study(study, settings))
         run.expect(paired)
         interrupts = stack.enter_context(Interrupts()) if guarded else Interrupts()
         bar = stack.enter_context(closing(Progress(run, progress)))

@@ -87,6 +87,9 @@ class Optimizer:
     identity
         Text that says what is being measured, such as a simulator's version. A study keeps the
         first that it is given, and once it has trials, raises `IdentityError` for another.
+    previously
+        For each parameter that the study does not have yet, by name or index, the value that it
+        had in the trials so far.
     """
 
     def __init__(
@@ -108,6 +111,7 @@ class Optimizer:
         rng: int | np.random.Generator | None = None,
         study: str | os.PathLike[str] | None = None,
         identity: str | None = None,
+        previously: Mapping[Any, Any] | None = None,
     ) -> None:
         settings = Settings.among(locals())
         self._run = Run(settings) if study is None else open_study(study, settings)
@@ -201,12 +205,12 @@ class Optimizer:
     @_in_turn
     def identity(self) -> str | None:
         """What is being measured. Setting it says that the trials so far measured that too."""
-        return self._run.refreshed().identity
+        return self._run.refreshed().storage.identity
 
     @identity.setter
     @_in_turn
     def identity(self, identity: str | None) -> None:
-        self._run.identify(checks.text("identity", identity))
+        self._run.storage.identify(checks.text("identity", identity))
 
     @property
     def budget(self) -> int:
@@ -234,7 +238,8 @@ class Optimizer:
     @_in_turn
     def done(self) -> bool:
         """Whether there is no more to ask. Trials may still be pending."""
-        return self._run.refreshed().reason() is not None
+        run = self._run.refreshed()
+        return run.reason() is not None and (run.ended is not None or all(run.awaited().values()))
 
     def stop(self, status: Status = Status.STOPPED) -> None:
         """End the run, for the reason that its result will give."""
@@ -243,7 +248,7 @@ class Optimizer:
     @_in_turn
     def result(self) -> Result:
         """The answer so far. Looking does not change the run."""
-        return self._run.refreshed().result()
+        return self._run.conclude(unless_running=True)
 
     @property
     def _driver(self) -> Driver:
@@ -252,6 +257,7 @@ class Optimizer:
     @_in_turn
     def _issue(self, count: int, paired: bool) -> list[Trial]:
         run = self._run
+        run.checkpoints.require_settings()
         trials = run.reissue(count, paired)
         return trials + run.issue(count - len(trials), paired) if len(trials) < count else trials
 

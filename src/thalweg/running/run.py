@@ -1,12 +1,14 @@
-"""One run in memory: ids, budget, failures and stops. `Optimizer` and `minimize` both drive it."""
+"""One run: ids, budget, failures and stops. `Optimizer` and `minimize` both drive it."""
 
 import math
+import time
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
-from thalweg.base.errors import ObjectiveError
+from thalweg.base.errors import ObjectiveError, StudyError
 from thalweg.base.goal import Goal
 from thalweg.base.outcome import Outcome, Report
 from thalweg.base.result import Result, Status
@@ -14,22 +16,32 @@ from thalweg.base.trial import Trial, TrialState
 from thalweg.methods.choose import named
 from thalweg.methods.protocol import Estimate, Task
 from thalweg.methods.surrogate import Surrogate
-from thalweg.running import checks
+from thalweg.running import answers, checks
+from thalweg.running.checkpoints import Checkpoints
 from thalweg.running.driver import Driver
 from thalweg.running.ledger import Ledger
+from thalweg.running.orphans import admitted, awaited
 from thalweg.running.settings import Settings
 from thalweg.running.summary import summarise
 from thalweg.space.space import Space
+from thalweg.storage.memory import MemoryStorage
+from thalweg.storage.protocol import Changes, Checkpoint, Storage
 
+COMPLETE, COMPARED, FAILED = TrialState.COMPLETE, TrialState.COMPARED, TrialState.FAILED
 MAX_BLIND_FAILURES = 10  # well spread and with no success: the objective itself is broken
 TARGET_STANDARD_ERRORS = 3  # the target is tested again and again, so two would often be luck
 
 
 class Run:
-    """Counts are in trials, of which a comparison takes two, except `budget`: evaluations."""
+    """Counts are in trials, of which a comparison takes two, except `budget`: evaluations.
 
-    may_linger = False  # whether `issue` may leave its trials uncommitted, until `commit` or `tell`
-    uncommitted: Any = None  # the transaction, if it has
+    Attributes
+    ----------
+    ledger
+        Its own copy of the trials in `storage`.
+    may_linger
+        Whether `issue` may leave its trials uncommitted, until the storage's next write.
+    """
 
     def __init__(self, settings: Settings) -> None:
         self.settings = s = settings
@@ -37,7 +49,10 @@ class Run:
         domain, generator = self.space.domain, np.random.default_rng(s.rng)
         self.cap, self.target = checks.count("budget", s.budget), checks.number("target", s.target)
         self.budget = self.cap or 100 + 50 * domain.dim
-        self.ledger = Ledger(self.space, Goal(bool(s.maximize)))
+        self.storage: Storage = MemoryStorage(checks.text("identity", s.identity))
+        self.checkpoints, self.may_linger = Checkpoints(), False
+        self.previously = checks.previously(self.space, s.previously)
+        self.ledger = Ledger(self.space, Goal(bool(s.maximize)), self.storage.recall)
         self.seed = int(generator.integers(2**63))  # from which the trials' seeds are made
         start = np.zeros(domain.dim)
         start = start if domain.region is None else domain.admit(start, generator)
@@ -56,7 +71,6 @@ class Run:
             observations=self.ledger.observations,
         )
         self.driver = Driver(named(s.method), task, self.ledger)
-        self.identity = checks.text("identity", s.identity)
         self.ended: Status | None = None
         self.target_checked = 0
         self._surrogate: tuple[int, Surrogate] | None = None
@@ -70,14 +84,65 @@ class Run:
         return self.ledger.goal.paired
 
     def refreshed(self) -> Self:
-        """This run, with whatever other processes have done to it."""
+        """This run, with whatever other processes have done to its storage."""
+        ledger = self.ledger
+        try:
+            if changes := self.storage.changes(len(ledger.trials), ledger.pending, ledger.kept):
+                self._follow(changes)
+        except BaseException:
+            self.storage.forget()
+            raise
         return self
 
-    def commit(self) -> None:
-        """Save what `issue` has left uncommitted."""
+    def _follow(self, changes: Changes) -> None:
+        if changes.afresh:
+            self.ledger = Ledger(self.space, self.goal, self.storage.recall)
+            self.seed, self.search_seed = changes.seeds
+            self._surrogate = None
+        ledger = self.ledger
+        for trial in changes.started:
+            ledger.enter(trial)
+            ledger.ignored.discard(trial.id)
+        ledger.ignored |= changes.ignored
+        if not changes.resume:
+            return self._take(changes.finished)
+        heard, unheard = self.checkpoints.split(changes)
+        for trial in heard:
+            ledger.settle(trial)
+        self.restart(changes.paired)
+        if saved := self.checkpoints.restore(self.driver, changes, self.budget):
+            self.target_checked = saved["target_checked"] if saved["target"] == self.target else 0
+            self._take(unheard)
+        else:
+            for trial in unheard:
+                ledger.settle(trial)
+            self._rebuild(changes)
+        if ledger.successes and (not saved or self._answer_says(Status.TARGET_REACHED)):
+            self.target_checked = 0
+            self.check_target(hint=True)
 
-    def identify(self, identity: str | None) -> None:
-        self.identity = identity
+    def _take(self, finished: list[Trial]) -> None:
+        for trial in finished:
+            if trial.id not in self.ledger.ignored:
+                self._check_constraints(trial.outcome)
+            self.learn(self.ledger.settle(trial))
+
+    def _rebuild(self, changes: Changes) -> None:
+        """Have the next search start from the trials, or from where the last one had got to."""
+        ledger, seed = self.ledger, self.search_seed
+        rng = np.random.default_rng([seed, ledger.asked] if ledger.asked else seed)
+        self.driver.task = replace(self.driver.task, rng=rng)
+        self.restart(changes.paired)
+        if ledger.successes:
+            if (answer := self._answer) is not None:
+                same = answer["settings"] == self.checkpoints.settings
+                self.driver.inherited = answers.read(ledger, answer, same)
+            if self.driver.inherited is None and not changes.keeps_model:
+                self.driver.inherited = answers.recent_centre(ledger)
+
+    def _checkpoint(self) -> Checkpoint:
+        own = {"target": self.target, "target_checked": self.target_checked}
+        return self.checkpoints.make(self.driver, self.budget, own)
 
     def expect(self, paired: bool) -> None:
         """Check that the run is of this kind, which its first trial decides."""
@@ -96,76 +161,126 @@ class Run:
         self.driver = Driver(self.driver.method, task, self.ledger)
         self.ledger.goal = replace(self.goal, paired=paired)
 
+    def awaited(self) -> dict[int, str | None]:
+        """Others' leased trials within the budget: by id, who runs each; None for an orphan."""
+        return awaited(self.storage.leased(), self.ledger, self.driver.task.budget)
+
     def reissue(self, count: int, paired: bool) -> list[Trial]:
         """Up to `count` trials that a dead `minimize` left unfinished."""
+        while numbers := [i for i, who in self.refreshed().awaited().items() if not who][:count]:
+            self.expect(paired)
+            ledger, driver = self.ledger, self.driver
+            orphans = [ledger.pending[number] for number in numbers]
+            trials = list(map(self._renewed, orphans))
+            moved = any(new.row is not old.row for new, old in zip(trials, orphans, strict=True))
+            if self.storage.reissue(orphans, trials, moved and driver.search is None):
+                for trial in trials:
+                    ledger.enter(trial)
+                    ledger.ignored.discard(trial.id)
+                return trials
         return []
 
+    def _renewed(self, orphan: Trial) -> Trial:
+        """The trial with a new start, and moved if today's settings do not allow its point."""
+        driver, number, row, seed = self.driver, orphan.id, orphan.row, orphan.seed
+        if driver.search is None or number < driver.first:  # else today's settings made it
+            row = admitted(self.space, orphan)
+        if seed is None and driver.task.seeded:
+            seed = self._seed_for(number)
+        return Trial(number, row, self.ledger.present, time.time(), seed)
+
     def issue(self, count: int, paired: bool, capped: bool = False) -> list[Trial]:
-        """Up to `count` new trials. Unless `capped`, a default budget is no limit."""
-        if paired != self.paired:
-            self.expect(paired)
-        ledger, driver = self.ledger, self.driver
-        if capped or self.cap is not None:
-            count = min(count, driver.task.budget - len(ledger.trials) + ledger.added)
-        if count <= 0:
-            return []
-        rows = self.space.decode(driver.propose(count))
-        return ledger.open(rows, self._seed_for if driver.task.seeded else None)
+        """Up to `count` new trials. Unless `capped`, a default budget or a stop is no limit."""
+        storage = self.storage
+        if storage.uncommitted:
+            storage.commit()
+        while True:
+            if storage.shared:
+                stopped = storage.await_turn() and self.refreshed().reason() is not None
+                count = 0 if stopped and capped else count
+            if paired != self.ledger.goal.paired:
+                self.expect(paired)
+            ledger, driver, most, trials = self.ledger, self.driver, count, []
+            if capped or self.cap is not None:
+                most = min(count, driver.task.budget - len(ledger.trials) + ledger.added)
+            try:
+                if most > 0:
+                    rows = self.space.decode(driver.propose(most))
+                    trials = ledger.open(rows, self._seed_for if driver.task.seeded else None)
+                if storage.issue(trials, self._checkpoint, self.may_linger):
+                    return trials
+            except BaseException:
+                storage.forget()  # the search may be half way through a step
+                raise
+            ledger.withdraw(trials)
 
-    def tell(self, trial: Trial | int, outcome: Outcome, paired: bool) -> Trial:
-        """Record the outcome of a trial, or of the pair whose first trial it is."""
-        closed = self.close(trial, outcome, paired)
-        self.learn(closed)
-        if paired:
-            self.learn(self.ledger.trials[closed.id + 1])
-        return closed
-
-    def tell_all(self, trials: list[Trial], outcomes: list[Outcome]) -> list[Trial]:
-        """Record the outcomes of one vectorised call."""
-        # A search that keeps a model reads the ledger, which must not run ahead of it.
-        plain = self.target is None and not getattr(self.driver.search, "keeps_model", True)
-        if plain and (closed := self.ledger.close_plain(trials, outcomes)):
-            self.driver.observe(closed)
-            return closed
-        return [self.tell(trial, outcomes[i], False) for i, trial in enumerate(trials)]
+    def add(self, row: np.ndarray, outcome: Outcome | None) -> Trial:
+        while True:
+            self.storage.await_turn()
+            if self.refreshed().paired:
+                raise ValueError("this run compares pairs, and cannot take single results")
+            if outcome is not None:
+                self._check_constraints(outcome)
+            (trial,) = opened = self.ledger.open([row], added=True)
+            if outcome is not None:
+                state = COMPLETE if outcome.error is None else FAILED
+                trial = trial.closed(state, time.time(), outcome)
+            if self.storage.issue([trial], None, False):
+                break
+            self.ledger.withdraw(opened)
+        if outcome is not None:
+            self.learn(trial := self.ledger.settle(trial))
+        return trial
 
     def report(self, trial: Trial | int, report: Report) -> bool:
         """Record a value along the way. Returns whether the trial is still worth running."""
-        self.ledger.report(self.ledger.find(trial), report)
+        pending = self.refreshed().ledger.find(trial)
+        self.storage.report(pending, report)
+        self.ledger.report(pending, report)
         return self.ended is None
 
-    def add(self, row: np.ndarray, outcome: Outcome | None) -> Trial:
-        trial = self.enter(row, outcome)
-        if outcome is not None:
-            self.learn(trial)
-        return trial
-
-    def close(self, trial: Trial | int, outcome: Outcome, paired: bool) -> Trial:
-        """The part of `tell` that changes the ledger."""
-        ledger = self.ledger
-        pending = trial
-        if not isinstance(pending, Trial) or ledger.pending.get(pending.id) is not pending:
-            pending = ledger.find(trial)
-        if len(outcome.constraints) != ledger.constraint_count:
-            self._check_constraints(outcome)
-        if not (paired or self.paired):
-            return ledger.close(pending, outcome)
-        if not paired:
+    def tell(self, trial: Trial | int, outcome: Outcome, paired: bool) -> None:
+        """Record the outcome of a trial, or of the pair whose first trial it is."""
+        job = [pending := self.refreshed().ledger.find(trial)]
+        if self.paired and not paired:
             raise ValueError("this run compares pairs: use tell_pair")
-        if not self.paired or pending.id % 2:
-            raise ValueError(f"trial {pending.id} is not a pair")
-        plus = ledger.close(pending, outcome, TrialState.COMPARED)
-        ledger.close(ledger.find(plus.id + 1), self.goal.reversed(outcome), TrialState.COMPARED)
-        return plus
+        if paired:
+            if not self.paired or pending.id % 2:
+                raise ValueError(f"trial {pending.id} is not a pair")
+            job.append(self.ledger.find(pending.id + 1))
+        self.record(job, [outcome])
 
-    def enter(self, row: np.ndarray, outcome: Outcome | None) -> Trial:
-        """The part of `add` that changes the ledger."""
-        if self.paired:
-            raise ValueError("this run compares pairs, and cannot take single results")
-        if outcome is not None:
-            self._check_constraints(outcome)
-        (trial,) = self.ledger.open([row], added=True)
-        return trial if outcome is None else self.ledger.close(trial, outcome)
+    def record(self, job: list[Trial], outcomes: list[Outcome]) -> list[Trial]:
+        """Save the outcomes of one call, all or none: one for each trial, or one for a pair.
+
+        Returns the finished trials that count; of a pair, the first.
+        """
+        ledger, driver, state = self.ledger, self.driver, COMPLETE
+        # A search that keeps a model reads the ledger, which must not run ahead of it.
+        if len(outcomes) > 1 and self.target is None and not self.storage.shared:
+            plain = not getattr(driver.search, "keeps_model", True)
+            if plain and (closed := ledger.close_plain(job, outcomes)):
+                if len(counted := self.storage.finish(closed)) < len(closed):
+                    self.storage.forget()
+                driver.observe(closed)
+                return counted
+        if paired := ledger.goal.paired:
+            outcomes, state = [outcomes[0], ledger.goal.reversed(outcomes[0])], COMPARED
+        closed, now, expected = [], time.time(), ledger.constraint_count
+        for trial, outcome in zip(job, outcomes):  # noqa: B905, as `strict` is slow
+            if len(outcome.constraints) != expected:
+                expected = self._check_constraints(outcome, expected)
+            latest = ledger.pending.get(trial.id, trial)  # which has the reports
+            trial = latest if latest.started == trial.started else trial
+            closed.append(trial.closed(state if outcome.error is None else FAILED, now, outcome))
+        try:
+            closed = self.storage.finish(closed)
+        except StudyError:  # the error's result is to have what the file could not take
+            self._take([trial for trial in closed if trial.id in ledger.pending])
+            raise
+        for trial in closed:
+            self.learn(ledger.settle(trial))
+        return closed[:1] if paired else closed
 
     def learn(self, trial: Trial) -> None:
         """Pass a finished trial on to the search."""
@@ -198,23 +313,66 @@ class Run:
                 return Status.FAILED
         if (not self.space.domain.dim and ledger.trials) or driver.exhausted:
             return Status.EXHAUSTED
-        if driver.search is not None and driver.search.finished:
-            return Status.STALLED
+        if driver.search is not None:
+            if driver.search.finished:
+                return Status.STALLED
+        elif self._answer_stands and self._answer_says(*answers.SETTLED):
+            return Status.EXHAUSTED if self._answer_says(Status.EXHAUSTED) else Status.STALLED
         spent = len(ledger.trials) - ledger.added >= driver.task.budget
         return Status.BUDGET_SPENT if spent else None
 
+    @property
+    def _answer(self) -> dict[str, Any] | None:
+        """The saved answer, if no result has come since."""
+        answer = self.storage.answer
+        return answer if answer is not None and answer["told"] == self.ledger.told else None
+
+    def _answer_says(self, *statuses: Status) -> bool:
+        return self._answer is not None and self._answer["status"] in statuses
+
+    @property
+    def _answer_stands(self) -> bool:
+        """Whether it has these settings too, and there is no search that knows better."""
+        answer, driver = self._answer, self.driver
+        same = answer is not None and answer["settings"] == self.checkpoints.settings
+        return same and driver.search is None and driver.inherited is not None
+
     def estimate(self) -> Estimate:
-        return self.driver.estimate()
+        driver, ledger = self.driver, self.ledger
+        if self._answer_stands and self._answer is not None and driver.inherited is not None:
+            driver.description = self._answer["method"]
+            return driver.inherited
+        estimate = driver.estimate()
+        if "constraints" in self.checkpoints.missing and ledger.successes:
+            if estimate.trial is None or ledger.trials[estimate.trial].added:
+                return answers.best_evaluated(driver, self.predict)
+            return replace(estimate, cov=None)
+        return estimate
 
     def result(self) -> Result:
         return self.summary(self.estimate())
 
-    def conclude(self) -> Result:
-        """The result, at the end of `minimize`."""
-        return self.result()
+    def conclude(self, unless_running: bool = False) -> Result:
+        """The result, which the storage keeps for code that cannot restore this search."""
+        estimate = self.refreshed().estimate()
+        result = self.summary(estimate)
+        if not (unless_running and (self._answer or result.status in answers.UNFINISHED)):
+            answer = partial(
+                answers.write, self.ledger, estimate, result, self.checkpoints.settings
+            )
+            self.storage.conclude(answer, result.status)
+        return result
 
     def summary(self, estimate: Estimate) -> Result:
         status = self.status(estimate)
+        status = (status is Status.RUNNING and self.storage.ending()) or status
+        notes = (*estimate.notes, *self.checkpoints.notes)
+        if late := self.storage.late // (1 + self.paired):
+            notes += (
+                f"{late} results came after their trials had been issued again: they are not"
+                " counted, but kept in the study's table late_results.",
+            )
+        estimate = replace(estimate, notes=notes)
         return summarise(self.ledger, estimate, status, self.driver.description)
 
     def status(self, estimate: Estimate) -> Status:
@@ -243,10 +401,14 @@ class Run:
         # 31 bits suit every generator, those that take a C int included.
         return int(np.random.SeedSequence([self.seed, group]).generate_state(1)[0] >> 1)
 
-    def _check_constraints(self, outcome: Outcome) -> None:
-        count, expected = len(outcome.constraints), self.ledger.constraint_count
-        if outcome.error is None and count != expected:
-            if expected is not None:
-                raise ObjectiveError(f"got {count} constraints, but earlier ones had {expected}")
-            if count:
-                self.driver.require_constraints()
+    def _check_constraints(self, outcome: Outcome, expected: int | None = None) -> int | None:
+        """Returns how many every success must have from here on."""
+        count = len(outcome.constraints)
+        expected = self.ledger.constraint_count if expected is None else expected
+        if outcome.error is not None or count == expected:
+            return expected
+        if expected is not None:
+            raise ObjectiveError(f"got {count} constraints, but earlier ones had {expected}")
+        if count:
+            self.driver.require_constraints()
+        return count

@@ -28,6 +28,7 @@ class Settings:
     maximize: bool = False
     rng: int | np.random.Generator | None = None
     identity: str | None = None
+    previously: Mapping[Any, Any] | None = None
 
     @classmethod
     def among(cls, keywords: Mapping[str, Any]) -> Self:

@@ -123,11 +123,15 @@ class Space:
         """Let `read` take any options in `x` that its choices lack. They are never proposed."""
         table = self.declared
         for i, options in table.options.items():
-            if (name := (self.names or ())[i]) in x:
-                try:
-                    _index(options, x[name])
-                except ValueError:
-                    table.options[i] = (*options, x[name])
+            if (name := (self.names or ())[i]) in x and self.option_index(i, x[name]) is None:
+                table.options[i] = (*options, x[name])
+
+    def option_index(self, i: int, value: Any) -> int | None:
+        """Which option of parameter i the value is, if any."""
+        try:
+            return _index(self.declared.options[i], value)
+        except ValueError:
+            return None
 
     @cached_property
     def _device_transform(self) -> Transform:

@@ -65,7 +65,6 @@ def test_a_simulator_is_tuned_interrupted_and_resumed(cli, script, number, code)
         try:
             wait_for(Path("hung").exists)
             assert "running" in cli("show s.db").stdout
-            assert "in use" in cli(line.format("s.db"), code=3).stderr
         finally:
             run.send_signal(number)
         assert b"interrupted" in run.communicate(timeout=60)[0]

@@ -1,31 +1,26 @@
-"""A run's settings as JSON, and whether a saved search belongs to them and to this code."""
+"""A run's settings as JSON, and back."""
 
-import hashlib
 import json
 import math
 from collections.abc import Mapping
-from functools import cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.optimize import LinearConstraint
 
-import thalweg
 from thalweg.methods.choose import METHODS
 from thalweg.methods.protocol import Method
+from thalweg.running.method_settings import method_from
 from thalweg.running.run import Run
 from thalweg.running.settings import Settings
-from thalweg.running.study import codec
-from thalweg.running.study.columns import StandIn, label, layout_of, option_from
 from thalweg.space.declaration import Declaration, numbers
 from thalweg.space.parameters import Choice
+from thalweg.storage.layout import StandIn, label, layout_of, option_from
+from thalweg.storage.plain import NotPlain, unstructure
 
 COLUMNS = ("low", "high", "step", "log", "periodic", "whole")
 KEYWORDS = ("budget", "noise", "tolerance", "batch_size", "target", "pass_seed", "maximize")
-# These leave a search as it is: it goes on with the batch size that it was planned for.
-INCIDENTAL = ("batch_size", "target")
 
 
 def describe(run: Run) -> dict[str, Any]:
@@ -80,20 +75,6 @@ def settings_from(description: dict[str, Any]) -> tuple[Settings, dict[str, str]
     return Settings(start, method=method, scale=scale, constraints=constraints, **keywords), missing
 
 
-def digest(description: dict[str, Any]) -> str:
-    essential = {name: value for name, value in description.items() if name not in INCIDENTAL}
-    return hashlib.sha256(json.dumps(essential, sort_keys=True).encode()).hexdigest()[:32]
-
-
-@cache
-def release() -> str:
-    """The version with a hash of the source, since a field can change its meaning in any edit."""
-    source = hashlib.sha256()
-    for path in sorted(Path(thalweg.__file__).parent.rglob("*.py")):
-        source.update(path.read_bytes())
-    return f"{thalweg.__version__}+{source.hexdigest()[:16]}"
-
-
 def _column(values: Any) -> Any:
     """A list, or one value where all are the same. JSON has no infinity, so that is null."""
     values = np.atleast_1d(values)
@@ -119,11 +100,10 @@ def _method_settings(method: Method | None) -> Any:
     if method is None:
         return None
     try:
-        outline, contents = codec.encode(method)
-    except TypeError:
+        plain = json.loads(json.dumps(unstructure(method), default=np.ndarray.tolist))
+    except NotPlain:
         return label(method)
-    usual = (outline, contents) == codec.encode(METHODS.get(method.name))
-    return None if usual else [outline, contents.hex()]
+    return None if plain == unstructure(METHODS.get(method.name)) else plain
 
 
 def _method_from(description: dict[str, Any]) -> str | Method | None:
@@ -131,10 +111,9 @@ def _method_from(description: dict[str, Any]) -> str | Method | None:
     if settings is None:
         return name if name in ("auto", *METHODS) else None
     try:
-        method = codec.decode(settings[0], bytes.fromhex(settings[1]))
-    except Exception:
+        return method_from(settings)
+    except NotPlain:
         return None
-    return method if isinstance(method, Method) else None
 
 
 def _constraints(run: Run) -> dict[str, Any]:

@@ -1,0 +1,70 @@
+"""Opens a run on a study's file."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from thalweg.base.result import Result
+from thalweg.running.checkpoints import Checkpoints, release
+from thalweg.running.description import describe, settings_from
+from thalweg.running.run import Run
+from thalweg.running.settings import Settings
+from thalweg.storage.database import Database
+from thalweg.storage.schema import digest
+from thalweg.storage.sqlite import SQLiteStorage, Wanted, saved_settings
+
+
+def load(path: str | os.PathLike[str]) -> Result:
+    """The `Result` of a saved study, which may still be running. The file is not changed.
+
+    ``load(path).history.to_frame()`` is its trials as a DataFrame. For its parameters, goal and
+    `predict`, open it with ``Optimizer(study=path)``.
+    """
+    return open_study(path, Settings()).result()
+
+
+def open_study(path: str | os.PathLike[str], settings: Settings) -> Run:
+    """Open or create a study. Where `settings` declares no parameters, the file supplies them."""
+    run, storage = _attached(Database(path), settings)
+    given = settings.given().keys() - {"identity"}
+    if given & {"x0", "bounds", "space", "previously", "rng"} and not run.checkpoints.missing:
+        storage.register()
+    elif settings.identity not in (None, storage.identity):
+        storage.identify(settings.identity)
+    return run.refreshed()
+
+
+@contextmanager
+def join_study(path: str | os.PathLike[str], settings: Settings) -> Iterator[Run]:
+    """Open a study for a `minimize`, which holds a lease on its trials until it leaves."""
+    run, storage = _attached(Database(path), settings)
+    run.checkpoints.require_settings()
+    ledger = run.ledger
+    # If the objective was broken and has been mended, its failures say nothing about it.
+    broken = not ledger.successes and ledger.failures and run.reason() is not None
+    try:
+        storage.register(release(), len(ledger.trials) if broken else 0)
+        yield run.refreshed()
+    finally:
+        storage.leave()
+
+
+def _attached(database: Database, settings: Settings) -> tuple[Run, SQLiteStorage]:
+    """A run that has read the whole study, and written nothing to one that was there."""
+    description, missing, given = None, {}, settings.given()
+    if not (declared := settings.declares_parameters):
+        saved, lacking = settings_from(description := saved_settings(database))
+        missing = {name: what for name, what in lacking.items() if name not in given}
+        settings = replace(saved, **given)
+    run = Run(settings)
+    if description is None or given.keys() - {"identity", "previously", "rng"}:
+        description = describe(run)
+    seeds = [run.seed, run.search_seed]
+    wanted = Wanted(settings.identity, run.previously, None if settings.rng is None else seeds)
+    storage = SQLiteStorage(database, run.space, description, wanted)
+    if declared:
+        storage.create(seeds)
+    digests = digest(description), digest(description, "budget")
+    run.storage, run.checkpoints = storage, Checkpoints(database.name, *digests, missing)
+    return run.refreshed(), storage
