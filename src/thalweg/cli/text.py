@@ -57,3 +57,8 @@ def numbered(noun: str, numbers: Sequence[int]) -> str:
     spans = [f"{run[0]} to {run[-1]}" if len(run) > 2 else listed(run) for run in runs]
     shown = spans[:MAX_LISTED] + ["…"] * (len(spans) > MAX_LISTED)
     return f"{noun}{'s' * (len(numbers) > 1)} {', '.join(shown)}"
+
+
+def form_of(cell: Any) -> str:
+    """What the names R9 and R10 have in common."""
+    return re.sub(r"\d+", "0", str(cell))

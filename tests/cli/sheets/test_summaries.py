@@ -59,6 +59,7 @@ def test_a_summary_is_told_from_its_numbers(rows_read, label):
     six, numbers = [*range(2, 8)], summary(label)
     assert rows_read("run,t,p,y", *runs(), f"{label},{numbers}") == six
     assert rows_read("run,t,p,y", *runs("R{i},{row}"), f"{label},{summary(label, 0)}") == six
+    assert rows_read("run,t,p,y", *runs("Run {i},{row}"), f"{label} (of 6),{numbers}") == six
     assert rows_read("who,t,p,y", *runs("{who},{row}"), f"{label},{numbers}") == six
     assert rows_read("t,p,y,note", *runs("{row},"), f"{numbers},{label}") == six
     assert rows_read("t,p,y", *runs("{row}"), f"{label},{numbers.partition(',')[2]}") == six

@@ -18,7 +18,7 @@ from thalweg.cli.sheets.records import Record, matching_options
 from thalweg.cli.sheets.statistics import COPY, Block, Number, Numbers
 from thalweg.cli.tables.numerals import Numerals, rounding, without_percent
 from thalweg.cli.tables.table import Table
-from thalweg.cli.text import plain
+from thalweg.cli.text import form_of, plain
 
 # A row that begins with one of these is left out even if its numbers are out of date.
 LABELS = ("total", "sum", "mean", "average", "median", "stdev", "std", "standarddeviation")
@@ -140,7 +140,7 @@ class Scan:
         self.labels: dict[int, Label] = {}
         self.doubts: dict[int, str] = {}
         self._words: dict[int, set[str]] = defaultdict(set)  # by the index of the column
-        self._filled: set[int] = set()  # the columns that have had numbers or run names
+        self._forms: dict[int, set[str]] = defaultdict(set)  # of its numbers and run names
         self._all, self._measured, self._section = (Block(config.objective) for _ in range(3))
         self._groups: dict[tuple[str, str], Block] = defaultdict(lambda: Block(config.objective))
 
@@ -165,7 +165,7 @@ class Scan:
             if _is_word(cell):
                 self._words[i].add(cell)
             elif cell != "":
-                self._filled.add(i)
+                self._forms[i].add(form_of(cell))
 
     def _groups_of(self, record: Record) -> list[Block]:
         parameters = self.config.parameters.items()
@@ -209,21 +209,29 @@ class Scan:
 
     def _labels(self, record: Record, closes: bool) -> Iterator[Label]:
         names = {i: name for name, i in record.header.columns.items()}
-        name = NAME if closes else MIDWAY
+        among_words = NAME if closes else MIDWAY
         for i, cell in enumerate(record.whole):
-            if not _is_word(cell) or cell in self._words[i]:
+            if not (cell not in self._words[i] if _is_word(cell) else self._is_phrase(cell, i)):
                 continue
             parameter = self.config.parameters.get(names.get(i, ""))
+            if parameter is not None and not _is_word(cell):  # such as "about 55"
+                continue
             if parameter is None and i >= min(names):
                 if i not in names:
                     yield Label(REMARK, i, cell)
             elif parameter is not None and parameter.options:
                 if not matching_options(cell, parameter.options):
-                    yield Label(name, i, cell)  # or an option that is no longer listed
-            elif not self._words[i] and (closes or i in self._filled):
+                    yield Label(among_words, i, cell)  # or an option that is no longer listed
+            elif not self._words[i] and (closes or self._forms[i]):
                 yield Label(LABEL, i, cell)
             else:
-                yield Label(name, i, cell)
+                yield Label(among_words, i, cell)
+
+    def _is_phrase(self, cell: Any, column: int) -> bool:
+        """Such as "Max (n = 8)", under run names that all have one other form."""
+        forms = self._forms[column]
+        worded = isinstance(cell, str) and re.match(r"[^\W\d]+\s", cell) is not None
+        return worded and len(forms) == 1 and form_of(cell) not in forms
 
     def _is_incomplete(self, record: Record) -> bool:
         numbers = self.numbers[record.row]

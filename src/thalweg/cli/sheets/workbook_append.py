@@ -15,6 +15,7 @@ from thalweg.cli.tables.formulas import MAX_ROW, Area, address, references
 from thalweg.cli.tables.package import Element, Package
 from thalweg.cli.tables.table import Table
 from thalweg.cli.tables.worksheet import Worksheet, is_set
+from thalweg.cli.text import form_of
 
 # The children of a workbook that come before its calcPr, from the one that must be there.
 BEFORE_CALCULATION = ("sheets", "functionGroups", "externalReferences", "definedNames")
@@ -100,7 +101,7 @@ def _is_free(table: Table, block: Area, written: set[int], row: int, column: int
     if (formula := table.formulas.get((row, column))) is not None:
         read = references(formula, table.worksheet, table.worksheet)
         return not any(_reads_the_rows_above(area, block) for area in read)
-    cell, above = (re.sub(r"\d+", "0", str(table.cell(r, column))) for r in (row, block.bottom))
+    cell, above = (form_of(table.cell(r, column)) for r in (row, block.bottom))
     numbered = cell == above or (block.bottom == block.top and "0" in cell)
     return column == block.left < min(written) and numbered
 
