@@ -217,3 +217,10 @@ def test_without_repeats_the_answer_is_not_the_luckiest_row(cli):
     truth = 10 * (answer["x"]["x"] - 0.4) ** 2
     assert abs(answer["fun"] - truth) < 3 * answer["fun_err"] < truth - y.min()
     assert answer["noise"] == pytest.approx(0.5, rel=0.3)
+
+
+def test_a_start_that_was_rounded_is_not_proposed_again(cli, example):
+    example("spreadsheet")
+    for _ in range(3):
+        cli("suggest space.toml new.csv --append")
+    assert len(set(experiments("new.csv"))) == 3

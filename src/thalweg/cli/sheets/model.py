@@ -54,6 +54,7 @@ class Planner:
 
     def __init__(self, config: Config, sheet: Sheet, count: int) -> None:
         self.config, self.count = config, count
+        self.pending = [e.x for e in sheet.experiments if e.result is None]
         self.levelled = {name: p for name, p in config.parameters.items() if p.levels}
         keywords: dict[str, Any] = config.keywords() | {"batch_size": count}
         for name, parameter in self.levelled.items():
@@ -73,7 +74,13 @@ class Planner:
         return x | {name: p.levels[round(x[name])] for name, p in self.levelled.items()}
 
     def propose(self) -> list[Point]:
-        return [self._readable(self._values(trial.x)) for trial in self.optimizer.ask(self.count)]
+        """The search cannot see that a point, once it is rounded, is under way already."""
+        points = self._ask(self.count)
+        new = [x for x in points if x not in self.pending]
+        return new + self._ask(len(points) - len(new))
+
+    def _ask(self, count: int) -> list[Point]:
+        return [self._readable(self._values(trial.x)) for trial in self.optimizer.ask(count)]
 
     def _readable(self, x: Point) -> Point:
         for digits in DIGITS:
