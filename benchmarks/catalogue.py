@@ -33,6 +33,7 @@ BENCHMARKS = {
     "gp-fit": ("gp:fit", "A whole fit, beside scikit-learn and GPyTorch."),
     "gp-likelihood": ("gp:likelihood", "One evidence and its gradient, beside the same peers."),
     "gp-large": ("gp:large", "A fit through inducing points, and predictions."),
+    "gp-outputs": ("gp:outputs", "Many outputs on one factorisation, beside scikit-learn."),
     "gp-threads": ("gp:threads", "A fit on one thread, and on the default threads."),
     "gp-classification": ("gp:classification", "Classification, beside scikit-learn."),
     # Newton and Laplace

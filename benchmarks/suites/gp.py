@@ -99,6 +99,44 @@ def large(sizes: Sequence[int] = (100_000,), problems: Problems = ALL) -> Rows:
     return _each(measure, sizes, problems)
 
 
+def outputs(sizes: Sequence[int] = (100, 300), counts: Sequence[int] = (100, 10_000)) -> Rows:
+    """Noisy samples of a damped wave, of which 3 of the 8 inputs set the shape.
+
+    scikit-learn's fit holds an (n, n, outputs) array, so it runs only where that is under 1 GB.
+    """
+
+    def waves(X, count, rng):
+        time = np.linspace(0, 1, count)
+        clean = np.exp(-3 * X[:, :1] * time) * np.sin((4 + 8 * X[:, 1:2]) * time + 2 * X[:, 2:3])
+        return rng.normal(clean, 0.02)
+
+    for n, count in product(sizes, counts):
+        rng = np.random.default_rng([n, count])
+        X, held_X = rng.random((n, 8)), rng.random((200, 8))
+        Y, held_Y = waves(X, count, rng), waves(held_X, count, rng)
+        ours = gp.GaussianProcess(gp.Matern(), NOISE_VARIANCE**0.5, amplitude="learned")
+        peer = peers.scikit_learn(optimizer=None, normalize_y=True)
+        calls = {
+            ("thalweg", "given"): lambda p=ours, X=X, Y=Y: partial(
+                p.condition(X, Y).predict, noise=True
+            ),
+            ("scikit-learn", "given"): lambda p=peer, X=X, Y=Y: partial(
+                p.fit(X, Y).predict, return_std=True
+            ),
+            ("thalweg", "learned"): partial(_fit, X, Y),
+        }
+        if 8 * n * n * count < 1e9:
+            calls["scikit-learn", "learned"] = partial(peers.fit_scikit_learn, X, Y)
+        fitted, times = race(calls, seconds=4)
+        for (name, how), predict in fitted.items():
+            moments, seconds = timed(partial(predict, held_X), rounds=3)
+            row = {f"n={n}, {count} outputs": f"{name}, {how}", "s": times[name, how]}
+            yield row | {
+                "200 predictions (s)": seconds,
+                "held out": log_likelihood(held_Y, *moments),
+            }
+
+
 def threads(sizes: Sequence[int] = SIZES, problems: Problems = ALL) -> Rows:
     """Wall seconds of a fit and 1,000 predictions. It needs idle cores and no OMP_NUM_THREADS."""
 

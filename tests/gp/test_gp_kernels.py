@@ -78,6 +78,33 @@ def test_parameter_gradient(kernel):
 
 
 @each_kernel
+def test_derivatives_by_the_inputs(kernel):
+    def gradient(A):
+        return kernel.gram(A, B).input_gradient(W)
+
+    derivatives, jacobian = kernel.derivatives(A, B), differences(lambda A: kernel(A, B), A)
+    assert_allclose(derivatives.jacobian, jacobian, atol=1e-7)
+    assert_allclose(gradient(A), np.einsum("ij,ijk->ik", W, jacobian), atol=1e-6)
+    assert_allclose(derivatives.hessian(W), differences(gradient, A), atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["rbf", "shared scale", "matern 1/2", "matern 3/2", "matern 5/2"])
+@pytest.mark.parametrize("distance", [1e5, 1e9, 1e30])
+def test_a_far_first_point_changes_nothing_for_the_others(name, distance):
+    near, far = (KERNELS[name].gram(A, points) for points in (B, np.r_[[[distance] * 3], B]))
+    padded = np.c_[np.ones(5), W]
+    assert_allclose(far.matrix[:, 1:], near.matrix, atol=1e-14)
+    assert_allclose(far.parameter_gradient(padded), near.parameter_gradient(W), atol=1e-12)
+    assert_allclose(far.input_gradient(padded), near.input_gradient(W), atol=1e-12)
+
+
+@pytest.mark.parametrize("name", ["matern 5/2", "rational"])
+def test_parameter_gradient_of_two_distant_clusters(name):
+    points = B + 1e10 * (np.arange(9) % 2)[:, None]
+    assert_parameter_gradient(KERNELS[name], points, points, W.T @ W)
+
+
+@each_kernel
 def test_diagonal_and_its_gradient(kernel):
     assert_allclose(kernel.diagonal(A), np.diag(kernel(A)))
     assert_allclose(kernel.diagonal_gradient(A) + 0 * A, differences(kernel.diagonal, A), atol=1e-7)

@@ -101,7 +101,7 @@ def test_moments_of_a_new_count():
     assert_allclose(posterior.predict(QUERIES[:3], noise=True), moments, rtol=0.02)
 
 
-@pytest.mark.parametrize("rate", [1e-2, 1e4, 1e9])
+@pytest.mark.parametrize("rate", [1e-2, 1e4, 1e7, 1e9])
 def test_rare_and_huge_counts(rate):
     counts = np.random.default_rng(0).poisson(rate * np.exp(latent(X)))
     mean, std = gp.GaussianProcess(likelihood=gp.Poisson()).fit(X, counts).predict(QUERIES)

@@ -10,19 +10,19 @@ import math
 import numpy as np
 
 MOST, CLUSTER = 0.75, 0.25  # shares of the points: all but the strays, and one of a few clusters
-LEAST_CORE = 5  # points: fewer often lie close together by chance
-REACH = 3.0  # beyond the core, in widths that all the points would fill at the core's density
-INFLATION = 3.0  # of a spread, up to which the usual starts and priors cope
+LEAST_CORE = 6  # points: fewer often lie close together by chance
+REACH = 1.5  # beyond the core, in widths that all the points would fill at the core's density
+INFLATION = 4.0  # of a spread, up to which the usual starts and priors cope
 LEAST_NEAR = 4  # points to take a scale from
 
 
-def readings(X: np.ndarray) -> list[np.ndarray | None]:
-    """None for all the points, then masks, (n,), of each other set that might set the scale."""
+def readings(X: np.ndarray) -> list[np.ndarray]:
+    """Masks, (n,), of each set short of all the points that might set the scale."""
     found: list[np.ndarray] = []
     for near in (near_rows(X, MOST), near_rows(X, CLUSTER)):
         if LEAST_NEAR <= near.sum() < len(X) and not any((near == old).all() for old in found):
             found.append(near)
-    return [None, *found]
+    return found
 
 
 def near_rows(X: np.ndarray, share: float) -> np.ndarray:

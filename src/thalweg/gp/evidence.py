@@ -7,7 +7,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from thalweg.base.arrays import Array, like
-from thalweg.base.buffers import outer, plus
+from thalweg.base.buffers import copy, outer, plus
 from thalweg.base.linalg import add_to_diagonal
 from thalweg.gp.data import Data, noise_floor
 from thalweg.gp.exact import ExactPosterior, Factorisation, regression
@@ -47,9 +47,8 @@ class RegressionEvidence:
     def __call__(self, kernel: Kernel, noise: float) -> Evaluation:
         y, coefficients = self.y, np.empty(0)
         # The least noise is added, not taken as a floor, so that the evidence stays smooth.
-        variance = (
-            self.known_variance + noise**2 + noise_floor(self.nugget, kernel.diagonal(self.X))
-        )
+        variance = noise_floor(self.nugget, kernel.diagonal(self.X))
+        variance += self.known_variance + noise**2
         factorisation = Factorisation(kernel, self.X, variance)
         if self.columns is not None:
             whiten = factorisation.factor.whiten
@@ -77,11 +76,13 @@ class LaplaceEvidence:
         self.X, self.y, self.offset, self.likelihood = data.X, data.y, offset, likelihood
         self.columns = np.empty((data.size, 0)) if columns is None else columns
         self.trend_cov = None if columns is None else (TREND_VARIANCE * columns) @ columns.T
+        self.nugget = data.least_noise()  # huge counts pin f more finely than K resolves
         self.mode: np.ndarray | None = None
 
     def __call__(self, kernel: Kernel, noise: float) -> Evaluation:
         gram = kernel.gram(self.X, self.X)
-        K = gram.matrix if self.trend_cov is None else plus(gram.matrix, self.trend_cov)
+        K = copy(gram.matrix) if self.trend_cov is None else plus(gram.matrix, self.trend_cov)
+        add_to_diagonal(K, self.nugget * gram.matrix.diagonal())
         steps = Steps(partial(regression, kernel, self.X, K), K)
         latent = LaplacePosterior(
             steps, self.likelihood, self.y, self.offset, self.mode, MODE_TOLERANCE
@@ -96,6 +97,7 @@ class LaplaceEvidence:
             drift = last.factorisation.factor.solve(-0.5 * posterior_variance * skew)
             W = last.sensitivity
             W += outer(drift, latent.weights)
+            add_to_diagonal(W, self.nugget * W.diagonal())
             return np.append(gram.parameter_gradient(W), 0.0)
 
         coefficients = TREND_VARIANCE * latent.weights @ self.columns

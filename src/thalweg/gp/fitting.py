@@ -1,21 +1,21 @@
 """Learning hyperparameters: the most promising of a few starts, then L-BFGS.
 
 Large data sets are first fitted on subsets, where a step is far cheaper. Each hands its optimum
-and its curvature on to the next. Where some points lie far from the rest, there is a search for
-each reading of which set the scale, and the most probable result is kept.
+and its curvature on to the next. Where some points lie far from the rest, each other reading of
+which points set the scale is probed, and searched if it does better.
 """
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from itertools import chain
 from typing import Any
 
 import numpy as np
-from scipy.optimize import OptimizeResult, minimize
+from scipy.optimize import LbfgsInvHessProduct, OptimizeResult, minimize
 
 from thalweg.base.arrays import to_numpy
 from thalweg.base.linalg import square_root, threads_for
-from thalweg.gp.clusters import readings
+from thalweg.gp.clusters import MOST, readings
 from thalweg.gp.data import Data
 from thalweg.gp.evidence import Evaluation
 from thalweg.gp.model import Model
@@ -25,6 +25,8 @@ from thalweg.gp.problem import HyperparameterFit
 MOST_POINTS = 3000  # used to learn hyperparameters; more cost much and hardly move them
 LEAST_SUBSET = 100  # points, below which a step costs little more than its overhead
 SHRINKAGE = 3  # from one subset to the next smaller, whose steps cost about a twentieth
+PROMISING = 1.0  # nats by which another reading must lead, before any search, to be given one
+PLAINLY_FAR = 1e-3  # the span of most points, as a share of the span of all
 PERIOD_STEP = 0.02  # a first step in log period: the evidence has many narrow peaks there
 REACH = 14.0  # e-folds, about six decades, that a fit may go from the centre of a prior
 # A search ends when two iterations gain less than this many nats, or this many for each point.
@@ -42,29 +44,52 @@ def learn(
     max_iterations: int,
 ) -> Model:
     """The process with the most probable hyperparameters and trend."""
-    data, found = data.subset(MOST_POINTS), []
+    data = data.subset(MOST_POINTS)
+    best = HyperparameterFit(process, data, priors, fixed)
+    climb = _search(best, best.starts(start), start is None, max_iterations)
+    for fit in _other_readings(process, data, priors, fixed):
+        groups = fit.starts(start)
+        probe = Climb(fit, data, [*groups[0], *fit.rescaled(climb.logs, best.centre)], 0)
+        if probe.score > climb.score + PROMISING or _beyond_a_probe(fit):
+            groups[0].append(probe.logs)
+            other = _search(fit, groups, start is None, max_iterations)
+            best, climb = (fit, other) if other.score > climb.score else (best, climb)
+    return best.solution(climb.logs, climb.coefficients)
+
+
+def _other_readings(
+    process: Model, data: Data, priors: Priors, fixed: Collection[str]
+) -> Iterator[HyperparameterFit[Model]]:
+    """A fit for each way to take scales from only some of the points. Most data have none."""
     for near in readings(to_numpy(data.X).astype(float)):
-        fit = HyperparameterFit(process, data, priors, fixed, near)
-        found.append((_search(fit, start, max_iterations), fit))
-    climb, fit = max(found, key=lambda pair: pair[0].score)
-    return fit.solution(climb.logs, climb.coefficients)
+        yield (fit := HyperparameterFit(process, data, priors, fixed, near))
+        tamed = HyperparameterFit(process, data, priors, fixed, near, tamed=True)
+        if not np.array_equal(tamed.centre, fit.centre):
+            yield tamed
+
+
+def _beyond_a_probe(fit: HyperparameterFit) -> bool:
+    """Whether it needs a search anyway: a few points are plainly astray, or phases are to match."""
+    astray = fit.near.size >= MOST * fit.data.size and fit.fineness < PLAINLY_FAR
+    return astray or bool(fit.aliases(fit.centre))
 
 
 def _search(
-    fit: HyperparameterFit, start: Mapping[str, Any] | None, max_iterations: int
+    fit: HyperparameterFit, groups: list[list[np.ndarray]], in_stages: bool, max_iterations: int
 ) -> "Climb":
-    groups = fit.starts() if start is None else [[fit.resumed(start)]]
     stages, size = [fit.data], fit.near.size
-    while start is None and size >= SHRINKAGE * LEAST_SUBSET:
+    while in_stages and size >= SHRINKAGE * LEAST_SUBSET:
         size //= SHRINKAGE
         stages.insert(0, fit.near.subset(size))
-    if start is None and fit.near is not fit.data and len(stages) == 1:
+    if in_stages and fit.near is not fit.data and len(stages) == 1:
         stages.insert(0, fit.near)  # a far point's phase makes the evidence rough in a period
     climbs = (Climb(fit, stages[0], starts, max_iterations) for starts in groups)
     climb = max(climbs, key=lambda climb: climb.score)
     for stage in stages[1:]:
         # Structure too fine for the last subset may show in this one, so all starts compete again.
-        climb = Climb(fit, stage, [*chain(*groups), climb.logs], max_iterations, climb.steps)
+        aliases = fit.aliases(climb.logs) if stage is fit.data else []
+        starts = [*chain(*groups), *aliases, climb.logs]
+        climb = Climb(fit, stage, starts, max_iterations, None if aliases else climb.steps)
     return climb
 
 
@@ -85,21 +110,30 @@ class Climb:
     ) -> None:
         self.evidence, self.layout, self.score = fit.evidence(data), fit.layout, -math.inf
         self.latest: tuple[np.ndarray, Evaluation] | None = None
-        sizes = np.where(self.layout.kinds == "period", PERIOD_STEP, 1.0)
-        self.steps = np.diag(sizes)[:, fit.free]
+        period_step = PERIOD_STEP * (fit.fineness if data is fit.data else 1.0)
+        sizes = np.where(self.layout.kinds == "period", period_step, 1.0)
+        self.first_steps = np.diag(sizes)[:, fit.free]
+        self.inverse_curvature: LbfgsInvHessProduct | None = None
         with threads_for(data.size**3):
             for logs in starts:
                 self._evaluate(logs)
             if self.score == -math.inf:
                 raise ValueError("the evidence is not finite: y is too large for its precision")
             if steps is not None and self.logs is starts[-1]:
-                self.steps = steps / math.sqrt(SHRINKAGE)
+                self.first_steps = steps / math.sqrt(SHRINKAGE)
             if max_iterations and fit.informative and fit.free.any():
                 self._ascend(max_iterations, max(TOLERANCE, TOLERANCE_PER_POINT * data.size))
         self.latest = None
 
+    @property
+    def steps(self) -> np.ndarray:
+        if self.inverse_curvature is None:
+            return self.first_steps
+        return self.first_steps @ square_root(self.inverse_curvature.todense())
+
     def _ascend(self, max_iterations: int, tolerance: float) -> None:
-        origin, steps, centre, scores = self.logs, self.steps, self.layout.centre, [-math.inf] * 2
+        origin, steps, centre = self.logs, self.first_steps, self.layout.centre
+        scores = [-math.inf] * 2
         low, high = np.minimum(centre - REACH, origin), np.maximum(centre + REACH, origin)
 
         def loss(move: np.ndarray) -> tuple[float, np.ndarray]:
@@ -119,10 +153,10 @@ class Climb:
         result = minimize(
             loss, zero, jac=True, method="L-BFGS-B", callback=stop_when_level, options=options
         )
-        self.steps = steps @ square_root(result.hess_inv.todense())
+        self.inverse_curvature = result.hess_inv
 
     def _evaluate(self, logs: np.ndarray) -> Evaluation:
-        if self.latest is not None and np.array_equal(logs, self.latest[0]):
+        if self.latest is not None and (logs == self.latest[0]).all():
             return self.latest[1]
         self.latest = None  # it holds several (n, n) matrices
         evaluation = self.evidence(logs)

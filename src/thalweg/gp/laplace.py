@@ -25,6 +25,7 @@ Regress: TypeAlias = Callable[
 LEAST_CURVATURE = 1e-10  # keeps 1/W finite at points that are explained beyond doubt
 ITERATIVE_FROM = 350  # points, below which a factorisation is as quick as conjugate gradients
 ROWS_PER_PRODUCT = 10  # a factorisation takes as long as about n/10 products with K
+NEGLIGIBLE_GAIN = 1e-2  # in J, of a step a tenth of a standard deviation long
 STEP_TOLERANCE = 1e-4  # of the residual: tight enough not to cost another Newton step
 
 
@@ -89,6 +90,8 @@ class LaplacePosterior(KernelPosterior):
         self.regression = steps.regress(self.variance, self.y)
         self.kernel, self.points = self.regression.kernel, self.regression.points
         self.weights = self.regression.weights
+        # Rounding in J can stop the line search, but only where the step left no longer matters.
+        self.found = self.outcome.success or abs(solve(self.outcome.point.x)[1]) < NEGLIGIBLE_GAIN
 
     @property
     def log_det(self) -> float:

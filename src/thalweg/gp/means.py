@@ -9,7 +9,6 @@ import numpy as np
 
 from thalweg.base.arrays import Array, like, namespace, to_numpy, zeros
 from thalweg.gp.inputs import as_outputs
-from thalweg.gp.kernels.base import spread
 
 Mean: TypeAlias = float | np.ndarray | str | Callable[[Array], Array] | None
 
@@ -43,9 +42,11 @@ class Trend:
 class Basis:
     """The trends that `fit` chooses among, as q scaled functions: 1, and perhaps each input."""
 
-    def __init__(self, mean: str | None, X: np.ndarray, level: Array) -> None:
+    def __init__(
+        self, mean: str | None, centre: np.ndarray, scale: np.ndarray, level: Array
+    ) -> None:
         self.level = level
-        self.linear, self.centre, self.scale = mean == "linear", X.mean(axis=0), spread(X)
+        self.linear, self.centre, self.scale = mean == "linear", centre, scale
 
     def __call__(self, X: Array) -> Array:
         """The functions at X, (n, q)."""

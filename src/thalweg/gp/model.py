@@ -9,7 +9,7 @@ from typing import Self, TypeVar
 import numpy as np
 
 from thalweg.base.arrays import Array, copied, namespace, to_numpy
-from thalweg.base.linalg import threads_for
+from thalweg.base.linalg import add_to_diagonal, threads_for
 from thalweg.gp.data import Data
 from thalweg.gp.exact import KernelPosterior, regression
 from thalweg.gp.inputs import as_deviations, as_points, finite
@@ -116,6 +116,8 @@ class ProcessModel:
             else:
                 regress = partial(regression, self.kernel, data.X, K)
             if self.likelihood:
+                if K is not None:
+                    add_to_diagonal(K, data.least_noise() * K.diagonal())
                 return model, _laplace(Steps(regress, K), self.likelihood, data.y, offset)
             prior_variance = self.kernel.diagonal(data.X)
             posterior = regress(
@@ -153,7 +155,7 @@ class ProcessModel:
 
 def _laplace(steps: Steps, likelihood: Likelihood, y: Array, offset: Array) -> LaplacePosterior:
     posterior = LaplacePosterior(steps, likelihood, y, offset)
-    if not posterior.outcome.success:
+    if not posterior.found:
         raise RuntimeError(f"the mode of the posterior was not found: {posterior.outcome.message}")
     return posterior
 

@@ -19,6 +19,7 @@ from thalweg.gp.priors import Layout, Priors
 TYPICAL_NOISE = 0.1  # as a share of the spread of the values
 ENOUGH_PER_INPUT = 4  # points; with fewer, long lengthscales overfit held-out data
 DETAIL = 0.1  # the lengthscale and amplitude of a part that starts as fine detail, as shares
+ALIASES = 32  # periods tried: one is then within a few hundredths of a cycle at the far points
 START_RATIO = 3.0  # between the lengthscales of two starts: about the width of a basin
 
 
@@ -26,6 +27,7 @@ class HyperparameterFit(Generic[Model]):
     """A fit, whose unknowns are the logs of the kernel's hyperparameters and then of the noise.
 
     Priors and starts take their scales from the rows that are `near`, a mask, or else from all.
+    A polynomial that fits those rows would be vast at the others, unless it is `tamed`.
     """
 
     def __init__(
@@ -35,15 +37,18 @@ class HyperparameterFit(Generic[Model]):
         priors: Priors,
         fixed: Collection[str],
         near: np.ndarray | None = None,
+        *,
+        tamed: bool = False,
     ) -> None:
         self.process, self.data, self.amplitude = process, data, process._amplitude(data)
         self.near = data if near is None else data.rows(np.flatnonzero(near))
         X, y = to_numpy(self.near.X).astype(float), to_numpy(self.near.y).astype(float)
+        everywhere = X if near is None else to_numpy(data.X).astype(float)
         latent = process.likelihood.guess(y) if process.likelihood else y
         self.basis: Basis | None = None
         self.offset: Mean = process.mean
         if process.mean is None or isinstance(process.mean, str):
-            self.basis = Basis(process.mean, X, average(latent))
+            self.basis = Basis(process.mean, X.mean(axis=0), spread(everywhere), average(latent))
             self.offset = self.basis.level
             if self.basis.linear and data.size <= (least := X.shape[1] + 1):
                 raise ValueError(f'mean="linear" needs more than {least} points, not {data.size}')
@@ -55,17 +60,30 @@ class HyperparameterFit(Generic[Model]):
         self.informative = bool(residuals.any())
         scale = self._scale(y, residuals)
         self.kernel = process.kernel.typical(X, residuals, scale**2)
+        self.kernel = self.kernel.tamed(X, everywhere) if tamed else self.kernel
         noise = np.array(TYPICAL_NOISE * scale)
         self.layout = Layout(self.kernel.hyperparameters | {"noise": noise}, priors, self._upward())
         self._hold(fixed)
 
-    def starts(self) -> list[list[np.ndarray]]:
+    @property
+    def fineness(self) -> float:
+        """The change of a period that all the points show, as a share of what the near ones do."""
+        if self.near is self.data:
+            return 1.0
+        near, whole = (
+            np.ptp(to_numpy(data.X).astype(float), axis=0) for data in (self.near, self.data)
+        )
+        return np.min(near[near > 0] / whole[near > 0], initial=1.0)
+
+    def starts(self, earlier: Mapping[str, Any] | None = None) -> list[list[np.ndarray]]:
         """Groups of starting points. The best of each group is worth a search of its own.
 
         The first has typical values, with little noise and with much, and with lengthscales down
         to the points' spacing. Then come the values given, and each part of the kernel in turn as
-        fine detail on top of the others.
+        fine detail on top of the others. `earlier` values take the place of them all.
         """
+        if earlier is not None:
+            return [[self._resumed(earlier)]]
         if not self.informative:
             return [[self.given]]
         n, d = self.near.X.shape
@@ -86,9 +104,23 @@ class HyperparameterFit(Generic[Model]):
             ]
         return groups
 
-    def resumed(self, values: Mapping[str, Any]) -> np.ndarray:
-        usable = {key: value for key, value in values.items() if key != "noise" or np.any(value)}
-        return np.where(self.free, self.layout.vector(usable, self.given), self.centre)
+    def aliases(self, logs: np.ndarray) -> list[np.ndarray]:
+        """Periods that are much the same at the near points, with other phases at the far ones."""
+        periods = self.free & (self.layout.kinds == "period")
+        if self.near is self.data or not periods.any():
+            return []
+        shifts = np.random.default_rng(0).uniform(-0.5, 0.5, (ALIASES, len(logs)))
+        return list(logs + self.fineness * periods * shifts)
+
+    def rescaled(self, logs: np.ndarray, centre: np.ndarray) -> list[np.ndarray]:
+        """The optimum of a fit with another `centre`: as it is, then on this one's scales.
+
+        They run from a little finer to far coarser, as for an input of little effect.
+        """
+        logs = np.where(self.free, logs, self.centre)
+        moved = self.free & (np.abs(centre - self.centre) > 1)
+        coarser = math.log(START_RATIO) * (self.layout.kinds == "lengthscale")
+        return [logs, *(np.where(moved, self.centre + k * coarser, logs) for k in range(-1, 3))]
 
     def evidence(self, data: Data) -> Callable[[np.ndarray], Evaluation]:
         """The evidence of some of the data, as a function of the unknowns."""
@@ -117,6 +149,10 @@ class HyperparameterFit(Generic[Model]):
             mean=self.basis.trend(coefficients) if self.basis else process.mean,
             amplitude="learned" if self.amplitude is None else process.amplitude,
         )
+
+    def _resumed(self, values: Mapping[str, Any]) -> np.ndarray:
+        usable = {key: value for key, value in values.items() if key != "noise" or np.any(value)}
+        return np.where(self.free, self.layout.vector(usable, self.given), self.centre)
 
     def _terms(self, data: Data) -> tuple[Array, Array | None]:
         """The known part of the mean, and the functions of which the rest is made."""

@@ -13,6 +13,8 @@ from thalweg.gp.model import ProcessModel
 from thalweg.gp.posterior import Posterior
 from thalweg.gp.priors import Priors
 
+LARGEST_INPUT = 1e150  # beyond, the square in a spread overflows
+
 
 @dataclass(frozen=True, eq=False)
 class GaussianProcess(ProcessModel):
@@ -90,6 +92,9 @@ class GaussianProcess(ProcessModel):
         if not isinstance(max_iterations, Integral) or max_iterations < 0:
             raise ValueError(f"max_iterations must be 0, 1, 2, ..., not {max_iterations!r}")
         data = self._data(X, y, err)
+        if (largest := float(abs(data.X).max())) > LARGEST_INPUT:
+            row = int(abs(data.X).argmax()) // data.X.shape[1]
+            raise ValueError(f"X has {largest:.3g} in row {row}: a fit takes up to {LARGEST_INPUT}")
         self._inducing_count(data.size)  # refuses too many points before the search
         first = start.hyperparameters if isinstance(start, Posterior) else start
         held = [fixed] if isinstance(fixed, str) else fixed

@@ -69,6 +69,12 @@ class Kernel(ABC):
         """This kernel with hyperparameters on the scale of the data: the centre of their prior."""
         return self.updated(variance=variance)
 
+    def tamed(self, near: np.ndarray, X: np.ndarray) -> "Kernel":
+        """With each part varying as much over all of X as it did over the `near` points."""
+        before, after = self.diagonal(near).mean(), self.diagonal(X).mean()
+        grows = after > 2 * before > 0
+        return self.updated(variance=vars(self)["variance"] * before / after) if grows else self
+
     def check(self, dimension: int) -> None:
         """Raise ValueError unless the hyperparameters suit points with `dimension` inputs."""
         for name, value in self.hyperparameters.items():
@@ -152,6 +158,9 @@ class Combination(Kernel):
 
     def parts(self) -> list[Kernel]:
         return self.left.parts() + self.right.parts()
+
+    def tamed(self, near: np.ndarray, X: np.ndarray) -> Kernel:
+        return type(self)(self.left.tamed(near, X), self.right.tamed(near, X))
 
     def _refilled(self, values: Iterator[Any]) -> Kernel:
         return type(self)(self.left._refilled(values), self.right._refilled(values))
@@ -240,6 +249,9 @@ class OnColumns(Kernel):
 
     def typical(self, X: np.ndarray, y: np.ndarray, variance: float) -> Kernel:
         return OnColumns(self.kernel.typical(X[:, self.columns], y, variance), self.columns)
+
+    def tamed(self, near: np.ndarray, X: np.ndarray) -> Kernel:
+        return OnColumns(self.kernel.tamed(near[:, self.columns], X[:, self.columns]), self.columns)
 
     def check(self, dimension: int) -> None:
         valid = [

@@ -46,7 +46,9 @@ class Periodic(Kernel):
         """An RBF kernel between points on circles."""
         xp, d = namespace(A), A.shape[1]
         frequency, lengths = self._frequency(A), np.broadcast_to(self.lengthscale, d)
-        alpha, beta = (A - B[0, :]) * frequency, (B - B[0, :]) * frequency
+        # Measured from the value nearest zero, no point loses digits that it had.
+        origin = B[abs(B).argmin(0), list(range(d))]
+        alpha, beta = (A - origin) * frequency, (B - origin) * frequency
         U, V = (xp.concat([xp.cos(angle), xp.sin(angle)], axis=1) for angle in (alpha, beta))
         circles = RBF(np.tile(lengths, 2), self.variance).gram(U, V)
 
@@ -99,7 +101,8 @@ def _strongest_period(x: np.ndarray, y: np.ndarray) -> float:
     if cycles <= 2 or np.ptp(y) == 0:
         return 4 * float(spread(x))
     time = (x - x.min()) / np.ptp(x)
-    wave = y - np.polynomial.Polynomial.fit(time, y, 2)(time)
+    powers = np.vander(2 * time - 1, 3)
+    wave = y - powers @ np.linalg.lstsq(powers, y)[0]
     tried = np.arange(1, cycles - 0.5, 1 / OVERSAMPLING)
     batches = np.array_split(2 * math.pi * tried, 1 + len(tried) * len(x) // 2**20)
     power = np.concatenate([lombscargle(time, wave, batch) for batch in batches])

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from thalweg.base.arrays import Array, namespace, row_sums, to_numpy
+from thalweg.base.buffers import full
 from thalweg.base.linalg import distances
 
 FARTHEST = 1e15  # lengthscales: no kernel tells more apart, and its square fits single precision
@@ -24,8 +25,9 @@ class Expanded:
     def squares(self, S: Array) -> np.ndarray:
         """Σᵢⱼ Sᵢⱼ δᵢⱼ², (d,)."""
         U, V = self.U, self.V
-        of_rows = U * (row_sums(S)[:, None] * U - 2 * (S @ V))
-        return to_numpy(row_sums(of_rows.T) + row_sums(S.T) @ (V * V))
+        # Products with ones are quicker than sums.
+        across, down = S @ full(V.shape[:1], 1.0, V), (ones := full(U.shape[:1], 1.0, U)) @ S
+        return to_numpy(across @ (U * U) + down @ (V * V) - 2 * (ones @ (U * (S @ V))))
 
     def pulls(self, S: Array) -> Array:
         """−Σⱼ Sᵢⱼ δᵢⱼ, (n, d)."""
