@@ -106,14 +106,13 @@ class Ledger:
         if self.constraint_count != 0 or self.ignored or len(self.trials) > self.kept:
             return None
         trials, pending, now, closed = self.trials, self.pending, time.time(), []
-        for trial, outcome in zip(batch, outcomes):  # noqa: B905, as `strict` is slow
-            if (
-                outcome.error is not None
-                or outcome.constraints
-                or pending.get(trial.id) is not trial
-            ):
+        for t, outcome in zip(batch, outcomes):  # noqa: B905, as `strict` is slow
+            # A trial with reports is another record, so `Trial.closed` can be spared.
+            if outcome.error is not None or outcome.constraints or pending.get(t.id) is not t:
                 return None
-            closed.append(trial.closed(COMPLETE, now, outcome))
+            closed.append(
+                Trial(t.id, t.row, t.present, t.started, t.seed, False, COMPLETE, now, outcome)
+            )
         for trial in closed:
             trials[number := trial.id] = trial
             del pending[number]

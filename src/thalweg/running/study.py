@@ -10,9 +10,10 @@ from thalweg.running.checkpoints import Checkpoints, release
 from thalweg.running.description import describe, settings_from
 from thalweg.running.run import Run
 from thalweg.running.settings import Settings
+from thalweg.storage.admission import Request
 from thalweg.storage.database import Database
 from thalweg.storage.schema import digest
-from thalweg.storage.sqlite import SQLiteStorage, Wanted, saved_settings
+from thalweg.storage.sqlite import SQLiteStorage
 
 
 def load(path: str | os.PathLike[str]) -> Result:
@@ -47,22 +48,23 @@ def join_study(path: str | os.PathLike[str], settings: Settings) -> Iterator[Run
         storage.register(release(), len(ledger.trials) if broken else 0)
         yield run.refreshed()
     finally:
-        storage.leave()
+        storage.leases.give_up()
 
 
 def _attached(database: Database, settings: Settings) -> tuple[Run, SQLiteStorage]:
     """A run that has read the whole study, and written nothing to one that was there."""
     description, missing, given = None, {}, settings.given()
     if not (declared := settings.declares_parameters):
-        saved, lacking = settings_from(description := saved_settings(database))
+        saved, lacking = settings_from(description := database.settings())
         missing = {name: what for name, what in lacking.items() if name not in given}
         settings = replace(saved, **given)
     run = Run(settings)
     if description is None or given.keys() - {"identity", "previously", "rng"}:
         description = describe(run)
     seeds = [run.seed, run.search_seed]
-    wanted = Wanted(settings.identity, run.previously, None if settings.rng is None else seeds)
-    storage = SQLiteStorage(database, run.space, description, wanted)
+    own_seeds = None if settings.rng is None else seeds
+    request = Request(database, description, settings.identity, run.previously, own_seeds)
+    storage = SQLiteStorage(request, run.space)
     if declared:
         storage.create(seeds)
     digests = digest(description), digest(description, "budget")

@@ -5,6 +5,7 @@ import json
 import os
 import sqlite3
 import time
+from contextlib import suppress
 from pathlib import PurePath
 from typing import Any
 from urllib.parse import quote
@@ -67,6 +68,15 @@ class Connection(sqlite3.Connection):
         while stream.tell() < len(data):
             arrays.append(np.lib.format.read_array(stream, allow_pickle=False))
         return json.loads(text, object_hook=lambda d: arrays[d[ARRAY]] if ARRAY in d else d)
+
+    def spare_fact(self, name: str) -> Any:
+        """One that the trials can stand in for, so None if it is damaged."""
+        with suppress(ValueError):
+            return self.fact(name)
+        return None
+
+    def drop(self, name: str) -> None:
+        self.execute("DELETE FROM facts WHERE name = ?", (name,))
 
     def set(self, name: str, value: Any) -> None:
         self.put(name, *serialised(value))

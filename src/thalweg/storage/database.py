@@ -84,6 +84,19 @@ class Database:
             raise self.error(f"has format {version}, which needs a later release of thalweg")
         return version
 
+    def head(self, file: Connection) -> schema.Head:
+        with self.understanding():
+            head = file.fact("head")
+            if needs := head.get("needs"):
+                raise self.error(f"uses {', '.join(needs)}, which needs a later release of thalweg")
+            return schema.Head(**head)
+
+    def settings(self) -> dict[str, Any]:
+        self.path.stat()  # for the usual error where there is no such file
+        with self.reading() as file:
+            self.head(file)
+            return dict(file.fact("settings"))
+
     def create(self, facts: dict[str, Any]) -> None:
         """Make the study, unless there is one. It appears whole, so that a kill leaves no stub."""
         if not self.path.parent.is_dir():

@@ -13,7 +13,6 @@ import numpy as np
 from thalweg.base.arrays import Array, is_tensor, to_numpy
 from thalweg.space.space import Space
 
-MOST_NAMED = 5  # parameters in a message
 ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 
 
@@ -55,32 +54,9 @@ def layout_of(space: Space) -> dict[str, Any]:
     return {"count": len(table.low), "names": list(names) or None, "options": options}
 
 
-def mismatch(saved: dict[str, Any], own: dict[str, Any], gained: Mapping[Any, Any]) -> str | None:
-    """How the parameters differ from the saved ones, beyond their order, bounds and options."""
-    old, new = _keys(saved), _keys(own)
-    named_alike = (saved["names"] is None) == (own["names"] is None)
-    if not named_alike or set(old) - set(new):
-        return f"has {_summary(saved)}, not {_summary(own)}; other parameters need another study"
-    if lacking := sorted(set(new) - set(old) - gained.keys(), key=new.index)[:MOST_NAMED]:
-        example = ", ".join(f"{key!r}: ..." for key in lacking)
-        return (
-            f"has {_summary(saved)}, not {_summary(own)}. To add a parameter, say what it was in"
-            f" the trials so far: previously={{{example}}}"
-        )
-    for name in (saved["options"].keys() ^ own["options"].keys()) & set(old):
-        kind = "choice" if name in saved["options"] else "number"
-        return f"has {name!r} as a {kind}; other parameters need another study"
-    return None
-
-
-def _keys(layout: dict[str, Any]) -> Any:
+def keys_of(layout: dict[str, Any]) -> Any:
+    """The parameters' names, or their indices."""
     return layout["names"] or range(layout["count"])
-
-
-def _summary(layout: dict[str, Any]) -> str:
-    if layout["names"] is None:
-        return f"{layout['count']} unnamed parameters"
-    return "the parameters " + ", ".join(map(repr, layout["names"]))
 
 
 class Columns:
@@ -121,7 +97,7 @@ class Columns:
 
     def _fill_gained(self, previously: Mapping[Any, Any]) -> None:
         layout, gained = self.layout, list(self.saved.get("gained", ()))
-        for k, key in enumerate(_keys(layout)[self.saved["count"] - len(gained) :]):
+        for k, key in enumerate(keys_of(layout)[self.saved["count"] - len(gained) :]):
             if key in previously:
                 value, known = previously[key], layout["options"].get(key)
                 if known is not None:

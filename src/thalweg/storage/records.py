@@ -4,15 +4,18 @@ import json
 import math
 import struct
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 from zlib import crc32
 
 import numpy as np
 
-from thalweg.base.outcome import Outcome, Report
-from thalweg.base.trial import Trial
+from thalweg.base.outcome import NOTHING_YET, Outcome, Report
+from thalweg.base.trial import Trial, TrialState
 from thalweg.storage.connection import Connection
+from thalweg.storage.layout import Columns
+
+STATES = {state.value: state for state in TrialState}
 
 
 class Stored(NamedTuple):
@@ -67,7 +70,7 @@ def _stored(outcome: Outcome) -> Stored:
     )
 
 
-def outcome_of(stored: Stored) -> Outcome:
+def _outcome(stored: Stored) -> Outcome:
     value, err, constraints, error, cost, notes, outputs, errors = stored
     return Outcome(
         _numbers(value, outputs),
@@ -170,7 +173,35 @@ def rows(file: Connection, some: list[int], start: int, stop: int, kept: int) ->
     return [Row._make((*row[:split], Stored._make(row[split:]))) for row in found]
 
 
-def verify(row: Row) -> None:
+def trials(
+    rows: list[Row], reports: dict[int, list[Report]], columns: Columns
+) -> tuple[list[Trial], list[Trial]]:
+    """Each as it was while pending; and those that have finished, in the order they were told.
+
+    One whose point today's space cannot express has no row.
+    """
+    points = columns.read([row.x for row in rows if row.x is not None])
+    known = zip(points, np.isnan(points).any(1).tolist(), strict=True)
+    started, finished, usual = [], {}, columns.space.present
+    for row in rows:
+        _verify(row)
+        point, foreign = (None, False) if row.x is None else next(known)
+        present: Callable[[Any], Any] = usual
+        if foreign and row.x is not None:
+            point, present = None, columns.as_saved(row.x)
+        so_far = Outcome(reports=tuple(reports[row.id])) if row.id in reports else NOTHING_YET
+        added, state = row.source == "add", TrialState.PENDING
+        started.append(
+            trial := Trial(
+                row.id, point, present, row.started, row.seed, added, state, None, so_far
+            )
+        )
+        if row.told is not None and row.finished is not None:
+            finished[row.told] = trial.closed(STATES[row.state], row.finished, _outcome(row.stored))
+    return started, [finished[told] for told in sorted(finished)]
+
+
+def _verify(row: Row) -> None:
     whole = row.checksum in (None, _checksum(row.id, row.state, row.stored))
     if not whole or (row.x is not None and row.x_checksum not in (None, crc32(row.x))):
         raise ValueError(f"trial {row.id} fails its checksum")

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -101,16 +100,15 @@ def _add_tables(file: Connection) -> None:
 
 
 def _migrate_facts(file: Connection) -> None:
-    file.execute("DELETE FROM facts WHERE name = 'search'")  # it was private to its release
+    file.drop("search")  # it was private to its release
     head, settings = file.fact("head"), file.fact("settings")
     before = digest(settings)
     if isinstance(settings["method_settings"], list):
         settings["method_settings"] = _method_settings(settings["method_settings"][0], [])
     file.set("settings", settings)
     file.set("head", head | {"settings": digest(settings), "runs": {"0": "thalweg 0.1.0"}})
-    with suppress(ValueError):  # the trials can stand in for a damaged answer
-        if (answer := file.fact("answer")) and answer["settings"] == before:
-            file.set("answer", answer | {"settings": digest(settings)})
+    if (answer := file.spare_fact("answer")) and answer["settings"] == before:
+        file.set("answer", answer | {"settings": digest(settings)})
 
 
 def _method_settings(outline: Any, seen: list[Any]) -> Any:
