@@ -55,6 +55,22 @@ def test_the_regressor_passes_the_estimator_checks():
     assert sum(outcome["status"] == "passed" for outcome in check_estimator(GPRegressor())) > 40
 
 
+def test_the_regressor_takes_many_targets_in_the_shapes_of_scikit_learns_own():
+    from sklearn.gaussian_process import GaussianProcessRegressor, kernels
+
+    points, queries = np.random.default_rng(0).random((2, 20, 2))
+    targets = np.sin(points @ np.arange(6).reshape(2, 3))
+    ours = GPRegressor(gp.RBF(0.3), noise=0.1, mean=0, optimize=False).fit(points, targets)
+    peer = GaussianProcessRegressor(kernels.RBF(0.3), alpha=0.01, optimizer=None).fit(
+        points, targets
+    )
+    for asked in ({"return_std": True}, {"return_cov": True}):
+        pairs = zip(ours.predict(queries, **asked), peer.predict(queries, **asked), strict=True)
+        for found, expected in pairs:
+            np.testing.assert_allclose(found, expected, atol=1e-10, strict=True)
+    assert ours.sample_y(queries, 5).shape == peer.sample_y(queries, 5).shape
+
+
 class Sampled:
     def rvs(self, random_state):
         return 10 ** random_state.uniform(-4, 1)
