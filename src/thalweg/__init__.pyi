@@ -3,6 +3,9 @@ from . import integrations as integrations
 from . import newton as newton
 from . import plot as plot
 from . import report as report
+from .acquisition.functions import Acquisition as Acquisition
+from .acquisition.functions import ExpectedImprovement as ExpectedImprovement
+from .acquisition.functions import LowerConfidenceBound as LowerConfidenceBound
 from .base.errors import IdentityError as IdentityError
 from .base.errors import NoMoreTrials as NoMoreTrials
 from .base.errors import ObjectiveError as ObjectiveError
@@ -18,10 +21,7 @@ from .base.trial import Pair as Pair
 from .base.trial import Trial as Trial
 from .base.trial import TrialState as TrialState
 from .integrations.scipy import scipy_method as scipy_method
-from .methods.bayesian import Acquisition as Acquisition
 from .methods.bayesian import Bayesian as Bayesian
-from .methods.bayesian import ExpectedImprovement as ExpectedImprovement
-from .methods.bayesian import LowerConfidenceBound as LowerConfidenceBound
 from .methods.conjugate import ConjugateSPSA as ConjugateSPSA
 from .methods.gp_newton import GPNewton as GPNewton
 from .methods.spsa import FDSA as FDSA

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from scipy import integrate, optimize, stats
+from scipy import integrate, stats
 
 import thalweg
 from thalweg import (
@@ -19,8 +19,8 @@ from thalweg import (
     Status,
     minimize,
 )
-from thalweg.methods.bayesian.outlook import WINDOW
-from thalweg.methods.bayesian.worth import Worth
+from thalweg.surrogate.models import OBJECTIVE
+from thalweg.surrogate.windows import GLOBAL_WINDOW
 
 SQUARE = [(0, 1), (0, 1)]
 MIXED = {
@@ -67,25 +67,6 @@ def test_log_expected_improvement_far_in_the_tail(z):
 
 def chance_of_improvement(gain, std, step):
     return stats.norm.cdf((gain - 1e-3) / std)
-
-
-@pytest.mark.parametrize(
-    "acquisition", [ExpectedImprovement(0.1), LowerConfidenceBound(1.5), chance_of_improvement]
-)
-def test_the_gradient_of_a_step_is_right_with_constraints_and_failures(acquisition):
-    opt, rng = Optimizer(space=MIXED, method="bo", rng=0), np.random.default_rng(0)
-    for trial in opt.ask(20):
-        value = mixed(trial.x) + rng.normal() if trial.id % 7 != 3 else math.nan
-        opt.tell(trial, Measurement(value, constraints=[math.sin(9 * trial.x["x"])]))
-    opt.ask()
-    outlook = opt._run.driver.search.outlook
-    worth = Worth(outlook.model, outlook.limits, acquisition, outlook.level.min(), 2.0, 1, 0.3)
-    assert len(worth.limits) == 2
-    U = opt.space.domain.from_cube(rng.random((4, 5)))
-    for u, score, gradient in zip(U, *worth.with_gradient(U), strict=True):
-        assert score == pytest.approx(worth(u[None])[0])
-        numeric = optimize.approx_fprime(u, lambda v: worth(v[None])[0], 1e-7)
-        assert gradient == pytest.approx(numeric, abs=1e-3 * abs(numeric).max())
 
 
 @pytest.mark.parametrize(
@@ -250,7 +231,7 @@ def test_a_long_history_does_not_enlarge_the_model():
         opt.add(x, q(x))
     while not opt.done:
         opt.tell(trial := opt.ask(), q(trial.x))
-    assert len(opt._run.driver.search.outlook.model.samples) == WINDOW
+    assert opt._driver.search.state.episode.learned[OBJECTIVE].learned == GLOBAL_WINDOW
     assert opt.result().x == pytest.approx([0.3, 0.4], abs=1e-3)
 
 

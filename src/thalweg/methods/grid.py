@@ -1,17 +1,15 @@
 """The end of a finite domain, for searches that try no point twice unless there is noise."""
 
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
 
-from thalweg.methods.design import MAX_ENUMERATED, untried_point
+from thalweg.base.goal import ranking
 from thalweg.methods.protocol import Task
-from thalweg.methods.results import Results
-
-# Equal repeats that rule out noise: in general, and where the values could be small counts or
-# shares of games. A chance of 1 in 5 stays hidden from the second number in under 1% of runs.
-REPEATS, COARSE_REPEATS = 3, 24
-MOST_GAMES = 100
+from thalweg.methods.spreading import MAX_ENUMERATED, untried_point
+from thalweg.surrogate.noise import ENOUGH_REPEATS, doubt_of
+from thalweg.surrogate.samples import merge
 
 
 def used_up(task: Task, trials: int) -> bool:
@@ -19,28 +17,19 @@ def used_up(task: Task, trials: int) -> bool:
     domain = task.domain
     if domain.size > trials + MAX_ENUMERATED * (domain.region is not None):
         return False
-    results = Results(task)
-    if results.noise and len(least_repeated(task, 1)):
+    data = task.training_data()
+    if untried_point(domain, data.taken, np.random.default_rng(0)) is not None:
         return False
-    taken = results.seen.points[results.seen.current]
-    if untried_point(domain, taken, np.random.default_rng(0)) is not None:
-        return False
-    if results.noise_known or not len(least_repeated(task, 1)):
-        return True
-    repeats = len(taken) - len(np.unique(taken, axis=0))
-    return repeats >= (COARSE_REPEATS if _coarse(results.samples.values) else REPEATS)
+    # Repeats that are under way count: a run is not over while they are pending.
+    repeats = len(data.taken) - len(np.unique(data.taken, axis=0))
+    noise = replace(data.noise, repeats=repeats, doubt=doubt_of(data.samples.values, grid=True))
+    return noise.ruled_out(ENOUGH_REPEATS) or not len(least_repeated(task, 1))
 
 
 def least_repeated(task: Task, count: int) -> np.ndarray:
-    """Up to `count` allowed points that have not failed, to be measured again."""
+    """Up to `count` allowed points that have not failed, to measure again; the best first."""
     seen = task.observations()
-    points, group = np.unique(seen.points[~seen.failed], axis=0, return_inverse=True)
-    counts = np.bincount(group.ravel(), seen.current[~seen.failed])
-    allowed = filter(task.domain.allows, points[np.argsort(counts, kind="stable")])
+    points = merge(seen, seen.current & ~seen.failed)
+    order = ranking(points.values, points.counts)
+    allowed = filter(task.domain.allows, points.points[order])
     return np.reshape(list(islice(allowed, count)), (-1, task.domain.dim))
-
-
-def _coarse(values: np.ndarray) -> bool:
-    counts = np.outer(np.arange(1, MOST_GAMES + 1), values.clip(-1e6, 1e6))
-    whole = np.isclose(counts, counts.round(), rtol=1e-7, atol=0) & (abs(counts) <= MOST_GAMES)
-    return bool(whole.all(1).any())

@@ -10,6 +10,7 @@ import numpy as np
 from thalweg.base.arrays import Array
 from thalweg.space.domain import Domain
 from thalweg.surrogate.observations import Observations
+from thalweg.surrogate.training import TrainingData
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,10 @@ class Task:
     rng: np.random.Generator
     observations: Callable[[], Observations]
 
+    def training_data(self, rough: bool = False) -> TrainingData:
+        """The trials as a surrogate wants them."""
+        return TrainingData(self.domain, self.observations(), self.noise, rough)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Estimate:
@@ -64,6 +69,8 @@ class Estimate:
         The recommendation, the expected value there and its standard error; NaN if unknown.
     cov
         (d, d), of the nearby minimum's position. Where it is None, `notes` says why.
+    trend
+        False where the values look like noise about a constant.
     notes
         Sentences for the result's message.
     trial
@@ -78,6 +85,7 @@ class Estimate:
     cov: np.ndarray | None = None
     converged: bool = False
     feasible: bool = True
+    trend: bool = True
     notes: tuple[str, ...] = ()
     details: Any = None
     trial: int | None = None

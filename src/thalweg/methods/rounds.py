@@ -1,7 +1,7 @@
 """The bookkeeping of searches that draw a round of probes, and step when its values are in.
 
 Asked for more while a round is under way, such a search opens another from where it stands. Between
-rounds, and at the end of the budget, it checks its recommendation: see `verification`.
+rounds, and at the end of the budget, it checks its recommendation: see `Replicates`.
 """
 
 import math
@@ -13,7 +13,8 @@ from typing import Any
 
 from thalweg.base.arrays import Array, namespace
 from thalweg.methods.protocol import Estimate, Search, Task
-from thalweg.methods.verification import ENOUGH_FREEDOM, HUGE, Evidence
+from thalweg.surrogate.noise import LARGEST
+from thalweg.surrogate.replicates import ENOUGH_FREEDOM, Replicates
 
 CHECK, RETRY = "check", "retry"
 # Checks come after this many evaluations, or this share of all so far, whichever is more.
@@ -67,7 +68,7 @@ class RoundState:
 
     rounds: list[Round] = field(default_factory=list)
     slots: dict[int, int] = field(default_factory=dict)
-    evidence: Evidence = field(default_factory=Evidence)
+    replicates: Replicates = field(default_factory=Replicates)
     issued: int = 0
     planned: int = 0
     last_opened: int = 0
@@ -134,7 +135,7 @@ class RoundSearch(Search):
 
     @property
     def noise(self) -> float:
-        return math.sqrt(self.state.evidence.variance)
+        return math.sqrt(self.state.replicates.variance)
 
     @property
     def progress(self) -> float:
@@ -143,7 +144,7 @@ class RoundSearch(Search):
 
     def halfway_to_safety(self, point: Array) -> Array:
         """For a point where the objective fails: halfway to one where it worked."""
-        safe = self.state.evidence.latest or self.state.evidence.lowest
+        safe = self.state.replicates.latest or self.state.replicates.lowest
         return point if safe is None else (point + safe.point) / 2
 
     @property
@@ -180,7 +181,7 @@ class RoundSearch(Search):
             return  # its round went on without it
         round_.values[slot - round_.first] = value if value == value else math.inf
         round_.told += 1
-        round_.stated = math.nan if err is None else round_.stated + min(err, HUGE) ** 2
+        round_.stated = math.nan if err is None else round_.stated + min(err, LARGEST) ** 2
         if round_.told == len(round_.values):
             self._close(rounds.pop(position))
 
@@ -198,13 +199,17 @@ class RoundSearch(Search):
     @property
     def room(self) -> int:
         """How many probes are left before the closing check."""
-        left, evidence = self.task.budget - self.state.issued, self.state.evidence
+        left = self.task.budget - self.state.issued
         if self.task.paired:
             return left
         if self.task.noise == 0:
             return left - 1 - self.state.sporadic
-        exact = not evidence.noisy and not evidence.coarse and evidence.repeats >= FIRST_CHECK
-        return left - self._closing_sizes[exact]
+        return left - self._closing_sizes[self._exact]
+
+    @property
+    def _exact(self) -> bool:
+        replicates = self.state.replicates
+        return not replicates.variance and replicates.noise.ruled_out(FIRST_CHECK)
 
     def _plan(self) -> tuple[str | None, int]:
         """The next round's kind, or None if it is the subclass's, and its size."""
@@ -225,14 +230,14 @@ class RoundSearch(Search):
 
     def _check_size(self) -> int:
         state, task = self.state, self.task
-        if state.sporadic and not state.evidence.noisy:
+        if state.sporadic and not state.replicates.noisy:
             return FIRST_CHECK
         if task.noise == 0:
             return 1
         if not state.issued:
             return max(min(FIRST_CHECK, task.budget // 10), 1)
-        if not state.evidence.noisy:
-            return 2 if state.evidence.coarse or state.evidence.repeats < ENOUGH_FREEDOM else 1
+        if not state.replicates.noisy:
+            return 1 if state.replicates.noise.ruled_out(ENOUGH_FREEDOM) else 2
         share = CHECK_SHARE if task.tolerance is None else TOLERANCE_SHARE
         return max(round(share * self._gap()), 2)
 
@@ -256,11 +261,11 @@ class RoundSearch(Search):
         state.last_opened, state.planned = state.issued, state.issued + size
 
     def _to_check(self, size: int) -> Array:
-        evidence = self.state.evidence
+        replicates = self.state.replicates
         closing = self.state.issued + size == self.task.budget
-        if closing and self.supervised and evidence.coarse and not evidence.noisy:
+        if closing and self.supervised and replicates.tied and not replicates.noisy:
             # The lowest point would be the answer, so it must show that it was not luck.
-            return evidence.lowest.point if evidence.lowest else self._recommend()
+            return replicates.lowest.point if replicates.lowest else self._recommend()
         return self._recommend()
 
     def _close(self, round_: Round) -> None:
@@ -270,17 +275,17 @@ class RoundSearch(Search):
             return
         if round_.kind != CHECK:
             if not self.task.paired:
-                state.evidence.note_probes(round_.points, round_.values, round_.first)
+                state.replicates.note_probes(round_.points, round_.values, round_.first)
             if math.inf in round_.values:
                 self._note_failures(round_)
             return self._learn(round_)
-        before, state.evidence = state.evidence, self._checked(state.evidence, round_)
-        evidence, tolerance = state.evidence, self.task.tolerance
-        if evidence is before or evidence.diverged:
-            if self.supervised and (safe := evidence.best or evidence.lowest) is not None:
+        before, state.replicates = state.replicates, self._checked(state.replicates, round_)
+        replicates, tolerance = state.replicates, self.task.tolerance
+        if replicates is before or replicates.diverged:
+            if self.supervised and (safe := replicates.best or replicates.lowest) is not None:
                 self._retreat(safe.point)
         elif tolerance is not None:
-            state.converged = evidence.gained_under(tolerance)
+            state.converged = replicates.gained_under(tolerance)
 
     def _note_failures(self, round_: Round) -> None:
         """A failure counts as a very high value, unless failures are known to strike anywhere."""
@@ -290,32 +295,30 @@ class RoundSearch(Search):
         elif self.supervised and not state.sporadic and state.issued >= state.retried + self._gap():
             state.suspect, state.retried = 1 * round_.points[values.index(math.inf)], state.issued
 
-    def _checked(self, evidence: Evidence, round_: Round) -> Evidence:
+    def _checked(self, replicates: Replicates, round_: Round) -> Replicates:
         if not (values := [value for value in round_.values if value < math.inf]):
-            return evidence
+            return replicates
         stated = round_.stated / round_.told if self.task.noise is None else self.task.noise**2
-        return evidence.with_check(round_.points[0], values, stated, round_.first)
+        return replicates.with_check(round_.points[0], values, stated, round_.first)
 
     def estimate(self) -> Estimate:
-        state, evidence = self.state, self.state.evidence
+        state, replicates = self.state, self.state.replicates
         for round_ in state.rounds:
             if round_.kind == CHECK:
-                evidence = self._checked(evidence, round_)
-        answer, notes = evidence.answer, self._notes()
+                replicates = self._checked(replicates, round_)
+        answer, notes = replicates.answer, self._notes()
         if not self.supervised:
-            current = evidence.latest is not None and evidence.latest.spent == state.last_opened
-            answer = evidence.latest if current else None
+            current = replicates.latest is not None and replicates.latest.spent == state.last_opened
+            answer = replicates.latest if current else None
         if answer is None:
             point, value, err, noise = self._recommend(), math.nan, math.nan, math.nan
             reason = "Comparisons give no value" if self.task.paired else "x is not measured yet"
             notes += (f"{reason}, so fun is unknown.",)
         else:
             point, value, err, noise = answer.point, answer.value, answer.err, answer.noise
-            if not evidence.noisy and not evidence.repeats and self.task.noise is None:
+            if not replicates.noise.known and self.task.noise is None:
                 err = noise = math.nan
                 notes += ("The value is a single measurement.",)
-            if not evidence.shows_trend:
-                notes += ("No trend was found" + " above the noise" * evidence.noisy + ".",)
         return Estimate(
             point=point,
             value=value,
@@ -323,6 +326,7 @@ class RoundSearch(Search):
             noise=noise,
             steps=state.steps,
             converged=state.converged,
+            trend=answer is None or replicates.shows_trend,
             notes=(*notes, "This method gives no x_err."),
             details=self._details(),
         )

@@ -12,13 +12,13 @@ from thalweg.base.arrays import to_numpy
 from thalweg.base.goal import infeasible
 from thalweg.base.result import Result
 from thalweg.base.trial import TrialState
-from thalweg.methods.samples import penalised
-from thalweg.methods.surrogate import MAX_PARAMETERS
 from thalweg.plot.model import MOST_MODELLED, Model
 from thalweg.plot.scales import scales_for
 from thalweg.running.optimizer import Optimizer
 from thalweg.space.parameters import Choice, Parameter, Real
 from thalweg.space.space import Space
+from thalweg.surrogate.prediction import MAX_PARAMETERS
+from thalweg.surrogate.samples import penalised
 
 Source: TypeAlias = "Result | Optimizer | Findings | str | os.PathLike[str]"
 

@@ -1,7 +1,6 @@
 """What stands in for a search whose state is gone: its last answer, or its last trials."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -94,14 +93,13 @@ def recent_centre(ledger: Ledger) -> Estimate | None:
     return _unmeasured(centre, f"x is the centre of the last {len(recent)} trials")
 
 
-def best_evaluated(driver: Driver, predict: Callable[[np.ndarray], Any]) -> Estimate:
+def best_evaluated(driver: Driver) -> Estimate:
     """The most promising of the points that were proposed, which meet even unsaved constraints."""
     seen = driver.ledger.observations()
     own = np.flatnonzero(seen.feasible & [not trial.added for trial in driver.ledger.trials])
     if not len(own):
         return best_measurement(driver.task)
-    mean, std = predict(seen.points[own])
-    mean = driver.ledger.goal.to_losses(mean)
+    mean, std = driver.predictor().predict(seen.points[own], seen.context[own])
     best = int(mean.argmin())
     return Estimate(
         point=seen.points[own[best]],

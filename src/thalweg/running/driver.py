@@ -10,16 +10,16 @@ import numpy as np
 from thalweg.base.arrays import Array
 from thalweg.base.trial import Trial
 from thalweg.methods.choose import choose
-from thalweg.methods.design import spread_point
 from thalweg.methods.grid import least_repeated, used_up
 from thalweg.methods.plain import Fixed, best_measurement, best_trial
 from thalweg.methods.protocol import Estimate, Method, Search, Task
-from thalweg.methods.surrogate import Surrogate
+from thalweg.methods.spreading import spread_point
 from thalweg.running.ledger import Ledger
 from thalweg.running.method_settings import method_from, state_type
 from thalweg.storage.plain import structure, unstructure
+from thalweg.surrogate.prediction import MAX_PARAMETERS, Predictor
 
-SPARE_RESULTS = 4  # beyond one a parameter, before a model can tell noise from trend
+SMALL_STEPS = "The first steps, guessed from x0, may be too small: give `scale`."
 
 
 class Driver:
@@ -36,6 +36,7 @@ class Driver:
         self.informed = False  # whether a trial of the search's own has succeeded
         self.own_task = task  # as it stood when the search began
         self.inherited: Estimate | None = None  # the answer of the search before this one
+        self._predictor: tuple[int, Predictor] | None = None
         # Made once now, so that a method that does not suit is refused before any evaluation.
         self._build(task)
 
@@ -141,23 +142,33 @@ class Driver:
                 return earlier
             return best_measurement(self.task)
         estimate = search.estimate()
-        if search.keeps_model and math.isnan(estimate.value_err):
-            return self._without_repeats(search) or estimate
+        notes = list(estimate.notes)
+        if not estimate.trend:
+            trendless = "No trend was found" + " above the noise" * (estimate.noise > 0) + "."
+            notes = [trendless, *[SMALL_STEPS] * self.ledger.space.guessed, *notes]
         if self.ledger.added and not search.keeps_model:
-            note = f"{self.name} keeps no model: added results can only choose where it starts."
-            return replace(estimate, notes=(*estimate.notes, note))
-        return estimate
+            notes.append(
+                f"{self.name} keeps no model: added results can only choose where it starts."
+            )
+        return replace(estimate, notes=tuple(notes))
 
-    def _without_repeats(self, search: Search) -> Estimate | None:
-        """Where no point was measured twice, the lowest may be luck: a model must judge that."""
-        task = self._task_from_now()
-        if not 0 < task.domain.dim <= self.ledger.successes - SPARE_RESULTS:
-            return None
-        informed = self.chosen[0].search(replace(task, noise=Surrogate(task).noise))
-        informed.state = search.state
-        estimate = informed.estimate()
-        note = "No point was measured twice, so the noise is what a model cannot explain."
-        return replace(estimate, notes=(*estimate.notes, note))
+    def predictor(self) -> Predictor:
+        """The surrogate of all the results so far."""
+        task, count = self.task, self.ledger.successes
+        if task.paired:
+            raise ValueError(
+                "predict needs values, but this run has only comparisons, which do not say how good"
+                " any point is; result() gives its answer"
+            )
+        if not 0 < task.domain.dim <= MAX_PARAMETERS:
+            raise ValueError(
+                f"predict takes 1 to {MAX_PARAMETERS} free parameters, not {task.domain.dim}"
+            )
+        if not count:
+            raise ValueError("there is nothing to predict from: no trial has a value yet")
+        if self._predictor is None or self._predictor[0] != count:
+            self._predictor = count, Predictor(task.training_data())
+        return self._predictor[1]
 
     def snapshot(self) -> dict[str, Any]:
         """All that decides later proposals, beyond the settings and the trials, as plain data."""

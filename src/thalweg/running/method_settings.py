@@ -3,7 +3,7 @@
 from dataclasses import is_dataclass
 from typing import Any, get_type_hints
 
-from thalweg.methods.bayesian import ExpectedImprovement, LowerConfidenceBound
+from thalweg.acquisition.functions import ExpectedImprovement, LowerConfidenceBound
 from thalweg.methods.protocol import Method, Search
 from thalweg.storage.plain import TYPE, NotPlain
 

@@ -180,7 +180,7 @@ class Optimizer:
 
         They come from a Gaussian process fitted to the results so far, whatever the method.
         """
-        return self._run.refreshed().predict(self.space.encode(self.space.read_many(xs)))
+        return self._run.refreshed().predict(self.space.read_many(xs))
 
     @property
     def space(self) -> Space:

@@ -15,7 +15,6 @@ from thalweg.base.result import Result, Status
 from thalweg.base.trial import Trial, TrialState
 from thalweg.methods.choose import named
 from thalweg.methods.protocol import Estimate, Task
-from thalweg.methods.surrogate import Surrogate
 from thalweg.running import answers, checks
 from thalweg.running.checkpoints import Checkpoints
 from thalweg.running.driver import Driver
@@ -73,7 +72,6 @@ class Run:
         self.driver = Driver(named(s.method), task, self.ledger)
         self.ended: Status | None = None
         self.target_checked = 0
-        self._surrogate: tuple[int, Surrogate] | None = None
 
     @property
     def goal(self) -> Goal:
@@ -98,7 +96,6 @@ class Run:
         if changes.afresh:
             self.ledger = Ledger(self.space, self.goal, self.storage.recall)
             self.seed, self.search_seed = changes.seeds
-            self._surrogate = None
         ledger = self.ledger
         for trial in changes.started:
             ledger.enter(trial)
@@ -345,7 +342,7 @@ class Run:
         estimate = driver.estimate()
         if "constraints" in self.checkpoints.missing and ledger.successes:
             if estimate.trial is None or ledger.trials[estimate.trial].added:
-                return answers.best_evaluated(driver, self.predict)
+                return answers.best_evaluated(driver)
             return replace(estimate, cov=None)
         return estimate
 
@@ -388,11 +385,11 @@ class Run:
             return Status.CONVERGED
         return status
 
-    def predict(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        count = self.ledger.successes
-        if self._surrogate is None or self._surrogate[0] != count:
-            self._surrogate = count, Surrogate(self.driver.task)
-        mean, std = self._surrogate[1].predict(points)
+    def predict(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The expected values at the rows, (m, p), and their standard errors."""
+        mean, std = self.driver.predictor().predict(
+            self.space.encode(rows), self.space.context(rows)
+        )
         return self.goal.to_values(mean), std
 
     def _seed_for(self, trial: int) -> int:

@@ -41,8 +41,6 @@ def summarise(ledger: Ledger, estimate: Estimate, status: Status, method: str) -
     headline = HEADLINES[status] if space.domain.dim else "Every parameter is fixed."
     sentences = [headline.format(goal=goal)]
     sentences += estimate.notes
-    if space.guessed and any(note.startswith("No trend") for note in estimate.notes):
-        sentences.append("The first steps, guessed from x0, may be too small: give `scale`.")
     if not estimate.feasible and status is not Status.INFEASIBLE:
         sentences.append("No feasible point has been found.")
     nfev = ledger.told // trials_per_evaluation

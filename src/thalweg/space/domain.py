@@ -95,11 +95,16 @@ class Domain:
         turns = namespace(U).round(offsets / np.where(self.period > 0, self.period, np.inf))
         return offsets - turns * self.period
 
-    def from_cube(self, cube: np.ndarray) -> np.ndarray:
+    def from_cube(self, cube: np.ndarray, box: np.ndarray | None = None) -> np.ndarray:
         """Spread points of the unit cube, (n, d), over the box, giving end levels their share."""
-        margin = self.spacing(self.box) / 2 * (self.period == 0)
-        lower, upper = self.box[0] - margin[0], self.box[1] + margin[1]
+        box = self.box if box is None else box
+        margin = self.spacing(box) / 2 * (self.period == 0)
+        lower, upper = box[0] - margin[0], box[1] + margin[1]
         return self.snap(lower + cube * (upper - lower))
+
+    def approach(self, U: np.ndarray, near: np.ndarray) -> np.ndarray:
+        """Many points, (n, d), moved cheaply toward the known constraints about `near`."""
+        return U if self.region is None else self.region.approach(U, near, self)
 
     def allows(self, u: np.ndarray) -> bool:
         """Whether u is within the bounds, on the grid, and meets the known constraints."""

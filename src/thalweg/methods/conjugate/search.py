@@ -94,7 +94,7 @@ class ConjugateSearch(RoundSearch):
 
     def _best_start(self) -> np.ndarray:
         """Wide sweeps can stray from a narrow basin, such as that of a start that was good."""
-        state, lowest = self.state, self.state.evidence.lowest
+        state, lowest = self.state, self.state.replicates.lowest
         if lowest is None or self.noise or state.issued - lowest.spent < 2 * self.dim:
             return state.sweeps.point
         return self.box.clip(lowest.point)

@@ -21,7 +21,7 @@ from thalweg.methods.protocol import Task
 from thalweg.methods.rounds import Round, RoundSearch, RoundState
 from thalweg.methods.spsa.details import SPSADetails, one_if_equal
 from thalweg.methods.spsa.gains import Calibration, Gains, schedule_notes
-from thalweg.methods.verification import Moments
+from thalweg.surrogate.replicates import Moments
 
 ALONG_AXES = "axes"  # the perturbation of FDSA
 AVERAGE_POWER = 3.0  # the mean is mostly of the last third of the iterates
@@ -251,7 +251,7 @@ class FirstOrderSearch(RoundSearch):
     @property
     def _averaging(self) -> bool:
         if self.average is None:
-            return self.state.evidence.noisy or self.task.paired or self.box.stepped
+            return self.state.replicates.noisy or self.task.paired or self.box.stepped
         return self.average
 
     def _recommend(self) -> Array:

@@ -23,8 +23,8 @@ from thalweg.methods.rounds import Round, RoundSearch, RoundState
 from thalweg.methods.spsa.details import SPSADetails, one_if_equal
 from thalweg.methods.spsa.first_order import AVERAGE_POWER
 from thalweg.methods.spsa.gains import Gains, schedule_notes
-from thalweg.methods.verification import HUGE
 from thalweg.space.domain import Domain
+from thalweg.surrogate.noise import LARGEST
 
 MAX_PARAMETERS = 300  # the Hessian takes about 10 d² evaluations to learn
 DAMPING = 1.5  # a random matrix's largest eigenvalue is about this many times its norm over √d
@@ -92,7 +92,7 @@ class SecondOrderSearch(RoundSearch):
             state.point, state.frame = self.halfway_to_safety(state.point), 0.7 * state.frame
             return
         differences = np.array(state.scale.standardised(central_differences(round_.values)))
-        differences *= min(state.scale.typical, HUGE) or 1.0
+        differences *= min(state.scale.typical, LARGEST) or 1.0
         with threads_for(self.dim**3):
             frame, inverse = data["frame"], np.linalg.inv(data["frame"])
             hessian, error = self._regress(frame @ state.hessian @ frame.T, round_)
@@ -118,7 +118,7 @@ class SecondOrderSearch(RoundSearch):
         for left, right, second in zip(
             round_.data["left"], round_.data["right"], central_differences(sums), strict=True
         ):
-            if not abs(second) < HUGE:
+            if not abs(second) < LARGEST:
                 continue
             state.second_scale.standardised([second])
             # After a cliff the estimate can be far too large, and regression alone forgets slowly.
@@ -146,7 +146,7 @@ class SecondOrderSearch(RoundSearch):
         if self.a is not None:
             return self.a * schedule.step(state.steps + 1) * state.caution
         fading = schedule.step(state.steps + 1) / schedule.step(1)
-        return share * state.caution * (fading if state.evidence.noisy else 1.0)
+        return share * state.caution * (fading if state.replicates.noisy else 1.0)
 
     def _reshape(
         self, stiffness: np.ndarray, axes: np.ndarray, distance: float, share: float, failed: bool
@@ -157,7 +157,7 @@ class SecondOrderSearch(RoundSearch):
             state.frame = np.diag(self.c * self.schedule.width(state.steps + 2))
             return
         usual = float(stiffness.mean())
-        lowest = state.evidence.lowest
+        lowest = state.replicates.lowest
         noise = max(self.noise, ROUNDING * abs(lowest.value) if lowest else 0.0)
         clear = math.sqrt(min(2 * CLEAR_BEND * noise / self.dim, 16 * usual) / usual)
         growth = max(0.25, min(max(WIDTH_PER_DISTANCE * distance or 2.0, clear), 4.0))
@@ -175,7 +175,7 @@ class SecondOrderSearch(RoundSearch):
         self.state.caution = max(self.state.caution / 2, 0.05)
 
     def _recommend(self) -> np.ndarray:
-        averaging = self.state.evidence.noisy if self.average is None else self.average
+        averaging = self.state.replicates.noisy if self.average is None else self.average
         return self.state.average if averaging else self.state.point
 
     def _notes(self) -> tuple[str, ...]:

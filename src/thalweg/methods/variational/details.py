@@ -9,7 +9,7 @@ from thalweg.base.arrays import Array
 from thalweg.methods.variational.categorical import Categorical
 from thalweg.methods.variational.gaussian import Gaussian
 from thalweg.methods.variational.layout import Layout
-from thalweg.methods.verification import Moments
+from thalweg.surrogate.replicates import Moments
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,8 @@ from thalweg.methods.variational.details import VariationalDetails, describe
 from thalweg.methods.variational.gaussian import Gaussian
 from thalweg.methods.variational.layout import Layout
 from thalweg.methods.variational.settings import Settings
-from thalweg.methods.verification import HUGE, Moments
+from thalweg.surrogate.noise import LARGEST
+from thalweg.surrogate.replicates import Moments
 
 AVERAGE_POWER = 4.0  # under noise the answer is a mean, mostly of the last quarter of the steps
 # Interquartile ranges for a sample one σ past a bound, where clipping leaves no slope.
@@ -72,7 +73,7 @@ class VariationalSearch(RoundSearch):
     @property
     def _samples(self) -> int:
         usual = (4 + 3 * math.log(self.dim)) * 2 ** min(self.state.restarts, MOST_DOUBLINGS)
-        usual *= NOISY_SAMPLES if self.state.evidence.noisy else 1
+        usual *= NOISY_SAMPLES if self.state.replicates.noisy else 1
         return self.settings.samples or 2 * max(round(min(usual, MOST_NUMBERS / self.dim) / 2), 2)
 
     @property
@@ -124,7 +125,9 @@ class VariationalSearch(RoundSearch):
         ):
             self._adapt(round_, values + self._penalties(round_.points, known))
         else:
-            self._descend(round_, np.minimum(values, 2 * known[-1] - known[0]).clip(-HUGE, HUGE))
+            self._descend(
+                round_, np.minimum(values, 2 * known[-1] - known[0]).clip(-LARGEST, LARGEST)
+            )
         state.steps, state.age = state.steps + 1, state.age + 1
         self._after_step(float(known[0]), len(values))
 
@@ -133,7 +136,7 @@ class VariationalSearch(RoundSearch):
         if gaussian is None or not layout.box.bounded:
             return 0.0
         excess = to_numpy(((layout.outside(points[:, layout.ordered]) / gaussian.std) ** 2).sum(1))
-        spread = min(known[-1 - quarter] / 2 - known[quarter] / 2, HUGE) * 2
+        spread = min(known[-1 - quarter] / 2 - known[quarter] / 2, LARGEST) * 2
         return PENALTY * spread * excess.astype(float) / math.sqrt(layout.size)
 
     def _adapt(self, round_: Round, values: np.ndarray) -> None:
@@ -171,7 +174,7 @@ class VariationalSearch(RoundSearch):
 
         if gaussian is not None:
             gaussian.descend(round_.data["z"], estimate, settings.gradient == "natural", unit)
-            gaussian.mean = gaussian.mean.clip(-(HUGE**0.2), HUGE**0.2)
+            gaussian.mean = gaussian.mean.clip(-(LARGEST**0.2), LARGEST**0.2)
             gaussian.mean = gaussian.mean - self.layout.outside(gaussian.mean)
         if categorical is not None:
             categorical.descend(round_.data["options"], estimate, settings.gradient == "natural")
@@ -185,7 +188,7 @@ class VariationalSearch(RoundSearch):
         if gaussian is not None:
             limits = (layout.narrowest(mode), layout.widest) if self.adaptive else (1e-18, 1e18)
             gaussian.limit(*limits)
-        if self.adaptive and not state.evidence.noisy and self.task.tolerance is None:
+        if self.adaptive and not state.replicates.noisy and self.task.tolerance is None:
             collapsed = gaussian is not None and float(gaussian.std.max()) < COLLAPSED
             if collapsed or state.idle > 15 + 30 * self.dim / samples:
                 self._restart()
@@ -207,7 +210,7 @@ class VariationalSearch(RoundSearch):
     def _recommend(self) -> Array:
         state, ordered = self.state, self.layout.ordered
         point = self.layout.mode(state.gaussian, state.categorical)
-        if self.adaptive and state.evidence.noisy:
+        if self.adaptive and state.replicates.noisy:
             point = copied(point)
             point[ordered] = state.average[ordered]
         return point

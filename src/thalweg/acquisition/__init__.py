@@ -1,0 +1,1 @@
+"""How much a point is worth evaluating, and where in a space that is highest."""

@@ -1,0 +1,98 @@
+"""Maximises an acquisition within a ball, the bounds and all constraints."""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from scipy.optimize import minimize
+
+from thalweg.acquisition.constrained import ConstrainedAcquisition
+from thalweg.surrogate.constraints import OutcomeConstraint
+
+ITERATIONS = 20
+TOLERANCE = 1e-4  # of the first slope times the radius
+MOST_MOVING = 100  # parameters at once, the steepest: an iteration costs their cube
+
+
+def maximise(
+    acquisition: ConstrainedAcquisition,
+    start: np.ndarray,
+    centre: np.ndarray,
+    radius: float,
+    iterations: int = ITERATIONS,
+) -> np.ndarray:
+    """Ascend from `start`, round what is discrete, and let the rest adapt to that.
+
+    The ball about `centre` is in the model's metric. Choices stay as they are.
+    """
+    domain, point = acquisition.model.domain, start
+    ordered = (domain.discrete & ~domain.categorical).any()
+    for moving in [~domain.categorical, ~domain.discrete][: 1 + ordered]:
+        point = domain.snap(_ascend(acquisition, point, centre, radius, moving, iterations))
+    return point
+
+
+def _ascend(
+    acquisition: ConstrainedAcquisition,
+    start: np.ndarray,
+    centre: np.ndarray,
+    radius: float,
+    moving: np.ndarray,
+    iterations: int,
+) -> np.ndarray:
+    """SLSQP on v, where u = base + axes·v and the ball is the unit one."""
+    if not moving.any() or not radius:
+        return start
+    domain, metric = acquisition.model.domain, acquisition.model.inputs.metric
+    first, slope = acquisition.with_gradient(start)
+    if moving.sum() > MOST_MOVING:
+        moving = np.isin(np.arange(domain.dim), np.lexsort((abs(slope), moving))[-MOST_MOVING:])
+    triangle = np.linalg.qr(metric[:, moving[~domain.categorical]]).R / radius
+    axes = np.zeros((domain.dim, len(triangle)))
+    axes[moving] = np.linalg.inv(triangle)
+    base = np.where(moving, centre, start)
+    origin = triangle @ domain.offsets(start, base)[moving]
+    unit = -(np.linalg.norm(slope @ axes) + 1e-300)
+
+    def objective(v: np.ndarray) -> tuple[float, np.ndarray]:
+        known = (v == origin).all()
+        score, gradient = (first, slope) if known else acquisition.with_gradient(base + axes @ v)
+        return (score - first) / unit, gradient @ axes / unit
+
+    lengths = np.linalg.norm(axes[moving], axis=1)
+    normals = axes[moving] / lengths[:, None]
+    walls = np.concatenate([normals, -normals])
+    room = (np.array([base - domain.lower, domain.upper - base])[:, moving] / lengths).ravel()
+    walls, room = walls[room < 1], room[room < 1]
+    constraints = [
+        {
+            "type": "ineq",
+            "fun": lambda v: np.concatenate([[1 - v @ v], room + walls @ v]),
+            "jac": lambda v: np.concatenate([-2 * v[None, :], walls]),
+        },
+        *(_for_slsqp(constraint, base, axes) for constraint in acquisition.constraints),
+        *([] if domain.region is None else domain.region.for_slsqp(base, axes)),
+    ]
+    options = {"maxiter": iterations, "ftol": TOLERANCE}
+    v = minimize(
+        objective, origin, jac=True, method="SLSQP", constraints=constraints, options=options
+    ).x
+    if not np.isfinite(v).all():
+        return start
+    point = base + axes @ v / max(1.0, np.linalg.norm(v))
+    # SLSQP ends a hair inside a wall that it rests on.
+    hair = 1e-9 * np.linalg.norm(axes, axis=1)
+    point = np.where(point - domain.lower < hair, domain.lower, point)
+    return np.where(domain.upper - point < hair, domain.upper, point)
+
+
+def _for_slsqp(constraint: OutcomeConstraint, base: np.ndarray, axes: np.ndarray) -> dict[str, Any]:
+    @lru_cache(maxsize=1)
+    def at(v: bytes) -> tuple[np.ndarray, np.ndarray]:
+        return constraint.excess_with_gradient(base + axes @ np.frombuffer(v))
+
+    return {
+        "type": "ineq",
+        "fun": lambda v: -at(v.tobytes())[0],
+        "jac": lambda v: -at(v.tobytes())[1] @ axes,
+    }

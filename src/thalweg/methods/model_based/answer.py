@@ -1,0 +1,148 @@
+"""The recommendation of a search with a surrogate, its value, and their error bars."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from thalweg.methods.model_based.parts import Parts, Situation
+from thalweg.methods.model_based.regime import QUIET, situation
+from thalweg.methods.model_based.restarts import ran_away
+from thalweg.methods.model_based.state import State
+from thalweg.methods.plain import best_measurement
+from thalweg.methods.protocol import Estimate, Task
+from thalweg.surrogate.constraints import total_excess
+from thalweg.surrogate.error_bars import (
+    Mean,
+    combined,
+    expectation_where_chosen,
+    replicates_error,
+    widening,
+)
+from thalweg.surrogate.minimum import minimum_covariance
+from thalweg.surrogate.model import Surrogate
+from thalweg.surrogate.models import Models, fit_models
+from thalweg.surrogate.prediction import Predictor
+
+PLAIN_STEPS = 6  # for the noise to settle once outliers count in full
+NEIGHBOURS = 30  # trials, whose residuals give the noise near the answer
+SPARE_RESULTS = 4  # beyond one a parameter, before a model can tell noise from trend
+NO_REPEATS = "No point was measured twice, so the noise is what a model cannot explain."
+RAN_AWAY = "x has run far from the start: the objective may be unbounded, or needs `scale`."
+
+
+def estimate(task: Task, parts: Parts, state: State) -> Estimate:
+    """May change `state`."""
+    data = task.training_data()
+    if data.noise.known or len(data.samples) < task.domain.dim + SPARE_RESULTS:
+        return _estimate(situation(task, data, state, parts, QUIET), parts)
+    # The lowest value may be luck, which only a model can judge.
+    task = replace(task, noise=Predictor(data).noise)
+    found = _estimate(situation(task, task.training_data(), state, parts, QUIET), parts)
+    return replace(found, notes=(*found.notes, NO_REPEATS))
+
+
+def _estimate(now: Situation, parts: Parts) -> Estimate:
+    data, state, domain, samples = now.data, now.state, now.task.domain, now.data.samples
+    best, few = data.best(samples), len(samples) < min(domain.dim + 2, domain.size)
+    if best is None and few:
+        return best_measurement(now.task)
+    found = None if best is None else _measured(now, best)
+    if found is not None:
+        if few:
+            return replace(found, notes=("No x_err: too few evaluations.",))
+        if np.ptp(samples.values) == 0:
+            return replace(found, converged=False, trend=False)
+        if ran_away(found.point):
+            return replace(found, converged=False, notes=(RAN_AWAY,))
+    if found is None or state.noisy:
+        found, model = _modelled(now, parts)
+        if not found.trend:
+            return replace(found, converged=False)
+    elif parts.local:
+        model = fit_models(
+            data, now.prior, state.episode.learned, samples, found.point, 1
+        ).objective
+    if not parts.local:
+        return replace(found, notes=("No x_err: a global model is too coarse near x.",))
+    cov, reason = minimum_covariance(model, found.point)
+    return replace(found, cov=cov, notes=(f"No x_err: {reason}.",) if reason else ())
+
+
+def _measured(now: Situation, row: int) -> Estimate:
+    """A sample by its own measurements alone."""
+    samples, noise, state = now.data.samples, now.data.noise, now.state
+    own = samples.variance[row] * samples.counts[row]
+    size, freedom = (
+        math.sqrt(own) if own > 0 else noise.size,
+        math.inf if noise.stated else noise.repeats,
+    )
+    minimum = state.minima[0] if state.minima else None
+    # A later search may have beaten the converged one by a rounding error.
+    near = minimum is not None and abs(samples.points[row] - minimum.point).max() < 1e-4
+    feasible = not samples.violation[row]
+    return Estimate(
+        point=samples.points[row],
+        value=float(samples.values[row]),
+        value_err=replicates_error(size, samples.counts[row], freedom) if noise.known else math.nan,
+        noise=noise.size,
+        steps=state.steps,
+        trial=int(samples.ids[row]),
+        feasible=feasible,
+        converged=(state.converged and feasible)
+        if minimum is None
+        else minimum.converged and bool(near),
+    )
+
+
+def _modelled(now: Situation, parts: Parts) -> tuple[Estimate, Surrogate]:
+    """The model's value at the answer, weighed against any measurements of the answer itself."""
+    data, state, samples = now.data, now.state, now.data.samples
+    state.noisy = True
+    point = parts.noisy(now).recommendation(now) if state.answer is None else state.answer
+    here = samples.at(point)
+    apart = here & (state.answer is not None) & (len(samples) > 2)
+    # Outliers are part of the expected value, so here they are not weighed down.
+    prior = replace(now.prior, robust=False)
+    models = fit_models(data, prior, state.episode.learned, samples[~apart], point, PLAIN_STEPS)
+    model, total = models.objective, int(samples.counts.sum())
+    count, scatter = int(samples.counts[apart].sum()), float(samples.scatter[apart].sum())
+    noise = now.task.noise or _noise_near(model, point, scatter, max(count - 1, 0))
+    mean = expectation_where_chosen(model, point, noise, total)
+    if count:
+        mean = combined(
+            mean, Mean(samples.values[apart][0], replicates_error(noise, count, math.inf))
+        )
+    found = Estimate(
+        point=point,
+        value=mean.value,
+        value_err=mean.err * widening(min(total - 1, NEIGHBOURS)),
+        noise=noise,
+        steps=state.steps,
+        feasible=_feasible(now, models, point, here),
+        converged=state.converged,
+        trend=model.shows_trend(),
+        trial=int(samples.ids[here][0]) if here.any() else None,
+    )
+    return found, model
+
+
+def _feasible(now: Situation, models: Models, point: np.ndarray, here: np.ndarray) -> bool:
+    """By the measurements `here` or, where those are noisy, by the constraints' expected values."""
+    samples = now.data.samples
+    if not now.data.noisy_constraints.any():
+        return not models.measured or bool(here.any() and not samples.violation[here].any())
+    return not total_excess([replace(c, margin=0.0) for c in models.measured], point[None, :]).any()
+
+
+def _noise_near(model: Surrogate, point: np.ndarray, scatter: float, freedom: int) -> float:
+    """The noise at the answer: the model's, unless measurements at or near it show more."""
+    near, posterior, slopes = model.samples, model.exact, model.slopes()
+    residuals = posterior.weights / posterior.precisions() / slopes  # left out one at a time
+    squares = near.counts * residuals**2 * model.nugget * posterior.precisions() + near.scatter
+    order = np.argsort(model.fitted)
+    order = order[: np.searchsorted(np.cumsum(near.counts[order]), NEIGHBOURS) + 1]
+    # One measurement of the typical size, in case a rare outcome has not been seen nearby.
+    local = (squares[order].sum() + squares.sum() / near.counts.sum()) / near.counts[order].sum()
+    modelled = float(model.noise_variance(model.mean(point[None, :]))[0]) / slopes[order[0]] ** 2
+    return math.sqrt((10 * max(local, modelled) + scatter) / (10 + freedom))

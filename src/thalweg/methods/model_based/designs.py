@@ -1,0 +1,60 @@
+"""First designs: the points that open a search, before there is a model."""
+
+import numpy as np
+
+from thalweg.methods.model_based.parts import Situation
+from thalweg.methods.spreading import among
+
+AXIS_STEP = 0.15  # one parameter at a time shows each one's scale
+CLOUD = 0.2  # under noise all parameters move at once, by about this much
+
+
+class AxisSteps:
+    """The start, the middle of the box, then steps from the best point. A restart is anywhere."""
+
+    def size(self, now: Situation) -> int:
+        dim = now.task.domain.dim
+        if now.best is None and not now.state.noisy:  # a descent needs a point to descend from
+            return now.task.budget + len(now.data.seen.values)
+        return 2 * dim + 3 if now.state.noisy else dim + 2
+
+    def point(self, now: Situation) -> np.ndarray:
+        task, state, taken = now.task, now.state, now.data.taken
+        domain, rng = task.domain, task.rng
+        anywhere = domain.from_cube(rng.random(domain.dim))
+        if state.episode.first:
+            return domain.admit(anywhere, rng)
+        if not among(task.start, taken):
+            return task.start
+        point = domain.middle
+        if state.proposed > 1 or among(domain.snap(point), taken):
+            point = point if now.best is None else now.own.points[now.best]
+            move, size = rng.standard_normal(domain.dim), CLOUD
+            if not state.noisy:
+                side = np.where(domain.upper - point < AXIS_STEP, -1, np.sign(move))
+                side = np.where(point - domain.lower < AXIS_STEP, 1, side)
+                move, size = (
+                    side * (np.arange(domain.dim) == state.proposed % domain.dim),
+                    AXIS_STEP,
+                )
+            point = point + move * np.maximum(size, domain.spacing(point))
+        return domain.admit(np.where(domain.categorical, anywhere, point), rng)
+
+
+class LatinHypercube:
+    """The start, then a Latin hypercube, which spreads over the options of a choice too."""
+
+    def size(self, now: Situation) -> int:
+        """Enough to see each parameter vary, yet most of a small budget is left to the model."""
+        return max(min(now.task.domain.dim + 3, now.task.budget // 3, 30), 3)
+
+    def point(self, now: Situation) -> np.ndarray:
+        task, state, domain = now.task, now.state, now.task.domain
+        if not among(task.start, now.data.taken) and not len(now.own):
+            return task.start
+        if not state.design:
+            from scipy.stats import qmc  # slow to import, and only needed here
+
+            cube = qmc.LatinHypercube(domain.dim, rng=task.rng.integers(2**63))
+            state.design = list(domain.from_cube(cube.random(self.size(now) - 1)))
+        return domain.admit(state.design.pop(), task.rng)

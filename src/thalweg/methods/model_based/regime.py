@@ -1,0 +1,32 @@
+"""Whether noise is loud enough to decide how to search. That is judged anew at every step."""
+
+from thalweg.methods.model_based.parts import Parts, Situation
+from thalweg.methods.model_based.state import Episode, State
+from thalweg.methods.protocol import Task
+from thalweg.surrogate.hyperparameters import PRIORS
+from thalweg.surrogate.models import OBJECTIVE
+from thalweg.surrogate.training import TrainingData
+from thalweg.surrogate.warps import typical
+
+QUIET = 0.01  # of the gaps between the best values: below it, the lowest value is not luck
+RESOLUTION = 1e-5  # of the first values' gaps: a global model resolves no smaller noise
+
+
+def situation(task: Task, data: TrainingData, state: State, parts: Parts, loud: float) -> Situation:
+    """Noise counts from a loudness of `loud`, and until it is quiet again."""
+    samples, episode = data.samples, state.episode
+    noisy = data.loudness > (min(loud, QUIET) if state.noisy else loud)
+    if noisy and not (parts.local or data.noisy_constraints.any()):
+        first = samples.values[: task.domain.dim + 3]
+        noisy = data.noise.size > RESOLUTION * typical(first - samples.values.min())
+    if noisy != state.noisy:
+        # Either way there is one search from here, on all the trials, from the best of them.
+        best, learned = data.best(samples), dict(episode.learned)
+        if OBJECTIVE in learned:
+            learned[OBJECTIVE] = learned[OBJECTIVE].expecting(PRIORS[parts.local, noisy])
+        state.episode = Episode(
+            0, episode.centre if best is None else samples.points[best], learned
+        )
+        state.noisy, state.minima, state.plan = noisy, [], []
+    own = samples[samples.ids >= state.episode.first] if state.episode.first else samples
+    return Situation(task, data, state, parts.local, own, data.best(own))

@@ -1,0 +1,86 @@
+"""When a local search has ended, and what is kept of it for the next."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from thalweg.methods.model_based.parts import Situation
+from thalweg.methods.model_based.state import Episode, Minimum, State
+from thalweg.space.domain import Domain
+from thalweg.surrogate.samples import Samples
+from thalweg.surrogate.warps import typical
+
+PRECISION = 1e-10  # of the first values' spread: what is left to gain at convergence
+PLATEAU_RADIUS, SETTLED_RADIUS, LEAST_RADIUS = 1e-2, 1e-8, 1e-12
+PATIENCE = 25  # trials per parameter without a better value, after which a search has stalled
+SAME_MINIMUM = 0.01  # in every coordinate
+HOPELESS = 20  # a search ends where the best minimum is lower by this many times what it has left
+ENOUGH_VISITS = 4  # to the only minimum ever found, from starts all over the box
+MOST_MINIMA = 30  # that are remembered
+FARTHEST = 1e10  # search units; far beyond, steps are lost to rounding, which looks like a minimum
+
+
+@dataclass(frozen=True)
+class Progress:
+    """An episode's best sample. `left` bounds what is left to gain near it."""
+
+    point: np.ndarray
+    value: float
+    feasible: bool
+    left: float
+    converged: bool
+    stalled: bool
+
+    @classmethod
+    def of(cls, now: Situation, near: Samples, radius: float) -> Self:
+        own, best, dim = now.own, now.best, now.task.domain.dim
+        assert best is not None
+        value = float(own.values[best])
+        gaps = np.sort(abs(near.values - value))
+        left = float(gaps[min(len(gaps) - 1, 2 * dim)]) if len(own) > 6 * dim else math.inf
+        if (tolerance := now.task.tolerance) is None:
+            tolerance = PRECISION * typical(abs(own.values[: 2 * dim + 2] - value))
+            if radius > SETTLED_RADIUS:  # the first values may lie high up on steep walls
+                tolerance = min(tolerance, PRECISION * abs(value))
+        # Ties are a plateau, not a minimum, until the region is small.
+        level = left <= tolerance and (left > 0 or radius < PLATEAU_RADIUS)
+        flat = np.ptp(near.values) == 0 and not near.violation.any()
+        fruitless = len(own) - (own.values == value).argmax() > PATIENCE * (dim + 1)
+        feasible, converged = not own.violation[best], level or radius < LEAST_RADIUS
+        return cls(own.points[best], value, feasible, left, converged, bool(flat or fruitless))
+
+
+def ran_away(point: np.ndarray) -> bool:
+    return bool(abs(point).max() > FARTHEST)
+
+
+def is_over(state: State, domain: Domain, progress: Progress) -> bool:
+    lowest = min((minimum.value for minimum in state.minima), default=math.inf)
+    hopeless = 0 < HOPELESS * progress.left < progress.value - lowest
+    known = _found_again(state, domain, progress) is not None
+    return progress.converged or progress.stalled or hopeless or known
+
+
+def restart(now: Situation, progress: Progress, trial: int, cornered: bool) -> None:
+    """Begin a new episode with this trial. `cornered` says that all nearby points were tried."""
+    state, domain = now.state, now.task.domain
+    if known := _found_again(state, domain, progress):
+        known.visits += 1
+    elif progress.feasible:
+        converged = (progress.converged or cornered) and not ran_away(progress.point)
+        state.minima.append(Minimum(progress.point, progress.value, converged))
+        state.minima = sorted(state.minima, key=lambda minimum: minimum.value)[:MOST_MINIMA]
+    if state.minima and state.minima[0].converged and domain.size == math.inf:
+        alone = len(state.minima) == 1 and state.minima[0].visits >= ENOUGH_VISITS
+        state.converged = alone or now.task.tolerance is not None
+    state.episode = Episode(trial, progress.point)
+
+
+def _found_again(state: State, domain: Domain, progress: Progress) -> Minimum | None:
+    for minimum in state.minima:
+        offsets = domain.offsets(progress.point, minimum.point)
+        if progress.value >= minimum.value and abs(offsets).max() < SAME_MINIMUM:
+            return minimum
+    return None

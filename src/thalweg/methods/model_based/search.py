@@ -1,0 +1,125 @@
+"""The course of every search with a surrogate: a first design, repeats, then steps."""
+
+import copy
+from dataclasses import replace
+
+import numpy as np
+
+from thalweg.base.linalg import one_thread
+from thalweg.methods.model_based.answer import estimate
+from thalweg.methods.model_based.parts import Parts, Situation, Step
+from thalweg.methods.model_based.regime import situation
+from thalweg.methods.model_based.state import Episode, State
+from thalweg.methods.protocol import Estimate, Search, Task
+from thalweg.methods.spreading import among, spread_point, untried_point
+from thalweg.surrogate.models import OBJECTIVE
+from thalweg.surrogate.training import TrainingData
+
+LOUD = 0.3  # noise decides how to search once it is this share of the gaps between the best values
+EARLY, EARLY_LOUD = 3, 2.0  # for this many samples a parameter, the start may just be on a plateau
+SEEKING = 0.3  # the share of points that are spread over the box while none is feasible
+
+
+class ModelSearch(Search):
+    keeps_model = handles_constraints = True
+    state: State
+
+    def __init__(self, task: Task, parts: Parts) -> None:
+        self.task, self.parts = task, parts
+        self.state = State(Episode(0, task.start))
+        self._step: Step | None = None  # one fit serves all the points of a call
+
+    @property
+    def finished(self) -> bool:
+        return self.state.converged
+
+    def observe(self, trial: int, value: float, err: float | None) -> None:
+        """The results themselves are read from the task, with those obtained elsewhere."""
+        episode = self.state.episode
+        if trial in episode.underway:
+            episode.underway.remove(trial)
+            episode.misses += 1
+
+    def estimate(self) -> Estimate:
+        task = replace(self.task, rng=np.random.default_rng(0))
+        with one_thread():
+            return estimate(task, self.parts, copy.deepcopy(self.state))
+
+    def propose(self, ids: range) -> np.ndarray:
+        points: list[np.ndarray] = []
+        data, taken = None, 0
+        try:
+            for trial in ids:
+                if (point := self._planned()) is None:
+                    data = data or self.task.training_data(self.state.rough)
+                    for earlier in points[taken:]:
+                        data.take(earlier)
+                    taken = len(points)
+                    with one_thread():
+                        point = self._next(data, trial, ids.stop - trial)
+                if point is None:
+                    break
+                points.append(point)
+                self.state.proposed += 1
+        finally:
+            self._step = None
+        return np.reshape(points, (len(points), self.task.domain.dim))
+
+    @property
+    def _confirming(self) -> bool:
+        return (
+            0 < self.task.budget - self.state.proposed <= self.parts.confirming * self.task.budget
+        )
+
+    def _planned(self) -> np.ndarray | None:
+        state = self.state
+        if self._confirming:
+            return state.answer
+        state.answer = None
+        return state.plan.pop(0) if state.plan else None
+
+    def _next(self, data: TrainingData, trial: int, wanted: int) -> np.ndarray | None:
+        task, state, design = self.task, self.state, self.parts.design
+        early = len(data.samples) < EARLY * task.domain.dim and self.parts.local
+        # With every point measured, all that is left is to tell the best from its rivals.
+        full = len(data.samples) >= task.domain.size
+        now = situation(task, data, state, self.parts, 0 if full else EARLY_LOUD if early else LOUD)
+        own, needed = now.own, design.size(now)
+        if len(own) + data.underway_since(state.episode.first) < needed:
+            return self._untried(now, design.point(now))
+        if not state.noisy and (repeat := self._repeat(now)) is not None:
+            return repeat
+        flat = len(own) < 2 or (np.ptp(own.values) == 0 and not own.violation.any())
+        seeking = self.parts.local and data.samples.violation.all()
+        if 2 * len(own) < needed or flat or (seeking and task.rng.random() < SEEKING):
+            return self._untried(now, spread_point(task.domain, data.taken, task.rng))
+        step = self._fitted(now)
+        if state.noisy and self._confirming:
+            state.plan, state.answer = [], step.recommendation(now)
+            return state.answer
+        if (point := step.point(now, trial, wanted)) is None:
+            self._step = None
+            return self._next(data, trial, wanted)
+        return point if state.noisy else self._untried(now, point)
+
+    def _fitted(self, now: Situation) -> Step:
+        state = self.state
+        if self._step is None:
+            state.steps += 1
+            self._step = (self.parts.noisy if state.noisy else self.parts.exact)(now)
+            state.rough = state.rough or state.episode.learned[OBJECTIVE].rough
+        return self._step
+
+    def _repeat(self, now: Situation) -> np.ndarray | None:
+        """The best point again, to learn whether there is noise, and how much."""
+        data = now.data
+        if now.best is None or not data.noise.wants_repeat(data.samples.values, data.domain.dim):
+            return None
+        point = now.own.points[now.best]
+        return None if among(point, data.waiting) else point
+
+    def _untried(self, now: Situation, point: np.ndarray) -> np.ndarray | None:
+        """`point`, or another if it was tried. None if a finite domain has no other."""
+        if not among(point, now.data.taken):
+            return point
+        return untried_point(self.task.domain, now.data.taken, self.task.rng)

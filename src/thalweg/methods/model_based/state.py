@@ -1,0 +1,73 @@
+"""All that a search with a surrogate remembers between proposals. The trials are the task's."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from thalweg.surrogate.hyperparameters import Hyperparameters
+
+
+@dataclass
+class Minimum:
+    """Where a local search ended."""
+
+    point: np.ndarray
+    value: float
+    converged: bool
+    visits: int = 1
+
+
+@dataclass
+class Episode:
+    """The search since its last restart.
+
+    Attributes
+    ----------
+    first
+        The id from which trials belong to it.
+    centre
+        The best point at the last step, or under noise the recommendation.
+    learned
+        The hyperparameters of each model, by name.
+    radius
+        Of the trust region, in the learned metric; None before the first step.
+    underway, misses
+        The steps whose results are awaited, and how many have come since the radius was adapted.
+    """
+
+    first: int
+    centre: np.ndarray
+    learned: dict[str, Hyperparameters] = field(default_factory=dict)
+    radius: float | None = None
+    underway: list[int] = field(default_factory=list)
+    misses: int = 0
+
+
+@dataclass
+class State:
+    """
+    Attributes
+    ----------
+    noisy
+        Whether noise was loud enough, at the last step, to decide how to search.
+    rough
+        Whether any model has left values unexplained.
+    design, plan
+        Points that are chosen but not yet proposed: of the first design, and of a step.
+    answer
+        Under noise, the point on which the end of the budget is spent, to learn its value.
+    quiet
+        How many steps in a row have promised less than the tolerance.
+    """
+
+    episode: Episode
+    noisy: bool = False
+    rough: bool = False
+    proposed: int = 0
+    steps: int = 0
+    minima: list[Minimum] = field(default_factory=list)
+    design: list[np.ndarray] = field(default_factory=list)
+    plan: list[np.ndarray] = field(default_factory=list)
+    answer: np.ndarray | None = None
+    quiet: int = 0
+    converged: bool = False

@@ -1,0 +1,70 @@
+"""The surrogate on all the results and the whole domain, whichever method gathered them."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from thalweg.base.arrays import blocks
+from thalweg.base.linalg import one_thread
+from thalweg.surrogate.error_bars import model_expectation
+from thalweg.surrogate.fitting import fit
+from thalweg.surrogate.hyperparameters import PRIORS, Hyperparameters
+from thalweg.surrogate.model import BLOCK, Surrogate
+from thalweg.surrogate.models import middle_of
+from thalweg.surrogate.targets import Targets
+from thalweg.surrogate.training import TrainingData
+from thalweg.surrogate.windows import MOST_POINTS
+
+MAX_PARAMETERS = 1000  # runs with more do not keep all their points
+MOST_FITTED = 400  # points that hyperparameters are learned from; more hardly move them
+# Each of these keeps the work to a second or two:
+MOST_EXACT = 2500  # points
+MOST_SPARSE_FEATURES = 12  # with more, so few inducing points know less than MOST_EXACT points do
+STEPS = 40  # of a fit
+
+
+class Predictor:
+    """Predicts the loss at points in search coordinates."""
+
+    def __init__(self, data: TrainingData) -> None:
+        self.data, samples = data, data.samples
+        # Where nothing says whether there is noise, a fit that starts without does not find it.
+        regimes = (data.noise.size > 0,) if data.noise.known else (False, True)
+        with one_thread():
+            model = max((_fitted(data, noisy) for noisy in regimes), key=_fitness)
+        if len(samples) > MOST_EXACT and model.targets.features.shape[1] <= MOST_SPARSE_FEATURES:
+            model = model.conditioned_on(samples.some(MOST_POINTS), sparse=True)
+        elif len(samples) > MOST_FITTED:
+            model = model.conditioned_on(samples.some(MOST_EXACT), sparse=False)
+        if np.ptp(samples.values) == 0:  # which gives no scale, but is no proof of a constant
+            model.posterior.amplitude = 1.0
+        self.model = model
+
+    def predict(self, U: np.ndarray, context: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The expected loss at U, (m, d), in the `context`, (m, c), and its error; each (m,)."""
+        answer, context = np.empty((2, len(U))), context / self.data.context_unit
+        for rows in blocks(len(U), BLOCK):
+            answer[:, rows] = model_expectation(self.model, U[rows], context[rows])
+        return answer[0], answer[1]
+
+    @property
+    def noise(self) -> float:
+        """Of one measurement: the model's misfit and its doubt at the samples add up to it."""
+        samples = self.model.samples
+        mean, std = model_expectation(self.model, samples.points, samples.context)
+        return float(np.sqrt(np.mean((mean - samples.values) ** 2 + std**2)))
+
+
+def _fitted(data: TrainingData, noisy: bool) -> Surrogate:
+    prior, samples = (
+        replace(PRIORS[False, noisy], pessimistic=False),
+        data.samples.some(MOST_FITTED),
+    )
+    centre = middle_of(data, samples, samples.points[0])
+    targets = Targets(data.domain, prior, samples, centre, data.noise.size)
+    return fit(targets, Hyperparameters.initial(data.domain, prior), STEPS).model
+
+
+def _fitness(model: Surrogate) -> float:
+    logs = model.learned.ascent.logs
+    return model.evidence + model.prior.hyperprior(len(logs)).log_density(logs)

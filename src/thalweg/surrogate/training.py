@@ -1,0 +1,96 @@
+"""The trials as they stand at one moment, as training data."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from thalweg.base.goal import ranking
+from thalweg.space.domain import Domain
+from thalweg.surrogate.noise import Noise, doubt_of
+from thalweg.surrogate.observations import Observations
+from thalweg.surrogate.samples import Samples, merge, penalised
+
+
+class TrainingData:
+    """`stated` is the noise that the user gave, and `rough` whether a model has found roughness.
+
+    Attributes
+    ----------
+    bad
+        Which trials failed, or returned a penalty in place of a value.
+    samples
+        The others. Their `variance` is known wherever the user or the objective stated it.
+    context_unit
+        (c,), in which the samples' context spans 1.
+    taken, waiting
+        Every point so far, and those that have no result yet.
+    """
+
+    def __init__(
+        self, domain: Domain, seen: Observations, stated: float | None, rough: bool = False
+    ) -> None:
+        self.domain, self.stated, self.rough = domain, stated, rough
+        self.context_unit = np.ones(seen.context.shape[1])
+        if seen.context.any():
+            spans = seen.context.max(0, initial=0) - seen.context.min(0, initial=0)
+            self.context_unit = np.where(spans > 0, spans, 1)
+            seen = replace(seen, context=seen.context / self.context_unit)
+        self.seen, self.bad = seen, seen.failed | penalised(seen.values)
+        self.samples = samples = merge(seen, seen.complete & ~self.bad)
+        if stated:
+            given = np.where(samples.variance > 0, samples.variance, stated**2 / samples.counts)
+            self.samples = replace(samples, variance=given)
+        current = seen.current
+        self.taken, self.waiting = seen.points[current], seen.points[current & seen.pending]
+        self._proposed = 0
+
+    @cached_property
+    def noise(self) -> Noise:
+        """As stated, or as repeats show it."""
+        samples, repeats = self.samples, self.samples.repeats
+        variances = (samples.variance * samples.counts)[samples.variance > 0]
+        if len(variances) or self.stated is not None:
+            size = float(np.sqrt(np.median(variances))) if len(variances) else 0.0
+            return Noise(size, repeats, stated=True)
+        if scatter := samples.scatter.sum():
+            return Noise(float(np.sqrt(scatter / repeats)), repeats)
+        grid = len(self.taken) >= self.domain.size
+        return Noise(0.0, repeats, doubt=doubt_of(samples.values, grid=grid, rough=self.rough))
+
+    @property
+    def loudness(self) -> float:
+        """Of the noise. Any in a measured constraint counts, as the best points lie on its edge."""
+        if self.noisy_constraints.any():
+            return np.inf
+        return self.noise.loudness(self.samples.values, self.domain.dim)
+
+    @cached_property
+    def noisy_constraints(self) -> np.ndarray:
+        """Which of the measured constraints differ between repeats, (m,)."""
+        return np.asarray(self.samples.constraint_scatter.any(0))
+
+    def take(self, point: np.ndarray) -> None:
+        """Note a point that is being proposed."""
+        self.taken = np.concatenate([self.taken, point[None, :]])
+        self.waiting = np.concatenate([self.waiting, point[None, :]])
+        self._proposed += 1
+
+    def underway_since(self, first: int) -> int:
+        return int(self.seen.pending[first:].sum()) + self._proposed
+
+    def best(self, samples: Samples) -> int | None:
+        """The best allowed sample by its own values; the newest, so as to drift on plateaus."""
+        return self.first_allowed(samples, ranking(samples.values, samples.violation, newest=True))
+
+    def first_allowed(self, samples: Samples, order: np.ndarray) -> int | None:
+        """The first of these rows that could be proposed today."""
+        order = order[~samples.context[order].any(1)] if samples.context.size else order
+        return next((int(i) for i in order if self.domain.allows(samples.points[i])), None)
+
+    def failure_labels(self) -> Samples:
+        """The share of failures at each point."""
+        seen = self.seen
+        unstated, none = np.full(len(self.bad), np.nan), seen.constraints[:, :0]
+        labels = replace(seen, values=1.0 * self.bad, errors=unstated, constraints=none)
+        return merge(labels, seen.complete | seen.failed)
