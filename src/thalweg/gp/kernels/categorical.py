@@ -5,7 +5,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from thalweg.base.arrays import Array, like, namespace, zeros
+from thalweg.base.arrays import Array, zeros
+from thalweg.base.buffers import exp, full, times
 from thalweg.gp.kernels.base import (
     UNSET,
     Derivatives,
@@ -34,16 +35,21 @@ class Categorical(Kernel):
     variance: float = UNSET
 
     def gram(self, A: Array, B: Array) -> Gram:
-        rates = 1 / np.broadcast_to(self.lengthscale, A.shape[1])
+        rates, shape = 1 / np.broadcast_to(self.lengthscale, A.shape[1]), (len(A), len(B))
 
         def distance(column: int) -> Array:
-            return like(A[:, column, None] != B[:, column], A) * float(rates[column])
+            result = full(shape, float(rates[column]), A)
+            result *= A[:, column, None] != B[:, column]
+            return result
 
-        columns = range(A.shape[1])
-        K = self.variance * namespace(A).exp(-sum(map(distance, columns)))
+        columns, exponent = range(A.shape[1]), full(shape, 0.0, A)
+        for column in columns:
+            exponent -= distance(column)
+        K = exp(exponent)
+        K *= self.variance
 
         def parameter_gradient(W: Array) -> np.ndarray:
-            S = W * K
+            S = times(W, K)
             lengths = np.array([inner(S, distance(column)) for column in columns])
             return np.append(tied(lengths, self.lengthscale), inner(W, K))
 

@@ -7,6 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from thalweg.base.arrays import Array, identity, like, namespace, row_sums, to_numpy
+from thalweg.base.buffers import times
 from thalweg.gp.kernels.base import (
     UNSET,
     Derivatives,
@@ -57,7 +58,7 @@ class Periodic(Kernel):
             return P[:, :d] * pull[:, d:] - P[:, d:] * pull[:, :d]
 
         def parameter_gradient(W: Array) -> np.ndarray:
-            gradient, S = circles.parameter_gradient(W), W * circles.matrix
+            gradient, S = circles.parameter_gradient(W), times(W, circles.matrix)
             turns = row_sums((alpha * turning(U, S @ V)).T) + row_sums(
                 (beta * turning(V, S.T @ U)).T
             )

@@ -9,7 +9,7 @@ from typing import ClassVar
 import numpy as np
 
 from thalweg.base.arrays import Array, copied, identity, like, namespace, row_sums
-from thalweg.base.buffers import exp, times
+from thalweg.base.buffers import exp, spare, times
 from thalweg.gp.kernels.base import (
     UNSET,
     Derivatives,
@@ -167,21 +167,36 @@ class RationalQuadratic(Stationary):
     alpha: float = UNSET
 
     def profile(self, r: Array) -> tuple[Array, Array]:
-        excess, correlation = self._terms(r)
-        return correlation, correlation / (1 + excess)
+        base, logarithm = self._terms(r)
+        correlation = self._correlation(logarithm)
+        base **= -1
+        base *= correlation
+        return correlation, base
 
     def bend(self, r: Array) -> Array:
-        excess, correlation = self._terms(r)
-        return (1 + 1 / self.alpha) * correlation / (1 + excess) ** 2
+        base, logarithm = self._terms(copied(r))
+        return (1 + 1 / self.alpha) * self._correlation(logarithm) / base**2
 
     def shape_gradient(self, W: Array, distances: Callable[[], Array]) -> list[float]:
-        excess, correlation = self._terms(distances())
-        change = correlation * (excess / (1 + excess) - namespace(W).log1p(excess))
-        return [self.variance * self.alpha * inner(W, change)]
+        base, logarithm = self._terms(distances())
+        base **= -1
+        base += logarithm
+        base -= 1  # −∂ log correlation / ∂α
+        base *= self._correlation(logarithm)
+        return [-self.variance * self.alpha * inner(W, base)]
 
     def _terms(self, r: Array) -> tuple[Array, Array]:
-        xp, excess = namespace(r), r * r * (0.5 / self.alpha)
-        return excess, xp.exp(-self.alpha * xp.log1p(excess))
+        """1 + r²/2α in place of r, and its logarithm."""
+        r *= r
+        r *= 0.5 / self.alpha
+        logarithm = namespace(r).log1p(r, out=spare(r))
+        r += 1
+        return r, logarithm
+
+    def _correlation(self, logarithm: Array) -> Array:
+        """In place of the `logarithm`."""
+        logarithm *= -self.alpha
+        return namespace(logarithm).exp(logarithm, out=logarithm)
 
 
 def _reciprocal(r: Array) -> Array:
