@@ -1,7 +1,7 @@
-"""Directions for a minimisation: Newton's step where there is one, and ways off a saddle."""
+"""Directions for a minimisation: Newton's step, and the axes along which to check its end."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,10 +12,6 @@ from thalweg.newton.iteration import Breakdown
 
 # With the Hessian's diagonal scaled to one, smaller eigenvalues may be errors of differencing.
 DOUBTFUL = 1e-6
-# Flat axes tried one by one, and as many random mixtures of them: x·y·z falls along no axis.
-PROBED_AXES = 4
-# Probes shrink tenfold until they are within this factor of the Newton step, which has vanished.
-PROBE_SHARES, PROBE_MARGIN = 10.0 ** np.arange(0, -13, -1), 100
 
 
 class Direction(NamedTuple):
@@ -81,36 +77,3 @@ def large_direction(
         return np.empty((0, len(b))) if found is None else found[None] / abs(found * weights).max()
 
     return Direction(step, weights, doubtful, solved or bent is not None)
-
-
-def way_down(
-    change: Callable[[np.ndarray], float],
-    newton: Direction,
-    directions: np.ndarray,
-    longest: float,
-    rounding: float,
-) -> np.ndarray | None:
-    """Where Newton's step has vanished, a step along `directions` that lowers the function.
-
-    `change` takes a step to the rise of the function. Raises Breakdown on a plateau.
-    """
-    lengths = longest * PROBE_SHARES
-    margin = PROBE_MARGIN * np.abs(newton.step * newton.weights).max()
-    lengths = lengths[: max((lengths > margin).sum(), 1)]
-    for direction in _mixtures(directions):
-        level = len(directions) == len(direction)
-        for length in lengths:
-            if -math.inf < (rise := change(length * direction)) < -rounding:
-                return length * direction
-            level = level and rise <= rounding
-        if level:
-            raise Breakdown("the function is flat here, so there is no slope to follow")
-    return None
-
-
-def _mixtures(directions: np.ndarray) -> Iterator[np.ndarray]:
-    count = len(directions)
-    mixed = np.random.default_rng(0).standard_normal((PROBED_AXES * (count > 1), count))
-    for direction in (*directions[:PROBED_AXES], *(mixed @ directions)):
-        yield direction
-        yield -direction

@@ -28,6 +28,11 @@ UNDERSHOT = 0.58
 # with a relative error of 1e-12 locate their minimum no better.
 NOISE_LIMITED = 1e-6
 MAX_DAMPING = 2.0**60
+ROUNDING_LIMITED = "converged as far as rounding allows"
+NO_PROGRESS = (
+    "no step along Newton's direction makes progress: the function is noisy or not smooth here, or "
+    "a derivative is wrong"
+)
 
 
 class Breakdown(Exception):
@@ -110,9 +115,7 @@ def iterate(
             if move.may_end and move.size * max(damping, 1.0) <= tol:
                 return Termination(point, Status.CONVERGED, "the Newton step is negligible", nit)
             if move.may_end and -last_slope / 2 <= -move.slope <= move.rounding:
-                return Termination(
-                    point, Status.CONVERGED, "converged as far as rounding allows", nit
-                )
+                return Termination(point, Status.CONVERGED, ROUNDING_LIMITED, nit)
             last_slope = move.slope
     message = f"not converged after max_iter={max_iter} steps"
     return Termination(point, Status.BUDGET_SPENT, message, max_iter)
@@ -156,11 +159,8 @@ def _explain_stall(move: Move[P], nearest_merit: float, tol: float) -> tuple[Sta
     if not math.isfinite(nearest_merit):
         return Status.STALLED, "the way on leads to where the function is not finite"
     if move.may_end and (move.blurred or -move.slope <= move.rounding):
-        return Status.CONVERGED, "converged as far as rounding allows"
-    return Status.STALLED, (
-        "no step along Newton's direction makes progress: the function is noisy or not smooth "
-        "here, or a derivative is wrong"
-    )
+        return Status.CONVERGED, ROUNDING_LIMITED
+    return Status.STALLED, NO_PROGRESS
 
 
 def descend(

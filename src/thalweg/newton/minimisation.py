@@ -4,14 +4,15 @@ import contextlib
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from thalweg.base.result import Status
-from thalweg.newton.directions import Direction, way_down
+from thalweg.newton.directions import Direction
 from thalweg.newton.iteration import (
     EPS,
+    ROUNDING_LIMITED,
     ROUNDINGS,
     SUFFICIENT,
     Breakdown,
@@ -20,19 +21,34 @@ from thalweg.newton.iteration import (
     Termination,
     iterate,
 )
+from thalweg.newton.verdict import Axis, Inspection, Verdict
 
 # A function has no minimum if it is this low this far out, or so low that its square overflows.
 BOTTOMLESS, ABYSS = 1e50, 1e150
 # A value that has fallen to this share of the first is zero for every purpose.
 VANISHED = 1e-20
+# Exact derivatives lead on where the values are lost in rounding, and are followed so many steps.
+BLIND_STEPS = 12
+# A search that is sent on from so many ends is crawling down a slope that Newton's step misses.
+MAX_RESTARTS = 40
+# Doubtful axes of an exact Hessian that are walked, down to this multiple of the Newton step.
+PROBED_AXES, PROBE_MARGIN = 4, 100.0
+CRAWLING = (
+    "the function goes on falling where Newton's step shows no way down: it may have no minimum, "
+    "or be too ill-conditioned, or a derivative is wrong"
+)
 
 
 class Chart(NamedTuple):
-    """Newton's step in coordinates centred on a point, and the point that any step leads to."""
+    """Newton's step in coordinates centred on a point, and the point that any step leads to.
+
+    `model` is whatever else the space will need for its verdict.
+    """
 
     newton: Direction
     slope: float
     reach: Callable[[np.ndarray], Point]
+    model: Any = None
 
 
 def require_bounded(point: Point) -> None:
@@ -44,9 +60,11 @@ class MinimumSearch(ABC):
     """A subclass supplies the space: its charts, and its measure of a step."""
 
     latest: Chart
+    exact_gradient, max_restarts = True, MAX_RESTARTS
 
     def __init__(self, tol: float) -> None:
         self.tol, self.values = tol, list[float]()
+        self.blind = 0
 
     @abstractmethod
     def chart(self, point: Point) -> Chart: ...
@@ -68,24 +86,41 @@ class MinimumSearch(ABC):
             return Termination(
                 start, Status.FAILED, f"the function is {start.value} at the start", 0
             )
-        while True:
+        for _ in range(self.max_restarts):
+            self.blind = 0
             end = iterate(self.linearise, start, self.tol, max_iter, nit)
             if end.status not in (Status.CONVERGED, Status.STALLED):
                 return end
-            try:
-                with np.errstate(all="ignore"):
-                    lower, singular = self._look_around(end.point)
-            except Breakdown as reason:
-                return end._replace(status=Status.STALLED, message=str(reason))
-            if lower is None:
-                note = "; the Hessian is singular, so the minimum may not be unique"
-                return end._replace(message=end.message + note * singular * end.success)
-            start, nit = lower, end.nit
+            with np.errstate(all="ignore"):
+                onward, fault, remark = self.judge(end)
+            if onward is None and fault:
+                return end._replace(status=Status.STALLED, message=fault)
+            if onward is None:
+                message = end.message if end.success else ROUNDING_LIMITED
+                message += f"; {remark}" * bool(remark)
+                return end._replace(status=Status.CONVERGED, message=message)
+            start, nit = onward, end.nit
+        return Termination(start, Status.STALLED, CRAWLING, nit)
+
+    def judge(self, end: Termination[Point]) -> Verdict:
+        """The verdict where the Hessian is exact, so that only its doubtful axes need a look."""
+        (newton, slope, reach, _), point = self.latest, end.point
+        length = max(self.extent(point, newton), math.sqrt(abs(point.value))) or 1.0
+        directions = newton.doubtful() if newton.doubtful else np.empty((0, 0))
+        # The chart is centred on the point before the last step, whose fall is no discovery.
+        rounding = self.rounding(point.value) + (abs(slope) if end.success else 0.0)
+        shortest = PROBE_MARGIN * np.abs(newton.step * newton.weights).max(initial=0) / length
+        axes = [Axis(length * d, shortest=min(max(shortest, 1e-12), 1.0)) for d in directions]
+        complete = len(axes) == len(newton.step)
+        verdict = Inspection(
+            point, axes[:PROBED_AXES], complete, reach, rounding, abs(slope)
+        ).judge()
+        return verdict if end.success else verdict._replace(fault=end.message)
 
     def linearise(self, point: Point) -> Move[Point]:
         value = point.value
         require_bounded(point)
-        newton, slope, reach = self.latest = self.chart(point)
+        newton, slope, reach, _ = self.latest = self.chart(point)
         (size, blurred), rounding = self.measure(point, newton), self.rounding(value)
         if blurred and self._vanished(value) and value > self.values[-1] / 2:
             size = 0.0  # errors in a singular Hessian would make the steps creep on for ever
@@ -99,7 +134,11 @@ class MinimumSearch(ABC):
                 reached = self._look_ahead(reached, goal)
             return reached, reached.value
 
-        return Move(attempt, value, slope, size, rounding, blurred, may_end=newton.solved)
+        self.blind += -slope <= rounding
+        settled = blurred or size <= self.tol or self.blind > BLIND_STEPS or not self.exact_gradient
+        return Move(
+            attempt, value, slope, size, rounding, blurred, may_end=newton.solved and settled
+        )
 
     def _vanished(self, value: float) -> bool:
         return bool(self.values) and 0 < value <= VANISHED * self.values[0]
@@ -112,18 +151,7 @@ class MinimumSearch(ABC):
         """
         if math.isfinite(point.value):
             with contextlib.suppress(Breakdown):
-                newton, _, reach = self.chart(point)
+                newton, _, reach, _ = self.chart(point)
                 if (beyond := reach(newton.step)).value < goal:
                     return beyond
         return point
-
-    def _look_around(self, point: Point) -> tuple[Point | None, bool]:
-        """A lower point off a saddle, and whether the last Hessian had doubtful directions."""
-        newton, _, reach = self.latest
-        if newton.doubtful is None or not len(directions := newton.doubtful()):
-            return None, False
-        value = point.value
-        longest = max(self.extent(point, newton), math.sqrt(abs(value))) or 1.0
-        rounding = value if self._vanished(value) else self.rounding(value)
-        step = way_down(lambda s: reach(s).value - value, newton, directions, longest, rounding)
-        return None if step is None else reach(step), True

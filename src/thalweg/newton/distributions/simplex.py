@@ -166,7 +166,7 @@ class OnSphere:
     def _from_values(self, point: Point) -> tuple[np.ndarray, Any]:
         s, steps, value = np.sqrt(point.x), self.steps, point.value
         slopes, bends = stencils.gradient_and_bends(
-            self._value, s, value, steps, self.objective.precision
+            self._value, s, value, steps, self.objective.noise_at(value), self.objective.good
         )
         # Near s = 0 the function is r s², so its bend gives r when its slope is lost in rounding.
         r = np.where(s > steps / 100, slopes / (2 * s), bends / (2 * steps**2))

@@ -1,4 +1,4 @@
-"""From the curvature at a mode to a covariance, and what to say of it."""
+"""The function `laplace`, and its result."""
 
 import math
 from dataclasses import dataclass
@@ -8,20 +8,21 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import Bounds
 
-from thalweg.base.linalg import Cholesky, try_cholesky
 from thalweg.base.result import Result, Status
 from thalweg.newton.calls import Callback, check_limits
-from thalweg.newton.laplace.mode import DRIFT, Curvature, ModeSearch
-from thalweg.newton.laplace.scaled_objective import ScaledObjective
+from thalweg.newton.laplace.covariance import spread
+from thalweg.newton.laplace.mode import DRIFT, ModeSearch
 from thalweg.newton.vectors.autodiff import Autodiff
 from thalweg.newton.vectors.objective import MAX_DENSE, SmoothObjective
+from thalweg.newton.verdict import FAULTS, Floor
 from thalweg.space.parameters import Real
 
 # A bound within this many standard errors cuts off over 2% of the Gaussian.
 NEAR_BOUND = 2.0
-# Errors of the curvature beyond the first share earn a warning, and beyond the second are void.
-ROUGH, TOO_ROUGH = 0.01, 0.2
+# Errors of the curvature beyond this share earn a warning.
+ROUGH = 0.01
 NO_CURVATURE = "no positive curvature could be measured: the function is too noisy or not smooth"
+FOUND = "found the mode, and the Hessian there is positive definite"
 MAX_NAMED = 6
 MAX_PARAMETERS = 4 * MAX_DENSE
 
@@ -107,21 +108,20 @@ def laplace(
             f"laplace takes up to {MAX_PARAMETERS:,} parameters, not {objective.size:,}"
         )
     low, high = _limits(bounds, objective.x0)
-    search = ModeSearch(ScaledObjective(objective, low, high))
+    objective.set_bounds(low, high)
+    search = ModeSearch(objective)
     end = search.find(max_iter)
     (x, value), report = end.point, objective.report(end)
-    root, log_volume = _whiten(search.curvature) if end.success else (None, math.nan)
-    at_bound, flat = (x == low) | (x == high), np.zeros(len(x), bool)
-    if root is None:
-        root, cov = np.empty((0, len(x))), np.full((len(x), len(x)), math.nan)
-        if end.success:
-            report |= {"status": Status.STALLED, "message": NO_CURVATURE}
-    else:
-        cov, at_bound = root.T @ root, search.curvature.pinned
-        flat = _moved_by(search.curvature.flat, cov)
+    at_bound, flat = ((x == low) | (x == high)) & (low < high), np.zeros(len(x), bool)
+    root, cov = np.empty((0, len(x))), np.full((len(x), len(x)), math.nan)
+    # Beside a tail, the other parameters keep the errors that they have in its limit.
+    if found := (end.success or end.message == FAULTS[Floor.TAIL]) and spread(search):
+        (root, flat, error), cov = found, found.root.T @ found.root
         near = np.minimum(x - low, high - x) < NEAR_BOUND * np.sqrt(cov.diagonal())
-        report["message"] = _verdict(at_bound & (low < high), flat, near & ~flat, search.curvature)
-    at_bound = at_bound & (low < high)
+        remarks = _remarks(at_bound, flat, near & ~flat, error)
+        report["message"] = "; ".join(remarks if end.success else [end.message, *remarks]) or FOUND
+    elif end.success:
+        report |= {"status": Status.STALLED, "message": NO_CURVATURE}
     cov[at_bound | flat] = cov[:, at_bound | flat] = math.nan
     cov[flat, flat] = math.inf
     return LaplaceFit(
@@ -129,7 +129,9 @@ def laplace(
         fun=value,
         x_err=np.sqrt(cov.diagonal()).reshape(objective.shape),
         cov=cov,
-        log_evidence=log_volume - value if np.isfinite(cov).all() else math.nan,
+        log_evidence=_log_volume(root[:, low < high]) - value
+        if np.isfinite(cov).all()
+        else math.nan,
         at_bound=at_bound.reshape(objective.shape),
         flat=flat.reshape(objective.shape),
         _root=root,
@@ -154,37 +156,21 @@ def _limits(bounds: Any, x0: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return low, high
 
 
-def _whiten(curvature: Curvature) -> tuple[np.ndarray | None, float]:
-    """R with covariance RᵀR, and log ∫exp(−½ xᵀHx)."""
-    offsets, hessian = curvature.offsets, curvature.hessian
-    if not len(offsets):
-        return offsets, 0.0
-    if (
-        lower := try_cholesky(hessian, hessian.diagonal())
-    ) is None or not curvature.error < TOO_ROUGH:
-        return None, math.nan
-    root = Cholesky(lower).whiten(offsets)
-    log_det = math.nan if len(curvature.flat) else np.linalg.slogdet(root[:, ~curvature.pinned])[1]
-    return root, float(log_det + len(root) * math.log(2 * math.pi) / 2)
+def _log_volume(root: np.ndarray) -> float:
+    """log ∫exp(−½ xᵀHx), where H⁻¹ = RᵀR."""
+    return float(np.linalg.slogdet(root)[1] + len(root) * math.log(2 * math.pi) / 2)
 
 
-def _moved_by(directions: np.ndarray, cov: np.ndarray) -> np.ndarray:
-    """The parameters that a flat direction moves beyond their errors, or moves the most."""
-    with np.errstate(all="ignore"):
-        moves = np.nan_to_num(np.abs(directions) / np.sqrt(cov.diagonal()))
-    return (moves > np.minimum(1.0, moves.max(axis=1, keepdims=True) / 100)).any(axis=0)
-
-
-def _verdict(at_bound: np.ndarray, flat: np.ndarray, near: np.ndarray, found: Curvature) -> str:
+def _remarks(at_bound: np.ndarray, flat: np.ndarray, near: np.ndarray, error: float) -> list[str]:
     notes = {
         "at a bound, with no error, and held there for the others' errors": at_bound,
         "along a direction that is flat, or not a smooth parabola, so with no finite error": flat,
         f"within {NEAR_BOUND:g} standard errors of a bound, which the Gaussian ignores": near,
     }
     parts = [f"{_names(which)}: {note}" for note, which in notes.items() if which.any()]
-    if found.error > ROUGH:
-        parts.append(f"the function is rough, so the errors may be off by {found.error:.0%}")
-    return "; ".join(parts) or "found the mode, and the Hessian there is positive definite"
+    if error > ROUGH:
+        parts.append(f"the function is rough, so the errors may be off by {error:.0%}")
+    return parts
 
 
 def _names(which: np.ndarray) -> str:

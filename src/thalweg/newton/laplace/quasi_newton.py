@@ -19,21 +19,19 @@ STRIDE = 0.2
 
 class QuasiNewton:
     def __init__(self, scaled: ScaledObjective) -> None:
-        self.scaled = scaled
+        self.scaled, self.path = scaled, list[Point]()
         self.previous: tuple[np.ndarray, np.ndarray] | None = None
 
-    def run(self, start: Point, max_iter: int, spent: int) -> Termination[Point]:
-        return iterate(self.linearise, start, CLOSE_ENOUGH, max_iter, spent)
+    def run(self, start: Point, max_iter: int) -> Termination[Point]:
+        return iterate(self.linearise, start, CLOSE_ENOUGH, max_iter)
 
     def linearise(self, point: Point) -> Move[Point]:
         require_bounded(point)
-        scaled, x, slopes = self.scaled, point.x, np.full(len(point.x), math.nan)
-        if self.previous is None:
-            slopes = scaled.fit_widths(point)
-            scaled.adopt(np.diag(scaled.widths**-2))
-        gradient = scaled.gradient(point, slopes)
+        scaled, x = self.scaled, point.x
+        self.path.append(Point(x, point.value * scaled.unit))
+        gradient = scaled.gradient(point)
         if scaled.objective.hess:
-            scaled.adopt(scaled.objective.dense_hessian(x))
+            scaled.adopt(scaled.objective.dense_hessian(x) / scaled.unit)
         elif self.previous is not None:
             self._update_metric(x - self.previous[0], gradient - self.previous[1])
         self.previous = x, gradient

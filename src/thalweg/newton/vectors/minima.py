@@ -1,23 +1,13 @@
 """Newton's method for a minimum over real vectors."""
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from thalweg.base.result import Result
 from thalweg.newton import linear
 from thalweg.newton.calls import Callback, check_limits
-from thalweg.newton.directions import Direction, dense_direction, large_direction
-from thalweg.newton.iteration import ROUNDINGS, Point
-from thalweg.newton.minimisation import Chart, MinimumSearch
 from thalweg.newton.vectors.autodiff import Autodiff
+from thalweg.newton.vectors.checked_search import CheckedSearch
 from thalweg.newton.vectors.objective import SmoothObjective
-from thalweg.newton.vectors.step_norm import StepNorm
-
-# Steps solved to this relative residual gain six digits each, which is as good as quadratic.
-TIGHTEST_SOLVE = 1e-6
-# At a true minimum the promised fall is under the first share of the values, or else the step is
-# under the second share of the differences' steps.
-SLIGHT_FALL, SLIGHT_STEP = 1e-7, 1e-4
 
 
 def minimize(
@@ -56,7 +46,7 @@ def minimize(
     """
     check_limits(tol, max_iter)
     objective = SmoothObjective(f, x0, args, autodiff, jac, hess, hessp)
-    search = VectorSearch(objective, tol, preconditioner)
+    search = CheckedSearch(objective, tol, preconditioner)
     end = search.run(objective.start(), max_iter)
     return Result(
         x=end.point.x.reshape(objective.shape),
@@ -64,39 +54,3 @@ def minimize(
         method=f"Newton, {search.solver}, {objective.source} Hessian",
         **objective.report(end),
     )
-
-
-class VectorSearch(MinimumSearch):
-    def __init__(
-        self, objective: SmoothObjective, tol: float, preconditioner: linear.Linear | None
-    ) -> None:
-        super().__init__(tol)
-        self.objective, self.preconditioner, self.solver = objective, preconditioner, "dense"
-        self.step_norm, self.forcing = StepNorm(objective.x0, tol), linear.Forcing(TIGHTEST_SOLVE)
-
-    def chart(self, point: Point) -> Chart:
-        gradient, hessian = self.objective.derivatives(*point)
-        if isinstance(hessian, np.ndarray):
-            newton = dense_direction(gradient, hessian)
-        else:
-            self.solver = "sparse" if hasattr(hessian, "diagonal") else "matrix-free"
-            newton = large_direction(gradient, hessian, self.forcing(gradient), self.preconditioner)
-        slope = float(gradient @ newton.step)
-        if not self.objective.jac and self._could_be_noise(point, newton.step, slope):
-            newton = newton._replace(solved=False)
-        return Chart(newton, slope, lambda step: self.objective.point(point.x + step))
-
-    def _could_be_noise(self, point: Point, step: np.ndarray, slope: float) -> bool:
-        """Differences of noise give a short step too, but one that promises a large fall."""
-        size = max(map(abs, [point.value, *self.values[:1]]))
-        large = -slope > max(SLIGHT_FALL * size, self.rounding(size))
-        return large and bool((np.abs(step) > SLIGHT_STEP * self.objective.steps).any())
-
-    def measure(self, point: Point, newton: Direction) -> tuple[float, bool]:
-        return self.step_norm.measure(point.x, newton.step, newton.weights)
-
-    def extent(self, point: Point, newton: Direction) -> float:
-        return self.step_norm.extent(point.x, newton.weights)
-
-    def rounding(self, value: float) -> float:
-        return ROUNDINGS * self.objective.precision * abs(value)

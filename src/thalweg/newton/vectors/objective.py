@@ -1,5 +1,6 @@
 """A scalar objective's gradient and Hessian, from the best source that the user has given."""
 
+import math
 from functools import partial
 from typing import Any
 
@@ -9,16 +10,28 @@ from scipy.sparse.linalg import LinearOperator
 
 from thalweg.maths import stencils
 from thalweg.newton.calls import Callback, Calls
-from thalweg.newton.iteration import Point
+from thalweg.newton.iteration import ROUNDINGS, Point
 from thalweg.newton.vectors.autodiff import Autodiff, differentiate
 from thalweg.newton.vectors.differences import Products
 
 # Beyond this many unknowns, a dense matrix is formed only if the user supplies it.
 MAX_DENSE = 500
+# Noise is sought at these shares of the point: the first three, and more while the values repeat.
+SPACINGS = (1e-11, 1e-8, 1e-5, 1e-4, 1e-3, 1e-2)
+FAINT_NOISE, SLIGHT_NOISE = 1e-7, 1e-4
+# Twelve values give the noise to within a factor of two or so.
+SURPRISE = 5.0
+# It is not measured again until the value has changed by this many roundings.
+SAME_LEVEL = 100.0
+# The least of many noisy values lies several deviations below the highest.
+NOISE_MARGIN = 10.0
 
 
 class SmoothObjective(Calls):
-    """The function, with `derivatives` that fall back on differences."""
+    """The function and its derivatives. Neither is called outside the bounds, if there are any.
+
+    `noise` is the standard deviation of any noise that has been found in the values.
+    """
 
     def __init__(
         self,
@@ -48,9 +61,19 @@ class SmoothObjective(Calls):
                 f"difference: above {MAX_DENSE} parameters, pass jac or autodiff"
             )
         self.jac, self.hess, self.hessp = jac, hess, hessp
-        share = stencils.SLOPE_STEP if jac else stencils.CURVATURE_STEP
-        self.steps = stencils.first_steps(self.x0, share)
-        self.products = Products(self.given_gradient)
+        self.steps = stencils.first_steps(self.x0, stencils.CURVATURE_STEP)
+        self.products, self.noise = Products(self.given_gradient), 0.0
+        self.measured_at = math.nan
+        self.set_bounds(np.full(self.size, -math.inf), np.full(self.size, math.inf))
+
+    def set_bounds(self, low: np.ndarray, high: np.ndarray) -> None:
+        self.low, self.high, self.bounded = low, high, bool(np.isfinite([low, high]).any())
+
+    def outside(self, x: np.ndarray) -> bool:
+        return self.bounded and not ((self.low <= x) & (x <= self.high)).all()
+
+    def value(self, x: np.ndarray) -> float:
+        return math.inf if self.outside(x) else super().value(x)
 
     def point(self, x: np.ndarray) -> Point:
         return Point(x, self.value(x))
@@ -59,9 +82,47 @@ class SmoothObjective(Calls):
         with np.errstate(all="ignore"):
             return self.point(self.x0)
 
+    @property
+    def good(self) -> float:
+        """The relative error of a differenced curvature that needs no other step."""
+        return self.precision**stencils.CURVATURE_ERROR_POWER
+
+    def noise_at(self, value: float) -> float:
+        """The error of a value."""
+        return max(self.precision * abs(value), self.noise)
+
+    def rounding(self, value: float) -> float:
+        """The change of a value that means nothing."""
+        return max(ROUNDINGS * self.precision * abs(value), NOISE_MARGIN * self.noise)
+
+    def measure_noise(self, point: Point, spans: np.ndarray) -> bool:
+        """Whether the values are far noisier than was thought, as an adaptive solver's are, or
+        far less so. `spans` holds the size of each parameter."""
+        if abs(point.value - self.measured_at) <= SAME_LEVEL * self.rounding(point.value):
+            return False
+        self.measured_at = point.value
+        x, found, bend, resolved = point.x, 0.0, 0.0, False
+        signs = np.random.default_rng(0).uniform(-1, 1, len(x))
+        inward = np.where(self.high - x < x - self.low, -1.0, 1.0)
+        signs = inward * abs(signs) if self.bounded else signs
+        stride = signs * np.minimum(spans, self.high - self.low)
+        for spacing in SPACINGS:
+            values = np.array([self.value(x + k * spacing * stride) for k in range(1, 13)])
+            level, bends = stencils.noise_level(values), np.diff(values, 2) / spacing**2
+            # Where nearer values were smooth, only slight noise is more likely than a feature. And
+            # rounding grows with the values, so what is seen far up a slope says little of here.
+            slight = FAINT_NOISE * np.ptp(values) < level < SLIGHT_NOISE * abs(point.value)
+            if not resolved or (slight and np.abs(bends).max() > bend / 2):
+                found = max(found, level)
+            resolved, bend = resolved or len(set(values)) > 6, max(bends.min(), -bends.max())
+            if spacing >= SPACINGS[2] and resolved:
+                break
+        before, self.noise = self.noise_at(point.value), found
+        return not before / SURPRISE <= self.noise_at(point.value) <= before * SURPRISE
+
     def given_gradient(self, x: np.ndarray) -> np.ndarray:
         assert self.jac is not None
-        return self.vector("jac", self.jac, x)
+        return x * math.nan if self.outside(x) else self.vector("jac", self.jac, x)
 
     def dense_hessian(self, x: np.ndarray) -> np.ndarray:
         assert self.hess is not None
@@ -71,21 +132,16 @@ class SmoothObjective(Calls):
     def gradient(self, x: np.ndarray, value: float) -> np.ndarray:
         if self.jac:
             return self.given_gradient(x)
-        return stencils.gradient_and_bends(self.value, x, value, self.steps, self.precision)[0]
+        noise = self.noise_at(value)
+        return stencils.gradient_and_bends(self.value, x, value, self.steps, noise, self.good)[0]
 
-    def derivatives(self, x: np.ndarray, value: float) -> tuple[np.ndarray, Any]:
-        """The gradient, and the Hessian as an array, a sparse array or a LinearOperator."""
-        if not (self.jac or self.hess or self.hessp):
-            return stencils.gradient_and_hessian(self.value, x, value, self.steps, self.precision)
-        gradient = self.gradient(x, value)
+    def hessian(self, x: np.ndarray, gradient: np.ndarray) -> Any:
+        """The given array, sparse array or LinearOperator, or else products with the Hessian."""
         if self.hess:
-            return gradient, self.matrix("hess", self.hess, x)
-        if not self.hessp and self.size <= MAX_DENSE:
-            rough = stencils.jacobian(self.given_gradient, x, gradient, self.steps, self.precision)
-            return gradient, (rough + rough.T) / 2
+            return self.matrix("hess", self.hess, x)
         product = (
             partial(self.vector, "hessp", self.hessp, x)
             if self.hessp
             else self.products.at(x, gradient, self.precision)
         )
-        return gradient, LinearOperator((self.size, self.size), product, dtype=float)
+        return LinearOperator((self.size, self.size), product, dtype=float)

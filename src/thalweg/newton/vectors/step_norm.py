@@ -6,6 +6,8 @@ from thalweg.newton.iteration import EPS, NOISE_LIMITED, ROUNDINGS
 
 # A parameter that tends to zero is measured against this share of the way that it has come.
 SMALLEST_SHARE = 1e-4
+# It shows that by steps of over this share of its size.
+VANISHING = 0.01
 
 
 class StepNorm:
@@ -23,14 +25,25 @@ class StepNorm:
     ) -> tuple[float, bool]:
         """The `size` and `blurred` of a Move. `weights` put the parameters in like units."""
         self.journey = np.maximum(self.journey, np.abs(x - self.x0))
-        size, length = np.abs(x), np.abs(step) * weights
+        length = np.abs(step) * weights
         if (longest := length.max()) == 0:
             return 0.0, True
         # Rounding in the weightiest parameter disturbs all the others.
         extent = self.extent(x, weights)
-        scale = np.minimum(self.journey, size + SMALLEST_SHARE * self.journey) * weights
+        scale = self.scales(x, step) * weights
         scale += self.resolution * extent or longest
         return float((length / scale).max()), bool(longest <= NOISE_LIMITED * extent)
+
+    def scales(self, x: np.ndarray, step: np.ndarray) -> np.ndarray:
+        """What each parameter's step is measured against."""
+        size = np.abs(x)
+        vanishing = np.abs(step) > VANISHING * size
+        return np.minimum(self.journey, size + vanishing * SMALLEST_SHARE * self.journey)
+
+    def spans(self, x: np.ndarray) -> np.ndarray:
+        """The range that each parameter is known to have, or 1 if it has only ever been 0."""
+        spans = np.abs(x) + np.abs(x - self.x0)
+        return np.where(spans > 0, spans, 1.0)
 
     def extent(self, x: np.ndarray, weights: np.ndarray | float) -> float:
         return float(((np.abs(x) + self.journey) * weights).max())

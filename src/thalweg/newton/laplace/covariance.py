@@ -1,0 +1,60 @@
+"""From the axes that the verdict has examined to a covariance, and what has none."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from thalweg.newton.laplace.mode import ModeSearch
+from thalweg.newton.verdict import Axis, Floor, Inspection
+
+# Errors of the curvature beyond this share make it void, and a profile gives it to the second.
+TOO_ROUGH, PROFILE_ERROR = 0.2, 0.1
+# Noise over this share of the function's unit, or of its range, could hide a parabola.
+BLURRED = 1e-3
+# A flat direction moves a parameter that goes this much further than a parabola lets it.
+MOVED = 10.0
+
+
+class Spread(NamedTuple):
+    """`root` is R with covariance RᵀR, and `error` the relative error of that.
+
+    `flat` marks the parameters that a flat direction moves.
+    """
+
+    root: np.ndarray
+    flat: np.ndarray
+    error: float
+
+
+def spread(search: ModeSearch) -> Spread | None:
+    """None if noise has hidden a curvature, for then it would be wrong to call anything flat."""
+    look, error = search.inspection, search.error
+    # A Hessian that was given need not be the function's own: it may be Fisher's information.
+    floors = (Floor.PARABOLA, Floor.BOWL) if search.objective.hess else (Floor.PARABOLA,)
+    rows, bowls, loose = [], [], []
+    for axis in look.axes:
+        if axis.floor in floors and axis.curvature > 0:
+            rows.append(axis.step / math.sqrt(axis.curvature))
+        elif axis.floor is Floor.BOWL and axis.profile:
+            bowls.append(axis.profile.deviation())
+        else:
+            loose.append(axis)
+    blurred = look.rounding > BLURRED * min(1.0, look.height)
+    hidden = blurred and any(axis.floor is not Floor.LEVEL for axis in loose)
+    # Profiles are conjugate to every other axis, but not to one another.
+    if error > TOO_ROUGH or len(bowls) > 1 or hidden:
+        return None
+    root = np.reshape(rows + bowls, (-1, search.objective.size))
+    with np.errstate(all="ignore"):
+        flat = _moved_by(loose, look, np.linalg.norm(root, axis=0))
+    return Spread(root, flat, max(error, PROFILE_ERROR * len(bowls)))
+
+
+def _moved_by(loose: list[Axis], look: Inspection, std: np.ndarray) -> np.ndarray:
+    moved = np.zeros(len(std), bool)
+    for x, value in (axis.profile.farthest_low() for axis in loose if axis.profile):
+        rise = max(value - look.point.value, look.rounding)
+        shares = np.nan_to_num(np.abs(x - look.point.x) / std)
+        moved |= (shares > MOVED * math.sqrt(rise)) | (shares == shares.max())
+    return moved
