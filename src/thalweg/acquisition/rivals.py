@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from thalweg.base import buffers
 from thalweg.surrogate.model import Surrogate
 
 HEIGHT = 8  # in noise levels: higher up, the model's misfit would outweigh the noise
@@ -24,7 +25,11 @@ def most_telling(
         doubt = np.sqrt(np.maximum(variance + variance[0] - 2 * C[0], 1e-12 * noise[0]))
         gain = gain or float((expected[0] - expected + 2 * doubt).max())
         weight = np.exp(-0.5 * np.clip((expected[0] - expected) / doubt, -30, 0) ** 2) / doubt
-        best = (low * (weight[1:] @ (C[1:] - C[0]) ** 2) / (variance + noise)).argmax()
-        C = C - np.outer(C[best], C[best] / (variance[best] + noise[best]))
+        contrasts = buffers.copy(C[1:])
+        contrasts -= C[0]
+        best = (
+            low * (weight[1:] @ np.square(contrasts, out=contrasts)) / (variance + noise)
+        ).argmax()
+        C -= buffers.outer(C[best], C[best] / (variance[best] + noise[best]))
         chosen.append(int(best))
     return chosen, gain or 0.0

@@ -17,7 +17,7 @@ from thalweg.base.arrays import Array, namespace, zeros
 
 LEAST_ENTRIES = 2**13  # 64 kB: the C library keeps smaller blocks itself
 MOST_ENTRIES = 2**20  # 8 MB: NumPy asks for huge pages for these, which are cheap to fault in
-MOST_IDLE = 16  # blocks: all that one likelihood of a sum of kernels takes
+MOST_IDLE = 24  # blocks: with fewer, a search that keeps several posteriors drops and remakes them
 
 Block = tuple[np.ndarray, tuple[int, bool]]  # the memory, and its address for the array interface
 _idle: deque[Block] = deque(maxlen=MOST_IDLE)  # a deque's appends and pops are atomic
@@ -104,7 +104,7 @@ def _take(entries: int) -> Block:
             block = _idle.pop()
         except IndexError:  # another thread took the last
             break
-        if size <= block[0].size <= 4 * size:
+        if size <= block[0].size <= 2 * size:
             return block
         _idle.appendleft(block)
     memory = np.empty(size)
