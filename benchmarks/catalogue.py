@@ -6,6 +6,7 @@ BENCHMARKS = {
     "arena-report": ("arena:report", "The same tables, or a picture, from files of runs."),
     "arena-peers": ("arena:replay_peers", "Record all the peers' runs again, which takes hours."),
     "batches": ("arena:batches", "The rounds that batches need to match single points."),
+    "claims": ("claims:claims", "How often a claimed success, value or place is false."),
     "error-bars": ("robustness:error_bars", "How often the error bars hold the truth."),
     "edges": ("robustness:edges", "Whether more budget helps on awkward problems."),
     "spsa-quartic": ("stochastic:quartic", "SPSA and its relatives on Spall's skewed quartic."),
