@@ -40,6 +40,9 @@ class ParameterSpec:
         low, high = self.kind.low, self.kind.high
         return -np.inf if low is None else low, np.inf if high is None else high
 
+    def level(self, rank: float) -> float:
+        return self.levels[min(max(round(rank), 0), len(self.levels) - 1)]
+
     def rank(self, value: float) -> float:
         """The position of a value among the levels: fractional between them and beyond them."""
         levels = self.levels

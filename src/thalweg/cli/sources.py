@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import thalweg
 from thalweg.cli.config import is_toml, read_config, read_sheet_config
-from thalweg.cli.sheets.model import modelled
+from thalweg.cli.sheets.model import findings
 from thalweg.cli.sheets.notes import notes_on
 from thalweg.cli.sheets.reader import read_sheet
 from thalweg.cli.tables.table import Table
@@ -15,7 +15,7 @@ SHEETS = (".csv", ".tsv", ".xlsx", ".xlsm")
 
 
 class Source(NamedTuple):
-    data: Path | thalweg.Optimizer
+    data: Path | thalweg.Optimizer | thalweg.Result
     objective: str = "objective"
     table: Table | None = None  # where the data are a sheet's
 
@@ -26,7 +26,9 @@ class Source(NamedTuple):
             raise ValueError(f"{out} is where the data come from: write to another file")
 
     def result(self) -> thalweg.Result:
-        return thalweg.load(self.data) if isinstance(self.data, Path) else self.data.result()
+        if isinstance(self.data, Path):
+            return thalweg.load(self.data)
+        return self.data if isinstance(self.data, thalweg.Result) else self.data.result()
 
 
 def open_source(path: Path, sheet: Path | None = None, worksheet: str | None = None) -> Source:
@@ -38,11 +40,11 @@ def open_source(path: Path, sheet: Path | None = None, worksheet: str | None = N
         config = read_sheet_config(path, {"worksheet": worksheet})
         experiments = read_sheet(sheet, config)
         inform(*notes_on(experiments, config))
-        optimizer = modelled(config, experiments)
-        if not any(trial.state is thalweg.TrialState.COMPLETE for trial in optimizer.history):
+        found = findings(config, experiments)
+        if not any(trial.state is thalweg.TrialState.COMPLETE for trial in found.history):
             raise ValueError(f"{sheet} has no measured {config.objective!r} yet, and so no answer")
         table = None if experiments.layout is None else experiments.layout.table
-        return Source(optimizer, config.objective, table)
+        return Source(found, config.objective, table)
     config = read_config(path, {})
     if config.study is None or not config.study.exists():
         raise ValueError(

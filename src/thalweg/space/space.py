@@ -111,13 +111,16 @@ class Space:
         domain, point = self.domain, self.encode(row)
         if domain.region is None or not domain.dim:
             return point
-        written = row[self.free][~domain.discrete]
+        weighed = ~domain.categorical & ~self.declared.whole[self.free]  # counts are exact
+        written, spacing = row[self.free][weighed], domain.spacing(point)
         rounding = max(map(_half_last_digit, written[written != 0].tolist()), default=0)
-        slack = np.minimum(rounding / domain.transform.slope(point), MOST_ROUNDING)
-        if not domain.region.within(point, slack * ~domain.discrete) or domain.region.holds(point):
+        slack = np.maximum(rounding / domain.transform.slope(point), spacing / 2)
+        slack = np.minimum(slack, MOST_ROUNDING) * weighed
+        if not domain.region.within(point, slack) or domain.region.holds(point):
             return point
         meant = domain.admit(point, np.random.default_rng(0))
-        return meant if np.all(abs(meant - point) <= slack * (1 + 1e-6)) else point
+        reach = np.minimum(np.maximum(slack, spacing), MOST_ROUNDING) * weighed  # a whole step
+        return meant if np.all(abs(meant - point) <= reach * (1 + 1e-6) + 1e-12) else point
 
     def retire(self, x: Mapping[str, Any]) -> None:
         """Let `read` take any options in `x` that its choices lack. They are never proposed."""

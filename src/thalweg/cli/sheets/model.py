@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from thalweg import Optimizer, Real, TrialState
+from thalweg import Optimizer, Real, Result, TrialState
 from thalweg.cli.config import Config
 from thalweg.cli.parameters import ParameterSpec
 from thalweg.cli.sheets.reader import Experiment, Point, Sheet
@@ -17,8 +18,18 @@ DIGITS = (4, 6, 9, 12)  # of a range: the fewest that keep the constraints
 MIN_FOR_PREDICTION = 3  # fewer results say nothing about how much the objective varies
 
 
-def modelled(config: Config, sheet: Sheet) -> Optimizer:
-    """The experiments in the user's units and order, to look at. Levels become their range."""
+def findings(config: Config, sheet: Sheet) -> Optimizer | Result:
+    """What to show. Uneven levels are plotted as a range, but the answer is one of them."""
+    shown = _modelled(config, sheet)
+    if not any(parameter.levels for parameter in config.parameters.values()):
+        return shown
+    answer = Planner(config, sheet, 1).answer()
+    problem = answer.problem and answer.problem._replace(declared=shown.space.declared)
+    return replace(answer, history=shown.history, problem=problem)
+
+
+def _modelled(config: Config, sheet: Sheet) -> Optimizer:
+    """The experiments in the user's units and order. Levels become their range."""
     keywords = config.keywords()
     keywords["space"] |= {
         name: Real(*p.bounds) for name, p in config.parameters.items() if p.levels
@@ -31,7 +42,7 @@ def modelled(config: Config, sheet: Sheet) -> Optimizer:
 
 def broken_constraints(config: Config, sheet: Sheet) -> Iterator[tuple[int, str]]:
     """The rows that miss a constraint by more than their rounding, each with its text."""
-    space = modelled(config, Sheet()).space if config.constraints else None
+    space = _modelled(config, Sheet()).space if config.constraints else None
     for row, x, _ in sheet.experiments:
         missed = [constraint.text for constraint in config.constraints if not constraint.holds(x)]
         if missed and space is not None and (region := space.domain.region) is not None:
@@ -71,7 +82,13 @@ class Planner:
         return x | {name: p.rank(x[name]) for name, p in self.levelled.items() if name in x}
 
     def _values(self, x: Point) -> Point:
-        return x | {name: p.levels[round(x[name])] for name, p in self.levelled.items()}
+        return x | {name: p.level(x[name]) for name, p in self.levelled.items()}
+
+    def answer(self) -> Result:
+        """Without the errors of the ranks, which mean nothing to the user."""
+        found = self.optimizer.result()
+        x_err = found.x_err and found.x_err | dict.fromkeys(self.levelled, math.nan)
+        return replace(found, x=self._values(found.x), x_err=x_err, cov=None)
 
     def propose(self) -> list[Point]:
         """The search cannot see that a point, once it is rounded, is under way already."""
