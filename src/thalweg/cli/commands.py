@@ -199,7 +199,7 @@ def show(source: Path, sheet: Path | None, as_json: bool, worksheet: str | None)
     from thalweg.cli.sources import open_source
 
     opened = open_source(source, sheet, worksheet)
-    print_result(opened.result(), opened.objective, as_json)
+    print_result(opened.answer(), opened.objective, as_json)
 
 
 @main.command(no_args_is_help=True)

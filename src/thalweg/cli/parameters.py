@@ -40,6 +40,12 @@ class ParameterSpec:
         low, high = self.kind.low, self.kind.high
         return -np.inf if low is None else low, np.inf if high is None else high
 
+    def spans(self, value: Any) -> bool:
+        """Whether the value is among the options, or within the bounds."""
+        if self.options:
+            return value in self.options
+        return is_number(value) and self.bounds[0] <= value <= self.bounds[1]
+
     def level(self, rank: float) -> float:
         return self.levels[min(max(round(rank), 0), len(self.levels) - 1)]
 

@@ -33,7 +33,7 @@ def _origin(source: Source, out: Path) -> str:
     if (table := source.table) is not None:
         place = os.path.relpath(table.path.resolve(), out.resolve().parent)
         return repr((place, table.worksheet, source.objective))
-    times = [trial.finished for trial in source.result().history if trial.finished is not None]
+    times = [trial.finished for trial in source.answer().history if trial.finished is not None]
     return repr(min(times)) if times else NO_RESULTS
 
 

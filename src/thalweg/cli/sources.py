@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import thalweg
-from thalweg.cli.config import is_toml, read_config, read_sheet_config
+from thalweg.cli.config import Config, is_toml, read_config, read_sheet_config
 from thalweg.cli.sheets.model import findings
 from thalweg.cli.sheets.notes import notes_on
 from thalweg.cli.sheets.reader import read_sheet
@@ -18,6 +18,7 @@ class Source(NamedTuple):
     data: Path | thalweg.Optimizer | thalweg.Result
     objective: str = "objective"
     table: Table | None = None  # where the data are a sheet's
+    run: Config | None = None  # where they were found through the TOML file of a run
 
     def check_apart(self, out: Path | None) -> None:
         """Not even --force writes over the data themselves."""
@@ -29,6 +30,19 @@ class Source(NamedTuple):
         if isinstance(self.data, Path):
             return thalweg.load(self.data)
         return self.data if isinstance(self.data, thalweg.Result) else self.data.result()
+
+    def answer(self) -> thalweg.Result:
+        """A study learns of an edit to its TOML file only when that is run."""
+        result = self.result()
+        if self.run is not None and isinstance(x := result.x, dict):
+            parameters = self.run.parameters.items()
+            outside = [name for name, p in parameters if name in x and not p.spans(x[name])]
+            if outside:
+                raise ValueError(
+                    f"the answer in {self.data} has {outside[0]} = {x[outside[0]]!r}, which the"
+                    " TOML file no longer allows. Run it again, or name the study for its answer"
+                )
+        return result
 
 
 def open_source(path: Path, sheet: Path | None = None, worksheet: str | None = None) -> Source:
@@ -50,4 +64,4 @@ def open_source(path: Path, sheet: Path | None = None, worksheet: str | None = N
         raise ValueError(
             f"there is no study {config.study}: run {path} first, or add a spreadsheet"
         )
-    return Source(config.study, config.objective)
+    return Source(config.study, config.objective, run=config)

@@ -1,5 +1,6 @@
 """An edited command does not take over the results of the old one."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -45,6 +46,27 @@ def test_what_does_not_change_the_measurement_resumes(cli):
 
 
 def test_a_command_that_never_worked_can_be_mended(cli):
-    cli(f"{RUN} --budget 2 -- false {{x}}", code=1)
-    cli(f"{RUN} --budget 3 -- ./sim {{x}}")
-    assert thalweg.load("s.db").history[2].state == "complete"
+    cli(f"{RUN} --budget 11 -- false {{x}}", code=1)
+    cli(f"{RUN} --budget 11 -- ./sim {{x}}")
+    assert thalweg.load("s.db").history[10].state == "complete"
+
+
+def test_a_command_that_still_runs_keeps_its_study(cli):
+    def other_command(x):
+        cli(f"{RUN} --budget 2 -- ./sim {{x}}", code=3)
+        return 1.0
+
+    thalweg.minimize(other_command, space={"x": (0, 1)}, budget=1, study="s.db", identity="first")
+    assert thalweg.Optimizer(study="s.db").identity == "first"
+    assert thalweg.load("s.db").fun == 1
+
+
+def test_show_gives_no_answer_that_the_edited_file_rules_out(cli):
+    settings = 'command = "./sim {x}"\nbudget = 3\n[parameters]\nx = { low = %d, high = 9 }'
+    Path("t.toml").write_text(settings % 0)
+    cli("run t.toml")
+    Path("t.toml").write_text(settings % 8)
+    assert "no longer allows" in cli("show t.toml", code=2).stderr
+    cli("export t.toml")
+    cli("run t.toml")
+    assert json.loads(cli("show t.toml --json").stdout)["x"]["x"] >= 8

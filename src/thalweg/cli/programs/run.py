@@ -61,11 +61,15 @@ def tune(config: Config, quiet: bool, as_json: bool, same_objective: bool) -> Ex
 
 
 def _accept_edit(study: Path, edit: IdentityError, same_objective: bool) -> None:
-    """A command that never gave a result may be mended without a word."""
+    """A command that never gave a result may be mended without a word, unless it still runs."""
     saved = thalweg.Optimizer(study=study)
-    if not same_objective and _has_result(saved.history):
+    history = saved.history
+    under_way = any(not trial.finished for trial in history)
+    if not same_objective and (
+        _has_result(history) or (under_way and saved.result().status is Status.RUNNING)
+    ):
         raise StudyError(
-            f"the results in {study} come from another command.\n"
+            f"the trials in {study} come from another command.\n"
             f"  then: {edit.saved}\n  now:  {edit.given}\n"
             "Give the new command its own --study. If the edit changes nothing that is measured,"
             " as when a script has moved, run it once with --same-objective."

@@ -31,17 +31,14 @@ def _outside_the_space(sheet: Sheet, config: Config) -> Iterator[str]:
     experiments = sheet.experiments
     for name, parameter in config.parameters.items():
         if parameter.options:
-            retired = (
-                (e.row, e.x[name]) for e in experiments if e.x[name] not in parameter.options
-            )
+            retired = ((e.row, e.x[name]) for e in experiments if not parameter.spans(e.x[name]))
             for option, rows in _grouped(retired):
                 yield (
                     f"{name!r} is {option!r} in {rows}, which the model uses. It is not among"
                     " today's choices, so it is never proposed."
                 )
             continue
-        low, high = parameter.bounds
-        if outside := [e.row for e in experiments if not low <= e.x[name] <= high]:
+        if outside := [e.row for e in experiments if not parameter.spans(e.x[name])]:
             yield f"{name!r} is out of bounds in {numbered('row', outside)}, which the model uses."
     for text, rows in _grouped(broken_constraints(config, sheet)):
         yield f"{text!r} does not hold in {rows}, which the model uses, but never as the answer."
