@@ -45,6 +45,7 @@ class Ledger:
         size = len(space.start)
         self.kept = sys.maxsize if size <= ALWAYS_KEPT_PARAMETERS else MAX_KEPT_NUMBERS // size
         self.recall = recall
+        self.last_opened: tuple[list[Trial], Array] = [], None  # with their rows in one array
         self.present = space.present
         self._observer = Observer(space)
 
@@ -57,14 +58,16 @@ class Ledger:
     ) -> list[Trial]:
         """A pending trial for each of the rows, (n, p)."""
         trials, pending, present, now = self.trials, self.pending, self.present, time.time()
-        first = len(trials)
-        for number, row in enumerate(rows, first):
-            seed = None if seed_for is None else seed_for(number)
-            trial = Trial(number, row, present, now, seed, added, PENDING, None, NOTHING_YET)
-            pending[number] = trial
-            trials.append(trial)
+        first, opened = len(trials), []
+        for i in range(len(rows)):  # quicker than iterating over an array
+            seed = None if seed_for is None else seed_for(first + i)
+            trial = Trial(first + i, rows[i], present, now, seed, added, PENDING, None, NOTHING_YET)
+            pending[first + i] = trial
+            opened.append(trial)
+        trials += opened
         self.added += added and len(rows)
-        return trials[first:]
+        self.last_opened = opened, rows
+        return opened
 
     def enter(self, trial: Trial) -> None:
         """Put in a pending trial that was made elsewhere: the next, or in place of any other."""
@@ -84,6 +87,8 @@ class Ledger:
 
     def find(self, trial: Trial | int) -> Trial:
         """The pending trial that a record or an id refers to."""
+        if isinstance(trial, Trial) and self.pending.get(trial.id) is trial:
+            return trial
         number = trial.id if isinstance(trial, Trial) else trial
         if not isinstance(number, (int, np.integer)):
             raise TypeError(f"expected a trial or its id, not {trial!r}; `add` takes a point")
@@ -102,16 +107,17 @@ class Ledger:
         return trial
 
     def close_plain(self, batch: list[Trial], outcomes: list[Outcome]) -> list[Trial] | None:
-        """`close` for a batch of bare successes, at once. For any other, nothing and None."""
+        """Close and settle bare successes, at once. For any other batch, nothing and None."""
         if self.constraint_count != 0 or self.ignored or len(self.trials) > self.kept:
             return None
         trials, pending, now, closed = self.trials, self.pending, time.time(), []
         for t, outcome in zip(batch, outcomes):  # noqa: B905, as `strict` is slow
-            # A trial with reports is another record, so `Trial.closed` can be spared.
-            if outcome.error is not None or outcome.constraints or pending.get(t.id) is not t:
+            if outcome.error is not None or outcome.constraints:
+                return None
+            if pending.get(t.id) is not t or t.outcome is not NOTHING_YET:
                 return None
             closed.append(
-                Trial(t.id, t.row, t.present, t.started, t.seed, False, COMPLETE, now, outcome)
+                Trial(t.id, t.row, t.present, t.started, t.seed, t.added, COMPLETE, now, outcome)
             )
         for trial in closed:
             trials[number := trial.id] = trial

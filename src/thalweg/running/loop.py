@@ -79,7 +79,7 @@ class Loop:
             pool.collect()
             recorded: list[Trial] = []
             while finished and interrupts.caught is None:
-                self._record(*finished.popleft(), recorded)
+                recorded += self._record(*finished.popleft())
             if lingers:
                 storage.commit()
                 run.may_linger = True  # not at first, when workers may be forked
@@ -174,18 +174,22 @@ class Loop:
             return (first.x, job[1].x), keywords, 1
         if not objective.vectorized:
             return (first.present(first.row),), keywords, 1
-        rows: list[Any] = [trial.row for trial in job]
-        stacked = np.array(rows) if type(rows[0]) is np.ndarray else namespace(rows[0]).stack(rows)
+        opened, block = self.run.ledger.last_opened
+        if job is opened and type(block) is np.ndarray:
+            stacked = block.copy()
+        else:
+            rows: list[Any] = [trial.row for trial in job]
+            stacked = namespace(rows[0]).stack(rows)
         return (self.run.space.present_many(stacked),), keywords, len(job)
 
-    def _record(self, job: Job, reply: Reply, recorded: list[Trial]) -> None:
+    def _record(self, job: Job, reply: Reply) -> list[Trial]:
         run = self.run
         if isinstance(reply, Failure):
             if reply.fatal:
                 raise reply.exception
             self.first_exception = self.first_exception or reply.exception
             reply = [reply.outcome] * (1 if run.paired else len(job))
-        recorded += run.record(job, reply)
+        return run.record(job, reply)
 
     def _announce(self, trials: list[Trial]) -> None:
         """Of the trials that have started, and of these, which have finished."""
@@ -208,7 +212,7 @@ class Loop:
         for job, reply in self.pool.finished:
             if not isinstance(reply, Failure):
                 try:
-                    self._record(job, reply, [])
+                    self._record(job, reply)
                 except RunError as error:
                     errors.append(error)
         for later in errors[1:]:

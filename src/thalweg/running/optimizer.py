@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Mapping
 from functools import wraps
-from typing import Any, Self, TypeVar, cast, overload
+from typing import Any, NoReturn, Self, TypeVar, cast, overload
 
 import numpy as np
 
@@ -133,13 +133,13 @@ class Optimizer:
         Raises `NoMoreTrials` where a single trial is asked for and none is left.
         """
         if count is None:
-            return self._issue_exactly(1, paired=False)[0]
+            return (self._issue(1, False) or self._refuse())[0]
         return self._issue(checks.count("count", count) or 0, paired=False) if count else []
 
-    @_in_turn
     def tell(self, trial: Trial | int, value: Any) -> None:
         """Report a number or a `Measurement`. NaN, an infinity or an exception means failure."""
-        self._run.tell(trial, read_outcome(value), paired=False)
+        with self._turn.lock:  # as `_in_turn` does, but sooner
+            self._run.tell(trial, read_outcome(value), False)
 
     @_in_turn
     def report(self, trial: Trial | int, step: float, value: float) -> bool:
@@ -165,7 +165,7 @@ class Optimizer:
 
     def ask_pair(self) -> Pair:
         """Two points to compare, which count as one evaluation. A run has only pairs, or none."""
-        plus, minus = self._issue_exactly(2, paired=True)
+        plus, minus = self._issue(2, paired=True) or self._refuse()
         return Pair((plus, minus))
 
     @_in_turn
@@ -254,16 +254,15 @@ class Optimizer:
     def _driver(self) -> Driver:
         return self._run.driver
 
-    @_in_turn
     def _issue(self, count: int, paired: bool) -> list[Trial]:
-        run = self._run
-        run.checkpoints.require_settings()
-        trials = run.reissue(count, paired)
-        return trials + run.issue(count - len(trials), paired) if len(trials) < count else trials
+        with self._turn.lock:
+            run = self._run
+            run.checkpoints.require_settings()
+            trials = run.reissue(count, paired)
+            left = count - len(trials)
+            return trials + run.issue(left, paired) if left else trials
 
-    def _issue_exactly(self, count: int, paired: bool) -> list[Trial]:
-        if trials := self._issue(count, paired):
-            return trials
+    def _refuse(self) -> NoReturn:
         if self._run.ledger.asked >= self._run.driver.task.budget:
             raise NoMoreTrials(f"the budget of {self.budget} is spent")
         raise NoMoreTrials("every allowed point has been tried")

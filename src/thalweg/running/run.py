@@ -164,7 +164,9 @@ class Run:
 
     def reissue(self, count: int, paired: bool) -> list[Trial]:
         """Up to `count` trials that a dead `minimize` left unfinished."""
-        while numbers := [i for i, who in self.refreshed().awaited().items() if not who][:count]:
+        while self.refreshed().storage.shared:
+            if not (numbers := [i for i, who in self.awaited().items() if not who][:count]):
+                break
             self.expect(paired)
             ledger, driver = self.ledger, self.driver
             orphans = [ledger.pending[number] for number in numbers]
@@ -239,7 +241,7 @@ class Run:
     def tell(self, trial: Trial | int, outcome: Outcome, paired: bool) -> None:
         """Record the outcome of a trial, or of the pair whose first trial it is."""
         job = [pending := self.refreshed().ledger.find(trial)]
-        if self.paired and not paired:
+        if self.ledger.goal.paired and not paired:
             raise ValueError("this run compares pairs: use tell_pair")
         if paired:
             if not self.paired or pending.id % 2:
@@ -252,17 +254,17 @@ class Run:
 
         Returns the finished trials that count; of a pair, the first.
         """
-        ledger, driver, state = self.ledger, self.driver, COMPLETE
+        ledger, driver, paired = self.ledger, self.driver, self.ledger.goal.paired
         # A search that keeps a model reads the ledger, which must not run ahead of it.
-        if len(outcomes) > 1 and self.target is None and not self.storage.shared:
-            plain = not getattr(driver.search, "keeps_model", True)
-            if plain and (closed := ledger.close_plain(job, outcomes)):
-                if len(counted := self.storage.finish(closed)) < len(closed):
-                    self.storage.forget()
-                driver.observe(closed)
-                return counted
-        if paired := ledger.goal.paired:
-            outcomes, state = [outcomes[0], ledger.goal.reversed(outcomes[0])], COMPARED
+        at_once = len(job) == 1 or not (paired or getattr(driver.search, "keeps_model", True))
+        plain = at_once and self.target is None and not self.storage.shared
+        if plain and (closed := ledger.close_plain(job, outcomes)):
+            if len(counted := self.storage.finish(closed)) < len(closed):
+                self.storage.forget()
+            driver.observe(closed)
+            return counted
+        state = COMPARED if paired else COMPLETE
+        outcomes = [outcomes[0], ledger.goal.reversed(outcomes[0])] if paired else outcomes
         closed, now, expected = [], time.time(), ledger.constraint_count
         for trial, outcome in zip(job, outcomes):  # noqa: B905, as `strict` is slow
             if len(outcome.constraints) != expected:
