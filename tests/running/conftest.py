@@ -1,15 +1,6 @@
-import os
-import tempfile
-from pathlib import Path
-
 import pytest
 
 
 @pytest.fixture
-def tmp_path(tmp_path):
-    """In memory where possible, since a study waits for the disk at every commit."""
-    if not os.access("/dev/shm", os.W_OK):
-        yield tmp_path
-        return
-    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
-        yield Path(folder)
+def tmp_path(study_folder):
+    return study_folder

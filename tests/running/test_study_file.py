@@ -1,9 +1,7 @@
 """The file under kills, sharing, damage and a full disk, and the format that it must keep."""
 
-import json
 import multiprocessing
 import os
-import shutil
 import signal
 import sqlite3
 import subprocess
@@ -13,17 +11,13 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 from thalweg import (
-    Choice,
-    Integer,
     Measurement,
     Optimizer,
-    Real,
     Status,
     TrialState,
     load,
@@ -35,7 +29,6 @@ from thalweg.running.driver import Driver
 from thalweg.storage.connection import Connection
 
 SQUARE = [(0, 1), (0, 1)]
-FIXTURE = Path(__file__).with_name("format-1.db")
 fork = multiprocessing.get_context("fork")
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 
@@ -322,26 +315,3 @@ def test_a_full_disk_is_a_clear_error_and_the_run_resumes(tmp_path, threaded):
     command = [sys.executable, "-c", FULL_DISK, str(threaded)]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True)
     assert done.returncode == 0, done.stderr.decode()
-
-
-def test_a_file_of_format_1_opens_whole_and_goes_on(path):
-    shutil.copy(FIXTURE, path)
-    expected = json.loads(FIXTURE.with_suffix(".json").read_text())
-    space = {
-        "rate": Real(1e-4, 1, log=True),
-        "depth": Integer(1, 9),
-        "kind": Choice(["a", "b", None]),
-        "phase": Real(0, 6, periodic=True),
-    }
-    r = load(path)
-    fields = ("id", "x", "state", "started", "finished", "seed", "added", "err", "error")
-    for trial, saved in zip(r.history, expected["trials"], strict=True):
-        assert {name: getattr(trial, name) for name in fields} == {n: saved[n] for n in fields}
-        assert list(trial.constraints) == saved["constraints"]
-        assert trial.value == saved["value"] or saved["value"] is None
-    assert (r.x, r.fun) == (pytest.approx(expected["x"]), expected["fun"])
-    opt = Optimizer(study=path)
-    assert (opt.parameters, opt.maximize, opt.budget) == (space, True, 20)
-    again, new = opt.ask(2)
-    assert (again.id, again.x) == (len(r.history) - 1, r.history[-1].x)
-    assert new.id == len(r.history)

@@ -7,6 +7,7 @@ from dataclasses import fields, is_dataclass
 from enum import Enum
 from functools import cache
 from typing import Any, get_args, get_origin
+from zlib import crc32
 
 import numpy as np
 
@@ -39,7 +40,7 @@ def structure(plain: Any, kind: Any, template: Array | None = None) -> Any:
 
 
 def _outline(plain: Any) -> str:
-    return json.dumps(plain, default=np.shape)
+    return json.dumps(plain, default=lambda array: (array.shape, crc32(array.tobytes())))
 
 
 def _untagged(plain: Any, template: Array | None) -> Any:
@@ -97,6 +98,10 @@ def _converter() -> Any:
             return {key: plain(item) for key, item in value.items()}
         return {ITEMS: [[plain(key), plain(item)] for key, item in value.items()]}
 
+    def builder(kind: Any) -> Any:
+        settable = not kind.__dataclass_params__.frozen
+        return make_dict_structure_fn(kind, converter, _cattrs_include_init_false=settable)
+
     def among(kinds: Any) -> Any:
         return lambda kind: isinstance(kind, type) and issubclass(kind, kinds)
 
@@ -111,8 +116,5 @@ def _converter() -> Any:
     for kind in (bool, int, float, str):  # as they are: 2.5 in a field called int stays 2.5
         converter.register_structure_hook(kind, lambda value, _: value)
     converter.register_structure_hook_func(_needs_nothing, lambda value, _: value)
-    converter.register_structure_hook_factory(
-        is_dataclass,
-        lambda kind: make_dict_structure_fn(kind, converter, _cattrs_include_init_false=True),
-    )
+    converter.register_structure_hook_factory(is_dataclass, builder)
     return converter

@@ -96,6 +96,7 @@ class SQLiteStorage(Storage):
                 return None
             columns = self.request.columns(file, head, self.space)
             afresh = seen is None or (head.epoch, head.seeds) != (seen.epoch, seen.seeds)
+            afresh |= head.revision < (seen or head).revision  # an older copy has been put back
             resume = afresh or self._search_spoilt or head.issued != (seen or head).issued
             checkpoint, lost = _checkpoint(file) if resume else (None, None)
             start, some = 0 if afresh else count, set(pending)
