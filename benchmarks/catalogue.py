@@ -18,6 +18,7 @@ BENCHMARKS = {
     # Workers, studies, the command and the report
     "workers": ("workers:busy", "How busy 16 workers are kept, beside Optuna."),
     "study-saving": ("saving:cost", "What saving a trial costs, and opening a large study."),
+    "study-sharing": ("kills:sharing", "Whether processes that share a study survive kills."),
     "study-kills": ("kills:survival", "Whether studies survive SIGKILL at random moments."),
     "command-help": ("command:start_up", "How soon --help answers, beside Optuna's."),
     "command-trial": ("command:trial", "The time that `thalweg run` adds to a trial."),

@@ -6,6 +6,7 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 from itertools import cycle
 from pathlib import Path
 
@@ -14,6 +15,8 @@ import numpy as np
 import thalweg
 from benchmarks.tables import Rows
 from thalweg.methods.choose import METHODS
+
+KEYWORDS = {"bounds": [(0, 1)] * 3, "pass_seed": True, "rng": 0}
 
 
 def survival(kills: int = 200) -> Rows:
@@ -33,6 +36,45 @@ def survival(kills: int = 200) -> Rows:
             break
     counts = {"studies": studies, "kills": totals[0], "in mid-write": totals[1]}
     yield {"outcome": "nothing lost or run again"} | counts
+
+
+def sharing(processes: int = 4, kills: int = 100, budget: int = 200) -> Rows:
+    """For each method, --processes join one study, and one at random is killed and started again.
+
+    The kills are spread over the budget, and the study and the log are checked as in study-kills.
+    "repeated" counts evaluations beyond the budget, of which a kill can cause one.
+    """
+    rng, fork = np.random.default_rng(0), multiprocessing.get_context("fork")
+    for method in METHODS:
+        keywords = KEYWORDS | {"budget": budget, "method": method}
+        with tempfile.TemporaryDirectory() as scratch:
+            (log := (folder := Path(scratch)) / "log").touch()
+            start = partial(started, fork, folder, keywords)
+            runs, killed = [start() for _ in range(processes)], 0
+            for due in np.linspace(0, 0.7 * budget, kills):
+                while log.read_text().count("saved") < due and runs[0].is_alive():
+                    time.sleep(0.002)
+                time.sleep(rng.uniform(0, 0.01))
+                runs[victim := rng.integers(processes)].kill()
+                runs[victim].join()
+                killed += runs[victim].exitcode == -9
+                runs[victim] = start()
+            for process in runs:
+                process.join()
+                assert process.exitcode == 0
+            history, calls = check(folder), log.read_text().count("began")
+            assert [trial.state for trial in history] == ["complete"] * budget
+            assert budget <= calls <= budget + killed
+            result = thalweg.load(folder / "run.db")
+            assert "late" not in result.message
+        counts = {"kills": killed, "repeated": calls - budget}
+        error = float(np.sum((result.x - 0.3) ** 2))
+        yield {"method": method, "trials": len(history), **counts, "f at x": error}
+
+
+def started(context, folder, keywords, threads=1):
+    (process := context.Process(target=run, args=(folder, keywords, threads))).start()
+    return process
 
 
 def objective(x, seed):
@@ -79,15 +121,12 @@ def check(folder):
 
 def campaign(folder, method, threads, rng):
     """Kill one run until it finishes. Returns the kills, and how many hit a transaction."""
-    keywords = {"bounds": [(0, 1)] * 3, "budget": 40, "method": method, "pass_seed": True, "rng": 0}
+    keywords = KEYWORDS | {"budget": 40, "method": method}
     whole = thalweg.minimize(objective, **keywords).history
     (folder / "log").touch()
     kills = mid_write = 0
     while True:
-        process = multiprocessing.get_context("fork").Process(
-            target=run, args=(folder, keywords, threads)
-        )
-        process.start()
+        process = started(multiprocessing.get_context("fork"), folder, keywords, threads)
         process.join(rng.uniform(0, 0.25))
         process.kill()
         process.join()

@@ -63,6 +63,10 @@ class Config:
         choices = {name for name, parameter in self.parameters.items() if parameter.options}
         return [name for name in self.columns if name not in choices]
 
+    @property
+    def previously(self) -> dict[str, Any]:
+        return {n: p.previously for n, p in self.parameters.items() if p.previously is not None}
+
     def keywords(self) -> dict[str, Any]:
         """For `minimize` or `Optimizer`, with uneven levels as choices."""
         declared = self.parameters.items()
@@ -253,6 +257,11 @@ def read_sheet_config(path: Path, flags: dict[str, Any]) -> Config:
             f"{path}: target stops a run early, and has no meaning for a sheet. To bring {name!r}"
             f" close to {config.target:g}, add a column with its distance from that, name it as the"
             ' objective, and set goal = "minimize". For the highest or lowest, set only the goal'
+        )
+    for parameter, value in config.previously.items():
+        raise ValueError(
+            f"{path}: previously is for the study of a program. In a sheet, write {value} under"
+            f" {parameter!r} in the earlier rows"
         )
     if config.maximize is None:
         raise ValueError(

@@ -1,6 +1,6 @@
 """Parameters as a TOML file or `--param` declares them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from itertools import pairwise
 from typing import Any
@@ -11,7 +11,7 @@ from thalweg import Choice, Integer, Real
 from thalweg.cli.text import is_number, unknown
 
 NUMBERS, SWITCHES = ("low", "high", "step", "scale"), ("log", "periodic")
-KEYS = (*NUMBERS, *SWITCHES, "type", "start", "choices", "levels")
+KEYS = (*NUMBERS, *SWITCHES, "type", "start", "previously", "choices", "levels")
 TYPES = {"int": True, "integer": True, "float": False, "real": False}
 
 
@@ -23,6 +23,7 @@ class ParameterSpec:
     start: Any = None
     scale: float | None = None
     levels: tuple[float, ...] = ()
+    previously: Any = None  # its value in the trials from before it was a parameter
 
     @property
     def options(self) -> tuple[Any, ...]:
@@ -58,7 +59,12 @@ class ParameterSpec:
 
 def declare(name: str, entry: Any) -> ParameterSpec:
     try:
-        return _from_table(entry)
+        spec = _from_table(entry)
+        value = entry.get("previously")
+        if not (value is None or is_number(value) or (spec.options and type(value) in (str, bool))):
+            wanted = "an option" if spec.options else "a number, without quotes"
+            raise ValueError(f"previously must be {wanted}, not {value!r}")
+        return replace(spec, previously=value)
     except ValueError as error:
         raise ValueError(f"parameter {name!r}: {error}") from None
 
@@ -78,7 +84,7 @@ def _from_table(entry: Any) -> ParameterSpec:
             raise ValueError(f"{key} must be true or false, not {value!r}")
     for key in ("choices", "levels"):
         if key in entry:
-            if extra := entry.keys() - {key, "start"}:
+            if extra := entry.keys() - {key, "start", "previously"}:
                 raise ValueError(f"{key} cannot be combined with {min(extra)}")
             return _listed(key, entry[key], entry.get("start"))
     return ParameterSpec(_range(entry), entry.get("start"), entry.get("scale"))

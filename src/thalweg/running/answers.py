@@ -1,24 +1,23 @@
 """What stands in for a search whose state is gone: its last answer, or its last trials."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from thalweg.base.arrays import to_numpy
-from thalweg.base.result import Result, Status
+from thalweg.base.result import Result
 from thalweg.base.trial import TrialState
 from thalweg.methods.plain import best_measurement
 from thalweg.methods.protocol import Estimate
 from thalweg.running.driver import Driver
 from thalweg.running.ledger import Ledger
 from thalweg.running.summary import recommended_row
+from thalweg.storage.protocol import Changes
 
 RECENT_SHARE, MAX_RECENT = 0.1, 20  # few enough that the search has hardly moved across them
 NUMBERS = ("fun", "fun_err", "noise")
-# Reasons for which a search ends by itself, and which a later release does not reopen.
-SETTLED = (Status.CONVERGED, Status.EXHAUSTED, Status.STALLED)
-UNFINISHED = (Status.RUNNING, Status.TIME_SPENT, Status.STOPPED, Status.INTERRUPTED)
 
 
 def write(ledger: Ledger, estimate: Estimate, result: Result, settings: str) -> dict[str, Any]:
@@ -41,7 +40,29 @@ def write(ledger: Ledger, estimate: Estimate, result: Result, settings: str) -> 
     }
 
 
-def read(ledger: Ledger, answer: dict[str, Any], same_settings: bool) -> Estimate | None:
+def current(answer: dict[str, Any] | None, ledger: Ledger) -> dict[str, Any] | None:
+    """The saved answer, if no result has come since."""
+    return answer if answer is not None and answer["told"] == ledger.told else None
+
+
+def standing(driver: Driver, answer: dict[str, Any] | None, settings: str) -> dict[str, Any] | None:
+    """The saved answer, if it has these settings too, and no search knows better."""
+    if driver.search is not None or driver.inherited is None:
+        return None
+    answer = current(answer, driver.ledger)
+    return answer if answer is not None and answer["settings"] == settings else None
+
+
+def inherit(driver: Driver, answer: dict[str, Any] | None, settings: str, changes: Changes) -> None:
+    """Give a driver that has no search the point that the last one had got to."""
+    if (ledger := driver.ledger).successes:
+        if (answer := current(answer, ledger)) is not None:
+            driver.inherited = _read(ledger, answer, answer["settings"] == settings)
+        if driver.inherited is None and not changes.keeps_model:
+            driver.inherited = _recent_centre(ledger)
+
+
+def _read(ledger: Ledger, answer: dict[str, Any], same_settings: bool) -> Estimate | None:
     space, row = ledger.space, to_numpy(answer["x"])
     if np.isnan(row).any():
         return None
@@ -71,7 +92,7 @@ def _unmeasured(point: np.ndarray, origin: str) -> Estimate:
     return Estimate(point=point, value=math.nan, value_err=math.nan, noise=0, steps=0, notes=notes)
 
 
-def recent_centre(ledger: Ledger) -> Estimate | None:
+def _recent_centre(ledger: Ledger) -> Estimate | None:
     """Where a search without a model had got to. Under noise, the best value is only luck."""
     space, domain = ledger.space, ledger.space.domain
     wanted, recent = min(2 * math.ceil(RECENT_SHARE * ledger.asked / 2), MAX_RECENT), []
@@ -93,7 +114,15 @@ def recent_centre(ledger: Ledger) -> Estimate | None:
     return _unmeasured(centre, f"x is the centre of the last {len(recent)} trials")
 
 
-def best_evaluated(driver: Driver) -> Estimate:
+def without_constraints(driver: Driver) -> Estimate:
+    """The estimate of a run that lacks its nonlinear constraints, and so must not break them."""
+    estimate = driver.estimate()
+    if estimate.trial is None or driver.ledger.trials[estimate.trial].added:
+        return _best_evaluated(driver)
+    return replace(estimate, cov=None)
+
+
+def _best_evaluated(driver: Driver) -> Estimate:
     """The most promising of the points that were proposed, which meet even unsaved constraints."""
     seen = driver.ledger.observations()
     own = np.flatnonzero(seen.feasible & [not trial.added for trial in driver.ledger.trials])

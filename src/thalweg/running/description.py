@@ -25,7 +25,7 @@ KEYWORDS = ("budget", "noise", "tolerance", "batch_size", "target", "pass_seed",
 
 def describe(run: Run) -> dict[str, Any]:
     space, task, method = run.space, run.driver.task, run.driver.method
-    given = (run.cap, task.noise, task.tolerance, task.batch_size, run.target, task.seeded)
+    given = (run.cap, task.noise, task.tolerance, task.batch_size, run.stops.target, task.seeded)
     template = space.template
     description = {
         **layout_of(space),

@@ -70,7 +70,7 @@ class Loop:
         run, pool, interrupts, finished = self.run, self.pool, self.interrupts, self.pool.finished
         storage, lingers = run.storage, not isinstance(pool, Inline)
         while self._supply():
-            until = deadline if run.ended is None else math.inf
+            until = deadline if run.stops.ended is None else math.inf
             if self._idle_since is not None:
                 self._idle(self._idle_since, until)
             else:
@@ -89,9 +89,9 @@ class Loop:
                 raise error
             if self._watched:
                 self._announce(recorded)
-            if time.monotonic() >= deadline and run.ended is None:
+            if time.monotonic() >= deadline and run.stops.ended is None:
                 if self._waiting or run.reason() is None or self._idle_since or pool.withdraw():
-                    run.ended = Status.TIME_SPENT
+                    run.stops.ended = Status.TIME_SPENT
                 deadline = math.inf
 
     def _idle(self, since: float, until: float) -> None:
@@ -110,7 +110,7 @@ class Loop:
     def _supply(self) -> bool:
         """Give each free worker a job. Returns whether there is anything to wait for."""
         run, pool, waiting = self.run, self.pool, self._waiting
-        if run.ended is not None:
+        if run.stops.ended is not None:
             pool.withdraw()
             self._idle_since = None
             return pool.busy > 0
@@ -194,7 +194,7 @@ class Loop:
     def _announce(self, trials: list[Trial]) -> None:
         """Of the trials that have started, and of these, which have finished."""
         if trials:
-            self.bar.advance(len(trials))
+            self.bar.advance()
         if self.monitor is not None:
             started, self._started = self._started, []
             for trial in started + trials:
@@ -203,7 +203,7 @@ class Loop:
             result = self.run.result()
             for _ in range(1 if self.objective.vectorized else len(trials)):
                 if _asks_to_stop(self.callback, result):
-                    self.run.ended = self.run.ended or Status.STOPPED
+                    self.run.stops.ended = self.run.stops.ended or Status.STOPPED
 
     def _salvage(self) -> None:
         """Keep the values that have arrived. A failure may be the interrupt's own doing."""

@@ -133,9 +133,9 @@ def _finish(loop: Loop, run: Run, max_time: float | None) -> Result:
     try:
         loop.go(max_time)
     except KeyboardInterrupt:
-        run.ended = Status.INTERRUPTED
+        run.stops.ended = Status.INTERRUPTED
     except (RunError, Terminated) as error:
-        run.ended = Status.INTERRUPTED
+        run.stops.ended = Status.INTERRUPTED
         error.result = run.result()
         raise
     return run.conclude()

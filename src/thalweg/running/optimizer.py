@@ -239,11 +239,13 @@ class Optimizer:
     def done(self) -> bool:
         """Whether there is no more to ask. Trials may still be pending."""
         run = self._run.refreshed()
-        return run.reason() is not None and (run.ended is not None or all(run.awaited().values()))
+        return run.reason() is not None and (
+            run.stops.ended is not None or all(run.awaited().values())
+        )
 
     def stop(self, status: Status = Status.STOPPED) -> None:
         """End the run, for the reason that its result will give."""
-        self._run.ended = status
+        self._run.stops.ended = status
 
     @_in_turn
     def result(self) -> Result:

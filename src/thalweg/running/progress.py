@@ -22,14 +22,21 @@ class Progress:
 
             self._bar = tqdm(
                 total=run.budget,
-                initial=(run.ledger.asked - len(run.ledger.pending)) // (1 + run.paired),
+                initial=self._finished,
                 unit="eval",
                 delay=0 if show else QUIET_SECONDS,
                 dynamic_ncols=True,
             )
 
-    def advance(self, count: int) -> None:
-        drawn = self.shown and self._bar.update(count)
+    @property
+    def _finished(self) -> int:
+        """By any run on the study."""
+        ledger = self._run.ledger
+        under_way = sum(not trial.added for trial in ledger.pending.values())
+        return (ledger.asked - under_way) // (1 + self._run.paired)
+
+    def advance(self) -> None:
+        drawn = self.shown and self._bar.update(self._finished - self._bar.n)
         if drawn and not self._run.paired and (start := time.monotonic()) >= self._next_estimate:
             estimate = self._run.estimate()
             value = self._run.goal.to_values(float(estimate.value))

@@ -1,6 +1,5 @@
-"""One run: ids, budget, failures and stops. `Optimizer` and `minimize` both drive it."""
+"""One run: its trials, its search and their storage. `Optimizer` and `minimize` both drive it."""
 
-import math
 import time
 from dataclasses import replace
 from functools import partial
@@ -15,20 +14,22 @@ from thalweg.base.result import Result, Status
 from thalweg.base.trial import Trial, TrialState
 from thalweg.methods.choose import named
 from thalweg.methods.protocol import Estimate, Task
-from thalweg.running import answers, checks
+from thalweg.running import answers, checks, orphans
 from thalweg.running.checkpoints import Checkpoints
 from thalweg.running.driver import Driver
 from thalweg.running.ledger import Ledger
-from thalweg.running.orphans import admitted, awaited
 from thalweg.running.settings import Settings
+from thalweg.running.stops import UNFINISHED, Stops, verdict
 from thalweg.running.summary import summarise
 from thalweg.space.space import Space
 from thalweg.storage.memory import MemoryStorage
 from thalweg.storage.protocol import Changes, Checkpoint, Storage
 
 COMPLETE, COMPARED, FAILED = TrialState.COMPLETE, TrialState.COMPARED, TrialState.FAILED
-MAX_BLIND_FAILURES = 10  # well spread and with no success: the objective itself is broken
-TARGET_STANDARD_ERRORS = 3  # the target is tested again and again, so two would often be luck
+LATE = (
+    "Results that came after their trial had been issued again are not counted; the study's table"
+    " late_results keeps them ({})."
+)
 
 
 class Run:
@@ -46,7 +47,8 @@ class Run:
         self.settings = s = settings
         self.space = Space(s.x0, s.bounds, s.space, s.scale, s.constraints)
         domain, generator = self.space.domain, np.random.default_rng(s.rng)
-        self.cap, self.target = checks.count("budget", s.budget), checks.number("target", s.target)
+        self.cap = checks.count("budget", s.budget)
+        self.stops = Stops(checks.number("target", s.target))
         self.budget = self.cap or 100 + 50 * domain.dim
         self.storage: Storage = MemoryStorage(checks.text("identity", s.identity))
         self.checkpoints, self.may_linger = Checkpoints(), False
@@ -70,8 +72,6 @@ class Run:
             observations=self.ledger.observations,
         )
         self.driver = Driver(named(s.method), task, self.ledger)
-        self.ended: Status | None = None
-        self.target_checked = 0
 
     @property
     def goal(self) -> Goal:
@@ -108,15 +108,17 @@ class Run:
             ledger.settle(trial)
         self.restart(changes.paired)
         if saved := self.checkpoints.restore(self.driver, changes, self.budget):
-            self.target_checked = saved["target_checked"] if saved["target"] == self.target else 0
+            self.stops.resume(saved["stops"])
             self._take(unheard)
         else:
             for trial in unheard:
                 ledger.settle(trial)
             self._rebuild(changes)
-        if ledger.successes and (not saved or self._answer_says(Status.TARGET_REACHED)):
-            self.target_checked = 0
-            self.check_target(hint=True)
+        answer = answers.current(self.storage.answer, ledger)
+        if ledger.successes and (
+            not saved or (answer and answer["status"] == Status.TARGET_REACHED)
+        ):
+            self.stops.check_target(ledger, self.estimate)
 
     def _take(self, finished: list[Trial]) -> None:
         for trial in finished:
@@ -130,16 +132,10 @@ class Run:
         rng = np.random.default_rng([seed, ledger.asked] if ledger.asked else seed)
         self.driver.task = replace(self.driver.task, rng=rng)
         self.restart(changes.paired)
-        if ledger.successes:
-            if (answer := self._answer) is not None:
-                same = answer["settings"] == self.checkpoints.settings
-                self.driver.inherited = answers.read(ledger, answer, same)
-            if self.driver.inherited is None and not changes.keeps_model:
-                self.driver.inherited = answers.recent_centre(ledger)
+        answers.inherit(self.driver, self.storage.answer, self.checkpoints.settings, changes)
 
     def _checkpoint(self) -> Checkpoint:
-        own = {"target": self.target, "target_checked": self.target_checked}
-        return self.checkpoints.make(self.driver, self.budget, own)
+        return self.checkpoints.make(self.driver, self.budget, {"stops": self.stops.snapshot()})
 
     def expect(self, paired: bool) -> None:
         """Check that the run is of this kind, which its first trial decides."""
@@ -160,7 +156,7 @@ class Run:
 
     def awaited(self) -> dict[int, str | None]:
         """Others' leased trials within the budget: by id, who runs each; None for an orphan."""
-        return awaited(self.storage.leased(), self.ledger, self.driver.task.budget)
+        return orphans.covered(self.storage.leased(), self.driver)
 
     def reissue(self, count: int, paired: bool) -> list[Trial]:
         """Up to `count` trials that a dead `minimize` left unfinished."""
@@ -168,25 +164,9 @@ class Run:
             if not (numbers := [i for i, who in self.awaited().items() if not who][:count]):
                 break
             self.expect(paired)
-            ledger, driver = self.ledger, self.driver
-            orphans = [ledger.pending[number] for number in numbers]
-            trials = list(map(self._renewed, orphans))
-            moved = any(new.row is not old.row for new, old in zip(trials, orphans, strict=True))
-            if self.storage.reissue(orphans, trials, moved and driver.search is None):
-                for trial in trials:
-                    ledger.enter(trial)
-                    ledger.ignored.discard(trial.id)
+            if trials := orphans.adopt(numbers, self.driver, self.storage, self._seed_for):
                 return trials
         return []
-
-    def _renewed(self, orphan: Trial) -> Trial:
-        """The trial with a new start, and moved if today's settings do not allow its point."""
-        driver, number, row, seed = self.driver, orphan.id, orphan.row, orphan.seed
-        if driver.search is None or number < driver.first:  # else today's settings made it
-            row = admitted(self.space, orphan)
-        if seed is None and driver.task.seeded:
-            seed = self._seed_for(number)
-        return Trial(number, row, self.ledger.present, time.time(), seed)
 
     def issue(self, count: int, paired: bool, capped: bool = False) -> list[Trial]:
         """Up to `count` new trials. Unless `capped`, a default budget or a stop is no limit."""
@@ -236,7 +216,7 @@ class Run:
         pending = self.refreshed().ledger.find(trial)
         self.storage.report(pending, report)
         self.ledger.report(pending, report)
-        return self.ended is None
+        return self.stops.ended is None
 
     def tell(self, trial: Trial | int, outcome: Outcome, paired: bool) -> None:
         """Record the outcome of a trial, or of the pair whose first trial it is."""
@@ -257,7 +237,7 @@ class Run:
         ledger, driver, paired = self.ledger, self.driver, self.ledger.goal.paired
         # A search that keeps a model reads the ledger, which must not run ahead of it.
         at_once = len(job) == 1 or not (paired or getattr(driver.search, "keeps_model", True))
-        plain = at_once and self.target is None and not self.storage.shared
+        plain = at_once and self.stops.target is None and not self.storage.shared
         if plain and (closed := ledger.close_plain(job, outcomes)):
             if len(counted := self.storage.finish(closed)) < len(closed):
                 self.storage.forget()
@@ -284,18 +264,8 @@ class Run:
     def learn(self, trial: Trial) -> None:
         """Pass a finished trial on to the search."""
         self.driver.observe((trial,))
-        if self.target is not None and trial.error is None and not self.paired:
-            self.check_target(self.goal.meets(self.goal.loss(trial.outcome), self.target))
-
-    def check_target(self, hint: bool) -> None:
-        # An estimate can be costly, so it is made every tenth of the way, or more often on a hint.
-        count, due = self.ledger.successes, self.target_checked * (1.01 if hint else 1.1)
-        if self.target is None or self.ended is not None or count < due:
-            return
-        self.target_checked, estimate = count, self.estimate()
-        surely = estimate.value + TARGET_STANDARD_ERRORS * estimate.value_err
-        if estimate.feasible and math.isfinite(surely) and self.goal.meets(surely, self.target):
-            self.ended = Status.TARGET_REACHED
+        if self.stops.target is not None and trial.error is None and not self.paired:
+            self.stops.check_target(self.ledger, self.estimate, trial)
 
     @property
     def batch(self) -> int:
@@ -303,89 +273,40 @@ class Run:
 
     def reason(self) -> Status | None:
         """Why there is no more to ask, if so."""
-        ledger, driver = self.ledger, self.driver
-        if self.ended is not None:
-            return self.ended
-        if not ledger.successes:
-            blind = (ledger.failures - ledger.added) // (1 + self.paired)
-            if blind >= MAX_BLIND_FAILURES:
-                return Status.FAILED
-        if (not self.space.domain.dim and ledger.trials) or driver.exhausted:
-            return Status.EXHAUSTED
-        if driver.search is not None:
-            if driver.search.finished:
-                return Status.STALLED
-        elif self._answer_stands and self._answer_says(*answers.SETTLED):
-            return Status.EXHAUSTED if self._answer_says(Status.EXHAUSTED) else Status.STALLED
-        spent = len(ledger.trials) - ledger.added >= driver.task.budget
-        return Status.BUDGET_SPENT if spent else None
+        driver = self.driver
+        return self.stops.reason(driver, None if driver.search is not None else self._standing())
 
-    @property
-    def _answer(self) -> dict[str, Any] | None:
-        """The saved answer, if no result has come since."""
-        answer = self.storage.answer
-        return answer if answer is not None and answer["told"] == self.ledger.told else None
-
-    def _answer_says(self, *statuses: Status) -> bool:
-        return self._answer is not None and self._answer["status"] in statuses
-
-    @property
-    def _answer_stands(self) -> bool:
-        """Whether it has these settings too, and there is no search that knows better."""
-        answer, driver = self._answer, self.driver
-        same = answer is not None and answer["settings"] == self.checkpoints.settings
-        return same and driver.search is None and driver.inherited is not None
+    def _standing(self) -> dict[str, Any] | None:
+        return answers.standing(self.driver, self.storage.answer, self.checkpoints.settings)
 
     def estimate(self) -> Estimate:
-        driver, ledger = self.driver, self.ledger
-        if self._answer_stands and self._answer is not None and driver.inherited is not None:
-            driver.description = self._answer["method"]
+        driver = self.driver
+        if (answer := self._standing()) is not None and driver.inherited is not None:
+            driver.description = answer["method"]
             return driver.inherited
-        estimate = driver.estimate()
-        if "constraints" in self.checkpoints.missing and ledger.successes:
-            if estimate.trial is None or ledger.trials[estimate.trial].added:
-                return answers.best_evaluated(driver)
-            return replace(estimate, cov=None)
-        return estimate
+        if "constraints" in self.checkpoints.missing and self.ledger.successes:
+            return answers.without_constraints(driver)
+        return driver.estimate()
 
     def result(self) -> Result:
         return self.summary(self.estimate())
 
     def conclude(self, unless_running: bool = False) -> Result:
         """The result, which the storage keeps for code that cannot restore this search."""
-        estimate = self.refreshed().estimate()
-        result = self.summary(estimate)
-        if not (unless_running and (self._answer or result.status in answers.UNFINISHED)):
-            answer = partial(
-                answers.write, self.ledger, estimate, result, self.checkpoints.settings
-            )
+        estimate, ledger = self.refreshed().estimate(), self.ledger
+        result, saved = self.summary(estimate), answers.current(self.storage.answer, ledger)
+        if not (unless_running and (saved or result.status in UNFINISHED)):
+            answer = partial(answers.write, ledger, estimate, result, self.checkpoints.settings)
             self.storage.conclude(answer, result.status)
         return result
 
     def summary(self, estimate: Estimate) -> Result:
-        status = self.status(estimate)
+        status = verdict(self.reason(), self.ledger, estimate)
         status = (status is Status.RUNNING and self.storage.ending()) or status
-        notes = (*estimate.notes, *self.checkpoints.notes)
-        if late := self.storage.late // (1 + self.paired):
-            notes += (
-                f"{late} results came after their trials had been issued again: they are not"
-                " counted, but kept in the study's table late_results.",
-            )
+        late = self.storage.late // (1 + self.paired)
+        notes = (*estimate.notes, *self.checkpoints.notes, *[LATE.format(late)] * bool(late))
         estimate = replace(estimate, notes=notes)
         return summarise(self.ledger, estimate, status, self.driver.description)
-
-    def status(self, estimate: Estimate) -> Status:
-        status = self.reason()
-        natural = status in (Status.BUDGET_SPENT, Status.EXHAUSTED, Status.STALLED)
-        if status is None or (natural and self.ledger.pending):
-            return Status.RUNNING
-        if natural and not self.ledger.successes:
-            return Status.FAILED
-        if natural and not estimate.feasible:
-            return Status.INFEASIBLE
-        if natural and estimate.converged and status is not Status.EXHAUSTED:
-            return Status.CONVERGED
-        return status
 
     def predict(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The expected values at the rows, (m, p), and their standard errors."""

@@ -105,7 +105,8 @@ def _mismatch(saved: dict[str, Any], own: dict[str, Any], gained: Mapping[Any, A
         example = ", ".join(f"{key!r}: ..." for key in lacking)
         return (
             f"has {_summary(saved)}, not {_summary(own)}. To add a parameter, say what it was in"
-            f" the trials so far: previously={{{example}}}"
+            f" the trials so far: previously={{{example}}} in Python, or for the command,"
+            " previously = ... among the parameter's keys"
         )
     for name in (saved["options"].keys() ^ own["options"].keys()) & set(old):
         kind = "choice" if name in saved["options"] else "number"

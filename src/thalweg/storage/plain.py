@@ -98,6 +98,10 @@ def _converter() -> Any:
             return {key: plain(item) for key, item in value.items()}
         return {ITEMS: [[plain(key), plain(item)] for key, item in value.items()]}
 
+    def scalar(value: Any, kind: Any) -> Any:
+        """Not coerced: 2.5 in a field that is called an int stays 2.5."""
+        return kind(value) if issubclass(kind, Enum) else value
+
     def builder(kind: Any) -> Any:
         settable = not kind.__dataclass_params__.frozen
         return make_dict_structure_fn(kind, converter, _cattrs_include_init_false=settable)
@@ -113,8 +117,8 @@ def _converter() -> Any:
     hook(lambda kind: kind is dict, mapping)
     hook(is_dataclass, record)
     converter.register_unstructure_hook(bytes, _leaf)
-    for kind in (bool, int, float, str):  # as they are: 2.5 in a field called int stays 2.5
-        converter.register_structure_hook(kind, lambda value, _: value)
+    for kind in (bool, int, float, str):
+        converter.register_structure_hook(kind, scalar)
     converter.register_structure_hook_func(_needs_nothing, lambda value, _: value)
     converter.register_structure_hook_factory(is_dataclass, builder)
     return converter

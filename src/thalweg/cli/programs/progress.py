@@ -51,6 +51,7 @@ class Display:
 
     def _estimate(self, optimizer: Optimizer) -> None:
         result = optimizer.result()
+        self.done = result.nfev  # other runs may share the study
         shown = list(result.x.items())[:SHOWN_PARAMETERS]
         best = "best (highest)" if optimizer.maximize else "best (lowest)"
         known = math.isfinite(result.fun)

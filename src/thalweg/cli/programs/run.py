@@ -32,7 +32,7 @@ def tune(config: Config, quiet: bool, as_json: bool, same_objective: bool) -> Ex
     if not quiet:
         goal = direction(bool(config.maximize), config.objective, program.paired)
         inform(f"{goal}. {'Resuming' if study.exists() else 'Saving to'} {study}.")
-    search.update(study=study, identity=program.identity)
+    search.update(study=study, identity=program.identity, previously=config.previously)
     try:
         try:
             result = _search(config, program, search, quiet)
