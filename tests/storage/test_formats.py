@@ -265,11 +265,13 @@ def test_costs_notes_and_reports_are_saved_as_they_come(path):
         np.testing.assert_equal(load(path).history[0].reports, reports[:count])
     notes = {"who": "Zoë\udcff'); --", "$array": 0, "curve": [1, None, {"nan": math.nan}]}
     other.tell(first.id, Measurement(1, constraints=[-math.inf, 2], cost=0, notes=notes))
+    second = opt.pending[0]
+    other.report(second.id, 1, 2)
     opt.tell(second, Measurement(math.nan, cost=7.5, notes={"why": "spilt"}))
     for history in (opt.history, other.history, load(path).history):
         np.testing.assert_equal(
             [(t.reports, t.constraints, t.cost, t.notes) for t in history],
-            [(reports, (-math.inf, 2), 0, notes), ((), (), 7.5, {"why": "spilt"})],
+            [(reports, (-math.inf, 2), 0, notes), ([(1, 2)], (), 7.5, {"why": "spilt"})],
         )
     assert sql(path, "SELECT json_valid(constraints) FROM trials WHERE id = 0") == [(1,)]
     with pytest.raises(ValueError, match="has been told"):

@@ -220,7 +220,10 @@ class Run:
 
     def tell(self, trial: Trial | int, outcome: Outcome, paired: bool) -> None:
         """Record the outcome of a trial, or of the pair whose first trial it is."""
-        job = [pending := self.refreshed().ledger.find(trial)]
+        pending = self.ledger.pending.get(trial.id) if isinstance(trial, Trial) else None
+        if pending is None or pending is not trial or self.storage.shared:
+            pending = self.refreshed().ledger.find(trial)
+        job = [pending]
         if self.ledger.goal.paired and not paired:
             raise ValueError("this run compares pairs: use tell_pair")
         if paired:

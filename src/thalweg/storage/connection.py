@@ -6,6 +6,7 @@ import os
 import sqlite3
 import time
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import PurePath
 from typing import Any
 from urllib.parse import quote
@@ -95,8 +96,19 @@ def serialised(value: Any) -> tuple[str, bytes]:
 
     def reference(array: np.ndarray) -> dict[str, int]:
         nonlocal count
-        np.lib.format.write_array(stream, array, allow_pickle=False)
+        by_columns = array.flags.fnc
+        stream.write(_header(array.dtype, array.shape, by_columns))
+        stream.write(array.tobytes("F" if by_columns else "C"))
         count += 1
         return {ARRAY: count - 1}
 
     return json.dumps(value, separators=(",", ":"), default=reference), stream.getvalue()
+
+
+@lru_cache(256)
+def _header(dtype: np.dtype, shape: tuple[int, ...], by_columns: bool) -> bytes:
+    """Making one takes longer than writing a small array, and a state's shapes recur."""
+    stream, descr = io.BytesIO(), np.lib.format.dtype_to_descr(dtype)
+    about = {"descr": descr, "fortran_order": by_columns, "shape": shape}
+    np.lib.format.write_array_header_1_0(stream, about)
+    return stream.getvalue()

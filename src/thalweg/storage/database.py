@@ -167,7 +167,6 @@ class Database:
 def _snapshot(path: Path, mode: str, stack: ExitStack) -> Connection:
     """A connection that holds the read lock."""
     file = stack.enter_context(closing(connect(path, mode, SPELL_SECONDS)))
-    file.execute("PRAGMA temp_store = MEMORY")
     file.execute("BEGIN")
-    file.patiently("PRAGMA schema_version")
+    file.patiently("PRAGMA application_id").fetchone()
     return file

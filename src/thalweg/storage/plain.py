@@ -14,6 +14,7 @@ import numpy as np
 from thalweg.base.arrays import Array, is_tensor, namespace, to_numpy
 
 TYPE, ITEMS, TENSOR = "$type", "$items", "$tensor"
+SCALARS = frozenset((bool, int, float, str, type(None)))
 
 
 class NotPlain(ValueError):
@@ -87,11 +88,16 @@ def _converter() -> Any:
     converter = Converter(
         detailed_validation=False, unstructure_fallback_factory=lambda kind: _leaf
     )
-    plain = converter.unstructure
 
-    def record(value: Any) -> dict[str, Any]:
-        named = {field.name: plain(getattr(value, field.name)) for field in fields(value)}
-        return {TYPE: type(value).__name__, **named}
+    def plain(value: Any) -> Any:
+        return value if type(value) in SCALARS else converter.unstructure(value)
+
+    def listed(items: Any) -> list[Any]:
+        return list(items if SCALARS.issuperset(map(type, items)) else map(plain, items))
+
+    def recorder(kind: Any) -> Any:
+        tag, names = {TYPE: kind.__name__}, [field.name for field in fields(kind)]
+        return lambda value: tag | {name: plain(getattr(value, name)) for name in names}
 
     def mapping(value: Mapping[Any, Any]) -> dict[str, Any]:
         if all(type(key) is str and not key.startswith("$") for key in value):
@@ -112,10 +118,10 @@ def _converter() -> Any:
     hook = converter.register_unstructure_hook_func
     hook(among(object), _leaf)
     hook(among(Enum), lambda member: plain(member.value))
-    hook(among(list | tuple), lambda items: list(map(plain, items)))
+    hook(among(list | tuple), listed)
     hook(among(set | frozenset), lambda items: sorted(map(plain, items), key=repr))
     hook(lambda kind: kind is dict, mapping)
-    hook(is_dataclass, record)
+    converter.register_unstructure_hook_factory(is_dataclass, recorder)
     converter.register_unstructure_hook(bytes, _leaf)
     for kind in (bool, int, float, str):
         converter.register_structure_hook(kind, scalar)

@@ -82,6 +82,7 @@ def migrate(file: Connection) -> None:
 
 def view_as_migrated(file: Connection) -> None:
     """For reading only: tables in memory hide those of the file, which stays as it is."""
+    file.execute("PRAGMA temp_store = MEMORY")
     file.execute(f"CREATE TEMP TABLE facts ({FIRST_TABLES['facts']})")
     file.execute("INSERT INTO temp.facts SELECT * FROM main.facts WHERE name != 'search'")
     blanks = ", ".join(f"NULL AS {name}" for name in NEW_COLUMNS)

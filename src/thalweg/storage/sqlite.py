@@ -237,6 +237,10 @@ class SQLiteStorage(Storage):
         try:
             with self._writing() as (file, head):
                 counted = self._finish(file, head, trials)
+                if self._behind:
+                    reports = records.reports(file, [trial.id for trial in trials], head.trials)
+                    if any(len(reports[trial.id]) != len(trial.reports) for trial in trials):
+                        self.forget()  # others have reported on them, unseen
         except StudyError as error:  # the result goes into the error, to be told later
             for t in trials:
                 result = Measurement(t.value, t.err, t.constraints, cost=t.cost, notes=t.notes)
