@@ -110,7 +110,7 @@ class IdleSearch(Search):
         pass
 
     def estimate(self):
-        return Estimate(point=self.points[1][0], value=0.0, value_err=0.0, noise=0.0, steps=0)
+        return Estimate(point=self.points[1][0], value=0.0, value_err=np.nan, noise=0.0, steps=0)
 
 
 @dataclass(frozen=True)

@@ -73,7 +73,7 @@ def test_faint_noise_costs_no_more_digits_than_it_hides():
 
 
 def test_error_bars_hold_on_a_noisy_bowl():
-    results = [run(noisy(bowl, 0.05, seed), 120, seed) for seed in range(16)]
+    results = [run(noisy(bowl, 0.05, seed), 120, seed) for seed in range(32)]
     assert all(r.x_err is not None for r in results)
     by_value = np.array([abs(r.fun - bowl(r.x)) / r.fun_err for r in results])
     by_place = np.array([abs(r.x - MINIMUM) / r.x_err for r in results])

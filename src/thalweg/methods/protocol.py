@@ -69,6 +69,10 @@ class Estimate:
         The recommendation, the expected value there and its standard error; NaN if unknown.
     cov
         (d, d), of the nearby minimum's position. Where it is None, `notes` says why.
+    converged
+        Whether the search believes that `point` is a minimum. The run puts that to the test.
+    drift
+        By how much the value of a point changes from one trial to the next, if it does.
     trend
         False where the values look like noise about a constant.
     notes
@@ -86,6 +90,7 @@ class Estimate:
     converged: bool = False
     feasible: bool = True
     trend: bool = True
+    drift: float = 0.0
     notes: tuple[str, ...] = ()
     details: Any = None
     trial: int | None = None
@@ -101,6 +106,7 @@ class Search(ABC):
 
     state: Any
     keeps_model: ClassVar[bool] = False  # it learns from every observation, not only its own
+    keeps_replicates: ClassVar[bool] = False  # `Replicates` has seen each of its measurements
     handles_constraints: ClassVar[bool] = False
     handles_pairs: ClassVar[bool] = False
 
@@ -119,6 +125,18 @@ class Search(ABC):
     @property
     def finished(self) -> bool:
         """Whether more evaluations would be wasted."""
+        return False
+
+    @property
+    def claims(self) -> int:
+        """A number that changes whenever its estimate has newly converged. It is read often."""
+        return self.finished
+
+    def cede(self, ids: range) -> None:  # noqa: B027, as most searches need not know
+        """The run has spent these trials of the budget on testing a claim."""
+
+    def reopen(self, first: int) -> bool:
+        """The trials from `first` on have refuted its claim. False: a new search is to go on."""
         return False
 
     @property

@@ -61,6 +61,8 @@ class RoundState:
     ----------
     rounds, slots
         The open rounds, oldest first; and for each pending trial, the number of its probe.
+    ceded
+        How much of the budget the run has spent itself.
     suspect, retried, sporadic
         A point that failed, to be tried again; when that was last done; and whether one then
         worked, which shows that failures say nothing about where they happen.
@@ -70,6 +72,7 @@ class RoundState:
     slots: dict[int, int] = field(default_factory=dict)
     replicates: Replicates = field(default_factory=Replicates)
     issued: int = 0
+    ceded: int = 0
     planned: int = 0
     last_opened: int = 0
     next_check: int = 0
@@ -94,6 +97,7 @@ class RoundSearch(Search):
     """
 
     state: RoundState
+    keeps_replicates = True
     unit = 2
     supervised = True
 
@@ -196,10 +200,17 @@ class RoundSearch(Search):
         after = bisect_right(self.state.rounds, slot, key=attrgetter("first"))
         return after - 1 if after else None
 
+    def cede(self, ids: range) -> None:
+        self.state.ceded, self._coming = self.state.ceded + len(ids), None
+
+    @property
+    def _left(self) -> int:
+        return self.task.budget - self.state.issued - self.state.ceded
+
     @property
     def room(self) -> int:
         """How many probes are left before the closing check."""
-        left = self.task.budget - self.state.issued
+        left = self._left
         if self.task.paired:
             return left
         if self.task.noise == 0:
@@ -214,7 +225,7 @@ class RoundSearch(Search):
     def _plan(self) -> tuple[str | None, int]:
         """The next round's kind, or None if it is the subclass's, and its size."""
         state, task = self.state, self.task
-        left = task.budget - state.issued
+        left = self._left
         room = self.room if left > 0 else task.budget
         if room < self.unit and not task.paired:
             return CHECK, left if left > 0 else 1
@@ -262,7 +273,7 @@ class RoundSearch(Search):
 
     def _to_check(self, size: int) -> Array:
         replicates = self.state.replicates
-        closing = self.state.issued + size == self.task.budget
+        closing = size == self._left
         if closing and self.supervised and replicates.tied and not replicates.noisy:
             # The lowest point would be the answer, so it must show that it was not luck.
             return replicates.lowest.point if replicates.lowest else self._recommend()

@@ -7,26 +7,27 @@ from typing import Any
 
 import numpy as np
 
-from thalweg.base.arrays import Array
+from thalweg.base.arrays import Array, like, namespace
 from thalweg.base.trial import Trial
 from thalweg.methods.choose import choose
 from thalweg.methods.grid import least_repeated, used_up
 from thalweg.methods.plain import Fixed, best_measurement, best_trial
 from thalweg.methods.protocol import Estimate, Method, Search, Task
 from thalweg.methods.spreading import spread_point
-from thalweg.running.ledger import Ledger
+from thalweg.running.audit import Audit
+from thalweg.running.ledger import ALWAYS_KEPT_PARAMETERS, Ledger
 from thalweg.running.method_settings import method_from, state_type
+from thalweg.running.verdict import judged, meets, stands
 from thalweg.storage.plain import structure, unstructure
 from thalweg.surrogate.prediction import MAX_PARAMETERS, Predictor
-
-SMALL_STEPS = "The first steps, guessed from x0, may be too small: give `scale`."
 
 
 class Driver:
     """The search is made on the first `propose`, so that it starts from any results added before.
 
     While every evaluation has failed there is no search: points are spread over the whole box, and
-    the search begins anew at the first one that works.
+    the search begins anew at the first one that works. While a claim of success is being audited,
+    the audit's trials come first.
     """
 
     def __init__(self, method: Method | None, task: Task, ledger: Ledger) -> None:
@@ -36,6 +37,9 @@ class Driver:
         self.informed = False  # whether a trial of the search's own has succeeded
         self.own_task = task  # as it stood when the search began
         self.inherited: Estimate | None = None  # the answer of the search before this one
+        self.audit: Audit | None = None  # the latest
+        self.auditing: Audit | None = None  # the same, until it ends
+        self._claims = 0  # the search's, as last seen
         self._predictor: tuple[int, Predictor] | None = None
         # Made once now, so that a method that does not suit is refused before any evaluation.
         self._build(task)
@@ -73,8 +77,8 @@ class Driver:
 
     def _task_from_now(self) -> Task:
         task, start = self.task, self.task.start
-        if self.inherited is not None:
-            start = task.domain.admit(self.inherited.point, np.random.default_rng(0))
+        if (earlier := self._earlier) is not None:
+            start = task.domain.admit(earlier.point, np.random.default_rng(0))
         elif self.ledger.successes and not task.paired:
             seen = task.observations()
             if (best := best_trial(task.domain, seen)) is not None:
@@ -83,7 +87,17 @@ class Driver:
         return replace(task, start=start, budget=max(task.budget - self.ledger.asked, 1))
 
     @property
+    def _earlier(self) -> Estimate | None:
+        """The answer that was reached before the present search."""
+        if (audit := self.audit) is None:
+            return self.inherited
+        value, err, noise = audit.value, audit.value_err, audit.noise
+        return Estimate(point=audit.point, value=value, value_err=err, noise=noise, steps=0)
+
+    @property
     def batch(self) -> int:
+        if self.auditing is not None and self.auditing.queue:
+            return len(self.auditing.queue)
         if self.ledger.failures and self._lost:
             return 1
         return (self.search or self._build(self._task_from_now())).batch
@@ -94,6 +108,17 @@ class Driver:
 
     def propose(self, count: int) -> Array:
         first = len(self.ledger.trials)
+        if (audit := self.auditing) is None or not audit.queue:
+            return self._searched(first, count)
+        points = audit.propose(self.task, range(first, first + count))
+        if self.search is not None:
+            self.search.cede(range(first, first + len(points)))
+        if len(points) == count:
+            return points
+        rest = self._searched(first + len(points), count - len(points))
+        return namespace(rest).concat([like(points, rest), rest])
+
+    def _searched(self, first: int, count: int) -> Array:
         if self.ledger.failures and self._lost and self.task.domain.dim:
             self.search = None
             return self._spread(count)
@@ -102,7 +127,7 @@ class Driver:
         if self.search is None:
             task = self._task_from_now()
             self.search, self.first, self.own_task = self._build(task), first, task
-            self.informed = False
+            self.informed, self._claims = False, 0
         points = self.search.propose(range(first, first + count))
         if len(points) < count and self._tries_each_once:
             # It has run out of new points. Whether that is the end is for `exhausted` to say.
@@ -124,33 +149,95 @@ class Driver:
         return taken[-count:]
 
     def observe(self, trials: Iterable[Trial]) -> None:
-        if (search := self.search) is None:
-            return
-        goal = self.ledger.goal
+        search, audit, goal = self.search, self.auditing, self.ledger.goal
         for trial in trials:
-            if (number := trial.id) >= self.first and not trial.added:
+            number = trial.id
+            if audit is not None and number in audit.awaited:
+                audit.awaited.remove(number)
+            elif search is not None and number >= self.first and not trial.added:
                 outcome = trial.outcome
                 search.observe(number, goal.loss(outcome), goal.loss_err(outcome))
                 if not self.informed:
                     self.informed = outcome.error is None
+        if audit is not None:
+            self._advance(audit)
+        elif search is not None and search.claims != self._claims:
+            self._claims = search.claims
+            self._audit_minimum()
+
+    def seed_group(self, trial: int) -> int:
+        audited = self.auditing is not None and trial in self.auditing.awaited
+        return trial if self.search is None or audited else self.search.seed_group(trial)
+
+    @property
+    def _has_history(self) -> bool:
+        """Whether the trials have values of their own, and all their points are kept."""
+        return not self.task.paired and 0 < len(self.ledger.space.start) <= ALWAYS_KEPT_PARAMETERS
+
+    def _audit_minimum(self) -> None:
+        if self._has_history and self.ledger.successes:
+            claim = self._believed()
+            if claim.converged and not stands(self.audit, found := self._judged(claim)):
+                self._open(Audit.of(found, len(self.ledger.trials)))
+
+    def audit_target(self, found: Estimate, target: float) -> None:
+        """If the answer seems to meet this loss, have measurements settle it."""
+        if meets(found, target):
+            audit = Audit.of(found, len(self.ledger.trials), target)
+            if self._has_history and self.task.domain.dim:
+                self._open(audit)
+            else:
+                self.audit = replace(audit, upheld=True)
+
+    def reached(self, target: float) -> bool:
+        return self.audit is not None and self.audit.target == target and bool(self.audit.upheld)
+
+    def _open(self, audit: Audit) -> None:
+        self.audit = self.auditing = audit
+        self._advance(audit)
+
+    def _advance(self, audit: Audit) -> None:
+        if audit.queue or audit.awaited:
+            return
+        audit.advance(self.task)
+        if audit.upheld is None:
+            return
+        self.auditing = None
+        # That a noisy target is not met yet is no reason to search in another way.
+        mistaken = not audit.upheld and (audit.target is None or not audit.noise)
+        if mistaken and self.search is not None:
+            if self.search.reopen(audit.first):
+                self._claims = self.search.claims
+            else:
+                self.search, self.informed = None, False
 
     def estimate(self) -> Estimate:
+        """The search's answer, as far as the evidence bears it out."""
+        return self._judged(self._believed())
+
+    def _believed(self) -> Estimate:
         search = self.search or self._build(self._task_from_now())
         if not self.ledger.successes or not (search.keeps_model or self.informed):
-            earlier = self.inherited
+            earlier = self._earlier
             if earlier is not None and self.task.domain.allows(earlier.point):
                 return earlier
             return best_measurement(self.task)
         estimate = search.estimate()
-        notes = list(estimate.notes)
-        if not estimate.trend:
-            trendless = "No trend was found" + " above the noise" * (estimate.noise > 0) + "."
-            notes = [trendless, *[SMALL_STEPS] * self.ledger.space.guessed, *notes]
         if self.ledger.added and not search.keeps_model:
-            notes.append(
-                f"{self.name} keeps no model: added results can only choose where it starts."
-            )
-        return replace(estimate, notes=tuple(notes))
+            note = f"{self.name} keeps no model: added results can only choose where it starts."
+            return replace(estimate, notes=(*estimate.notes, note))
+        return estimate
+
+    def _judged(self, claim: Estimate) -> Estimate:
+        if claim is self.inherited:
+            return claim
+        search = self.search
+        # Reading a long history would cost such a search more than all of its own work.
+        vouched = search is not None and search.keeps_replicates and self.audit is None
+        readable = self._has_history and self.task.domain.dim and self.ledger.successes
+        needed = readable and not vouched and not math.isnan(claim.value_err)
+        data = self.task.training_data() if needed else None
+        return judged(claim, data, self.audit, self.ledger.space.guessed)
 
     def predictor(self) -> Predictor:
         """The surrogate of all the results so far."""
@@ -175,13 +262,14 @@ class Driver:
         snapshot: dict[str, Any] = {
             "start": self.task.start,
             "rng": self.task.rng.bit_generator.state,
+            "audit": self.audit,
         }
         if self.search is not None:
             own = self.own_task
             snapshot |= {
                 "chosen": self.chosen if self.method is None else None,
                 "task": {"start": own.start, "budget": own.budget, "batch_size": own.batch_size},
-                "course": (self.first, self.informed),
+                "course": (self.first, self.informed, self._claims),
                 "state": self.search.state,
             }
         return unstructure(snapshot)
@@ -189,11 +277,14 @@ class Driver:
     def restore(self, snapshot: dict[str, Any]) -> None:
         """Raises NotPlain where the state does not fit its annotations."""
         self.task = replace(self.task, start=snapshot["start"])
+        if snapshot["audit"] is not None:
+            self.audit = audit = structure(snapshot["audit"], Audit)
+            self.auditing = audit if audit.upheld is None else None
         if "state" in snapshot:
             if chosen := snapshot["chosen"]:
                 self.chosen = method_from(chosen[0]), chosen[1]
             self.own_task = replace(self.task, **snapshot["task"])
-            self.first, self.informed = snapshot["course"]
+            self.first, self.informed, self._claims = snapshot["course"]
             self.search = search = self._start(self.own_task)
             search.state = structure(snapshot["state"], state_type(search), self.task.template)
         self.task.rng.bit_generator.state = snapshot["rng"]

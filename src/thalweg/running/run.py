@@ -19,8 +19,9 @@ from thalweg.running.checkpoints import Checkpoints
 from thalweg.running.driver import Driver
 from thalweg.running.ledger import Ledger
 from thalweg.running.settings import Settings
-from thalweg.running.stops import UNFINISHED, Stops, verdict
+from thalweg.running.stops import UNFINISHED, Stops
 from thalweg.running.summary import summarise
+from thalweg.running.verdict import verdict
 from thalweg.space.space import Space
 from thalweg.storage.memory import MemoryStorage
 from thalweg.storage.protocol import Changes, Checkpoint, Storage
@@ -118,7 +119,7 @@ class Run:
         if ledger.successes and (
             not saved or (answer and answer["status"] == Status.TARGET_REACHED)
         ):
-            self.stops.check_target(ledger, self.estimate)
+            self.stops.check_target(self.driver, self.estimate)
 
     def _take(self, finished: list[Trial]) -> None:
         for trial in finished:
@@ -268,7 +269,7 @@ class Run:
         """Pass a finished trial on to the search."""
         self.driver.observe((trial,))
         if self.stops.target is not None and trial.error is None and not self.paired:
-            self.stops.check_target(self.ledger, self.estimate, trial)
+            self.stops.check_target(self.driver, self.estimate, trial)
 
     @property
     def batch(self) -> int:
@@ -319,8 +320,7 @@ class Run:
         return self.goal.to_values(mean), std
 
     def _seed_for(self, trial: int) -> int:
-        search = self.driver.search
-        group = trial if search is None else search.seed_group(trial)
+        group = self.driver.seed_group(trial)
         # 31 bits suit every generator, those that take a C int included.
         return int(np.random.SeedSequence([self.seed, group]).generate_state(1)[0] >> 1)
 

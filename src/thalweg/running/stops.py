@@ -1,6 +1,5 @@
-"""When a run ends, and the verdict on it."""
+"""When a run ends."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -8,10 +7,8 @@ from thalweg.base.result import Status
 from thalweg.base.trial import Trial
 from thalweg.methods.protocol import Estimate
 from thalweg.running.driver import Driver
-from thalweg.running.ledger import Ledger
 
 MAX_BLIND_FAILURES = 10  # well spread and with no success: the objective itself is broken
-TARGET_STANDARD_ERRORS = 3  # the target is tested again and again, so two would often be luck
 # Reasons for which a search ends by itself, and which a later release does not reopen.
 SETTLED = (Status.CONVERGED, Status.EXHAUSTED, Status.STALLED)
 UNFINISHED = (Status.RUNNING, Status.TIME_SPENT, Status.STOPPED, Status.INTERRUPTED)
@@ -32,19 +29,21 @@ class Stops:
         self._checked = snapshot["checked"] if snapshot["target"] == self.target else 0
 
     def check_target(
-        self, ledger: Ledger, estimate: Callable[[], Estimate], latest: Trial | None = None
+        self, driver: Driver, estimate: Callable[[], Estimate], latest: Trial | None = None
     ) -> None:
         """An estimate can be costly, so after a `latest` result it is made only at intervals."""
-        goal, target = ledger.goal, self.target
-        if target is None or self.ended is not None:
+        if self.target is None or self.ended is not None:
             return
+        ledger, goal = driver.ledger, driver.ledger.goal
+        target, due = goal.to_losses(self.target), 0.0
         if latest is not None:
-            hint = goal.meets(goal.loss(latest.outcome), target)
-            if ledger.successes < self._checked * (1.01 if hint else 1.1):
-                return
-        self._checked, best = ledger.successes, estimate()
-        surely = best.value + TARGET_STANDARD_ERRORS * best.value_err
-        if best.feasible and math.isfinite(surely) and goal.meets(surely, target):
+            due = self._checked * (
+                1.01 if goal.meets(goal.loss(latest.outcome), self.target) else 1.1
+            )
+        if ledger.successes >= due and not (driver.auditing or driver.reached(target)):
+            self._checked = ledger.successes
+            driver.audit_target(estimate(), target)
+        if driver.reached(target):
             self.ended = Status.TARGET_REACHED
 
     def reason(self, driver: Driver, standing: dict[str, Any] | None) -> Status | None:
@@ -58,21 +57,8 @@ class Stops:
                 return Status.FAILED
         if (not task.domain.dim and ledger.trials) or driver.exhausted:
             return Status.EXHAUSTED
-        if driver.search is not None and driver.search.finished:
+        if driver.search is not None and driver.search.finished and not driver.auditing:
             return Status.STALLED
         if standing is not None and standing["status"] in SETTLED:
             return Status.EXHAUSTED if standing["status"] == Status.EXHAUSTED else Status.STALLED
         return Status.BUDGET_SPENT if len(ledger.trials) - ledger.added >= task.budget else None
-
-
-def verdict(reason: Status | None, ledger: Ledger, estimate: Estimate) -> Status:
-    natural = reason in (Status.BUDGET_SPENT, Status.EXHAUSTED, Status.STALLED)
-    if reason is None or (natural and ledger.pending):
-        return Status.RUNNING
-    if natural and not ledger.successes:
-        return Status.FAILED
-    if natural and not estimate.feasible:
-        return Status.INFEASIBLE
-    if natural and estimate.converged and reason is not Status.EXHAUSTED:
-        return Status.CONVERGED
-    return reason

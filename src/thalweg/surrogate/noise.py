@@ -22,6 +22,7 @@ class Doubt(Enum):
     """Why equal repeats might hide noise, and so how many of them it takes to rule that out."""
 
     NONE = 1
+    WHOLE = 4  # the values could be counts, two of which are equal now and then
     ROUGH = 8  # the values are not those of a smooth function, as if a coin's flip were added
     TIES = 20  # different points give the same value
     COUNTS = 24  # a chance of 1 in 5 stays hidden from so many in under 1% of runs
@@ -55,6 +56,15 @@ class Noise:
         enough = self.repeats >= max(least_repeats, self.doubt.value)
         return self.size == 0 and (self.stated or enough)
 
+    def hidden(self, values: np.ndarray) -> float:
+        """How far the mean may lie from equal repeats of what could be counts, given the values.
+
+        After n equal ones, another outcome has a chance of 1 in n + 2.
+        """
+        if self.size or self.ruled_out() or self.doubt not in (Doubt.WHOLE, Doubt.COUNTS):
+            return 0.0
+        return float(np.diff(np.unique(values)).min(initial=1)) / (self.repeats + 2)
+
     def wants_repeat(self, values: np.ndarray, dim: int) -> bool:
         """Whether a search that has these values, one a point, should measure a point again."""
         if self.stated or self.ruled_out():
@@ -84,11 +94,15 @@ def doubt_of(values: np.ndarray, *, grid: bool = False, rough: bool = False) -> 
     """From the values at different points. On a `grid`, ties may come of symmetry."""
     distinct = len(set(values.tolist()))
     tied = distinct < min(TIED * len(values), len(values) - 1) or distinct == 1 < len(values)
-    if (tied or grid) and _like_counts(values):
+    binary = 0 < distinct <= 2 and set(values.tolist()) <= {-1, 0, 1}
+    if binary or ((tied or grid) and _like_counts(values)):
         return Doubt.COUNTS
     if tied and not grid:
         return Doubt.TIES
-    return Doubt.ROUGH if rough else Doubt.NONE
+    if rough:
+        return Doubt.ROUGH
+    whole = distinct > 1 and not grid and (values == values.round()).all()
+    return Doubt.WHOLE if whole else Doubt.NONE
 
 
 def _like_counts(values: np.ndarray) -> bool:

@@ -88,14 +88,18 @@ def _graded_penalty(values: np.ndarray) -> np.ndarray:
     return values >= above[jumps].min(initial=np.inf)
 
 
+def places(seen: Observations, ids: np.ndarray) -> np.ndarray:
+    """A key for each of these trials, which is equal between repeats."""
+    rows = np.hstack([seen.points[ids], seen.context[ids]]) + 0.0
+    return rows.view(f"V{rows.shape[1] * rows.itemsize}").ravel()
+
+
 def merge(seen: Observations, usable: np.ndarray) -> Samples:
     """The trials marked `usable`, with those at one point averaged."""
     ids = np.flatnonzero(usable)
     points, context = seen.points[ids] + 0.0, seen.context[ids] + 0.0
-    places = np.hstack([points, context]) if context.size else points
-    keys = places.view(f"V{places.shape[1] * places.itemsize}").ravel()
     _, latest, group, counts = np.unique(
-        keys[::-1], return_index=True, return_inverse=True, return_counts=True
+        places(seen, ids)[::-1], return_index=True, return_inverse=True, return_counts=True
     )
     order = np.argsort(-latest)
     latest, counts = len(ids) - 1 - latest[order], counts[order]

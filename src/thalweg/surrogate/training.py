@@ -9,7 +9,8 @@ from thalweg.base.goal import ranking
 from thalweg.space.domain import Domain
 from thalweg.surrogate.noise import Noise, doubt_of
 from thalweg.surrogate.observations import Observations
-from thalweg.surrogate.samples import Samples, merge, penalised
+from thalweg.surrogate.samples import Samples, merge, penalised, places
+from thalweg.surrogate.trend import Drift, Residuals, drift_of, shows_trend
 
 
 class TrainingData:
@@ -21,6 +22,8 @@ class TrainingData:
         Which trials failed, or returned a penalty in place of a value.
     samples
         The others. Their `variance` is known wherever the user or the objective stated it.
+    drift
+        Where there is any, the values in `seen` and `samples` are as they would be now.
     context_unit
         (c,), in which the samples' context spans 1.
     taken, waiting
@@ -37,7 +40,16 @@ class TrainingData:
             self.context_unit = np.where(spans > 0, spans, 1)
             seen = replace(seen, context=seen.context / self.context_unit)
         self.seen, self.bad = seen, seen.failed | penalised(seen.values)
-        self.samples = samples = merge(seen, seen.complete & ~self.bad)
+        samples, self.drift = merge(seen, usable := seen.complete & ~self.bad), Drift()
+        if samples.repeats > 1 and samples.scatter.any():
+            ids = np.flatnonzero(usable)
+            group = np.unique(places(seen, ids), return_inverse=True)[1]
+            self.drift = drift_of(ids, seen.values[ids], group)
+        if self.drift.slope:
+            ages = np.arange(len(usable))[::-1]
+            self.seen = seen = replace(seen, values=seen.values + self.drift.slope * ages)
+            samples = merge(seen, usable)
+        self.samples = samples
         if stated:
             given = np.where(samples.variance > 0, samples.variance, stated**2 / samples.counts)
             self.samples = replace(samples, variance=given)
@@ -57,6 +69,17 @@ class TrainingData:
             return Noise(float(np.sqrt(scatter / repeats)), repeats)
         grid = len(self.taken) >= self.domain.size
         return Noise(0.0, repeats, doubt=doubt_of(samples.values, grid=grid, rough=self.rough))
+
+    @property
+    def varies(self) -> bool:
+        """Whether most values differ by far more than repeats do."""
+        values, repeats = self.samples.values, self.samples.repeats
+        if not (repeats and self.noise.size):
+            return False
+        spread = np.subtract(*np.quantile(values, [0.75, 0.25])) / 1.35 / self.noise.size
+        noise = Residuals(repeats, repeats)
+        between = Residuals(len(values) - 1, (len(values) - 1) * min(spread, 1e100) ** 2)
+        return spread > 3 and shows_trend(noise.squares + between.squares, noise, between)
 
     @property
     def loudness(self) -> float:

@@ -25,6 +25,8 @@ class State:
 class Relay(Search):
     """Conjugate SPSA, and then variational optimisation, which sees past ripples and plateaus."""
 
+    keeps_replicates = True
+
     def __init__(self, task: Task) -> None:
         self.task, self.first = task, ConjugateSearch(task)
         self.second: VariationalSearch | None = None
@@ -43,7 +45,7 @@ class Relay(Search):
             self.second.state = state.second
 
     def _follower(self, start: np.ndarray) -> VariationalSearch:
-        budget = max(self.task.budget - self.first.state.issued, 1)
+        budget = max(self.task.budget - self.first.state.issued - self.first.state.ceded, 1)
         task = replace(self.task, start=start, budget=budget, template=None)
         return VariationalSearch(task, Variational())
 
@@ -65,6 +67,9 @@ class Relay(Search):
         self._owner(trial).observe(trial, value, err)
         if self.second is None and self.first.state.stalled and not self.finished:
             self.second = self._follower(self.first.estimate().point)
+
+    def cede(self, ids: range) -> None:
+        (self.second or self.first).cede(ids)
 
     def seed_group(self, trial: int) -> int:
         owner = self._owner(trial)

@@ -27,6 +27,6 @@ def situation(task: Task, data: TrainingData, state: State, parts: Parts, loud: 
         state.episode = Episode(
             0, episode.centre if best is None else samples.points[best], learned
         )
-        state.noisy, state.minima, state.plan = noisy, [], []
+        state.noisy, state.minima, state.plan, state.converged = noisy, [], [], False
     own = samples[samples.ids >= state.episode.first] if state.episode.first else samples
     return Situation(task, data, state, parts.local, own, data.best(own))

@@ -14,6 +14,7 @@ from thalweg.surrogate.warps import typical
 
 PRECISION = 1e-10  # of the first values' spread: what is left to gain at convergence
 PLATEAU_RADIUS, SETTLED_RADIUS, LEAST_RADIUS = 1e-2, 1e-8, 1e-12
+STRICTER = 0.1  # a factor on the tolerance for each claim that the run has refuted
 PATIENCE = 25  # trials per parameter without a better value, after which a search has stalled
 SAME_MINIMUM = 0.01  # in every coordinate
 HOPELESS = 20  # a search ends where the best minimum is lower by this many times what it has left
@@ -44,6 +45,7 @@ class Progress:
             tolerance = PRECISION * typical(abs(own.values[: 2 * dim + 2] - value))
             if radius > SETTLED_RADIUS:  # the first values may lie high up on steep walls
                 tolerance = min(tolerance, PRECISION * abs(value))
+        tolerance *= STRICTER**now.state.refuted
         # Ties are a plateau, not a minimum, until the region is small.
         level = left <= tolerance and (left > 0 or radius < PLATEAU_RADIUS)
         flat = np.ptp(near.values) == 0 and not near.violation.any()
@@ -72,10 +74,18 @@ def restart(now: Situation, progress: Progress, trial: int, cornered: bool) -> N
         converged = (progress.converged or cornered) and not ran_away(progress.point)
         state.minima.append(Minimum(progress.point, progress.value, converged))
         state.minima = sorted(state.minima, key=lambda minimum: minimum.value)[:MOST_MINIMA]
+        state.claims += converged and state.minima[0].point is progress.point
     if state.minima and state.minima[0].converged and domain.size == math.inf:
         alone = len(state.minima) == 1 and state.minima[0].visits >= ENOUGH_VISITS
         state.converged = alone or now.task.tolerance is not None
     state.episode = Episode(trial, progress.point)
+
+
+def reopen(state: State, first: int) -> None:
+    """Go on from the trials since `first`, which show that the lowest minimum was none."""
+    state.converged, state.quiet, state.refuted = False, 0, state.refuted + 1
+    if state.minima:
+        state.episode, state.plan = Episode(first, state.minima.pop(0).point), []
 
 
 def _found_again(state: State, domain: Domain, progress: Progress) -> Minimum | None:

@@ -9,6 +9,8 @@ from thalweg.base.linalg import one_thread
 from thalweg.methods.model_based.answer import estimate
 from thalweg.methods.model_based.parts import Parts, Situation, Step
 from thalweg.methods.model_based.regime import situation
+from thalweg.methods.model_based.repeats import anchor_if_due, repeat_if_wanted
+from thalweg.methods.model_based.restarts import reopen
 from thalweg.methods.model_based.state import Episode, State
 from thalweg.methods.protocol import Estimate, Search, Task
 from thalweg.methods.spreading import among, spread_point, untried_point
@@ -32,6 +34,19 @@ class ModelSearch(Search):
     @property
     def finished(self) -> bool:
         return self.state.converged
+
+    @property
+    def claims(self) -> int:
+        return self.state.claims + self.state.converged
+
+    def cede(self, ids: range) -> None:
+        self.state.proposed += len(ids)
+        if (episode := self.state.episode).first and episode.radius is None:
+            episode.first = ids.stop  # or the new episode would begin at the last minimum
+
+    def reopen(self, first: int) -> bool:
+        reopen(self.state, first)
+        return True
 
     def observe(self, trial: int, value: float, err: float | None) -> None:
         """The results themselves are read from the task, with those obtained elsewhere."""
@@ -87,7 +102,9 @@ class ModelSearch(Search):
         own, needed = now.own, design.size(now)
         if len(own) + data.underway_since(state.episode.first) < needed:
             return self._untried(now, design.point(now))
-        if not state.noisy and (repeat := self._repeat(now)) is not None:
+        if not state.noisy and (repeat := repeat_if_wanted(now)) is not None:
+            return repeat
+        if not self._confirming and (repeat := anchor_if_due(now)) is not None:
             return repeat
         flat = len(own) < 2 or (np.ptp(own.values) == 0 and not own.violation.any())
         seeking = self.parts.local and data.samples.violation.all()
@@ -109,14 +126,6 @@ class ModelSearch(Search):
             self._step = (self.parts.noisy if state.noisy else self.parts.exact)(now)
             state.rough = state.rough or state.episode.learned[OBJECTIVE].rough
         return self._step
-
-    def _repeat(self, now: Situation) -> np.ndarray | None:
-        """The best point again, to learn whether there is noise, and how much."""
-        data = now.data
-        if now.best is None or not data.noise.wants_repeat(data.samples.values, data.domain.dim):
-            return None
-        point = now.own.points[now.best]
-        return None if among(point, data.waiting) else point
 
     def _untried(self, now: Situation, point: np.ndarray) -> np.ndarray | None:
         """`point`, or another if it was tried. None if a finite domain has no other."""

@@ -56,6 +56,10 @@ class State:
         Points that are chosen but not yet proposed: of the first design, and of a step.
     answer
         Under noise, the point on which the end of the budget is spent, to learn its value.
+    anchor, anchored
+        A point that is measured now and then, to see whether its value drifts; and when last.
+    claims, refuted
+        How often it has found a lowest minimum, and how often the run has found that wrong.
     quiet
         How many steps in a row have promised less than the tolerance.
     """
@@ -69,5 +73,9 @@ class State:
     design: list[np.ndarray] = field(default_factory=list)
     plan: list[np.ndarray] = field(default_factory=list)
     answer: np.ndarray | None = None
+    anchor: np.ndarray | None = None
+    anchored: int = 0
+    claims: int = 0
+    refuted: int = 0
     quiet: int = 0
     converged: bool = False

@@ -1,0 +1,60 @@
+"""Which points a search with a surrogate measures again, to learn what kind of noise there is."""
+
+import numpy as np
+
+from thalweg.methods.model_based.parts import Situation
+from thalweg.methods.spreading import among
+from thalweg.surrogate.anomalies import matters, outliers, twin_differences, twin_of
+from thalweg.surrogate.noise import Doubt
+
+GLARING, MOST_REPEATS = 300.0, 12  # an outlier that is measured again even if repeats were equal
+LOOK_EVERY = 8  # trials, for such outliers
+FIRST_ANCHOR, ANCHOR_PER_PARAMETER = 25, 4  # trials before drift is first looked for; the larger
+CALM, WATCHFUL = 2.2, 1.12  # the growth of the run between looks, without and with a suspicion
+
+
+def repeat_if_wanted(now: Situation) -> np.ndarray | None:
+    """A point that tells whether there is noise, and how much."""
+    data, noise = now.data, now.data.noise
+    if now.best is None or noise.stated:
+        return None
+    points = []
+    if noise.wants_repeat(data.samples.values, data.domain.dim):
+        points = [now.own.points[now.best]]
+        if noise.repeats and not noise.size:
+            points = [*_twin(now, points[0]), *outliers(data), *points]
+    elif not noise.size and noise.repeats < MOST_REPEATS and not len(data.taken) % LOOK_EVERY:
+        points = outliers(data, GLARING)
+    return None if not points or among(points[0], data.waiting) else points[0]
+
+
+def _twin(now: Situation, point: np.ndarray) -> list[np.ndarray]:
+    """Where values are rough but repeat, one shows if a seed is frozen, and two more confirm it."""
+    data = now.data
+    if data.noise.doubt is not Doubt.ROUGH or data.noise.repeats < 2 or data.domain.region:
+        return []
+    differences = twin_differences(data)
+    if len(differences) > 2 or not all(matters(data, jump) for jump in differences):
+        return []
+    for _ in range(len(differences) + 1):
+        if not among(point := data.domain.snap(twin_of(data, point)), data.taken):
+            return [point]
+    return []
+
+
+def anchor_if_due(now: Situation) -> np.ndarray | None:
+    """Under noise, an early point is measured again now and then, which shows any drift."""
+    data, state, samples = now.data, now.state, now.data.samples
+    first = max(FIRST_ANCHOR, ANCHOR_PER_PARAMETER * data.domain.dim)
+    if not data.noise.size or state.proposed < first:
+        return None
+    count = len(data.seen.values)
+    if state.anchor is None:
+        order = np.lexsort((samples.values, -samples.counts, samples.ids > count // 2))
+        if (row := data.first_allowed(samples, order)) is None:
+            return None
+        state.anchor = samples.points[row]
+    if state.anchored * (WATCHFUL if data.drift.suspected else CALM) > count:
+        return None
+    state.anchored = count
+    return state.anchor

@@ -1,0 +1,199 @@
+"""Spends evaluations on a search's claim of success, before the run believes it."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+
+from thalweg.base.arrays import to_numpy
+from thalweg.base.goal import infeasible
+from thalweg.methods.protocol import Estimate, Task
+from thalweg.running.poll import Move, Poll
+from thalweg.surrogate.anomalies import first_gap, jump, outliers
+from thalweg.surrogate.error_bars import Mean, replicates_error
+from thalweg.surrogate.noise import ENOUGH_REPEATS, ROUNDING
+from thalweg.surrogate.observations import Observations
+from thalweg.surrogate.training import TrainingData
+
+SURE = 3  # standard errors; claims are tested again and again, so two would often be luck
+PRECISION = 1e-9  # of the first values' gap: what may be left to gain, without a tolerance
+DENTS = 5  # times the jumps of a function that is rough by rounding: such gains are no gains
+AT_ONCE, MOST_REPEATS = 4, 40  # of the repeats that look for noise; beyond that many, they fail
+TARGET_SHARE, TARGET_LEAST = 0.4, 10  # of the trials so far: the most that measure a noisy target
+POINTS_PER_PARAMETER = 4  # of a noisy poll, which may cost as much as the run before it
+CENTRE = 3  # times as many measurements as a step has, since every step is compared with it
+UNASKED = -1
+
+
+@dataclass
+class Audit:
+    """Of the claim that `point` meets a `target` or, without one, is a minimum.
+
+    It repeats measurements until noise is found or ruled out, then measures the point or polls
+    its surroundings, and last looks for noise again.
+
+    Attributes
+    ----------
+    value, value_err, noise
+        As claimed, and then as measured.
+    first
+        The id from which trials may be its own.
+    queue, awaited
+        What is to be proposed, and the trials whose results are not in.
+    repeated, suspected
+        How many repeats have looked for noise, and whether outliers have since the last poll.
+    polled
+        The trials that measure the target, or that answer the poll's moves in their order.
+    finding, upheld
+        The poll's, and the audit's; None until they end.
+    """
+
+    point: np.ndarray
+    value: float
+    value_err: float
+    noise: float
+    first: int
+    target: float | None = None
+    queue: list[Move] = field(default_factory=list)
+    awaited: list[int] = field(default_factory=list)
+    repeated: int = 0
+    suspected: bool = False
+    poll: Poll | None = None
+    polled: list[int] = field(default_factory=list)
+    finding: bool | None = None
+    upheld: bool | None = None
+
+    @classmethod
+    def of(cls, claim: Estimate, first: int, target: float | None = None) -> Self:
+        numbers = map(float, (claim.value, claim.value_err, np.nan_to_num(claim.noise)))
+        point, (value, err, noise) = np.array(to_numpy(claim.point), float), numbers
+        return cls(point, value, err, noise, first, target)
+
+    def propose(self, task: Task, ids: range) -> np.ndarray:
+        """Points for the first of these trials, as many as it has."""
+        moves, self.queue = self.queue[: len(ids)], self.queue[len(ids) :]
+        self.awaited += ids[: len(moves)]
+        if UNASKED in self.polled:
+            slot = 0
+            for trial in ids[: len(moves)]:
+                self.polled[slot := self.polled.index(UNASKED, slot)] = trial
+        return np.reshape([self._placed(task, move) for move in moves], (-1, task.domain.dim))
+
+    def advance(self, task: Task) -> None:
+        """Plan the next round, or come to an end. To be called once all results are in."""
+        while not self.queue and self.upheld is None:
+            if self.poll is not None and self.finding is None:
+                self._go_on_polling(task, self.poll)
+                continue
+            data = task.training_data()
+            if (data.noise.size and not self.noise) or self.repeated > MOST_REPEATS:
+                self.upheld = False
+            elif repeats := self._repeats(data):
+                self.queue, self.repeated = repeats, self.repeated + len(repeats)
+            elif self.target is not None:
+                self._measure_target(data, self.target)
+            elif self.poll is None:
+                self.poll = self._poll(task, data)
+            else:
+                self.upheld = self.finding
+
+    def _placed(self, task: Task, move: Move) -> np.ndarray:
+        point = move.made(self.point)
+        if task.domain.region is None or not move.axes:
+            return point
+        return task.domain.admit(point, np.random.default_rng(0))
+
+    def _repeats(self, data: TrainingData) -> list[Move]:
+        """While the objective seems exact: of the values that stand out, and then of the point."""
+        noise = data.noise
+        if self.noise or noise.stated:
+            return []
+        odd = [] if self.suspected else [Move.onto(point) for point in outliers(data)]
+        self.suspected = True
+        lacking = max(ENOUGH_REPEATS, noise.doubt.value) - noise.repeats
+        return odd + [Move([], [])] * (min(lacking, AT_ONCE) - len(odd))
+
+    def _measure_target(self, data: TrainingData, target: float) -> None:
+        """By measurements alone. Under noise the first is left out: it may be why x was chosen."""
+        seen = data.seen
+        here = (seen.points == self.point).all(1) & seen.current
+        here[self.polled] = True
+        values = seen.values[here & seen.complete][bool(self.noise) :]
+        if len(values) > bool(self.noise):
+            noise = max(self.noise, float(values.std(ddof=1))) if self.noise else 0.0
+            value = float(values.mean() if noise else values[0])
+            mean = Mean(value, replicates_error(noise, len(values), math.inf))
+            if mean.value + SURE * mean.err <= target:
+                self.value, self.value_err, self.noise, self.upheld = *mean, noise, True
+                return
+            if mean.value - mean.err > target:
+                self.upheld = False
+                return
+        if len(self.polled) >= max(TARGET_SHARE * self.first, TARGET_LEAST):
+            self.upheld = False
+        else:
+            self.queue = [Move([], [])] * (1 + len(values) // 4)
+            self.polled += [UNASKED] * len(self.queue)
+
+    def _poll(self, task: Task, data: TrainingData) -> Poll:
+        rounding = 4 * ROUNDING * abs(self.value)
+        allowed = PRECISION * first_gap(data) if task.tolerance is None else task.tolerance
+        if not self.noise:
+            blur = max(rounding, DENTS * jump(data), 1e-300)
+            return Poll(self.point, max(allowed, blur), blur, noisy=False, repeats=1)
+        spread = SURE * self.noise * math.sqrt(1 + 1 / CENTRE)
+        affordable = max(self.first / (POINTS_PER_PARAMETER * task.domain.dim + CENTRE), 1)
+        repeats = math.ceil(min(2 * spread / max(allowed, 1e-300), affordable**0.5) ** 2)
+        blur = max(spread / math.sqrt(repeats), rounding)
+        return Poll(self.point, allowed, blur, noisy=True, repeats=repeats)
+
+    def _go_on_polling(self, task: Task, poll: Poll) -> None:
+        """Play the poll again on the results so far, and queue the round that lacks them."""
+        seen = task.observations()
+        trials, centre = np.array(self.polled, int).reshape(-1, poll.repeats), CENTRE**poll.noisy
+        if not len(trials):
+            return self._ask(task, seen, poll, [Move([], [])] * centre)
+        level = _means(seen, trials[:centre].reshape(1, -1))[0]
+        rises = _means(seen, trials[centre:]) - level
+        broken = infeasible(seen.constraints[trials[centre:]].mean(1))
+        rises = np.where(broken, abs(rises), rises)
+        constrained = task.domain.region is not None or bool(seen.constraints.size)
+        steps, used = poll.steps(task.domain, constrained), 0
+        try:
+            moves = next(steps)
+            while used < len(rises):
+                moves = steps.send(rises[used : (used := used + len(moves))].tolist())
+        except StopIteration as end:
+            self.finding, self.suspected = end.value, not end.value
+            if math.isfinite(level):
+                self.value = float(level)
+                self.value_err = replicates_error(self.noise, centre * poll.repeats, math.inf)
+            if (rises < -poll.blur).any() and not (end.value and poll.noisy):
+                best = int(np.nanargmin(rises))
+                self.point = seen.points[trials[centre + best, 0]].copy()
+                self.value = float(_means(seen, trials[centre + best][None])[0])
+                self.value_err = replicates_error(self.noise, poll.repeats, math.inf)
+            return None
+        return self._ask(task, seen, poll, moves)
+
+    def _ask(self, task: Task, seen: Observations, poll: Poll, moves: list[Move]) -> None:
+        """Queue the moves, but for those whose results are known, as at a bound or on a grid."""
+        whole_history = not poll.noisy and (task.domain.discrete.any() or task.noise == 0)
+        since = 0 if whole_history else self.first
+        known: dict[bytes, list[int]] = {}
+        for trial in since + np.flatnonzero((seen.current & ~seen.pending)[since:]):
+            known.setdefault((seen.points[trial] + 0.0).tobytes(), []).append(int(trial))
+        for move in moves:
+            point = task.domain.snap(self._placed(task, move))
+            if len(trials := known.get((point + 0.0).tobytes(), [])) >= poll.repeats:
+                self.polled += trials[-poll.repeats :]
+            else:
+                self.polled += [UNASKED] * poll.repeats
+                self.queue += [move] * poll.repeats
+
+
+def _means(seen: Observations, trials: np.ndarray) -> np.ndarray:
+    """Of the values in each row of trials; NaN where all failed."""
+    values = np.ma.masked_invalid(seen.values[trials])
+    return np.asarray(values.mean(1).filled(np.nan)) if len(trials) else np.empty(0)
