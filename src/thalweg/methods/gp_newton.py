@@ -4,17 +4,44 @@ On a bowl it behaves like Newton's method, and elsewhere like Bayesian optimisat
 """
 
 from dataclasses import dataclass
+from functools import partial
 
-from thalweg.methods.model_based.designs import AxisSteps
+from thalweg.acquisition.functions import ExpectedImprovement
+from thalweg.methods.model_based.designs import AxisSteps, LatinHypercube
+from thalweg.methods.model_based.exploring import Exploring
 from thalweg.methods.model_based.parts import Parts
 from thalweg.methods.model_based.probing import Probing
-from thalweg.methods.model_based.search import ModelSearch
+from thalweg.methods.model_based.rescaled import RescaledSearch
 from thalweg.methods.model_based.trust_region import TrustRegion
 from thalweg.methods.protocol import Method, Search, Task
 
 MAX_PARAMETERS = 100  # the metric has d²/2 entries, which a window of points cannot inform past it
+FIRST_SCOUTS = 6  # that are spread without a model
+SCOUTS_PER_PARAMETER, SCOUTS_SHARE = 3, 0.6  # the most in all, and the most of the budget
+
+
+def scouts(task: Task) -> int:
+    """The trials that go to the whole box first. There are none where the user gave a start."""
+    domain = task.domain
+    offsets = abs(domain.middle) - domain.spacing(domain.middle)
+    if domain.anchored.any() or (offsets[~domain.categorical] > 1e-9).any():
+        return 0
+    # With few parameters, a local search is soon under way.
+    each = min(SCOUTS_PER_PARAMETER, (domain.dim + 3) / 4)
+    return int(min(each * domain.dim, SCOUTS_SHARE * task.budget))
+
+
+_EXPLORING = partial(Exploring.fitted, ExpectedImprovement())
+SCOUTING = Parts(
+    LatinHypercube(FIRST_SCOUTS), local=False, exact=_EXPLORING, noisy=_EXPLORING, confirming=0
+)
 PARTS = Parts(
-    AxisSteps(), local=True, exact=TrustRegion.adapted, noisy=Probing.fitted, confirming=0.05
+    AxisSteps(),
+    local=True,
+    exact=TrustRegion.adapted,
+    noisy=Probing.fitted,
+    confirming=0.05,
+    scouting=(SCOUTING, scouts),
 )
 
 
@@ -29,4 +56,4 @@ class GPNewton(Method):
             raise ValueError(
                 f"gp-newton takes at most {MAX_PARAMETERS} free parameters, not {task.domain.dim}"
             )
-        return ModelSearch(task, PARTS)
+        return RescaledSearch(task, PARTS)

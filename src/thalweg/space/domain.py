@@ -44,7 +44,7 @@ class Domain:
         region: Region | None,
         fixed_choices: np.ndarray,
     ) -> None:
-        self.fixed_choices = fixed_choices
+        self.fixed_choices, self.anchored = fixed_choices, anchored
         self.transform, self.categorical, self.region = transform, categorical, region
         self.dim, self.discrete = len(categorical), transform.step > 0
         with np.errstate(divide="ignore", over="ignore"):

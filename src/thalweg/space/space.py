@@ -25,6 +25,7 @@ RELATIVE_FIRST_STEP = 0.3
 # This many sizes look like random draws of one kind if none is over SPREAD times their median. Of n
 # such draws, the least is below the median over CHANCE·n in about 2% of starts.
 FEWEST_ALIKE, SPREAD, CHANCE = 6, 10, 30
+FAR_BOUNDS = 100  # times the start, or 1: people write such bounds for no limit
 SAME_VALUE = 1e-6  # as a share: a fixed parameter may have passed through single precision
 MOST_ROUNDING = (
     0.01  # of a range: with coarser numbers, a row that misses a constraint does miss it
@@ -66,7 +67,8 @@ class Space:
         self._all_free = bool(self.free.all())
         steps, categorical = self._read_scale(scale), np.zeros(len(high), bool)
         categorical[list(table.options)] = True
-        unit = np.where(categorical, 1.0, _units(table, self.start, steps))
+        widths = _widths(table, self.start)
+        unit = np.where(categorical, 1.0, _units(table, self.start, steps, widths))
         columns = (table.low, high, table.log, table.periodic, table.step, anchor, table.decimals)
         self.start = Transform(self.start, unit, *columns).to_user(np.zeros(len(high)))
         transform = Transform(*(column[self.free] for column in (self.start, unit, *columns)))
@@ -75,8 +77,8 @@ class Space:
             region = Region(
                 constraints, transform, self.start, self.free, categorical, self._present_numpy
             )
-        self.guessed = bool((np.isinf(steps) & np.isinf(_widths(table))).any())
-        anchored = np.isfinite(steps) | np.isinf(_widths(table)) | table.periodic
+        self.guessed = bool((np.isinf(steps) & np.isinf(widths)).any())
+        anchored = np.isfinite(steps) | np.isinf(widths) | table.periodic
         self.domain = Domain(
             transform, categorical[self.free], anchored[self.free], region, categorical[~self.free]
         )
@@ -291,9 +293,14 @@ def _last_level(table: Declaration, anchor: np.ndarray) -> np.ndarray:
 
 
 @np.errstate(all="ignore")
-def _widths(table: Declaration) -> np.ndarray:
-    """Of the box, in e-folds on a log scale; infinite where a side is open."""
-    return np.where(table.log, np.log(table.high) - np.log(table.low), table.high - table.low)
+def _widths(table: Declaration, start: np.ndarray) -> np.ndarray:
+    """Of the box, in e-folds on a log scale; infinite where a side is open, or as good as open."""
+    widths = np.where(table.log, np.log(table.high) - np.log(table.low), table.high - table.low)
+    far = (widths > FAR_BOUNDS * np.maximum(abs(start), 1)) & (
+        start != table.low / 2 + table.high / 2
+    )
+    far[list(table.options)] = False
+    return np.where(far & ~(table.log | table.periodic), np.inf, widths)
 
 
 def _sizes(table: Declaration, start: np.ndarray) -> np.ndarray:
@@ -308,9 +315,10 @@ def _sizes(table: Declaration, start: np.ndarray) -> np.ndarray:
     return np.where(alike & (sizes > median / (CHANCE * count)), np.maximum(sizes, median), sizes)
 
 
-def _units(table: Declaration, start: np.ndarray, steps: np.ndarray) -> np.ndarray:
+def _units(
+    table: Declaration, start: np.ndarray, steps: np.ndarray, width: np.ndarray
+) -> np.ndarray:
     """The length of one search unit: the width of the box, unless the first step says less."""
-    width = _widths(table)
     with np.errstate(divide="ignore", invalid="ignore"):
         given = np.where(table.log, np.log1p(steps / start), steps)
         guess = np.where(table.log | (start == 0), 1.0, RELATIVE_FIRST_STEP * _sizes(table, start))

@@ -8,7 +8,7 @@ from thalweg.base.arrays import blocks
 from thalweg.base.linalg import one_thread
 from thalweg.surrogate.error_bars import model_expectation
 from thalweg.surrogate.fitting import fit
-from thalweg.surrogate.hyperparameters import PRIORS, Hyperparameters
+from thalweg.surrogate.hyperparameters import EVEN, PRIORS, Hyperparameters
 from thalweg.surrogate.model import BLOCK, Surrogate
 from thalweg.surrogate.models import middle_of
 from thalweg.surrogate.targets import Targets
@@ -20,6 +20,8 @@ MOST_FITTED = 400  # points that hyperparameters are learned from; more hardly m
 # Each of these keeps the work to a second or two:
 MOST_EXACT = 2500  # points
 MOST_SPARSE_FEATURES = 12  # with more, so few inducing points know less than MOST_EXACT points do
+NOISE_LEVELS = np.array([-12.0, -9, -7, -5.5, -4, -3, -2])  # logs of its share of the variance
+PLAUSIBLE = 1.0  # nats
 STEPS = 40  # of a fit
 
 
@@ -32,6 +34,7 @@ class Predictor:
         regimes = (data.noise.size > 0,) if data.noise.known else (False, True)
         with one_thread():
             model = max((_fitted(data, noisy) for noisy in regimes), key=_fitness)
+            model = model if data.noise.known else _noisiest(model)
         if len(samples) > MOST_EXACT and model.targets.features.shape[1] <= MOST_SPARSE_FEATURES:
             model = model.conditioned_on(samples.some(MOST_POINTS), sparse=True)
         elif len(samples) > MOST_FITTED:
@@ -63,6 +66,23 @@ def _fitted(data: TrainingData, noisy: bool) -> Surrogate:
     centre = middle_of(data, samples, samples.points[0])
     targets = Targets(data.domain, prior, samples, centre, data.noise.size)
     return fit(targets, Hyperparameters.initial(data.domain, prior), STEPS).model
+
+
+def _noisiest(best: Surrogate) -> Surrogate:
+    """The model with the most noise that is about as likely. Few points can rule out little."""
+    model, highest, learned = best, best.evidence, best.learned
+    plain = replace(PRIORS[False, True], pessimistic=False)
+    for level in NOISE_LEVELS[learned.ascent.logs[EVEN] < NOISE_LEVELS].tolist():
+        held = {
+            name: (*row[:EVEN], level, *row[EVEN + 1 :])
+            for name, row in (("lowest", plain.lowest), ("highest", plain.highest))
+        }
+        targets = Targets(best.domain, replace(plain, **held), best.samples, best.targets.centre, 0)
+        tried, learned = fit(targets, replace(learned, ascent=learned.ascent.moved(EVEN, level)), 5)
+        if tried.evidence < highest - PLAUSIBLE:
+            break
+        model, highest = tried, max(highest, tried.evidence)
+    return model
 
 
 def _fitness(model: Surrogate) -> float:

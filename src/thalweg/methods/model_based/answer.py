@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from thalweg.methods.model_based.parts import Parts, Situation
+from thalweg.methods.model_based.recommendation import cautious_minimum
 from thalweg.methods.model_based.regime import QUIET, situation
 from thalweg.methods.model_based.restarts import ran_away
 from thalweg.methods.model_based.state import State
@@ -47,6 +48,8 @@ def _estimate(now: Situation, parts: Parts) -> Estimate:
     best, few = data.best(samples), len(samples) < min(domain.dim + 2, domain.size)
     if best is None and few:
         return best_measurement(now.task)
+    if best is None and not samples.constraints.size:
+        return _extrapolated(now)
     found = None if best is None else _measured(now, best)
     if found is not None:
         if few:
@@ -67,6 +70,16 @@ def _estimate(now: Situation, parts: Parts) -> Estimate:
         return replace(found, notes=("No x_err: a global model is too coarse near x.",))
     cov, reason = minimum_covariance(model, found.point)
     return replace(found, cov=cov, notes=(f"No x_err: {reason}.",) if reason else ())
+
+
+def _extrapolated(now: Situation) -> Estimate:
+    """Where every result is from other settings, only the model of them all can say anything."""
+    predictor = Predictor(now.data)
+    point = cautious_minimum(now, Models(predictor.model, [], [], {}))
+    (value,), (err,) = predictor.predict(point[None, :], 0 * now.data.samples.context[:1])
+    note = "No result is within today's settings, so x and fun are a model's guess."
+    noise = now.data.noise.size
+    return Estimate(point=point, value=value, value_err=err, noise=noise, steps=0, notes=(note,))
 
 
 def _measured(now: Situation, row: int) -> Estimate:

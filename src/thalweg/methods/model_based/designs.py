@@ -1,5 +1,7 @@
 """First designs: the points that open a search, before there is a model."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from thalweg.methods.model_based.parts import Situation
@@ -41,12 +43,15 @@ class AxisSteps:
         return domain.admit(np.where(domain.categorical, anywhere, point), rng)
 
 
+@dataclass(frozen=True)
 class LatinHypercube:
     """The start, then a Latin hypercube, which spreads over the options of a choice too."""
 
+    most: int = 30
+
     def size(self, now: Situation) -> int:
         """Enough to see each parameter vary, yet most of a small budget is left to the model."""
-        return max(min(now.task.domain.dim + 3, now.task.budget // 3, 30), 3)
+        return max(min(now.task.domain.dim + 3, now.task.budget // 3, self.most), 3)
 
     def point(self, now: Situation) -> np.ndarray:
         task, state, domain = now.task, now.state, now.task.domain

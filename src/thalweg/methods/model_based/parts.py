@@ -76,6 +76,8 @@ class Parts:
         What takes a step while noise is quiet, and while it is loud.
     confirming
         Under noise, the last share of the budget, which measures the answer itself.
+    scouting
+        Other parts that take the first trials, and how many that is for a task.
     """
 
     design: FirstDesign
@@ -83,3 +85,4 @@ class Parts:
     exact: Callable[[Situation], Step]
     noisy: Callable[[Situation], Step]
     confirming: float
+    scouting: "tuple[Parts, Callable[[Task], int]] | None" = None

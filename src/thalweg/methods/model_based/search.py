@@ -27,13 +27,19 @@ class ModelSearch(Search):
     state: State
 
     def __init__(self, task: Task, parts: Parts) -> None:
-        self.task, self.parts = task, parts
-        self.state = State(Episode(0, task.start))
+        self.task, self._parts = task, parts
+        self._scouts = parts.scouting[1](task) if parts.scouting else 0
+        self.state = State(Episode(0, task.start), scouted=not self._scouts)
         self._step: Step | None = None  # one fit serves all the points of a call
 
     @property
+    def parts(self) -> Parts:
+        scouting = self._parts.scouting
+        return self._parts if self.state.scouted or scouting is None else scouting[0]
+
+    @property
     def finished(self) -> bool:
-        return self.state.converged
+        return self.state.converged and self.state.scouted
 
     @property
     def claims(self) -> int:
@@ -58,7 +64,10 @@ class ModelSearch(Search):
     def estimate(self) -> Estimate:
         task = replace(self.task, rng=np.random.default_rng(0))
         with one_thread():
-            return estimate(task, self.parts, copy.deepcopy(self.state))
+            state = copy.deepcopy(self.state)
+            if not state.scouted:  # the answer is the same method's, whoever has scouted
+                state.episode.learned = {}
+            return estimate(task, self._parts, state)
 
     def propose(self, ids: range) -> np.ndarray:
         points: list[np.ndarray] = []
@@ -94,7 +103,12 @@ class ModelSearch(Search):
         return state.plan.pop(0) if state.plan else None
 
     def _next(self, data: TrainingData, trial: int, wanted: int) -> np.ndarray | None:
-        task, state, design = self.task, self.state, self.parts.design
+        task, state = self.task, self.state
+        if not state.scouted and len(data.samples) >= self._scouts:
+            best = data.best(data.samples)
+            state.episode = Episode(0, task.start if best is None else data.samples.points[best])
+            state.scouted, state.converged, self._step = True, False, None
+        design = self.parts.design
         early = len(data.samples) < EARLY * task.domain.dim and self.parts.local
         # With every point measured, all that is left is to tell the best from its rivals.
         full = len(data.samples) >= task.domain.size

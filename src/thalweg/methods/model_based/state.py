@@ -33,6 +33,8 @@ class Episode:
         Of the trust region, in the learned metric; None before the first step.
     underway, misses
         The steps whose results are awaited, and how many have come since the radius was adapted.
+    streak
+        How many steps in a row have succeeded at the full radius.
     """
 
     first: int
@@ -41,6 +43,7 @@ class Episode:
     radius: float | None = None
     underway: list[int] = field(default_factory=list)
     misses: int = 0
+    streak: int = 0
 
 
 @dataclass
@@ -50,6 +53,8 @@ class State:
     ----------
     noisy
         Whether noise was loud enough, at the last step, to decide how to search.
+    scouted
+        Whether the trials of any scouting parts are over.
     rough
         Whether any model has left values unexplained.
     design, plan
@@ -66,6 +71,7 @@ class State:
 
     episode: Episode
     noisy: bool = False
+    scouted: bool = False
     rough: bool = False
     proposed: int = 0
     steps: int = 0

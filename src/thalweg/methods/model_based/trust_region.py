@@ -22,6 +22,7 @@ FIRST_RADIUS = 0.2  # a longer first step throws the search against the walls
 SHRINK = 0.55  # of the radius, after (d + 1)/2 steps in a row that miss
 ROUGH_SLOWDOWN = 50  # a miss says less about the radius where the function is rough
 GROW = 2.0  # times the length of a step that succeeded
+STREAK = 1.5  # and more by this factor for each one in a row after the second
 MOST_LEARNING = 8  # the model takes a step for each new result, up to this many
 KAPPA = 0.9  # the mean of the confidence bound's random weight
 CANDIDATES, DECADES = 60, 1.5  # starts for the descent, and the range of their distances
@@ -113,7 +114,12 @@ def _adapted_radius(now: Situation, models: Models, point: np.ndarray) -> float:
     if np.any(point != episode.centre):
         moved = models.learned[OBJECTIVE].lengths(domain, point, episode.centre)
         widest = min(float(np.linalg.norm(domain.upper - domain.lower)), 1e12)
-        radius, misses = min(max(0.9 * radius, GROW * float(moved)), widest), max(misses - 1, 0)
+        # Whole steps that succeed time after time show that the minimum is far.
+        episode.streak = episode.streak + 1 if misses <= 1 and moved > 0.8 * radius else 0
+        growth = GROW * STREAK ** max(episode.streak - 2, 0)
+        radius, misses = min(max(0.9 * radius, growth * float(moved)), widest), max(misses - 1, 0)
+    elif misses:
+        episode.streak = 0
     slowdown = 1 + ROUGH_SLOWDOWN * model.roughness
     return radius * SHRINK ** (2 * misses / (domain.dim + 1) / slowdown)
 

@@ -1,0 +1,72 @@
+"""Other search coordinates for the same domain, in scales that a search has learned."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from thalweg.base.domain import FIRST_STEP
+from thalweg.space.domain import Domain
+
+DECADES_ABOVE_ZERO = 6  # that a log scale covers where the lower bound is 0
+
+
+@dataclass(frozen=True)
+class Scales:
+    """For each parameter, a factor on its unit, and whether it is to be searched on a log scale.
+
+    The factors are powers of two, so that points convert exactly.
+    """
+
+    factors: np.ndarray
+    log: np.ndarray
+
+    @classmethod
+    def unchanged(cls, dim: int) -> Self:
+        return cls(np.ones(dim), np.zeros(dim, bool))
+
+    @property
+    def changed(self) -> bool:
+        return bool(self.log.any() or (self.factors != 1).any())
+
+
+def could_be_log(domain: Domain) -> np.ndarray:
+    """Which parameters have a linear scale, but bounds that would suit a logarithmic one."""
+    t = domain.transform
+    above = (t.low > 0) | ((t.low == 0) & np.isfinite(t.high) & ~domain.discrete)
+    return above & (t.high > 30 * t.low) & ~(t.log | t.periodic | domain.categorical)
+
+
+class Rescaling:
+    """Converts between the coordinates of `outer` and those of `inner`, which has these scales."""
+
+    def __init__(self, outer: Domain, scales: Scales) -> None:
+        self.outer, self.scales, t, log = outer, scales, outer.transform, scales.log
+        self._shift = np.where(log & (t.low == 0), t.high * 10.0**-DECADES_ABOVE_ZERO, 0)
+        origin, low, high = (column + self._shift for column in (t.origin, t.low, t.high))
+        span = np.log(np.where(log, high, 1) / np.where(log, low, 1))
+        unit = np.where(
+            log, np.where(np.isinf(span), 1 / FIRST_STEP, span), t.unit * scales.factors
+        )
+        transform = replace(t, origin=origin, unit=unit, low=low, high=high, log=t.log | log)
+        self.inner = Domain(transform, outer.categorical, outer.anchored, None, outer.fixed_choices)
+
+    def inward(self, U: np.ndarray) -> np.ndarray:
+        V, t = U / self.scales.factors, self.outer.transform
+        if not self.scales.log.any():
+            return V
+        # Past results may lie below the bounds, even at 0.
+        X = np.maximum(t.origin + t.unit * U + self._shift, self.inner.transform.low / 10)
+        X = np.where(self.scales.log, X, t.origin)
+        return np.where(self.scales.log, self.inner.transform.to_search(X), V)
+
+    def outward(self, V: np.ndarray) -> np.ndarray:
+        U, t = V * self.scales.factors, self.outer.transform
+        if not self.scales.log.any():
+            return U
+        X = self.inner.transform.to_user(V) - self._shift
+        return np.where(self.scales.log, (X - t.origin) / t.unit, U)
+
+    def slopes(self, v: np.ndarray) -> np.ndarray:
+        """The derivatives of the outer coordinates by the inner ones."""
+        return self.inner.transform.slope(v) / self.outer.transform.slope(self.outward(v))
