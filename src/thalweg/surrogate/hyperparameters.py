@@ -13,7 +13,7 @@ from thalweg.space.domain import Domain
 # the value, and then each parameter's relevance: a factor on its distances. The tables below have
 # one column for all of those.
 LENGTH, QUADRATIC, EVEN, NOISES, RELEVANCE = 0, 1, 2, slice(2, 4), slice(4, None)
-Row = tuple[float, float, float, float, float]
+Row = tuple[float, ...]
 SHORTEST_STRIDE = (0.02, 0.1, 0.05, 0.05, 0.02)
 LONGEST_STRIDE = (0.3, 1.5, 1.5, 1.5, 0.3)
 ROUGH = -8.0  # the log of either noise, above which it is more than an exact prior lets in

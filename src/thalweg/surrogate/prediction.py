@@ -70,18 +70,17 @@ def _fitted(data: TrainingData, noisy: bool) -> Surrogate:
 
 def _noisiest(best: Surrogate) -> Surrogate:
     """The model with the most noise that is about as likely. Few points can rule out little."""
-    model, highest, learned = best, best.evidence, best.learned
+    model, top, learned = best, best.evidence, best.learned
     plain = replace(PRIORS[False, True], pessimistic=False)
+    limits = plain.lowest, plain.highest
     for level in NOISE_LEVELS[learned.ascent.logs[EVEN] < NOISE_LEVELS].tolist():
-        held = {
-            name: (*row[:EVEN], level, *row[EVEN + 1 :])
-            for name, row in (("lowest", plain.lowest), ("highest", plain.highest))
-        }
-        targets = Targets(best.domain, replace(plain, **held), best.samples, best.targets.centre, 0)
+        lowest, highest = ((*row[:EVEN], level, *row[EVEN + 1 :]) for row in limits)
+        held = replace(plain, lowest=lowest, highest=highest)
+        targets = Targets(best.domain, held, best.samples, best.targets.centre, 0)
         tried, learned = fit(targets, replace(learned, ascent=learned.ascent.moved(EVEN, level)), 5)
-        if tried.evidence < highest - PLAUSIBLE:
+        if tried.evidence < top - PLAUSIBLE:
             break
-        model, highest = tried, max(highest, tried.evidence)
+        model, top = tried, max(top, tried.evidence)
     return model
 
 

@@ -80,7 +80,7 @@ class RescaledSearch(ModelSearch):
             return probes
         best = data.samples.points[row]
         if not state.settled:
-            if state.proposed < domain.dim + 2 and len(data.samples) < domain.dim + 2:
+            if state.proposed < domain.dim + 2 and data.seen.complete.sum() < domain.dim + 2:
                 return probes
             axes = AxisScales(data, best)
             moved = domain.snap(best + np.diag(axes.wanted))[axes.wanted != 0]

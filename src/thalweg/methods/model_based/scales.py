@@ -9,7 +9,7 @@ from thalweg.space.domain import Domain
 from thalweg.space.rescaling import Rescaling, Scales, could_be_log
 from thalweg.surrogate.fitting import fit
 from thalweg.surrogate.hyperparameters import GLOBAL_EXACT, Hyperparameters
-from thalweg.surrogate.samples import Samples
+from thalweg.surrogate.samples import Samples, merge
 from thalweg.surrogate.targets import Targets
 from thalweg.surrogate.training import TrainingData
 
@@ -25,7 +25,10 @@ Probe = tuple[float, float]  # a step along one parameter, and by how much the v
 
 
 def axis_probes(samples: Samples) -> list[list[Probe]]:
-    """For each parameter in turn, the samples that differ from an earlier one in it alone."""
+    """For each parameter in turn, the samples that differ from an earlier one in it alone.
+
+    Of steps of one length, only the first counts.
+    """
     probes: list[list[Probe]] = [[] for _ in samples.points.T]
     for row in range(1, len(samples)):
         differs = samples.points[:row] != samples.points[row]
@@ -33,7 +36,10 @@ def axis_probes(samples: Samples) -> list[list[Probe]]:
             base = bases[samples.values[bases].argmin()]
             axis = differs[base].argmax()
             step = samples.points[row, axis] - samples.points[base, axis]
-            probes[axis].append((float(step), float(samples.values[row] - samples.values[base])))
+            if not any(math.isclose(abs(step), abs(known)) for known, _ in probes[axis]):
+                probes[axis].append(
+                    (float(step), float(samples.values[row] - samples.values[base]))
+                )
     return probes
 
 
@@ -51,7 +57,8 @@ class AxisScales:
     """
 
     def __init__(self, data: TrainingData, best: np.ndarray) -> None:
-        domain, samples = data.domain, data.samples
+        # With the values that look like penalties, as a step that is far too long gives those.
+        domain, samples = data.domain, merge(data.seen, data.seen.complete)
         probes, size = axis_probes(samples), abs(samples.values[0])
         effects = np.array([abs(tries[0][1]) for tries in probes if tries and tries[0][1]])
         usual = float(np.exp(np.median(np.log(effects)))) if len(effects) else 0.0
@@ -82,9 +89,9 @@ class AxisScales:
         (first, first_rise), (step, rise) = tries[0], tries[-1]
         if len(tries) > 1 and abs(rise) > 0.3 * first_rise * abs(step / first):
             return 0, abs(first)  # it is a slope, and no wall
-        if rise <= self._high:
-            return 0, abs(step)
         aim = min(self._usual, self._high / ODD)
+        if rise <= self._high:  # with a far smaller effect, the first step had met a cliff
+            return 0, min(abs(step) * max(aim / (abs(rise) or aim * 1e-30), 1), abs(first))
         return -step * max(math.sqrt(aim / rise), 1 / LONGEST_CHANGE), abs(step)
 
     def _longer(self, tries: list[Probe]) -> tuple[float, float]:

@@ -43,7 +43,7 @@ class ModelSearch(Search):
 
     @property
     def claims(self) -> int:
-        return self.state.claims + self.state.converged
+        return self.state.claims + self.finished
 
     def cede(self, ids: range) -> None:
         self.state.proposed += len(ids)
