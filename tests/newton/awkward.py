@@ -109,6 +109,14 @@ def saddle(rng):
     return Shape(lambda z: (z[0] ** 2 - 1) ** 2 + z[1] ** 2, start)
 
 
+def ridge(rng):
+    """A valley with a sharp floor, on which a smooth method sticks."""
+    mix, start = rng.normal(), rng.normal(size=2) * 2
+    return Shape(
+        lambda z: (w := z[0] - mix * z[1]) * np.sign(w.real) + (z[1] - 1) ** 2, start, owed=False
+    )
+
+
 def slope(rng):
     tilt, bend = 10 ** rng.uniform(-2, 0), rng.integers(2)
     return Shape(
@@ -153,7 +161,7 @@ def cliff(rng):
 
 SHAPES = (
     *(bowl, valley, well, wiggle, saturation, decay, quartic, redundant, hinge, saddle),
-    *(slope, tail, runaway, cliff),
+    *(ridge, slope, tail, runaway, cliff),
 )
 
 

@@ -265,7 +265,7 @@ def noise_level(values: np.ndarray) -> float:
     It is 0 where these keep their sign, as a smooth function's do, or one jump explains them.
     """
     fourth = np.diff(values, 4)
-    signs = np.sign(fourth)
+    signs = np.sign(fourth[fourth != 0])
     erratic = np.isfinite(fourth).all() and (signs[1:] * signs[:-1] < 0).sum() >= 3
     if not erratic or np.sort(np.abs(fourth))[-5] < 0.02 * np.abs(fourth).max():
         return 0.0

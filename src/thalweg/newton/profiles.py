@@ -127,7 +127,9 @@ class Profile:
         distances = [side.distance]
         for _ in range(2):
             if (higher := self._climb(distances[-1], RUNG * self.rise(distances[-1]))) is None:
-                return side.ending is Ending.WALL
+                # A stray value is no wall.
+                highest = max(self.rise(t) for t in self.points if t / side.distance >= 1)
+                return side.ending is Ending.WALL and highest > FAINT * self.rounding
             if self.rise(higher) > RUNG**2 * self.rise(distances[-1]):
                 return False
             distances.append(higher)

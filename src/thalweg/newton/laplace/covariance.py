@@ -1,6 +1,7 @@
 """From the axes that the verdict has examined to a covariance, and what has none."""
 
 import math
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,8 @@ from thalweg.newton.verdict import Axis, Floor, Inspection
 
 # Errors of the curvature beyond this share make it void, and a profile gives it to the second.
 TOO_ROUGH, PROFILE_ERROR = 0.2, 0.1
+# With this much rounding the mode is lost within a standard error, so less roughness is forgiven.
+LOST = 0.1
 # Noise over this share of the function's unit, or of its range, could hide a parabola.
 BLURRED = 1e-3
 # A flat direction moves a parameter that goes this much further than a parabola lets it.
@@ -42,13 +45,15 @@ def spread(search: ModeSearch) -> Spread | None:
             loose.append(axis)
     blurred = look.rounding > BLURRED * min(1.0, look.height)
     hidden = blurred and any(axis.floor is not Floor.LEVEL for axis in loose)
-    # Profiles are conjugate to every other axis, but not to one another.
-    if error > TOO_ROUGH or len(bowls) > 1 or hidden:
+    error = max(error, PROFILE_ERROR * bool(bowls))
+    # Two profiles are conjugate only if the later one holds a parameter that the earlier moves.
+    tangled = any(not first[second == 0].any() for first, second in combinations(bowls, 2))
+    if error > (TOO_ROUGH if look.rounding < LOST else TOO_ROUGH / 4) or tangled or hidden:
         return None
     root = np.reshape(rows + bowls, (-1, search.objective.size))
     with np.errstate(all="ignore"):
         flat = _moved_by(loose, look, np.linalg.norm(root, axis=0))
-    return Spread(root, flat, max(error, PROFILE_ERROR * len(bowls)))
+    return Spread(root, flat, error)
 
 
 def _moved_by(loose: list[Axis], look: Inspection, std: np.ndarray) -> np.ndarray:

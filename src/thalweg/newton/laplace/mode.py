@@ -34,7 +34,7 @@ SOFTEST = 1e-12
 class ModeSearch(CheckedSearch):
     def __init__(self, objective: SmoothObjective) -> None:
         super().__init__(objective, TOL)
-        self.dense = True
+        self.dense, self.unit = True, 1.0
         self.metric: np.ndarray | None = None
 
     def find(self, max_iter: int) -> Termination[Point]:
@@ -43,7 +43,7 @@ class ModeSearch(CheckedSearch):
             self.values.append(point.value)
             with np.errstate(all="ignore"):
                 scaled = ScaledObjective(self.objective, point)
-            approach = QuasiNewton(scaled)
+            approach, self.unit = QuasiNewton(scaled), scaled.unit
             steps = min(PATIENCE * (self.objective.size + 2), max_iter // 2)
             (x, value), _, _, nit = approach.run(scaled.start, steps)
             point, self.metric, self.path = (
@@ -60,7 +60,7 @@ class ModeSearch(CheckedSearch):
             guess = Quadratic.of_matrix(metric, free)
             axes, curvatures = guess.principal_axes()
             axes /= np.sqrt(np.maximum(np.abs(curvatures), SOFTEST))[:, None]
-            axes = triangular(axes, guess.weights)
+            axes = triangular(axes, guess.weights)[0]
             # From further off than the point is large, a wiggly function looks like a parabola.
             excess = (np.abs(axes) / spans).min(axis=1, where=axes != 0, initial=math.inf)
             axes /= np.maximum(excess, 1.0)[:, None]
@@ -74,6 +74,6 @@ class ModeSearch(CheckedSearch):
         _, slope, _, model = self.latest
         whole = isinstance(model, Quadratic) and model.skews is not None and not len(model.void)
         if whole and abs(slope) < model.hessian.diagonal().min(initial=math.inf):
-            drift = math.sqrt(abs(slope)) * model.skews.max(initial=MIN_SKEW)
+            drift = math.sqrt(abs(slope)) * model.skews.max(initial=MIN_SKEW / math.sqrt(self.unit))
             size = min(size, TOL * drift / DRIFT)
         return size, blurred

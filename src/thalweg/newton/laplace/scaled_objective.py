@@ -133,7 +133,7 @@ def _fit_length(
     rise: Callable[[float], float], length: float, least: float, most: float, longest: float
 ) -> float:
     """A length with a second difference between `least` and `most`, or else the nearest found."""
-    short, long, target = 0.0, math.inf, math.sqrt(least * most)
+    short, long, target = 0.0, math.inf, math.sqrt(least) * math.sqrt(most)
     for _ in range(MAX_TRIES):
         seen = _signal(rise, length)
         if least <= seen <= most or (seen < least and length >= min(longest, long / 4)):
@@ -142,5 +142,5 @@ def _fit_length(
         factor = 0.1 if not math.isfinite(seen) else math.sqrt(target / seen) if seen else math.inf
         length = min(length * min(max(factor, 1 / MAX_GROWTH), MAX_GROWTH), longest)
         if not short < length < long:
-            length = math.sqrt(short * long)
+            length = math.sqrt(short * long) if short else long / MAX_GROWTH
     return short or length

@@ -25,6 +25,10 @@ CANCELLING = 1e3
 NOISY = 1e-3
 # A walk goes this many times as far as the point is large: along a parameter, and across several.
 FAR, FAR_ACROSS = 1e12, 30.0
+# It stops at these shares of a parameter, for a rate that is far too high has its effect near 0.
+TOWARDS_ZERO = np.append(10.0 ** -np.arange(1, 9), 0.0)
+# Of very many parameters, so many of the softest and of those that came farthest get an axis each.
+SINGLED_OUT = 2
 # A parameter that has grown by the first factor is taken back if nothing is lost, so many times.
 # One that has grown by the second has run away.
 ASTRAY, MAX_RETURNS, RAN_AWAY = 1e3, 3, 1e8
@@ -88,7 +92,8 @@ class CheckedSearch(VectorSearch):
         self.max_calls = self.max_calls or calls + max(VALLEY_CALLS, calls)
         rounding = self.rounding(point.value)
         rounding += float(np.sum((ROUNDINGS * EPS * point.x * newton.weights) ** 2))
-        negligible = self.measure(point, newton)[0] <= self.tol
+        fall = self.values[0] - point.value
+        negligible = self.measure(point, newton)[0] <= self.tol and abs(slope) <= self.tol * fall
         settled = negligible or abs(slope) <= PLAIN * rounding
         rounding += abs(slope) * negligible
         self.inspection = Inspection(
@@ -98,7 +103,7 @@ class CheckedSearch(VectorSearch):
             partial(self.reach, point),
             rounding,
             abs(slope),
-            max(self.values[0] - point.value, self.extent(point, newton) ** 2),
+            max(fall, self.extent(point, newton) ** 2),
             (lambda step: objective.given_gradient(point.x + step)) if objective.jac else None,
         )
         return settled
@@ -106,28 +111,33 @@ class CheckedSearch(VectorSearch):
     def _axes(self, point: Point, rounding: float, settled: bool) -> list[Axis]:
         """Each is as long as the parameter that it moves the most is large."""
         (newton, _, _, model), x, x0 = self.latest, point.x, self.objective.x0
-        rows, curvatures = self._conjugate_rows() if self.solver == "dense" else self._few_rows(x)
         # A parameter that has stayed by its start of 0 has no size but what the function gives it.
         spans, felt = (
             self.step_norm.spans(x),
             FELT * math.sqrt(rounding) / np.asarray(newton.weights),
         )
         self.spans = np.where((x0 == 0) & (spans < felt) & (felt < math.inf), felt, spans)
+        rows, curvatures = self._conjugate_rows() if self.solver == "dense" else self._few_rows(x)
         lengths = np.abs(rows / self.spans).max(axis=1)
-        rows, curvatures = rows / lengths[:, None], settled * curvatures / lengths**2
+        rows, curvatures = rows / lengths[:, None], curvatures / lengths**2
         axes = list(map(Axis, rows, curvatures.tolist()))
         cancelled = ((rows * newton.weights) ** 2).sum(axis=1) / curvatures
-        plain = (curvatures > 0) & (cancelled < CANCELLING) & (cancelled * self.error < 1)
+        plain = settled & (curvatures > 0) & (cancelled < CANCELLING) & (cancelled * self.error < 1)
         if isinstance(model, Quadratic) and model.skews is not None:
             for i in np.flatnonzero(plain):
                 axes[i].floor = Floor.PARABOLA
         if not plain.all():
-            running = (RAN_AWAY * np.abs(x0) < np.abs(x)) & (x0 != 0)
-            running |= runs_off([*self.path, point], rounding)
+            running = self._running(point, rounding)
             for i in np.flatnonzero(~plain):
-                axes[i].ran_away = bool((self._moved(axes[i]) & running).any())
-                axes[i].suspect = axes[i].ran_away or cancelled[i] * self.error > 1
+                doubt = cancelled[i] * self.error > 1 or (self._moved(axes[i]) & running).any()
+                axes[i].suspect = bool(doubt or not settled)
         return axes
+
+    def _running(self, point: Point, rounding: float) -> np.ndarray:
+        """The parameters that may have run off to infinity."""
+        x0 = self.objective.x0
+        grown = (np.abs(point.x) > RAN_AWAY * np.abs(x0)) & (x0 != 0)
+        return grown | runs_off([*self.path, point], rounding)
 
     def _moved(self, axis: Axis) -> np.ndarray:
         return np.abs(axis.step) > self.spans / 10
@@ -140,37 +150,45 @@ class CheckedSearch(VectorSearch):
             drifts = 0.0 if model.skews is None else model.skews * math.sqrt(abs(slope))
             model = model._replace(errors=model.errors + drifts)
             model = model.restricted(model.errors < STEADY)
-        rows, curvatures, self.error = model.conjugate_axes()
+        rows, curvatures, self.error = model.conjugate_axes(self.spans)
         return rows, curvatures
 
     def _few_rows(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """With too many axes to look at: any of doubtful curvature, the last step, the journey, and
-        a random mixture of them all."""
+        """With too many axes to look at: any of doubtful curvature, a few single parameters, the
+        last step, the journey, and a random mixture of them all."""
         newton, _, _, hessian = self.latest
         mixture = np.random.default_rng(0).uniform(-1, 1, len(x)) * self.step_norm.spans(x)
         doubtful = newton.doubtful() if newton.doubtful else ()
-        ways = (*doubtful, newton.step, x - self.objective.x0, mixture)
+        journey, spans = x - self.objective.x0, self.spans
+        softest = np.argsort(np.abs(hessian.dot(np.sign(mixture) * spans)) * spans)
+        farthest = np.argsort(-np.abs(journey) / (np.abs(self.objective.x0) + EPS * spans))
+        singles = [
+            np.eye(1, len(x), i)[0] for i in {*softest[:SINGLED_OUT], *farthest[:SINGLED_OUT]}
+        ]
+        ways = (*doubtful, *singles, newton.step, journey, mixture)
         rows = np.array([way / np.abs(way).max() for way in ways if way.any()])
         return rows, np.array([row @ hessian.dot(row) for row in rows])
 
     def _prepare_walks(self) -> None:
         look, x0, spans = self.inspection, self.objective.x0, self.spans
-        x, indices, later = look.point.x, np.arange(len(x0)), np.zeros(len(x0), bool)
+        x, indices = look.point.x, np.arange(len(x0))
         scales, level = (
             self.step_norm.scales(x, self.latest.newton.step),
             look.point.value + look.rounding,
         )
-        for axis in reversed(look.axes):
-            moves = np.abs(axis.step) / spans
-            i, held = np.argmax(moves), indices == np.argmax(moves)
+        running = self._running(look.point, look.rounding)
+        moves = np.abs([axis.step for axis in look.axes]) / spans
+        # Each axis is the profile of a parameter that no later one moves, and those then hold it.
+        later = np.cumsum(moves[::-1] > 0, axis=0)[::-1] > (moves > 0)
+        pivots = np.argmax(np.where(later, EPS, 1.0) * moves, axis=1)
+        for k, (axis, i) in enumerate(zip(look.axes, moves.argmax(axis=1), strict=True)):
+            axis.ran_away = bool((self._moved(axis) & running).any())
             axis.shortest = max(10 * self.tol * scales[i] / spans[i], 100 * EPS)
-            axis.landmarks = -x[i] / axis.step[i], (x0[i] - x[i]) / axis.step[i]
-            alone = np.count_nonzero(moves) == 1
+            axis.landmarks = tuple((np.append(x[i] * TOWARDS_ZERO, x0[i]) - x[i]) / axis.step[i])
+            alone = np.count_nonzero(moves[k]) == 1
             axis.longest = FAR / (1.0 if x0[i] else min(spans[i], 1.0)) if alone else FAR_ACROSS
-            if axis.curvature > 0:
-                # It is the profile of the parameter that no later axis moves.
-                held = (indices == np.argmax(np.where(later, 0, moves))) | (moves == 0)
-                later |= moves > 0
+            held = np.isin(indices, pivots[:k]) & (moves[k] == 0)
+            held[pivots[k] if axis.curvature > 0 else i] = True
             if self.solver == "dense" and (self.free & ~held).any():
                 axis.relax = Valley(self.objective, look.point, held, level, self.max_calls)
 

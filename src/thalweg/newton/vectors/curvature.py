@@ -16,9 +16,13 @@ from thalweg.newton.vectors.objective import SmoothObjective
 
 # The axes are turned if correlations magnify errors by the first factor, to beyond the second.
 MAGNIFICATION, HARMLESS = 30.0, 1e-3
+# Slighter correlations are turned away only where they would leave this error.
+ROUGH = 0.05
 MAX_TURNS = 6
 # A curvature under this share of those that cancel in it is the rounding of the axis itself.
 CANCELLED = 1e-23
+# A gradient that changes by less than this share over its step is that of a straight slope.
+STRAIGHT = 1e-9
 
 
 class Quadratic(NamedTuple):
@@ -62,16 +66,21 @@ class Quadratic(NamedTuple):
             offsets, zeros, hessian[np.ix_(free, free)], zeros + EPS, None, offsets[:0], weights
         )
 
-    def conjugate_axes(self) -> tuple[np.ndarray, np.ndarray, float]:
+    def conjugate_axes(self, spans: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
         """Every direction, as rows; their curvatures, 1 where clearly positive and else 0; and the
         relative error of those."""
         rows, curvatures = self.principal_axes()
         error = self.errors.max(initial=0.0)
         clear = curvatures * stencils.VOID > error
-        firm = triangular(rows[clear] / np.sqrt(curvatures[clear, None]), self.weights)
-        rows = np.concatenate([rows[~clear], self.void, firm])
-        is_firm = np.arange(len(rows)) >= len(rows) - len(firm)
-        return rows, 1.0 * is_firm, error / curvatures[clear].min(initial=1.0)
+        rows /= np.sqrt(np.maximum(np.abs(curvatures), error))[:, None]
+        rows, turn = triangular(rows, 1 / spans if clear.all() else self.weights)
+        firm = (turn[~clear] ** 2).sum(axis=0) < HARMLESS
+        curvatures, error = 1.0 * firm, error / curvatures[clear].min(initial=1.0)
+        return (
+            np.concatenate([triangular(self.void, 1 / spans)[0], rows]),
+            np.pad(curvatures, (len(self.void), 0)),
+            error,
+        )
 
     def restricted(self, kept: np.ndarray) -> "Quadratic":
         """With the other offsets void."""
@@ -87,15 +96,15 @@ class Quadratic(NamedTuple):
         )
 
 
-def triangular(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def triangular(rows: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Conjugate directions of equal curvature, turned so that each moves as few parameters as it
-    can. One parameter with an odd shape then spoils no other."""
+    can, and the rotation. One parameter with an odd shape then spoils no other."""
     if not len(rows):
-        return rows
+        return rows, np.eye(0)
     weights = np.where(weights > 0, weights, 1.0)
-    upper, order = qr(rows * weights, mode="r", pivoting=True)
+    turn, upper, order = qr(rows * weights, mode="economic", pivoting=True)
     upper[np.abs(upper) < EPS * np.abs(upper).max(axis=1, keepdims=True)] = 0.0
-    return upper[:, np.argsort(order)] / weights
+    return upper[:, np.argsort(order)] / weights, turn
 
 
 class Stencil:
@@ -128,7 +137,7 @@ class Stencil:
                 break
             axes, curvatures = found.principal_axes()
             error, least = max(found.errors.max(), 100 * EPS), np.abs(curvatures).min()
-            if least * MAGNIFICATION > 1 or error < HARMLESS * least:
+            if least > 0.5 or error < least * (ROUGH if least * MAGNIFICATION > 1 else HARMLESS):
                 break
             bend = (np.min if gradient is None else np.max)(np.abs(found.hessian.diagonal()))
             axes *= np.sqrt(bend / np.maximum(np.abs(curvatures), min(error, 0.01)))[:, None]
@@ -137,7 +146,7 @@ class Stencil:
             longest = np.maximum(
                 spans * (1e-2 if gradient is None else 1e-4), np.abs(found.offsets).max(axis=0)
             )
-            axes = triangular(axes, found.weights)
+            axes = triangular(axes, found.weights)[0]
             axes /= np.maximum(np.abs(axes / longest).max(axis=1), 1.0)[:, None]
             self.offsets = np.concatenate([axes, found.void])
             if error < self.tolerable * least:
@@ -206,6 +215,8 @@ class Stencil:
         blur += CANCELLED * self._stiffness()
         kept = (np.abs(slopes * steps) > blur) | (measured & (sizes**2 > blur))
         kept |= ~mixed & hessian.any(axis=1)
+        straight = sizes**2 < STRAIGHT * np.abs(slopes * steps)
+        hessian[straight, straight] = STRAIGHT * np.abs(slopes * steps)[straight]
         return self._quadratic(slopes * steps, hessian, errors, None, kept)
 
     def _stiffness(self) -> np.ndarray:

@@ -16,9 +16,10 @@ from thalweg.newton.vectors.differences import Products
 
 # Beyond this many unknowns, a dense matrix is formed only if the user supplies it.
 MAX_DENSE = 500
-# Noise is sought at these shares of the point: the first three, and more while the values repeat.
+# Noise is sought at these shares of the point: the first two, a third for the jumps of an adaptive
+# solver, which differences would trip on, and more while the values repeat.
 SPACINGS = (1e-11, 1e-8, 1e-5, 1e-4, 1e-3, 1e-2)
-FAINT_NOISE, SLIGHT_NOISE = 1e-7, 1e-4
+FAINT_NOISE, SLIGHT_NOISE = 1e-7, 1e-5
 # Twelve values give the noise to within a factor of two or so.
 SURPRISE = 5.0
 # It is not measured again until the value has changed by this many roundings.
@@ -114,8 +115,11 @@ class SmoothObjective(Calls):
             slight = FAINT_NOISE * np.ptp(values) < level < SLIGHT_NOISE * abs(point.value)
             if not resolved or (slight and np.abs(bends).max() > bend / 2):
                 found = max(found, level)
-            resolved, bend = resolved or len(set(values)) > 6, max(bends.min(), -bends.max())
-            if spacing >= SPACINGS[2] and resolved:
+            resolved, bend = (
+                resolved or len(set(values)) == len(values),
+                max(bends.min(), -bends.max()),
+            )
+            if resolved and spacing >= SPACINGS[1 if self.jac else 2]:
                 break
         before, self.noise = self.noise_at(point.value), found
         return not before / SURPRISE <= self.noise_at(point.value) <= before * SURPRISE

@@ -38,7 +38,7 @@ class StepNorm:
         """What each parameter's step is measured against."""
         size = np.abs(x)
         vanishing = np.abs(step) > VANISHING * size
-        return np.minimum(self.journey, size + vanishing * SMALLEST_SHARE * self.journey)
+        return np.minimum(self.journey, size + vanishing * SMALLEST_SHARE * np.abs(x - self.x0))
 
     def spans(self, x: np.ndarray) -> np.ndarray:
         """The range that each parameter is known to have, or 1 if it has only ever been 0."""
@@ -46,4 +46,4 @@ class StepNorm:
         return np.where(spans > 0, spans, 1.0)
 
     def extent(self, x: np.ndarray, weights: np.ndarray | float) -> float:
-        return float(((np.abs(x) + self.journey) * weights).max())
+        return float(((np.abs(x) + np.abs(x - self.x0)) * weights).max())

@@ -75,9 +75,18 @@ def runs_off(path: list[Point], rounding: float) -> np.ndarray:
         return running
     journeys = np.maximum.accumulate(np.abs([point.x - path[0].x for point in path[1:seen]]))
     for i, journey in enumerate(journeys.T):
-        marks = journey[-1] * STAGES
-        if np.diff(np.searchsorted(journey, marks)).min() >= CRAWL:
-            logs = np.log(journey.clip(marks[0] * EPS)), np.log(heights[1:seen])
-            gains = -np.diff(np.exp(np.interp(np.log(marks), *logs)))
-            running[i] = (gains[:-1] > DIMINISHING * gains[1:]).all()
+        # The last stages may have been taken in a few leaps.
+        running[i] = any(_diminishes(journey, heights[1:seen], share) for share in STAGES)
     return running
+
+
+def _diminishes(journey: np.ndarray, heights: np.ndarray, share: float) -> bool:
+    marks = share * journey[-1] * STAGES
+    if np.diff(np.searchsorted(journey, marks)).min() < CRAWL:
+        return False
+    logs = np.log(journey.clip(marks[0] * EPS)), np.log(heights)
+    left = np.exp(np.interp(np.log(marks), *logs))
+    gains = -np.diff(left)
+    return bool(
+        (gains[:-1] > DIMINISHING * gains[1:]).all() and (share == 1 or left[-1] < gains[-1])
+    )
