@@ -29,6 +29,7 @@ UNDERSHOT = 0.58
 NOISE_LIMITED = 1e-6
 MAX_DAMPING = 2.0**60
 ROUNDING_LIMITED = "converged as far as rounding allows"
+NOT_FINITE = "the way on leads to where the function is not finite"
 NO_PROGRESS = (
     "no step along Newton's direction makes progress: the function is noisy or not smooth here, or "
     "a derivative is wrong"
@@ -157,7 +158,7 @@ def _explain_stall(move: Move[P], nearest_merit: float, tol: float) -> tuple[Sta
     if move.may_end and move.size <= tol:
         return Status.CONVERGED, "the Newton step is negligible"
     if not math.isfinite(nearest_merit):
-        return Status.STALLED, "the way on leads to where the function is not finite"
+        return Status.STALLED, NOT_FINITE
     if move.may_end and (move.blurred or -move.slope <= move.rounding):
         return Status.CONVERGED, ROUNDING_LIMITED
     return Status.STALLED, NO_PROGRESS

@@ -125,6 +125,8 @@ class Profile:
     def is_tail(self, side: Side) -> bool:
         """Whether the function only seems to start rising there, as exp(t) or 1/t does."""
         distances = [side.distance]
+        for mark in (mark for mark in self.landmarks if mark / side.distance > 1):
+            self.rise(mark)  # a tail may belong to a narrow bump
         for _ in range(2):
             if (higher := self._climb(distances[-1], RUNG * self.rise(distances[-1]))) is None:
                 # A stray value is no wall.

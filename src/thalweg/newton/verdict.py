@@ -1,4 +1,4 @@
-"""Whether the end of a minimisation is a minimum. Every minimiser's success is decided here.
+"""Whether an iteration has ended at a minimum, or at a root. Success is decided here.
 
 A short Newton step proves nothing: it is short on a plateau, far along a valley, and wherever the
 Hessian is wrong. So the function must rise on both sides along each axis of the Hessian, as the
@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from thalweg.newton.iteration import Point
+from thalweg.newton.iteration import EPS, NOT_FINITE, Point
 from thalweg.newton.profiles import Ending, Profile, Side
 
 # A parabola is checked where it has risen by this many roundings, and this many Newton steps away.
@@ -32,6 +32,9 @@ LOPSIDED = 100.0
 MIXTURES = 4
 # A jump of under this share of the function's range may be rounding.
 STAIR = 1e-6
+# A root is probed at these shares of its size, until each equation has answered.
+ROOT_REACHES = (1e-6, -1e-6, 1e-4)
+TINY = float(np.finfo(float).tiny)
 
 
 class Floor(Enum):
@@ -49,10 +52,15 @@ class Floor(Enum):
 FAULTS = {
     Floor.TAIL: "the function only levels off, as on a plateau or far along a valley: there is no "
     "minimum here",
-    Floor.EDGE: "the way on leads to where the function is not finite",
+    Floor.EDGE: NOT_FINITE,
 }
 FLAT = "the function is flat here, so there is no slope to follow"
 KINKS = "the function has kinks here in several directions, so a minimum cannot be shown"
+NO_ROOT = (
+    "no step reduces the residual, which is {:.2g}: there may be no root nearby, or the function "
+    "is not smooth, or a derivative is wrong"
+)
+ROUNDED_AWAY = "the function only tends to zero, and is rounded to it: there is no root here"
 SINGULAR = "the Hessian is singular, so the minimum may not be unique"
 
 
@@ -222,6 +230,34 @@ class Inspection:
             return Floor.KINK
         rises = {Ending.WALL, Ending.JUMP} & {near.ending, far.ending}
         return Floor.TROUGH if rises else Floor.LEVEL
+
+
+def judge_root(
+    F: Callable[[np.ndarray], np.ndarray], x: np.ndarray, residual: np.ndarray, scales: np.ndarray
+) -> str:
+    """Why x is no root, or nothing. `scales` holds the size of each unknown.
+
+    Each equation must change by more than its residual over a short step, whatever its own scale.
+    One that is zero all around must not be so because a tail has been rounded away.
+    """
+    rng, waiting = np.random.default_rng(0), np.ones(len(x), bool)
+    for share in ROOT_REACHES:
+        step = scales * rng.uniform(0.5, 1, len(x)) * rng.choice([-1, 1], len(x))
+        waiting &= ~(np.abs(F(x + share * step) - residual) > np.abs(residual))
+        if not waiting.any():
+            return ""
+    if residual[waiting].any():
+        return NO_ROOT.format(np.abs(residual).max())
+
+    def at(distance: float) -> Point:
+        return Point(x + distance * step, np.abs(F(x + distance * step)[waiting]).max())
+
+    profile = Profile(Point(x, 0.0), at, TINY, EPS, 1e3)
+    sides = [
+        side for side in map(profile.walk, (1, -1)) if side.ending in (Ending.WALL, Ending.JUMP)
+    ]
+    tails = [profile.is_tail(side) for side in sides]
+    return ROUNDED_AWAY * any(tails)
 
 
 def _agree(found: list[float], foretold: float) -> bool:

@@ -14,6 +14,7 @@ import numpy as np
 from thalweg.newton.directions import Direction, dense_direction
 from thalweg.newton.iteration import EPS, NOISE_LIMITED, ROUNDINGS, Breakdown, Point, Termination
 from thalweg.newton.minimisation import Chart, MinimumSearch
+from thalweg.newton.verdict import FLAT, Verdict
 
 # No weight falls below this share of the squared step, over their number, until the steps vanish:
 # one that was cut too soon can only quadruple at each step.
@@ -110,12 +111,13 @@ class NaturalSearch(SimplexSearch):
     """
 
     previous: tuple[np.ndarray, np.ndarray] | None = None
-    rate = 0.0
+    rate, sloped = 0.0, False
 
     def chart(self, point: Point) -> Chart:
         p = point.x
         r = self._centred(p, self.derivatives(point)[0])
         self._update_rate(p, r)
+        self.sloped |= bool(r.any())
         # No step more than empties a weight, or more than quadruples it.
         v = np.clip(-self.rate * r, -2.0, 2.0)
         # A short step says little here, as the weights that should grow may be tiny.
@@ -128,6 +130,9 @@ class NaturalSearch(SimplexSearch):
         # Slopes alone cannot leave a symmetric saddle, so the symmetry is broken first.
         v = np.random.default_rng(0).uniform(-JOLT, JOLT, len(start.x))
         return super().run(self._retract(start.x, v), max_iter, nit)
+
+    def judge(self, end: Termination[Point]) -> Verdict:
+        return super().judge(end) if self.sloped else Verdict(fault=FLAT)
 
     def measure(self, point: Point, newton: Direction) -> tuple[float, bool]:
         return self.size, newton.solved

@@ -11,9 +11,10 @@ from thalweg.base.result import Result, Status
 from thalweg.maths import stencils
 from thalweg.newton.calls import Callback, check_limits
 from thalweg.newton.distributions import fisher
+from thalweg.newton.distributions.check import check_weights
 from thalweg.newton.iteration import Point, Termination
 from thalweg.newton.vectors.autodiff import Autodiff
-from thalweg.newton.vectors.objective import SmoothObjective
+from thalweg.newton.vectors.objective import MAX_DENSE, SmoothObjective
 
 # Newton's method holds several dense matrices of this order: 200 MB each, and seconds a step.
 MAX_NEWTON_WEIGHTS = 5000
@@ -101,7 +102,10 @@ def minimize_simplex(
     with np.errstate(all="ignore"):
         end = Termination(objective.point(p), Status.CONVERGED, "there is only one weight", 0)
         if len(p) > 1:
-            end = kind(objective.value, sphere.derivatives, tol).run(end.point, max_iter)
+            search, first = kind(objective.value, sphere.derivatives, tol), end.point.value
+            end = search.run(end.point, max_iter)
+            if _needs_check(end, objective, method):
+                end = check_weights(objective, end, first, tol, max_iter)
         sphere.curved, (p, value) = False, end.point
         gradient = sphere.derivatives(end.point)[0] if math.isfinite(value) else p * math.nan
     return SimplexResult(
@@ -111,6 +115,13 @@ def minimize_simplex(
         method=name,
         **objective.report(end),
     )
+
+
+def _needs_check(end: Termination[Point], objective: SmoothObjective, method: str) -> bool:
+    """Differences may be noise, and slopes alone cannot tell a minimum from a plateau."""
+    if end.status is not Status.CONVERGED:
+        return end.status is Status.STALLED
+    return not objective.jac or (method == "natural" and objective.size <= MAX_DENSE)
 
 
 def _check(objective: SmoothObjective, method: str) -> None:

@@ -34,6 +34,7 @@ INSPECTED = 512
 SLOW = 1e-3
 # The Lipschitz constant is measured over this share of the solution.
 NUDGE = 1e-4
+ADVICE = "put any kinks, jumps and thin layers in the domain as breaks, or raise max_size"
 NOT_ISOLATED = (
     "the derivative is singular at this solution, so there are others beside it or it is a double "
     "one: is a condition missing?"
@@ -166,7 +167,10 @@ def tail_share(series: np.ndarray, scale: np.ndarray) -> float:
 
 
 class Refinement:
-    """Solves on finer and finer grids, until one finer still finds no fault with the answer."""
+    """Solves on finer and finer grids, until one finer still finds no fault with the answer.
+
+    `lost` says whether Newton's method itself failed on the last grid.
+    """
 
     def __init__(
         self,
@@ -186,15 +190,22 @@ class Refinement:
         self.inspection = next((n for n in SIZES if n * pieces >= INSPECTED), 0)
         # The size of u0 gives a scale to a solution that is zero.
         self.least = float(lengths(formulation.start(SIZES[0])).max()) if formulation.u0 else 0.0
-        self.nit = 0
+        self.nit, self.lost = 0, False
 
-    def run(self, max_iter: int) -> tuple[np.ndarray, dict[str, Any]]:
-        """The series, and the fields of a FunctionResult."""
+    def run(
+        self, max_iter: int, start: np.ndarray | None = None
+    ) -> tuple[np.ndarray, dict[str, Any]]:
+        """The series, and the fields of a FunctionResult. `start` stands in for u0."""
         check_limits(self.aim, max_iter)
         with np.errstate(all="ignore"):
-            series, status, message, found = self._refine(max_iter)
+            series, status, message, found = self._refine(max_iter, start)
+        return series, self.fields(series, status, message, found)
+
+    def fields(
+        self, series: np.ndarray, status: Status, message: str, found: Assessment | None
+    ) -> dict[str, Any]:
         functions = tuple(Solution.from_series(self.formulation.breaks, s) for s in series)
-        return series, {
+        return {
             "x": functions[0] if len(functions) == 1 else functions,
             "status": status,
             "message": message,
@@ -206,14 +217,17 @@ class Refinement:
             "kantorovich": found.kantorovich if found else None,
         }
 
-    def _refine(self, max_iter: int) -> tuple[np.ndarray, Status, str, Assessment | None]:
-        size, series, last_error = self.first, None, math.nan
+    def _refine(
+        self, max_iter: int, warm: np.ndarray | None
+    ) -> tuple[np.ndarray, Status, str, Assessment | None]:
+        size, series, last_error = self.first if warm is None else warm.shape[-1], None, math.nan
         while True:
+            series = warm if series is None else series
             start = self.formulation.start(size) if series is None else resized(series, size)
             # The last step is taken, and gains the missing digits.
             end = self.level(size).solve(start, self.aim**0.75, max_iter)
             series, finest = end.point, size == self.sizes[-1]
-            self.nit += end.nit
+            self.nit, self.lost = self.nit + end.nit, not end.success
             scale = scales(series, self.aim, self.least)
             share = tail_share(series, scale)
             if not end.success:
@@ -254,8 +268,7 @@ class Refinement:
             return Status.CONVERGED, reached
         if size < self.sizes[-1]:
             return Status.STALLED, f"{reached}, and rounding allows no better"
-        advice = "put any kinks, jumps and thin layers in the domain as breaks, or raise max_size"
-        return Status.STALLED, f"not resolved: {reached}; {advice}"
+        return Status.STALLED, f"not resolved: {reached}; {ADVICE}"
 
 
 def _relative_error(found: Assessment | None, scale: np.ndarray) -> float:

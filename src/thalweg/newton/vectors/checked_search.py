@@ -68,6 +68,8 @@ class CheckedSearch(VectorSearch):
             return Verdict(point)
         if not settled and self._jac_is_wrong(point):
             return Verdict(fault=stall)
+        if not (parabolic or end.success) and (floor := self._down_to_floor()):
+            return Verdict(floor)
         if objective.bounded and (onward := self._change_bounds(point, parabolic)):
             return Verdict(onward)
         if not parabolic:
@@ -200,6 +202,19 @@ class CheckedSearch(VectorSearch):
         noise = self.rounding(point.value)
         seen = stencils.along(objective.value, *point, newton.step, 1e-3, noise, objective.good)
         return seen.error < 0.01 and seen.first > slope * seen.step / 2 + 10 * noise
+
+    def _down_to_floor(self) -> Point | None:
+        """Newton's step across a valley alone. Beside its floor, by less than the values show, the
+        curvature along a valley that bends is far out and may be negative."""
+        look, model = self.inspection, self.latest.model
+        if self.returns >= MAX_RETURNS or not (look.gradient and isinstance(model, Quadratic)):
+            return None
+        rows, curvatures = model.principal_axes()
+        across = (curvatures > 0) & (np.arange(len(rows)) > 0)
+        slopes = rows[across] @ look.gradient(0 * look.point.x)
+        floor = look.reach(-slopes / curvatures[across] @ rows[across])
+        self.returns += 1
+        return floor if floor.value <= look.point.value + look.rounding else None
 
     def _return_along_level(self) -> Point | None:
         """Along a level direction a step of any length may have been taken. This undoes it."""

@@ -1,12 +1,12 @@
 """Newton's method for a root of as many equations as unknowns."""
 
-import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.linalg import blas
 from scipy.sparse.linalg import LinearOperator
 
 from thalweg.base.result import Result, Status
@@ -14,12 +14,21 @@ from thalweg.maths import stencils
 from thalweg.maths.step import newton_step
 from thalweg.newton import linear
 from thalweg.newton.calls import Callback, Calls, check_limits
-from thalweg.newton.iteration import NOISE_LIMITED, Breakdown, Move, Termination, iterate
+from thalweg.newton.iteration import (
+    NOISE_LIMITED,
+    NOT_FINITE,
+    Breakdown,
+    Move,
+    Termination,
+    iterate,
+)
 from thalweg.newton.linear import Linear
 from thalweg.newton.vectors.autodiff import Autodiff, differentiate
 from thalweg.newton.vectors.differences import Products, SparseJacobian
 from thalweg.newton.vectors.objective import MAX_DENSE
-from thalweg.newton.vectors.step_norm import StepNorm
+from thalweg.newton.vectors.root_restarts import restarts
+from thalweg.newton.vectors.step_norm import SMALLEST_SHARE, StepNorm
+from thalweg.newton.verdict import NO_ROOT, judge_root
 
 # A short step also comes of a steep Jacobian, as at a cusp: a root must cut the residual too.
 RESIDUAL_SHARE = 1e-3
@@ -31,10 +40,6 @@ FORESIGHT = 0.1
 UNLIKE, MAX_UNLIKE = 1e4, 4000
 # After this many Krylov solves in a row that fall short, more would only waste time.
 MAX_UNSOLVED = 5
-NO_ROOT = (
-    "no step reduces the residual, which is {:.2g}: there may be no root nearby, or the function "
-    "is not smooth, or a derivative is wrong"
-)
 
 
 class Iterate(NamedTuple):
@@ -91,7 +96,8 @@ def root(
             jac, jvp = (automatic.jac, None) if calls.size <= MAX_DENSE else (None, automatic.jvp)
     dense = preconditioner is None and (calls.size <= MAX_DENSE or _needs_own_steps(calls.x0))
     search = RootSearch(calls, _jacobian(calls, jac, jvp, sparsity, dense), preconditioner, tol)
-    end = search.run(max_iter)
+    with np.errstate(all="ignore"):
+        end = search.run(max_iter)
     return Result(
         x=end.point.x.reshape(calls.shape),
         fun=end.point.residual.reshape(calls.shape),
@@ -129,7 +135,8 @@ def _jacobian(
 
 
 def norm(v: np.ndarray) -> float:
-    return math.sqrt(v @ v)
+    """Without the underflow of v·v."""
+    return float(blas.dnrm2(v))
 
 
 def natural_move(
@@ -174,27 +181,49 @@ class RootSearch:
         self.small_enough, self.unsolved = 0.0, 0
 
     def run(self, max_iter: int) -> Termination[Iterate]:
-        with np.errstate(all="ignore"):
-            start = Iterate(self.calls.x0, self.calls.residual(self.calls.x0))
+        start = Iterate(self.calls.x0, self.calls.residual(self.calls.x0))
         if not np.isfinite(start.residual).all():
             return Termination(start, Status.FAILED, "the function is not finite at the start", 0)
-        end = self._judge(iterate(self.linearise, start, self.tol, max_iter), start)
+        first = self._from(start, max_iter, 0)
+        if first.success or first.status is Status.BUDGET_SPENT:
+            return first
+        nit, dense = first.nit, self.solver.startswith("dense")
+        for x in restarts(
+            self.calls.residual, self.jacobian if dense else None, start.x, first.point.x, max_iter
+        ):
+            if nit >= max_iter:
+                break
+            end = self._from(Iterate(x, self.calls.residual(x)), max_iter, nit, start)
+            if end.success:
+                return end
+            nit = end.nit
+        return first._replace(nit=nit)
+
+    def _from(
+        self, point: Iterate, max_iter: int, nit: int, start: Iterate | None = None
+    ) -> Termination[Iterate]:
+        """Newton's method and then least squares, on the way from `start`."""
+        start, self.solve, self.small_enough, self.unsolved = start or point, None, 0.0, 0
+        self.step_norm = StepNorm(start.x, self.tol)
+        end = self._judge(iterate(self.linearise, point, self.tol, max_iter, nit), start)
         if end.success or self.solver != "dense" or end.nit == max_iter:
             return end
         # Newton's path ends where the Jacobian is singular. Least squares can go round.
         self.step_norm, self.solver = StepNorm(start.x, self.tol), "dense, after least squares"
-        second = iterate(self.least_squares, start, self.tol, max_iter, end.nit)
-        return self._judge(second, start)
+        return self._judge(iterate(self.least_squares, point, self.tol, max_iter, end.nit), start)
 
     def _judge(self, end: Termination[Iterate], start: Iterate) -> Termination[Iterate]:
         x, residual, _ = end.point
-        left = np.abs(residual).max()
+        left, fault = np.abs(residual).max(), ""
         began_there = np.abs(x - start.x).max() <= NOISE_LIMITED * np.abs(x).max()
         fell = left <= max(RESIDUAL_SHARE, self.tol) * np.abs(start.residual).max()
-        stalled = end.status is Status.STALLED and "finite" not in end.message
-        if stalled or (end.success and not (fell or began_there)):
-            return end._replace(status=Status.STALLED, message=NO_ROOT.format(left))
-        return end
+        if end.success and (fell or began_there):
+            spans = self.step_norm.spans(x)
+            scales = (np.abs(x) + SMALLEST_SHARE * spans) * max(self.tol / NOISE_LIMITED, 1.0)
+            fault = judge_root(self.calls.residual, x, residual, scales)
+        elif end.success or (end.status is Status.STALLED and end.message != NOT_FINITE):
+            fault = NO_ROOT.format(left)
+        return end._replace(status=Status.STALLED, message=fault) if fault else end
 
     def linearise(self, point: Iterate) -> Move[Iterate]:
         x, residual, step = point
