@@ -66,6 +66,7 @@ nav:
       - gp-newton.md
       - bayesian.md
       - spsa.md
+      - angles.md
       - variational.md
   - Derivatives and models:
       - newton.md

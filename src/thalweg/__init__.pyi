@@ -24,6 +24,7 @@ from .integrations.scipy import scipy_method as scipy_method
 from .methods.bayesian import Bayesian as Bayesian
 from .methods.conjugate import ConjugateSPSA as ConjugateSPSA
 from .methods.gp_newton import GPNewton as GPNewton
+from .methods.sinusoid import Sinusoid as Sinusoid
 from .methods.spsa import FDSA as FDSA
 from .methods.spsa import SPSA as SPSA
 from .methods.spsa import SecondOrderSPSA as SecondOrderSPSA

@@ -6,6 +6,7 @@ from scipy.optimize import LinearConstraint
 
 from thalweg import Choice, Integer, Optimizer, Real, minimize
 
+ANGLE = Real(0, 360, periodic=True)
 MIXED = {f"x{i}": Real(0, 1) for i in range(30)} | {"kind": Choice(["a", "b"])}
 
 
@@ -20,6 +21,10 @@ MIXED = {f"x{i}": Real(0, 1) for i in range(30)} | {"kind": Choice(["a", "b"])}
         ({"x0": np.ones(40), "constraints": LinearConstraint(np.ones(40), 0, 50)}, "gp-newton"),
         ({"bounds": [Integer(0, 50)] * 40}, "conjugate-spsa"),
         ({"bounds": [Integer(0, 1)] * 300}, "vo"),
+        ({"bounds": [ANGLE] * 7}, "gp-newton"),
+        ({"bounds": [ANGLE] * 8}, "sinusoid"),
+        ({"bounds": [ANGLE] * 30 + [(0, 1)]}, "conjugate-spsa"),
+        ({"bounds": [Real(0, 360, step=1, periodic=True)] * 8}, "gp-newton"),
         ({"space": MIXED}, "vo"),
         ({"space": MIXED, "budget": 100}, "gp-newton"),
     ],

@@ -6,6 +6,8 @@ from thalweg.methods.bayesian import Bayesian
 from thalweg.methods.conjugate import ConjugateSPSA
 from thalweg.methods.gp_newton import MAX_PARAMETERS, GPNewton
 from thalweg.methods.protocol import Method, Task
+from thalweg.methods.sinusoid import Sinusoid
+from thalweg.methods.sinusoid.search import all_angles
 from thalweg.methods.spsa import FDSA, SPSA, SecondOrderSPSA
 from thalweg.methods.variational import Variational
 from thalweg.space.domain import Domain
@@ -14,6 +16,7 @@ from thalweg.space.domain import Domain
 FEW_PARAMETERS = 20  # at any budget
 SOME_PARAMETERS, SCANT = 50, 4  # up to this many, with so few evaluations for each
 SCANT_UNORDERED = 20  # the same against variational optimisation, which starts more slowly
+MANY_ANGLES = 8  # with fewer, GP-Newton does as well on circuits and gives x_err
 LARGE_TENSOR = 1_000  # from here it pays to compute on the tensor's own device
 
 METHODS: dict[str, Method] = {
@@ -25,6 +28,7 @@ METHODS: dict[str, Method] = {
         FDSA(),
         SecondOrderSPSA(),
         ConjugateSPSA(),
+        Sinusoid(),
         Variational(),
     )
 }
@@ -44,6 +48,14 @@ def named(method: str | Method) -> Method | None:
 
 def choose(task: Task, constrained: bool) -> tuple[Method, str]:
     """The method for a task, and why."""
+    method, reason = _general(task, constrained)
+    angles = task.domain.dim >= MANY_ANGLES and all_angles(task.domain)
+    if angles and not (task.paired or constrained):
+        return Sinusoid(otherwise=method), "many angles"
+    return method, reason
+
+
+def _general(task: Task, constrained: bool) -> tuple[Method, str]:
     domain, per_parameter = task.domain, task.budget / task.domain.dim
     if task.paired:
         return SPSA(), "comparisons"

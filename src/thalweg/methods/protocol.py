@@ -140,6 +140,11 @@ class Search(ABC):
         return False
 
     @property
+    def successor(self) -> "tuple[Method, str] | None":
+        """The method that is to take over, and why, once the task has proved not to suit."""
+        return None
+
+    @property
     def batch(self) -> int:
         """How many points it can propose now without wishing for the results of any of them."""
         return 1

@@ -57,6 +57,9 @@ class Driver:
     def _start(self, task: Task) -> Search:
         method, reason = self.chosen
         search = method.search(task)
+        if search.successor is not None:
+            self.chosen = search.successor
+            return self._start(task)
         if task.paired and not search.handles_pairs:
             raise ValueError(f"method {method.name!r} cannot use comparisons; use 'spsa'")
         self.name, self.handles_constraints = method.name, search.handles_constraints
@@ -124,16 +127,23 @@ class Driver:
             return self._spread(count)
         if self.exhausted:
             return np.empty((0, self.task.domain.dim))
-        if self.search is None:
-            task = self._task_from_now()
-            self.search, self.first, self.own_task = self._build(task), first, task
-            self.informed, self._claims = False, 0
+        if self.search is None or self.search.successor is not None:
+            self.search = self._begin(first)
         points = self.search.propose(range(first, first + count))
         if len(points) < count and self._tries_each_once:
             # It has run out of new points. Whether that is the end is for `exhausted` to say.
             self.search = None
             return points if len(points) else least_repeated(self.task, count)
         return points
+
+    def _begin(self, first: int) -> Search:
+        """The first search, or the one to which the last hands over its answer."""
+        task, successor = self._task_from_now(), getattr(self.search, "successor", None)
+        if successor is not None:
+            self.chosen, self.inherited = successor, self.estimate()
+            task = replace(task, start=task.domain.snap(self.inherited.point))
+        self.own_task, self.first, self.informed, self._claims = task, first, False, 0
+        return self._build(task) if successor is None else self._start(task)
 
     @property
     def exhausted(self) -> bool:
@@ -267,7 +277,7 @@ class Driver:
         if self.search is not None:
             own = self.own_task
             snapshot |= {
-                "chosen": self.chosen if self.method is None else None,
+                "chosen": None if self.chosen[0] is self.method else self.chosen,
                 "task": {"start": own.start, "budget": own.budget, "batch_size": own.batch_size},
                 "course": (self.first, self.informed, self._claims),
                 "state": self.search.state,

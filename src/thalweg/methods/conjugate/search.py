@@ -19,6 +19,7 @@ QUIET = 30.0  # descent needs the curvature along one axis to stand this far abo
 AMPLE_ROOM = 60  # evaluations per parameter with which a wider search can do better than descent
 ROUGH = 2.0  # on ripples, near probes find this many times more curvature than wide ones did
 CRAWL, CRAWL_PROGRESS = 1e-4, 0.4  # steps this short, this late in the budget, only polish
+WIDE_ANGLES = 3  # first probes turn angles as far in all as so many: more would scramble a circuit
 SURE_SHARE = 1e-3  # of the tolerance: BFGS knows little of the directions that it has not tried
 
 
@@ -51,6 +52,8 @@ class ConjugateSearch(RoundSearch):
         self.box = Box(task)
         off_centre = abs(task.domain.middle - task.start).max() > FIRST_STEP / 4
         self.state = State(sweeps=Sweeps.starting(task.start, "middle" if off_centre else "block"))
+        if 2 * (angles := np.count_nonzero(task.domain.period)) > self.dim:
+            self.state.sweeps.width *= min(math.sqrt(WIDE_ANGLES / angles), 1)
 
     def _size(self) -> int:
         state = self.state
