@@ -332,3 +332,16 @@ def test_an_open_optimizer_follows_a_backup_that_is_put_back(path):
     path.write_bytes(backup)
     assert [trial.value for trial in opt.history] == [1.0]
     assert opt.ask().id == 1
+
+
+def test_a_run_notices_that_its_file_was_replaced_or_has_gone(path):
+    def f(x, trial):
+        if trial.id == 2:
+            os.replace(shutil.copy(path, path.with_name("copy")), path)
+        if trial.id == 5:
+            path.rename(path.with_name("moved.db"))
+        return q(x)
+
+    with pytest.raises(StudyError, match="has gone") as raised:
+        minimize(f, bounds=SQUARE, study=path, pass_trial=True)
+    assert (load(path.with_name("moved.db")).nfev, raised.value.result.nfev) == (5, 6)

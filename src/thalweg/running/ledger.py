@@ -45,6 +45,7 @@ class Ledger:
         size = len(space.start)
         self.kept = sys.maxsize if size <= ALWAYS_KEPT_PARAMETERS else MAX_KEPT_NUMBERS // size
         self.recall = recall
+        self.watched = True  # if nobody sees pending records, they can be finished in place
         self.last_opened: tuple[list[Trial], Array] = [], None  # with their rows in one array
         self.present = space.present
         self._observer = Observer(space)
@@ -110,18 +111,22 @@ class Ledger:
         """Close and settle bare successes, at once. For any other batch, nothing and None."""
         if self.constraint_count != 0 or self.ignored or len(self.trials) > self.kept:
             return None
-        trials, pending, now, closed = self.trials, self.pending, time.time(), []
-        for t, outcome in zip(batch, outcomes):  # noqa: B905, as `strict` is slow
+        pending, now = self.pending, time.time()
+        for outcome in outcomes:
             if outcome.error is not None or outcome.constraints:
                 return None
-            if pending.get(t.id) is not t or t.outcome is not NOTHING_YET:
+        for trial in batch:
+            if pending.get(trial.id) is not trial or trial.outcome is not NOTHING_YET:
                 return None
-            closed.append(
-                Trial(t.id, t.row, t.present, t.started, t.seed, t.added, COMPLETE, now, outcome)
-            )
-        for trial in closed:
-            trials[number := trial.id] = trial
-            del pending[number]
+        closed = []
+        for i, t in enumerate(batch):
+            del pending[t.id]
+            if self.watched:
+                self.trials[t.id] = t = Trial(
+                    t.id, t.row, t.present, t.started, t.seed, t.added, PENDING, None, NOTHING_YET
+                )
+            t.state, t.finished, t.outcome = COMPLETE, now, outcomes[i]
+            closed.append(t)
         if self._observer.count:
             for trial in closed:
                 self._observer.forget(trial.id)

@@ -54,6 +54,7 @@ class Loop:
         self._explained = False
         self._started: list[Trial] = []  # of which the monitor has yet to hear
         self._watched = callback is not None or monitor is not None or bar.shown
+        run.ledger.watched = self._watched
 
     def go(self, max_time: float | None) -> None:
         try:

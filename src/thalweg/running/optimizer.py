@@ -258,11 +258,13 @@ class Optimizer:
 
     def _issue(self, count: int, paired: bool) -> list[Trial]:
         with self._turn.lock:
-            run = self._run
+            if (run := self._run).storage.private:
+                return run.issue(count, paired)
             run.checkpoints.require_settings()
-            trials = run.reissue(count, paired)
-            left = count - len(trials)
-            return trials + run.issue(left, paired) if left else trials
+            with run.storage.connected():
+                trials = run.reissue(count, paired)
+                left = count - len(trials)
+                return trials + run.issue(left, paired) if left else trials
 
     def _refuse(self) -> NoReturn:
         if self._run.ledger.asked >= self._run.driver.task.budget:

@@ -278,7 +278,7 @@ class Run:
     def reason(self) -> Status | None:
         """Why there is no more to ask, if so."""
         driver = self.driver
-        return self.stops.reason(driver, None if driver.search is not None else self._standing())
+        return self.stops.reason(driver, self._standing() if driver.search is None else None)
 
     def _standing(self) -> dict[str, Any] | None:
         return answers.standing(self.driver, self.storage.answer, self.checkpoints.settings)

@@ -46,7 +46,8 @@ def join_study(path: str | os.PathLike[str], settings: Settings) -> Iterator[Run
     broken = not ledger.successes and ledger.failures and run.reason() is not None
     try:
         storage.register(release(), len(ledger.trials) if broken else 0)
-        yield run.refreshed()
+        with storage.connected():
+            yield run.refreshed()
     finally:
         storage.leases.give_up()
 

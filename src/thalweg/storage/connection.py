@@ -55,6 +55,12 @@ class Connection(sqlite3.Connection):
                 if not is_busy(error) or time.monotonic() > deadline:
                     raise
 
+    def for_reading(self) -> "Connection":
+        """Itself, holding the read lock."""
+        self.execute("BEGIN")
+        self.patiently("PRAGMA application_id").fetchone()
+        return self
+
     def fact(self, name: str) -> Any:
         """None where there is none. Raises ValueError where it is not what was written."""
         query = "SELECT checksum, CAST(value AS BLOB), CAST(data AS BLOB) FROM facts WHERE name = ?"

@@ -20,12 +20,37 @@ SPELL_SECONDS = 0.5  # of waiting for a lock
 
 
 class Database:
-    """Each transaction has its own connection: nothing is held, or cached by NFS, in between."""
+    """Outside `connected`, each transaction has its own connection: the file is not kept open."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         if not isinstance(path, str | os.PathLike) or not os.fspath(path):
             raise TypeError(f"study must be the path of a file, not {path!r}")
         self.name, self.path = os.fspath(path), Path(path).expanduser().resolve()
+        self._spare: dict[tuple[int, int], Connection] | None = None  # by process and inode
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Database, (self.path,), {"name": self.name}
+
+    @contextmanager
+    def connected(self) -> Iterator[None]:
+        """For a writer: its transactions share a connection, which halves their CPU time."""
+        outer = self._spare
+        spare = self._spare = {} if outer is None else outer
+        try:
+            yield
+        finally:
+            self._spare = outer
+            while spare:
+                spare.popitem()[1].close()
+
+    def _connection(self, mode: str, stack: ExitStack) -> Connection:
+        if (spare := self._spare) is None or not os.path.exists(self.path):
+            return stack.enter_context(closing(connect(self.path, mode, SPELL_SECONDS)))
+        key = os.getpid(), os.stat(self.path).st_ino  # neither a fork's, nor a replaced file's
+        file = spare.pop(key, None) or connect(self.path, "rw", SPELL_SECONDS)
+        stack.callback(spare.__setitem__, key, file)
+        stack.callback(file.rollback)
+        return file
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
@@ -38,8 +63,8 @@ class Database:
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
-        with self._explaining(), closing(connect(self.path, "rw", SPELL_SECONDS)) as file:
-            file.patiently("BEGIN IMMEDIATE")
+        with self._explaining(), ExitStack() as stack:
+            (file := self._connection("rw", stack)).patiently("BEGIN IMMEDIATE")
             if self._format(file) < schema.FORMAT:
                 if leases.is_held(self.path, 0):
                     raise self.error(
@@ -54,14 +79,14 @@ class Database:
     def _begin_reading(self, stack: ExitStack) -> Connection:
         while True:
             try:
-                return _snapshot(self.path, "ro", stack)
+                return self._connection("ro", stack).for_reading()
             except sqlite3.Error as error:
                 if error_code(error) != sqlite3.SQLITE_READONLY_ROLLBACK:
                     raise
             if (copy := self._recovered_copy(stack)) is not None:
                 if self._format(copy) == schema.FORMAT:  # a file of format 1 is never touched
                     with suppress(sqlite3.Error), ExitStack() as recovery:
-                        _snapshot(self.path, "rw", recovery)
+                        self._connection("rw", recovery).for_reading()
                 return copy
 
     def _recovered_copy(self, stack: ExitStack) -> Connection | None:
@@ -73,7 +98,8 @@ class Database:
             shutil.copyfile(self.path, folder / "study")
             if journal.read_bytes() == pages:
                 (folder / "study-journal").write_bytes(pages)
-                return _snapshot(folder / "study", "rw", stack)
+                copy = connect(folder / "study", "rw", SPELL_SECONDS)
+                return stack.enter_context(closing(copy)).for_reading()
         return None
 
     def _format(self, file: Connection) -> int:
@@ -162,11 +188,3 @@ class Database:
         if not self.path.exists():
             return self.error(f"has gone, or cannot be made ({error})")
         return self.error(f"cannot be used: {error}")
-
-
-def _snapshot(path: Path, mode: str, stack: ExitStack) -> Connection:
-    """A connection that holds the read lock."""
-    file = stack.enter_context(closing(connect(path, mode, SPELL_SECONDS)))
-    file.execute("BEGIN")
-    file.patiently("PRAGMA application_id").fetchone()
-    return file

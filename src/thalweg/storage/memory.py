@@ -1,6 +1,7 @@
 """The storage of a run without a study."""
 
 from collections.abc import Callable, Collection
+from contextlib import nullcontext
 from typing import Any
 
 from thalweg.base.outcome import Report
@@ -13,8 +14,12 @@ class MemoryStorage(Storage):
     """The run's own copy is the only one: nothing else changes it, and every write holds."""
 
     def __init__(self, identity: str | None) -> None:
+        self.private = True
         self.shared = self.uncommitted = False
         self.identity, self.late, self.answer = identity, 0, None
+
+    def connected(self) -> nullcontext[None]:
+        return nullcontext()
 
     def changes(self, count: int, pending: Collection[int], kept: int) -> None:
         return None

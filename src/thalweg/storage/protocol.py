@@ -5,6 +5,7 @@ as `Changes`. No call runs a search, so no model is ever fitted under a storage'
 """
 
 from collections.abc import Callable, Collection
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -70,6 +71,8 @@ class Storage(Protocol):
 
     Attributes
     ----------
+    private
+        Whether nothing else can ever write to it.
     shared
         Whether others are known to have a hand in it, so that `changes` is worth a call.
     uncommitted
@@ -80,11 +83,15 @@ class Storage(Protocol):
         The last that was saved, with the number of trials `told` by then.
     """
 
+    private: bool
     shared: bool
     uncommitted: bool
     identity: str | None
     late: int
     answer: dict[str, Any] | None
+
+    def connected(self) -> AbstractContextManager[None]:
+        """Around calls that follow each other, which may then be quicker. It holds no lock."""
 
     def changes(self, count: int, pending: Collection[int], kept: int) -> Changes | None:
         """For a copy of `count` trials, which keeps no points of finished ones from id `kept`."""

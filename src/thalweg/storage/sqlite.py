@@ -5,7 +5,7 @@ date by taking the last checkpoint, and showing it the later results in their or
 """
 
 from collections.abc import Callable, Collection, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -35,7 +35,7 @@ class SQLiteStorage(Storage):
         self.request, self.database, self.space = request, request.database, space
         if 8 * len(space.start) > MAX_BYTES:
             raise self.database.error(f"can hold at most {MAX_BYTES // 8:,} parameters")
-        self.shared, self.uncommitted, self.late = True, False, 0
+        self.private, self.shared, self.uncommitted, self.late = False, True, False, 0
         self.identity: str | None = None
         self.answer: dict[str, Any] | None = None
         self.columns, self.leases = Columns(space, layout_of(space), {}), Leases(self.database.path)
@@ -86,6 +86,9 @@ class SQLiteStorage(Storage):
     def _save_settings(self, file: Connection, head: Head) -> None:
         file.set("settings", self.request.settings)
         head.settings, self._registered = self._digest, True
+
+    def connected(self) -> AbstractContextManager[None]:
+        return self.database.connected()
 
     def changes(self, count: int, pending: Collection[int], kept: int) -> Changes | None:
         self.commit()
