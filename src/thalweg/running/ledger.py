@@ -60,11 +60,13 @@ class Ledger:
         """A pending trial for each of the rows, (n, p)."""
         trials, pending, present, now = self.trials, self.pending, self.present, time.time()
         first, opened = len(trials), []
-        for i in range(len(rows)):  # quicker than iterating over an array
-            seed = None if seed_for is None else seed_for(first + i)
-            trial = Trial(first + i, rows[i], present, now, seed, added, PENDING, None, NOTHING_YET)
-            pending[first + i] = trial
-            opened.append(trial)
+        for number in range(first, first + len(rows)):  # quicker than iterating over an array
+            t = pending[number] = object.__new__(Trial)  # in half the time of its constructor
+            t.id, t.row, t.present = number, rows[number - first], present
+            t.started, t.added, t.state = now, added, PENDING
+            t.seed = None if seed_for is None else seed_for(number)
+            t.finished, t.outcome = None, NOTHING_YET
+            opened.append(t)
         trials += opened
         self.added += added and len(rows)
         self.last_opened = opened, rows
@@ -118,15 +120,15 @@ class Ledger:
         for trial in batch:
             if pending.get(trial.id) is not trial or trial.outcome is not NOTHING_YET:
                 return None
-        closed = []
-        for i, t in enumerate(batch):
+        if self.watched:
+            batch = [
+                Trial(t.id, t.row, t.present, t.started, t.seed, t.added, PENDING, None, t.outcome)
+                for t in batch
+            ]
+        closed, trials = batch, self.trials
+        for i, t in enumerate(closed):
             del pending[t.id]
-            if self.watched:
-                self.trials[t.id] = t = Trial(
-                    t.id, t.row, t.present, t.started, t.seed, t.added, PENDING, None, NOTHING_YET
-                )
-            t.state, t.finished, t.outcome = COMPLETE, now, outcomes[i]
-            closed.append(t)
+            trials[t.id], t.state, t.finished, t.outcome = t, COMPLETE, now, outcomes[i]
         if self._observer.count:
             for trial in closed:
                 self._observer.forget(trial.id)

@@ -51,7 +51,7 @@ def read_outcomes(returned: Any, count: int) -> list[Outcome]:
     if type(returned) is np.ndarray and returned.shape == (count,) and returned.dtype == float:
         returned = returned.tolist()
         if math.isfinite(sum(returned)):
-            return [Outcome((value,)) for value in returned]
+            return list(map(Outcome, zip(returned)))
     elif isinstance(returned, Measurement):
         raise ObjectiveError("a vectorised objective must return a list of one Measurement a point")
     elif not isinstance(returned, list | tuple):
