@@ -167,7 +167,8 @@ class RoundSearch(Search):
         while trial < stop:
             if state.issued == state.planned:
                 self._open()
-            round_, count = state.rounds[-1], min(stop - trial, state.planned - state.issued)
+            round_, left = state.rounds[-1], state.planned - state.issued
+            count = left if left < stop - trial else stop - trial
             start = state.issued - round_.first
             rows = [0] * count if round_.kind == CHECK else slice(start, start + count)
             blocks.append(round_.points[rows])

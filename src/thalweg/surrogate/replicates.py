@@ -7,6 +7,7 @@ checked point, with the mean and standard error of measurements that played no p
 
 import math
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -92,8 +93,7 @@ class Replicates:
 
     @property
     def noise(self) -> Noise:
-        doubt = Doubt.TIES if self.tied else Doubt.NONE
-        return Noise(math.sqrt(self.variance), self.repeats, doubt=doubt)
+        return _noise(self.variance, self.repeats, self.tied)
 
     def note_probes(self, points: Array, values: list[float], spent: int) -> None:
         """Take a round's values, in which NaN is missing and infinity is failed."""
@@ -216,3 +216,8 @@ def _top(check: Check) -> float:
 
 def _above(check: Check, level: float, err: float) -> bool:
     return check.value - level > SURE * math.hypot(check.err, err)
+
+
+@lru_cache(16)  # it is asked for in every round, and changes only with a check
+def _noise(variance: float, repeats: int, tied: bool) -> Noise:
+    return Noise(math.sqrt(variance), repeats, doubt=Doubt.TIES if tied else Doubt.NONE)
