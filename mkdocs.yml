@@ -56,6 +56,7 @@ nav:
       - Keywords and stops: running.md
       - spaces.md
       - studies.md
+      - study-format.md
       - parallel.md
       - plots.md
   - The command:

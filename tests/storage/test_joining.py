@@ -121,10 +121,11 @@ def test_pairs_and_batches_are_shared_too(path, kind):
         assert q(r.x) < q([0.5, 0.5])
 
 
-def test_a_grid_is_shared_without_repeats(path):
+def test_a_grid_ends_for_every_run(path):
     keywords = {"bounds": [Integer(0, 2)] * 2, "noise": 0, "budget": 20, "study": path}
     for r in together(3, q, **keywords):
-        assert (r.status, r.nfev, r.x.tolist()) == (Status.EXHAUSTED, 9, [0, 0])
+        assert (r.status, r.nfev, r.x.tolist()) == (Status.EXHAUSTED, told(path), [0, 0])
+        assert len({tuple(trial.x) for trial in r.history}) == 9
 
 
 def test_a_target_stops_every_run(path):

@@ -14,7 +14,7 @@ class ObjectiveError(RunError, TypeError):
 
 
 class StudyError(RunError, ValueError):
-    """A study's file is damaged, in use, made for other parameters, or cannot be written."""
+    """A study's file is damaged, made or in use for another problem, or cannot be written."""
 
 
 class IdentityError(StudyError):
