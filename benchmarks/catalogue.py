@@ -5,6 +5,7 @@ BENCHMARKS = {
     "arena": ("arena:run", "Solvers' answers on tracks of problems, beside their peers'."),
     "arena-report": ("arena:report", "The same tables, or a picture, from files of runs."),
     "arena-peers": ("arena:replay_peers", "Record all the peers' runs again, which takes hours."),
+    "cutest": ("cutest:costs", "Evaluations on CUTEst problems, beside SciPy's solvers."),
     "batches": ("arena:batches", "The rounds that batches need to match single points."),
     "claims": ("claims:claims", "How often a claimed success, value or place is false."),
     "error-bars": ("robustness:error_bars", "How often the error bars hold the truth."),
