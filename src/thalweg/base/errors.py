@@ -1,12 +1,12 @@
 """Errors that a caller may want to catch. Bad arguments raise ValueError or TypeError."""
 
-from thalweg.base.result import Result
+from typing import Any
 
 
 class RunError(Exception):
     """A run cannot go on. Where it had begun, `result` holds it up to that point."""
 
-    result: Result | None = None
+    result: Any = None  # a `Result`
 
 
 class ObjectiveError(RunError, TypeError):
@@ -31,7 +31,7 @@ class WorkerError(RunError, RuntimeError):
 class Terminated(SystemExit):
     """SIGTERM ended a run. Uncaught, it ends the program quietly with status 143."""
 
-    result: Result | None = None
+    result: Any = None  # a `Result`
 
 
 class NoMoreTrials(RuntimeError):

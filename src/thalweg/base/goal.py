@@ -4,13 +4,15 @@ A search minimises *losses*. A goal turns outcomes into them, and them back into
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from thalweg.base.outcome import Outcome
+from thalweg.base.outputs import ONE_VALUE, Outputs
 
 Numbers = TypeVar("Numbers", float, np.ndarray)
 
@@ -24,6 +26,22 @@ class Goal:
 
     maximize: bool = False
     paired: bool = False
+
+    @property
+    def outputs(self) -> Outputs:
+        return ONE_VALUE
+
+    def keywords(self) -> tuple[dict[str, Any], dict[str, str]]:
+        """For a study: the user's keywords as plain data, and by keyword what those leave out."""
+        return {"maximize": self.maximize}, {}
+
+    def modelled(self, outcome: Outcome) -> tuple[Any, Any]:
+        """Of several outputs: what a model is fitted to for each, and the stated errors of that."""
+        return outcome.values, outcome.errors if len(outcome.errors) else math.nan
+
+    def constraints(self, outcome: Outcome) -> Sequence[float]:
+        """The measured ones, and then the goal's own limits."""
+        return outcome.constraints
 
     @cached_property
     def _sign(self) -> float:

@@ -24,8 +24,8 @@ class Measurement:
         Anything else to keep with the trial, by name: text, numbers, lists and dicts of them.
     """
 
-    value: float
-    err: float | None = None
+    value: Any
+    err: Any = None
     constraints: Sequence[float] = ()
     _: KW_ONLY
     cost: float | None = None
@@ -70,6 +70,14 @@ class Outcome:
     def err(self) -> float | None:
         """Its stated error."""
         return self.errors[0] if len(self.errors) and not math.isnan(self.errors[0]) else None
+
+    def as_measurement(self) -> Measurement:
+        """What to tell, in order to get this outcome."""
+        value: Any = self.value
+        err: Any = self.err
+        if len(self.values) > 1:
+            value, err = (list(map(float, each)) or None for each in (self.values, self.errors))
+        return Measurement(value, err, self.constraints, cost=self.cost, notes=self.notes)
 
 
 NOTHING_YET = Outcome()

@@ -75,6 +75,11 @@ class Trial:
         return self.outcome.value
 
     @property
+    def values(self) -> np.ndarray:
+        """All that were measured, in the order of the goals or of the observations."""
+        return np.array(self.outcome.values, float)
+
+    @property
     def err(self) -> float | None:
         """The standard error that came with the value."""
         return self.outcome.err

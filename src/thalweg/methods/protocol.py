@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from thalweg.base.arrays import Array
+from thalweg.base.goal import Goal
 from thalweg.space.domain import Domain
 from thalweg.surrogate.observations import Observations
 from thalweg.surrogate.training import TrainingData
@@ -19,6 +20,8 @@ class Task:
 
     Attributes
     ----------
+    goal
+        For a search that models several outputs. Others need only the losses.
     start
         (d,): the user's start, or the best of the results that were there before this search.
     budget
@@ -43,6 +46,7 @@ class Task:
     """
 
     domain: Domain
+    goal: Goal
     start: np.ndarray
     budget: int
     noise: float | None

@@ -1,5 +1,6 @@
 """A run's settings as JSON, and back."""
 
+import hashlib
 import json
 import math
 from collections.abc import Mapping
@@ -9,6 +10,8 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import LinearConstraint
 
+from thalweg.base.goal import Goal
+from thalweg.base.outputs import ONE_VALUE
 from thalweg.methods.choose import METHODS
 from thalweg.methods.protocol import Method
 from thalweg.running.method_settings import method_from
@@ -16,6 +19,7 @@ from thalweg.running.run import Run
 from thalweg.running.settings import Settings
 from thalweg.space.declaration import Declaration, numbers
 from thalweg.space.parameters import Choice
+from thalweg.storage.connection import serialised
 from thalweg.storage.layout import StandIn, label, layout_of, option_from
 from thalweg.storage.plain import NotPlain, unstructure
 
@@ -38,10 +42,23 @@ def describe(run: Run) -> dict[str, Any]:
         "tensor": None if template is None else f"{template.dtype} on {template.device}",
         **_constraints(run),
     }
+    if (goal := describe_goal(run.goal)) is not None:
+        text, arrays = serialised(goal)
+        description["goal"] = hashlib.sha256(text.encode() + arrays).hexdigest()[:32]
     return json.loads(json.dumps(description))
 
 
-def settings_from(description: dict[str, Any]) -> tuple[Settings, dict[str, str]]:
+def describe_goal(goal: Goal) -> dict[str, Any] | None:
+    """Apart from the other settings, as it may hold large arrays. None for a single value."""
+    if goal.outputs is ONE_VALUE:
+        return None
+    keywords, missing = goal.keywords()
+    return {"labels": list(goal.outputs.labels), "keywords": keywords, "missing": missing}
+
+
+def settings_from(
+    description: dict[str, Any], goal: dict[str, Any] | None
+) -> tuple[Settings, dict[str, str]]:
     """The settings, and by keyword, what they lack because a file cannot hold it."""
     count, names = description["count"], description["names"]
     table = Declaration(names and tuple(names), np.empty(count), np.empty(count))
@@ -71,6 +88,9 @@ def settings_from(description: dict[str, Any]) -> tuple[Settings, dict[str, str]
         for c in description["linear"]
     ]
     keywords = {name: description[name] for name in KEYWORDS} | where
+    if goal is not None:
+        keywords |= {"maximize": False, **goal["keywords"]}
+        missing |= goal["missing"]
     scale = _array(description["scale"])
     return Settings(start, method=method, scale=scale, constraints=constraints, **keywords), missing
 

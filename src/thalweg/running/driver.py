@@ -46,7 +46,7 @@ class Driver:
 
     def _build(self, task: Task, constrained: bool = False) -> Search:
         method: Method
-        constrained |= task.domain.region is not None or bool(self.ledger.constraint_count)
+        constrained |= task.domain.region is not None or bool(self.ledger.limits)
         if not task.domain.dim:
             method, reason = Fixed(), "nothing to search"
         else:
@@ -65,7 +65,7 @@ class Driver:
         self.name, self.handles_constraints = method.name, search.handles_constraints
         self._tries_each_once = search.keeps_model and 1 < task.domain.size < math.inf
         self.description = f"{method.name} ({reason})" if reason else method.name
-        if task.domain.region is not None or self.ledger.constraint_count:
+        if task.domain.region is not None or self.ledger.limits:
             self.require_constraints()
         return search
 

@@ -12,6 +12,7 @@ import numpy as np
 from thalweg.base.arrays import Array
 from thalweg.base.goal import Goal
 from thalweg.base.outcome import NOTHING_YET, Outcome, Report
+from thalweg.base.outputs import ONE_VALUE
 from thalweg.base.trial import History, Trial, TrialState
 from thalweg.space.space import Space
 from thalweg.surrogate.observations import Observations, Observer
@@ -40,7 +41,9 @@ class Ledger:
         self.pending: dict[int, Trial] = {}
         self.ignored: set[int] = set()
         self.told = self.added = self.failures = self.successes = self.ignored_failures = 0
-        self.constraint_count: int | None = None
+        self.many = goal.outputs is not ONE_VALUE
+        self.constraint_count: int | None = None  # of the measured ones
+        self.width = self.limits = 0  # how many outputs, if `many`; and constraints with the goal's
         self.last_error: str | None = None
         size = len(space.start)
         self.kept = sys.maxsize if size <= ALWAYS_KEPT_PARAMETERS else MAX_KEPT_NUMBERS // size
@@ -111,7 +114,7 @@ class Ledger:
 
     def close_plain(self, batch: list[Trial], outcomes: list[Outcome]) -> list[Trial] | None:
         """Close and settle bare successes, at once. For any other batch, nothing and None."""
-        if self.constraint_count != 0 or self.ignored or len(self.trials) > self.kept:
+        if self.constraint_count != 0 or self.many or self.ignored or len(self.trials) > self.kept:
             return None
         pending, now = self.pending, time.time()
         for outcome in outcomes:
@@ -145,6 +148,8 @@ class Ledger:
             self.last_error = outcome.error
         elif number not in self.ignored:
             self.constraint_count = len(outcome.constraints)
+            self.limits = len(self.goal.constraints(outcome))
+            self.width = len(outcome.values) if self.many else 0
         self._count(trial, 1)
         self.trials[number] = trial
         del self.pending[number]
@@ -165,4 +170,4 @@ class Ledger:
         return History(self.trials, self.pending)
 
     def observations(self) -> Observations:
-        return self._observer(self.trials, self.goal, self.constraint_count or 0, self.ignored)
+        return self._observer(self.trials, self.goal, (self.limits, self.width), self.ignored)

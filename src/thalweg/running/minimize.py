@@ -13,6 +13,7 @@ from thalweg.base.result import Result, Status
 from thalweg.base.trial import Trial
 from thalweg.methods.protocol import Method
 from thalweg.running import checks
+from thalweg.running.goals import goal_of
 from thalweg.running.interrupts import Interrupts
 from thalweg.running.loop import Loop
 from thalweg.running.objective import Objective
@@ -20,7 +21,7 @@ from thalweg.running.optimizer import Optimizer
 from thalweg.running.progress import Progress
 from thalweg.running.run import Run
 from thalweg.running.settings import Settings
-from thalweg.running.study import join_study
+from thalweg.running.study import as_saved, join_study
 from thalweg.running.workers import Inline, make_pool
 
 
@@ -106,7 +107,8 @@ def minimize(
             raise TypeError(f"{name} must be callable, not {hook!r}")
     max_time = checks.number("max_time", max_time, minimum=0)
     arguments = args if isinstance(args, tuple) else (args,)
-    objective = Objective(f, arguments, vectorized, paired, pass_trial)
+    outputs = goal_of(settings if study is None else as_saved(study, settings)).outputs
+    objective = Objective(f, arguments, vectorized, paired, pass_trial, outputs)
     pool = make_pool(workers, objective, timeout, checks.count("batch_size", batch_size))
     if batch_size is None and pool.size > 1 and not vectorized:
         settings = replace(settings, batch_size=pool.size * (2 if paired else 1))

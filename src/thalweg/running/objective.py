@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from thalweg.base.errors import ObjectiveError
 from thalweg.base.outcome import Outcome
+from thalweg.base.outputs import Outputs
 from thalweg.running.outcomes import read_outcome, read_outcomes
 
 Call: TypeAlias = tuple[tuple[Any, ...], dict[str, Any], int]
@@ -74,6 +75,7 @@ class Objective:
     vectorized: bool
     paired: bool
     pass_trial: bool
+    outputs: Outputs
 
     def __post_init__(self) -> None:
         if self.vectorized and self.paired:
@@ -87,7 +89,7 @@ class Objective:
             return failure(error)
         try:
             if self.vectorized:
-                return read_outcomes(returned, count)
-            return [read_outcome(returned)]
+                return read_outcomes(returned, count, self.outputs)
+            return [read_outcome(returned, self.outputs)]
         except ObjectiveError as error:
             return failure(error, fatal=True)

@@ -139,7 +139,7 @@ class Optimizer:
     def tell(self, trial: Trial | int, value: Any) -> None:
         """Report a number or a `Measurement`. NaN, an infinity or an exception means failure."""
         with self._turn.lock:  # as `_in_turn` does, but sooner
-            self._run.tell(trial, read_outcome(value), False)
+            self._run.tell(trial, read_outcome(value, self._run.outputs), False)
 
     @_in_turn
     def report(self, trial: Trial | int, step: float, value: float) -> bool:
@@ -161,7 +161,8 @@ class Optimizer:
         if retired and hasattr(x, "keys"):
             self.space.retire(dict(x))
         row = self.space.read(x)
-        return self._run.add(row, None if value is _UNDER_WAY else read_outcome(value))
+        outcome = None if value is _UNDER_WAY else read_outcome(value, self._run.outputs)
+        return self._run.add(row, outcome)
 
     def ask_pair(self) -> Pair:
         """Two points to compare, which count as one evaluation. A run has only pairs, or none."""

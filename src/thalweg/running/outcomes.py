@@ -7,26 +7,28 @@ from typing import Any
 
 import numpy as np
 
-from thalweg.base.arrays import floating, is_tensor, to_numpy
+from thalweg.base.arrays import to_numpy
 from thalweg.base.errors import ObjectiveError
 from thalweg.base.outcome import Measurement, Outcome, Report
+from thalweg.base.outputs import ONE_VALUE, Outputs, read_number, read_numbers
 
 
-def read_outcome(returned: Any) -> Outcome:
-    """Check a number, a one-element array, a `Measurement` or an exception."""
-    if isinstance(returned, float) and math.isfinite(returned):
+def read_outcome(returned: Any, outputs: Outputs = ONE_VALUE) -> Outcome:
+    """Check the values that `outputs` expects, a `Measurement` of them, or an exception."""
+    if isinstance(returned, float) and outputs is ONE_VALUE and math.isfinite(returned):
         return Outcome((float(returned),))
     if isinstance(returned, BaseException):
         return Outcome(error=f"{type(returned).__name__}: {returned}")
     measured = returned if isinstance(returned, Measurement) else Measurement(returned)
-    value = _number(measured.value, "the objective's value")
+    found = outputs.read(measured)
     cost, notes = _cost(measured.cost), _notes(measured.notes)
-    if not math.isfinite(value):
-        return Outcome(cost=cost, notes=notes, error=f"the value was {value}")
-    err = math.nan if measured.err is None else _number(measured.err, "a Measurement's err")
-    if err < 0:
-        raise ObjectiveError(f"a Measurement's err cannot be negative, but is {err}")
-    constraints = _numbers(measured.constraints, "a Measurement's constraints")
+    if found.notes:
+        notes = _plain(found.notes) | (notes or {})
+    if found.error is not None:
+        return Outcome(cost=cost, notes=notes, error=found.error)
+    if len(found.errors) and (least := np.nanmin(found.errors, initial=0)) < 0:
+        raise ObjectiveError(f"a Measurement's err cannot be negative, but is {least}")
+    constraints = read_numbers(measured.constraints, "a Measurement's constraints")
     if len(constraints) and _has_truth_value(measured.constraints):
         raise ObjectiveError(
             "a Measurement's constraints are numbers, at most 0 where feasible, not True or False:"
@@ -34,37 +36,37 @@ def read_outcome(returned: Any) -> Outcome:
         )
     if not (constraints < math.inf).all():  # −∞ is as feasible as can be
         return Outcome(cost=cost, notes=notes, error=f"the constraints were {constraints.tolist()}")
-    errors = (err,) if math.isfinite(err) else ()
-    return Outcome((value,), errors, tuple(constraints.tolist()), cost=cost, notes=notes)
+    return Outcome(found.values, found.errors, tuple(constraints.tolist()), cost=cost, notes=notes)
 
 
 def read_report(step: Any, value: Any) -> Report:
     """Check a value along the way, which may be NaN or infinite."""
-    report = Report(_number(step, "a report's step"), _number(value, "a report's value"))
+    report = Report(read_number(step, "a report's step"), read_number(value, "a report's value"))
     if not math.isfinite(report.step):
         raise ObjectiveError(f"a report's step must be finite, not {report.step}")
     return report
 
 
-def read_outcomes(returned: Any, count: int) -> list[Outcome]:
+def read_outcomes(returned: Any, count: int, outputs: Outputs) -> list[Outcome]:
     """Check what a vectorised objective returned for `count` points."""
-    if type(returned) is np.ndarray and returned.shape == (count,) and returned.dtype == float:
+    plain = type(returned) is np.ndarray and returned.shape == (count,) and returned.dtype == float
+    if plain and outputs is ONE_VALUE:
         returned = returned.tolist()
         if math.isfinite(sum(returned)):
             return list(map(Outcome, zip(returned)))
     elif isinstance(returned, Measurement):
         raise ObjectiveError("a vectorised objective must return a list of one Measurement a point")
-    elif not isinstance(returned, list | tuple):
-        returned = _numbers(returned, "a vectorised objective's values").tolist()
+    else:
+        returned = outputs.split(returned)
     if len(returned) != count:
         raise ObjectiveError(f"the objective returned {len(returned)} values for {count} points")
-    return list(map(read_outcome, returned))
+    return [read_outcome(each, outputs) for each in returned]
 
 
 def _cost(cost: Any) -> float | None:
     if cost is None:
         return None
-    if not 0 <= (number := _number(cost, "a Measurement's cost")) < math.inf:
+    if not 0 <= (number := read_number(cost, "a Measurement's cost")) < math.inf:
         raise ObjectiveError(f"a Measurement's cost must be finite and at least 0, not {number}")
     return number
 
@@ -94,22 +96,3 @@ def _plain(note: Any) -> Any:
 def _has_truth_value(values: Any) -> bool:
     items = values if isinstance(values, list | tuple) else [values]
     return any(to_numpy(item).dtype == bool for item in items)
-
-
-def _numbers(values: Any, what: str) -> np.ndarray:
-    try:
-        array = to_numpy(values) if is_tensor(values) else np.asarray(values)
-        if array.dtype.kind in "biuf":
-            return floating(values if np.ma.isMA(values) else array).ravel()
-        if array.dtype == object:  # such as Decimal and Fraction, but not None or text
-            return np.array([item.__float__() for item in array.ravel()])
-    except (AttributeError, TypeError, ValueError):
-        pass
-    raise ObjectiveError(f"{what} must be numeric, not {reprlib.repr(values)}")
-
-
-def _number(value: Any, what: str) -> float:
-    array = _numbers(value, what)
-    if array.size != 1:
-        raise ObjectiveError(f"{what} must be one number, not {array.size}: {reprlib.repr(value)}")
-    return float(array[0])

@@ -10,6 +10,7 @@ import numpy as np
 from thalweg.base.errors import ObjectiveError, StudyError
 from thalweg.base.goal import Goal
 from thalweg.base.outcome import Outcome, Report
+from thalweg.base.outputs import ONE_VALUE
 from thalweg.base.result import Result, Status
 from thalweg.base.trial import Trial, TrialState
 from thalweg.methods.choose import named
@@ -17,6 +18,7 @@ from thalweg.methods.protocol import Estimate, Task
 from thalweg.running import answers, checks, orphans
 from thalweg.running.checkpoints import Checkpoints
 from thalweg.running.driver import Driver
+from thalweg.running.goals import goal_of
 from thalweg.running.ledger import Ledger
 from thalweg.running.settings import Settings
 from thalweg.running.stops import UNFINISHED, Stops
@@ -54,13 +56,15 @@ class Run:
         self.storage: Storage = MemoryStorage(checks.text("identity", s.identity))
         self.checkpoints, self.may_linger = Checkpoints(), False
         self.previously = checks.previously(self.space, s.previously)
-        self.ledger = Ledger(self.space, Goal(bool(s.maximize)), self.storage.recall)
+        self.ledger = Ledger(self.space, goal_of(s), self.storage.recall)
+        self.outputs = self.goal.outputs
         self.seed = int(generator.integers(2**63))  # from which the trials' seeds are made
         start = np.zeros(domain.dim)
         start = start if domain.region is None else domain.admit(start, generator)
         self.search_seed = int(generator.integers(2**63))
         task = Task(
             domain=domain,
+            goal=self.goal,
             start=start,
             budget=self.budget,
             noise=checks.number("noise", s.noise, minimum=0),
@@ -124,7 +128,7 @@ class Run:
     def _take(self, finished: list[Trial]) -> None:
         for trial in finished:
             if trial.id not in self.ledger.ignored:
-                self._check_constraints(trial.outcome)
+                self._check_shape(trial.outcome)
             self.learn(self.ledger.settle(trial))
 
     def _rebuild(self, changes: Changes) -> None:
@@ -146,6 +150,8 @@ class Run:
             raise ValueError("this run compares pairs: use ask_pair and tell_pair, or paired=True")
         if self.ledger.trials:
             raise ValueError("this run has single trials, and cannot also compare pairs")
+        if self.outputs is not ONE_VALUE:
+            raise ValueError("a comparison gives one value, so it cannot serve this goal")
         self.restart(paired)
 
     def restart(self, paired: bool) -> None:
@@ -200,7 +206,7 @@ class Run:
             if self.refreshed().paired:
                 raise ValueError("this run compares pairs, and cannot take single results")
             if outcome is not None:
-                self._check_constraints(outcome)
+                self._check_shape(outcome)
             (trial,) = opened = self.ledger.open([row], added=True)
             if outcome is not None:
                 state = COMPLETE if outcome.error is None else FAILED
@@ -251,8 +257,8 @@ class Run:
         outcomes = [outcomes[0], ledger.goal.reversed(outcomes[0])] if paired else outcomes
         closed, now, expected = [], time.time(), ledger.constraint_count
         for trial, outcome in zip(job, outcomes):  # noqa: B905, as `strict` is slow
-            if len(outcome.constraints) != expected:
-                expected = self._check_constraints(outcome, expected)
+            if len(outcome.constraints) != expected or ledger.many:
+                expected = self._check_shape(outcome, expected)
             latest = ledger.pending.get(trial.id, trial)  # which has the reports
             trial = latest if latest.started == trial.started else trial
             closed.append(trial.closed(state if outcome.error is None else FAILED, now, outcome))
@@ -324,14 +330,16 @@ class Run:
         # 31 bits suit every generator, those that take a C int included.
         return int(np.random.SeedSequence([self.seed, group]).generate_state(1)[0] >> 1)
 
-    def _check_constraints(self, outcome: Outcome, expected: int | None = None) -> int | None:
-        """Returns how many every success must have from here on."""
-        count = len(outcome.constraints)
+    def _check_shape(self, outcome: Outcome, expected: int | None = None) -> int | None:
+        """Returns how many measured constraints every success must have from here on."""
+        count, width = len(outcome.constraints), self.ledger.width
+        if outcome.error is None and width and len(outcome.values) != width:
+            raise ObjectiveError(f"got {len(outcome.values)} values, but earlier ones had {width}")
         expected = self.ledger.constraint_count if expected is None else expected
         if outcome.error is not None or count == expected:
             return expected
         if expected is not None:
             raise ObjectiveError(f"got {count} constraints, but earlier ones had {expected}")
-        if count:
+        if self.goal.constraints(outcome):
             self.driver.require_constraints()
         return count

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from thalweg.base.result import Result
 from thalweg.running.checkpoints import Checkpoints, release
-from thalweg.running.description import describe, settings_from
+from thalweg.running.description import describe, describe_goal, settings_from
 from thalweg.running.run import Run
 from thalweg.running.settings import Settings
 from thalweg.storage.admission import Request
@@ -52,19 +52,27 @@ def join_study(path: str | os.PathLike[str], settings: Settings) -> Iterator[Run
         storage.leases.give_up()
 
 
+def as_saved(path: str | os.PathLike[str], settings: Settings) -> Settings:
+    """Where `settings` declares no parameters, it with all else that the file holds."""
+    if settings.declares_parameters:
+        return settings
+    return replace(settings_from(*Database(path).settings())[0], **settings.given())
+
+
 def _attached(database: Database, settings: Settings) -> tuple[Run, SQLiteStorage]:
     """A run that has read the whole study, and written nothing to one that was there."""
-    description, missing, given = None, {}, settings.given()
+    description, goal, missing, given = None, None, {}, settings.given()
     if not (declared := settings.declares_parameters):
-        saved, lacking = settings_from(description := database.settings())
+        description, goal = database.settings()
+        saved, lacking = settings_from(description, goal)
         missing = {name: what for name, what in lacking.items() if name not in given}
         settings = replace(saved, **given)
     run = Run(settings)
     if description is None or given.keys() - {"identity", "previously", "rng"}:
-        description = describe(run)
+        description, goal = describe(run), describe_goal(run.goal)
     seeds = [run.seed, run.search_seed]
     own_seeds = None if settings.rng is None else seeds
-    request = Request(database, description, settings.identity, run.previously, own_seeds)
+    request = Request(database, description, goal, settings.identity, run.previously, own_seeds)
     storage = SQLiteStorage(request, run.space)
     if declared:
         storage.create(seeds)

@@ -24,22 +24,25 @@ KEYWORDS = {
 
 @dataclass(frozen=True)
 class Request:
-    """All but `settings` is asked for once. `seeds` are for a study that has proposed nothing."""
+    """All after `goal` is asked for once. `seeds` are for a study that has proposed nothing."""
 
     database: Database
     settings: dict[str, Any]
+    goal: dict[str, Any] | None = None
     identity: str | None = None
     previously: Mapping[Any, Any] = field(default_factory=dict)
     seeds: list[int] | None = None
 
     def granted(self) -> "Request":
-        return Request(self.database, self.settings)
+        return Request(self.database, self.settings, self.goal)
 
     def columns(self, file: Connection, head: Head, space: Space) -> Columns:
         """Raises StudyError unless the study is about the same problem."""
         with self.database.understanding():
             saved = file.fact("layout")
             if difference := _mismatch(saved, layout_of(space), self.previously):
+                raise self.database.error(difference)
+            if difference := _other_outputs(file.fact("goal"), self.goal):
                 raise self.database.error(difference)
         if head.maximize != self.settings["maximize"]:
             goal = "maximize" if head.maximize else "minimize"
@@ -89,7 +92,7 @@ class Request:
         if release is None:
             return []
         saved, free = file.fact("settings"), (*INCIDENTAL, "budget")
-        names = [k for k, value in self.settings.items() if k not in free and value != saved[k]]
+        names = [k for k, value in self.settings.items() if k not in free and value != saved.get(k)]
         names += ["release of thalweg"] * (release != head.release)
         return list(dict.fromkeys(KEYWORDS.get(name, name) for name in names))
 
@@ -112,6 +115,21 @@ def _mismatch(saved: dict[str, Any], own: dict[str, Any], gained: Mapping[Any, A
         kind = "choice" if name in saved["options"] else "number"
         return f"has {name!r} as a {kind}; other parameters need another study"
     return None
+
+
+def _other_outputs(saved: dict[str, Any] | None, own: dict[str, Any] | None) -> str | None:
+    """How today's goal would misread the values that are saved."""
+
+    def words(goal: dict[str, Any] | None) -> str:
+        if goal is None:
+            return "one value"
+        labels = goal["labels"]
+        named = ", ".join(map(repr, labels[:MOST_NAMED])) + ", …" * (len(labels) > MOST_NAMED)
+        return f"the {len(labels)} values {named}" if labels else "unnamed values"
+
+    if (saved and saved["labels"]) == (own and own["labels"]):
+        return None
+    return f"has {words(saved)} for each trial, not {words(own)}; those need another study"
 
 
 def _summary(layout: dict[str, Any]) -> str:

@@ -117,11 +117,12 @@ class Database:
                 raise self.error(f"uses {', '.join(needs)}, which needs a later release of thalweg")
             return schema.Head(**head)
 
-    def settings(self) -> dict[str, Any]:
+    def settings(self) -> tuple[dict[str, Any], dict[str, Any] | None]:
+        """With the goal, where that is more than one value's."""
         self.path.stat()  # for the usual error where there is no such file
         with self.reading() as file:
             self.head(file)
-            return dict(file.fact("settings"))
+            return dict(file.fact("settings")), file.fact("goal")
 
     def create(self, facts: dict[str, Any]) -> None:
         """Make the study, unless there is one. It appears whole, so that a kill leaves no stub."""

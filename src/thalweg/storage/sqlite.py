@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from thalweg.base.errors import ObjectiveError, StudyError
-from thalweg.base.outcome import Measurement, Report
+from thalweg.base.outcome import Report
 from thalweg.base.result import Status
 from thalweg.base.trial import Trial
 from thalweg.space.space import Space
@@ -54,7 +54,8 @@ class SQLiteStorage(Storage):
     def create(self, seeds: list[int]) -> None:
         settings, layout = self.request.settings, self.columns.layout
         head = Head(settings["maximize"], seeds, self._digest)
-        self.database.create({"head": vars(head), "layout": layout, "settings": settings})
+        facts = {"head": vars(head), "layout": layout, "settings": settings}
+        self.database.create(facts | ({"goal": goal} if (goal := self.request.goal) else {}))
 
     def register(self, release: str | None = None, broken: int = 0) -> None:
         """Give the file the request. A `minimize` names its `release`, and gets a lease.
@@ -85,6 +86,8 @@ class SQLiteStorage(Storage):
 
     def _save_settings(self, file: Connection, head: Head) -> None:
         file.set("settings", self.request.settings)
+        if self.request.goal is not None:
+            file.set("goal", self.request.goal)
         head.settings, self._registered = self._digest, True
 
     def connected(self) -> AbstractContextManager[None]:
@@ -246,7 +249,7 @@ class SQLiteStorage(Storage):
                         self.forget()  # others have reported on them, unseen
         except StudyError as error:  # the result goes into the error, to be told later
             for t in trials:
-                result = Measurement(t.value, t.err, t.constraints, cost=t.cost, notes=t.notes)
+                result = t.outcome.as_measurement()
                 error.add_note(f"Not saved: trial {t.id} gave {t.error or result}")
             raise
         self._turn.begin()

@@ -26,6 +26,8 @@ class Observations:
         (n,), the losses. NaN unless complete; NaN unless the objective gave its own standard error.
     constraints
         (n, m), measured; NaN unless complete.
+    outputs, output_errors
+        (n, k), the same for each output as the goal has it modelled; k is 0 for a single value.
     pending, failed
         (n,) masks.
     """
@@ -35,11 +37,13 @@ class Observations:
     values: np.ndarray
     errors: np.ndarray
     constraints: np.ndarray
+    outputs: np.ndarray
+    output_errors: np.ndarray
     pending: np.ndarray
     failed: np.ndarray
 
     @classmethod
-    def blank(cls, count: int, dim: int, fixed: int, constraints: int) -> Self:
+    def blank(cls, count: int, dim: int, fixed: int, constraints: int, outputs: int = 0) -> Self:
         """Rows that tell nothing."""
         return cls(
             points=np.zeros((count, dim)),
@@ -47,6 +51,8 @@ class Observations:
             values=np.full(count, np.nan),
             errors=np.full(count, np.nan),
             constraints=np.full((count, constraints), np.nan),
+            outputs=np.full((count, outputs), np.nan),
+            output_errors=np.full((count, outputs), np.nan),
             pending=np.zeros(count, bool),
             failed=np.zeros(count, bool),
         )
@@ -87,26 +93,26 @@ class Observer:
             self._changed.append(trial)
 
     def __call__(
-        self, trials: Sequence[Trial], goal: Goal, constraints: int, ignored: Container[int]
+        self, trials: Sequence[Trial], goal: Goal, widths: tuple[int, int], ignored: Container[int]
     ) -> Observations:
+        """`widths` are the numbers of constraints and of outputs."""
         count, table, domain = len(trials), self._table, self.space.domain
-        if count > len(table.values) or constraints != table.constraints.shape[1]:
-            table = Observations.blank(
-                2 * count, domain.dim, len(domain.fixed_choices), constraints
-            )
+        known = table.constraints.shape[1], table.outputs.shape[1]
+        if count > len(table.values) or widths != known:
+            table = Observations.blank(2 * count, domain.dim, len(domain.fixed_choices), *widths)
             self._table, self.count = table, 0
         if changed := [*self._changed, *range(self.count, count)]:
-            converted = self._converted([trials[i] for i in changed], goal, constraints, ignored)
+            converted = self._converted([trials[i] for i in changed], goal, widths, ignored)
             for column in fields(table):
                 getattr(table, column.name)[changed] = getattr(converted, column.name)
         self.count, self._changed = count, []
-        return _with_finite_constraints(table[:count]) if constraints else table[:count]
+        return _with_finite_constraints(table[:count]) if widths[0] else table[:count]
 
     def _converted(
-        self, trials: list[Trial], goal: Goal, constraints: int, ignored: Container[int]
+        self, trials: list[Trial], goal: Goal, widths: tuple[int, int], ignored: Container[int]
     ) -> Observations:
         space, domain = self.space, self.space.domain
-        seen = Observations.blank(len(trials), domain.dim, len(domain.fixed_choices), constraints)
+        seen = Observations.blank(len(trials), domain.dim, len(domain.fixed_choices), *widths)
         if kept := [i for i, trial in enumerate(trials) if trial.row is not None]:
             rows = np.array([to_numpy(trials[i].row) for i in kept])
             seen.points[kept] = space.encode(rows)
@@ -124,7 +130,9 @@ class Observer:
             if trial.state is TrialState.COMPLETE:
                 outcome = trial.outcome
                 seen.values[i], seen.errors[i] = goal.loss(outcome), goal.loss_err(outcome)
-                seen.constraints[i] = outcome.constraints
+                seen.constraints[i] = goal.constraints(outcome)
+                if widths[1]:
+                    seen.outputs[i], seen.output_errors[i] = goal.modelled(outcome)
         return seen
 
 
