@@ -1,25 +1,43 @@
 """Maximises an acquisition within a ball, the bounds and all constraints."""
 
+from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from scipy.optimize import minimize
 
-from thalweg.acquisition.constrained import ConstrainedAcquisition
-from thalweg.surrogate.constraints import OutcomeConstraint
+from thalweg.surrogate.model import Surrogate
 
 ITERATIONS = 20
 TOLERANCE = 1e-4  # of the first slope times the radius
 MOST_MOVING = 100  # parameters at once, the steepest: an iteration costs their cube
 
 
+class Constraint(Protocol):
+    def excess_with_gradient(self, u: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """(k,), each at most 0 where it is met, and (k, d)."""
+
+
+class Acquisition(Protocol):
+    """A score of points. The `model` gives the domain and the metric."""
+
+    @property
+    def model(self) -> Surrogate: ...
+
+    @property
+    def constraints(self) -> Sequence[Constraint]: ...
+
+    def with_gradient(self, u: np.ndarray) -> tuple[float, np.ndarray]: ...
+
+
 def maximise(
-    acquisition: ConstrainedAcquisition,
+    acquisition: Acquisition,
     start: np.ndarray,
     centre: np.ndarray,
     radius: float,
     iterations: int = ITERATIONS,
+    tolerance: float = TOLERANCE,
 ) -> np.ndarray:
     """Ascend from `start`, round what is discrete, and let the rest adapt to that.
 
@@ -27,18 +45,19 @@ def maximise(
     """
     domain, point = acquisition.model.domain, start
     ordered = (domain.discrete & ~domain.categorical).any()
+    options = {"maxiter": iterations, "ftol": tolerance}
     for moving in [~domain.categorical, ~domain.discrete][: 1 + ordered]:
-        point = domain.snap(_ascend(acquisition, point, centre, radius, moving, iterations))
+        point = domain.snap(_ascend(acquisition, point, centre, radius, moving, options))
     return point
 
 
 def _ascend(
-    acquisition: ConstrainedAcquisition,
+    acquisition: Acquisition,
     start: np.ndarray,
     centre: np.ndarray,
     radius: float,
     moving: np.ndarray,
-    iterations: int,
+    options: dict[str, float],
 ) -> np.ndarray:
     """SLSQP on v, where u = base + axes·v and the ball is the unit one."""
     if not moving.any() or not radius:
@@ -73,7 +92,6 @@ def _ascend(
         *(_for_slsqp(constraint, base, axes) for constraint in acquisition.constraints),
         *([] if domain.region is None else domain.region.for_slsqp(base, axes)),
     ]
-    options = {"maxiter": iterations, "ftol": TOLERANCE}
     v = minimize(
         objective, origin, jac=True, method="SLSQP", constraints=constraints, options=options
     ).x
@@ -86,7 +104,7 @@ def _ascend(
     return np.where(domain.upper - point < hair, domain.upper, point)
 
 
-def _for_slsqp(constraint: OutcomeConstraint, base: np.ndarray, axes: np.ndarray) -> dict[str, Any]:
+def _for_slsqp(constraint: Constraint, base: np.ndarray, axes: np.ndarray) -> dict[str, Any]:
     @lru_cache(maxsize=1)
     def at(v: bytes) -> tuple[np.ndarray, np.ndarray]:
         return constraint.excess_with_gradient(base + axes @ np.frombuffer(v))

@@ -81,6 +81,11 @@ class KernelPosterior(ABC):
         return namespace(self.y)
 
     @property
+    def freedom(self) -> int:
+        """How many values tell of the amplitude."""
+        return int(self.y.shape[0])
+
+    @property
     def log_evidence(self) -> float:
         """Of all the outputs together."""
         if self.y.ndim == 2:
@@ -150,9 +155,9 @@ class KernelPosterior(ABC):
         precision = self.precisions()[:, None] if self.y.ndim == 2 else self.precisions()
         return self.y - self.value_weights / precision, (self.amplitude / precision) ** 0.5
 
-    def _std(self, queries: Array, white: Array) -> Array:
+    def _std(self, queries: Array, white: Array, added: Array = 0.0) -> Array:
         xp, prior = namespace(queries), self.kernel.diagonal(queries)
-        variance, limits = prior - xp.vecdot(white.T, white.T), xp.finfo(prior.dtype)
+        variance, limits = prior - xp.vecdot(white.T, white.T) + added, xp.finfo(prior.dtype)
         # What is left after the subtraction is known only to the precision of its terms.
         variance = xp.maximum(variance, limits.eps * prior + limits.tiny)
         if self.y.ndim == 2:  # the product of a tiny amplitude and a tiny variance would vanish
@@ -161,7 +166,7 @@ class KernelPosterior(ABC):
 
     def set_amplitude(self, amplitude: Array | None) -> None:
         """As given, or else the most likely one, yᵀA⁻¹y / n."""
-        likeliest = self.misfit / self.y.shape[0]
+        likeliest = self.misfit / self.freedom
         if self.y.ndim == 1:
             self.amplitude = max(likeliest, LEAST_AMPLITUDE) if amplitude is None else amplitude
         elif amplitude is None:
@@ -190,7 +195,7 @@ class ExactPosterior(KernelPosterior):
     @cached_property
     def sensitivity(self) -> Array:
         """∂ log evidence / ∂A, (n, n): the W that the functions of `Factorisation.gram` take."""
-        weights, inverse = self.weights, self.factorisation.factor.inverse
+        weights, inverse = self.weights, self._inverse
         if self.y.ndim == 2:
             outputs = weights.shape[1]
             W = matmul(weights / (outputs * self.amplitude), weights.T)
@@ -208,7 +213,11 @@ class ExactPosterior(KernelPosterior):
         return self.weights
 
     def precisions(self) -> Array:
-        return self.factorisation.factor.inverse.diagonal()
+        return self._inverse.diagonal()
+
+    @property
+    def _inverse(self) -> Array:
+        return self.factorisation.factor.inverse
 
 
 def products(a: Array, b: Array) -> Array:

@@ -36,6 +36,8 @@ class Prior:
         Outliers are weighed down.
     pessimistic
         Away from the samples it expects the worst value, and not the mean.
+    sloped
+        It expects a plane instead, so that a linear function is known from d + 1 samples.
     """
 
     local: bool
@@ -47,6 +49,7 @@ class Prior:
     highest: Row
     robust: bool = False
     pessimistic: bool = True
+    sloped: bool = False
 
     @cache  # noqa: B019, as there are only a few priors
     def hyperprior(self, size: int) -> Hyperprior:

@@ -15,6 +15,7 @@ from thalweg.gp.data import Data
 from thalweg.gp.exact import ExactPosterior, Factorisation, KernelPosterior
 from thalweg.gp.kernels import Constant, Kernel, Matern, Quadratic
 from thalweg.gp.sparse import SparsePosterior, choose_inducing
+from thalweg.gp.universal import UniversalPosterior
 from thalweg.surrogate.hyperparameters import RELEVANCE, Hyperparameters
 from thalweg.surrogate.inputs import InputTransform
 from thalweg.surrogate.samples import Samples
@@ -76,7 +77,8 @@ class Surrogate:
         if self.prior.warped:
             self._choose_warp(offsets)
         self.z, self.offset = targets.warped[self.warp], offsets[self.warp]
-        self.exact = ExactPosterior(self.factorisation, self.z - self.offset, amplitude=None)
+        kind = UniversalPosterior if self.prior.sloped else ExactPosterior
+        self.exact = kind(self.factorisation, self.z - self.offset, amplitude=None)
         self.posterior: KernelPosterior = self.exact
         self.by_repeats = self._heed_repeats() if self.prior.noisy else 0.0
 
@@ -142,6 +144,12 @@ class Surrogate:
         mean, std, slope, std_slope = self.posterior.predict_with_gradients(self.inputs(u[None, :]))
         return mean + self.offset, std, slope[0], std_slope[0]
 
+    def mean_with_gradient(self, u: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """At one point, and by u. It costs far less than the standard deviation does."""
+        V, posterior = self.inputs(u[None, :]), self.posterior
+        gradient = self.inputs.pull_back(u, posterior.mean_gradient(V)[0])
+        return posterior.mean(V)[0] + self.offset, gradient
+
     @cached_property
     def fitted(self) -> np.ndarray:
         """The mean at each sample."""
@@ -198,7 +206,7 @@ class Surrogate:
         noise = self._even + self._growing * self._growth(levels) + JITTER * self.kernel.diagonal(V)
         y = np.concatenate([known.y, expected])
         if isinstance(known, ExactPosterior):
-            return self._with(ExactPosterior(known.factorisation.extended(V, noise), y))
+            return self._with(type(known)(known.factorisation.extended(V, noise), y))
         assert isinstance(known, SparsePosterior)
         V, noise = np.concatenate([known.X, V]), np.append(known.noise_variance, noise)
         return self._with(SparsePosterior(self.kernel, known.points, V, noise, y))
