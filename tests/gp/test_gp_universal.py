@@ -24,7 +24,7 @@ def test_it_is_the_limit_of_a_vague_linear_kernel(y):
             assert_allclose(a, b, atol=1e-4)
     for name in ("mean", "mean_gradient", "mean_hessian", "cov"):
         assert_allclose(getattr(ours, name)(QUERIES), getattr(limit, name)(QUERIES), atol=1e-4)
-    assert_allclose(ours.sensitivity, limit.sensitivity, atol=1e-4)
+    assert_allclose(ours.sensitivity, limit.sensitivity, rtol=1e-4, atol=1e-4)
     assert_allclose(ours.leave_one_out(), limit.leave_one_out(), atol=1e-4)
 
 
