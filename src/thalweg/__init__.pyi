@@ -30,6 +30,7 @@ from .methods.spsa import SPSA as SPSA
 from .methods.spsa import SecondOrderSPSA as SecondOrderSPSA
 from .methods.spsa import minimize_from_gradients as minimize_from_gradients
 from .methods.variational import Variational as Variational
+from .newton.fits import Fit as Fit
 from .newton.laplace import laplace as laplace
 from .running.minimize import maximize as maximize
 from .running.minimize import minimize as minimize

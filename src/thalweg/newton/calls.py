@@ -36,23 +36,29 @@ def check_limits(tol: float, max_iter: int) -> None:
         raise ValueError(f"max_iter must be at least 1, not {max_iter}")
 
 
+def start_array(x0: ArrayLike, name: str = "x0") -> np.ndarray:
+    start = to_numpy(x0)
+    if start.dtype.kind not in "fiub" or not start.size:
+        raise ValueError(f"{name} must hold one or more real numbers, not {x0!r}")
+    if not np.isfinite(start).all():
+        raise ValueError(f"{name}[{np.flatnonzero(~np.isfinite(start))[0]}] is not finite")
+    return start
+
+
 class Calls:
     """Calls user code with its own copy of x, shaped like x0, and returns flat float arrays.
 
-    Once the function has returned a value, an exception from it counts as a value of NaN.
+    Once the function has returned a value, or if it is known to work and so `forgiving` is set, an
+    exception from it counts as a value of NaN.
     `precision` follows the type that it returns, so that single precision gets longer differences.
     """
 
     def __init__(self, f: Callback, x0: ArrayLike, args: tuple = (), name: str = "x0") -> None:
-        start = to_numpy(x0)
-        if start.dtype.kind not in "fiub" or not start.size:
-            raise ValueError(f"{name} must hold one or more real numbers, not {x0!r}")
-        if not np.isfinite(start).all():
-            raise ValueError(f"{name}[{np.flatnonzero(~np.isfinite(start))[0]}] is not finite")
+        start = start_array(x0, name)
         self.f, self.args, self.shape = f, args, start.shape or (1,)
         self.x0, self.size = start.astype(float).ravel(), start.size
         self.nfev = self.njev = self.nhev = self.failures = 0
-        self.precision = EPS
+        self.precision, self.forgiving = EPS, False
         self.last_error: Exception | None = None
 
     def value(self, x: np.ndarray) -> float:
@@ -97,7 +103,7 @@ class Calls:
         try:
             return self.f(x.reshape(self.shape).copy(), *self.args)
         except Exception as error:
-            if self.nfev == 1:
+            if self.nfev == 1 and not self.forgiving:
                 raise
             self.last_error = error
             return failed

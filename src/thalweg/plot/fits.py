@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from thalweg.base.arrays import to_numpy
 from thalweg.base.result import with_error
 from thalweg.gp.posterior import Posterior
-from thalweg.newton.laplace import LaplaceFit
+from thalweg.newton.fits import Fit
 from thalweg.plot import canvas
 from thalweg.plot.canvas import BAND, MODEL, TRIAL, dots, plain
 
@@ -97,7 +97,7 @@ def _maps(
 
 
 def laplace(
-    fit: LaplaceFit,
+    fit: Fit,
     names: Sequence[str] | None = None,
     *,
     parameters: Sequence[int] | None = None,
@@ -110,12 +110,12 @@ def laplace(
     Parameters
     ----------
     names
-        One for each of the fit's parameters.
+        One for each of the fit's parameters, in place of its own.
     parameters
         The indices of those to show; left out, the first 6.
     """
     mean, std = fit.mean.ravel(), fit.std.ravel()
-    names = [f"x[{j}]" for j in range(len(mean))] if names is None else names
+    names = fit.names if names is None else names
     if len(names) != len(mean):
         raise ValueError(f"there are {len(names)} names for {len(mean)} parameters")
     shown = list(range(min(len(mean), MOST_IN_CORNER)) if parameters is None else parameters)
@@ -141,7 +141,7 @@ def laplace(
     return figure
 
 
-def _marginal(ax: Axes, fit: LaplaceFit, j: int, name: str) -> None:
+def _marginal(ax: Axes, fit: Fit, j: int, name: str) -> None:
     mean, std = float(fit.mean.flat[j]), float(fit.std.flat[j])
     ax.set(yticks=[], ylabel="", ylim=(0, 1.08))
     ax.spines["left"].set_visible(False)

@@ -2,10 +2,10 @@
 
 import math
 from itertools import combinations
-from typing import NamedTuple
 
 import numpy as np
 
+from thalweg.newton.fits import Gaussian
 from thalweg.newton.laplace.mode import ModeSearch
 from thalweg.newton.verdict import Axis, Floor, Inspection
 
@@ -19,19 +19,11 @@ BLURRED = 1e-3
 MOVED = 10.0
 
 
-class Spread(NamedTuple):
-    """`root` is R with covariance RᵀR, and `error` the relative error of that.
+def spread(search: ModeSearch) -> tuple[Gaussian, float] | None:
+    """The Gaussian, and the relative error of its covariance.
 
-    `flat` marks the parameters that a flat direction moves.
+    None if noise has hidden a curvature, for then it would be wrong to call anything flat.
     """
-
-    root: np.ndarray
-    flat: np.ndarray
-    error: float
-
-
-def spread(search: ModeSearch) -> Spread | None:
-    """None if noise has hidden a curvature, for then it would be wrong to call anything flat."""
     look, error = search.inspection, search.error
     # A Hessian that was given need not be the function's own: it may be Fisher's information.
     floors = (Floor.PARABOLA, Floor.BOWL) if search.objective.hess else (Floor.PARABOLA,)
@@ -52,14 +44,18 @@ def spread(search: ModeSearch) -> Spread | None:
         return None
     root = np.reshape(rows + bowls, (-1, search.objective.size))
     with np.errstate(all="ignore"):
-        flat = _moved_by(loose, look, np.linalg.norm(root, axis=0))
-    return Spread(root, flat, error)
+        std = np.linalg.norm(root, axis=0)
+        flat = [_direction(axis, look, std) for axis in loose]
+    return Gaussian(root, np.reshape(flat, (-1, len(std)))), error
 
 
-def _moved_by(loose: list[Axis], look: Inspection, std: np.ndarray) -> np.ndarray:
-    moved = np.zeros(len(std), bool)
-    for x, value in (axis.profile.farthest_low() for axis in loose if axis.profile):
-        rise = max(value - look.point.value, look.rounding)
-        shares = np.nan_to_num(np.abs(x - look.point.x) / std)
-        moved |= (shares > MOVED * math.sqrt(rise)) | (shares == shares.max())
-    return moved
+def _direction(axis: Axis, look: Inspection, std: np.ndarray) -> np.ndarray:
+    """The axis, in just those parameters that a walk along it moves."""
+    if axis.profile is None:
+        return 0 * axis.step
+    x, value = axis.profile.farthest_low()
+    rise, chord = max(value - look.point.value, look.rounding), x - look.point.x
+    shares = np.nan_to_num(np.abs(chord) / std)
+    moved = (shares > MOVED * math.sqrt(rise)) | (shares == shares.max())
+    # Where the valley bends, it moves parameters that its tangent does not.
+    return moved * (axis.step if axis.step[moved].all() else chord)

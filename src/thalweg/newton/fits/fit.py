@@ -1,0 +1,208 @@
+"""The result of `laplace`, `least_squares` and `curve_fit`, and the posterior of a calibration."""
+
+import math
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy import special
+
+from thalweg.base.result import MAX_PRINTED_PARAMETERS, Result, with_error
+from thalweg.base.sigma import real_array
+from thalweg.newton.calls import Callback
+from thalweg.newton.fits.gaussian import Gaussian
+from thalweg.newton.fits.intervals import Interval, ProfileLikelihood, Refit
+from thalweg.newton.fits.parameters import Parameters
+from thalweg.newton.fits.propagation import Uncertain, deviations
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+# So many draws are tried on the density. If it has typically fallen this many times as far as the
+# Gaussian has, they have left a valley that bends.
+TRIED_DRAWS, OFF_VALLEY = 7, 3.0
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Fit(Result):
+    """Fitted parameters, and what the data say of their errors.
+
+    ``fit["rate"]`` is one parameter's value and standard error.
+
+    Attributes
+    ----------
+    mean, std : arrays shaped like x0
+        The mode and the standard errors, which are also `x` and `x_err`. An error is NaN at a
+        bound or where no mode was found, infinite along a flat direction, and 0 if fixed.
+    cov, correlation : (d, d) arrays
+        With parameters at a bound, the others' entries are for holding those where they are.
+    at_bound, flat : arrays of bool, shaped like x0
+        The parameters that lie at a bound, and those that a flat direction moves.
+    undetermined
+        The changes of the parameters that the data hardly notice, each as a dict by name: the flat
+        directions, and those in which the errors span the bounds.
+    chi2, dof
+        The sum of the squared residuals, each over its σ if that was given, and the number of
+        observations less that of the parameters fitted. NaN and 0 from `laplace`.
+    sigma_estimated
+        Whether the size of σ comes from the residuals. Intervals then follow Student's t.
+    poor
+        Whether the model misses the data by so much that the errors mean nothing.
+    log_evidence
+        From `laplace`, the logarithm of the Gaussian's estimate of ∫exp(−f), if that is finite.
+    """
+
+    at_bound: np.ndarray
+    flat: np.ndarray
+    undetermined: tuple[dict[str, float], ...] = ()
+    chi2: float = math.nan
+    dof: int = 0
+    sigma_estimated: bool = False
+    poor: bool = False
+    log_evidence: float = math.nan
+    _parameters: Parameters
+    _gaussian: Gaussian | None
+    _refit: Refit | None = None
+    _draws: np.ndarray | None = None
+    _intervals: Callable[[int, float], tuple[float, float]] | None = None
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self._parameters.names
+
+    @property
+    def mean(self) -> np.ndarray:
+        return self.x
+
+    @property
+    def std(self) -> np.ndarray:
+        return self.x_err
+
+    @property
+    def correlation(self) -> np.ndarray:
+        with np.errstate(invalid="ignore"):
+            return self.cov / np.outer(self.std, self.std)
+
+    @property
+    def reduced_chi2(self) -> float:
+        """χ² for each degree of freedom: near 1 if the model and σ are right."""
+        return self.chi2 / self.dof if self.dof > 0 else math.nan
+
+    @property
+    def p_value(self) -> float:
+        """The chance of so high a χ², were the model and σ right. NaN if σ was estimated."""
+        testable = self.dof > 0 and not self.sigma_estimated
+        return float(special.chdtrc(self.dof, self.chi2)) if testable else math.nan
+
+    def __getitem__(self, name: str) -> Uncertain:
+        if not isinstance(name, str):
+            raise TypeError("a fit is indexed by name: its arrays are fit.x, fit.std and fit.cov")
+        i = self._parameters.index(name)
+        return Uncertain(float(self.x.flat[i]), float(self.std.flat[i]))
+
+    def frame(self) -> "pd.DataFrame":
+        """The parameters as rows, with the columns `value` and `std`."""
+        import pandas as pd
+
+        return pd.DataFrame({"value": self.x.ravel(), "std": self.std.ravel()}, list(self.names))
+
+    def interval(self, parameter: str | int, level: float = 0.95) -> Interval:
+        """The range of one parameter that the data allow, with confidence `level`.
+
+        It is a profile interval: the others are fitted again at each value, so it may be lopsided.
+        An end that the data do not fix is the bound, or infinite.
+        """
+        i, score, x = self._parameters.index(parameter), self._score(level), self.x.ravel()
+        if self._intervals is not None:
+            return Interval(*map(float, self._intervals(i, level)))
+        if self._draws is not None:
+            return Interval(*np.quantile(self._draws[:, i], [0.5 - level / 2, 0.5 + level / 2]))
+        root, std = self._spread().root, float(self.std.flat[i])
+        if self._refit is None or std == 0:
+            ends = x[i] + score * std * np.array([-1, 1])
+            return Interval(*ends.clip(self._parameters.low[i], self._parameters.high[i]).tolist())
+        with np.errstate(all="ignore"):
+            lead = root[:, i] @ root / std
+            return ProfileLikelihood(self._refit, self._parameters, x, i, lead).interval(score)
+
+    def propagate(self, g: Callback, *, full_cov: bool = False) -> Uncertain:
+        """The value of `g` at the fit, and its standard error to first order.
+
+        Parameters
+        ----------
+        g
+            A number or an array, from some parameters by name (``lambda rate: 1 / rate``), from
+            all of them in order, or from one argument like `x0`.
+        full_cov
+            Give the covariance of the flat entries in place of their errors.
+        """
+        call, x = self._parameters.caller(g), self.x.ravel()
+        value = real_array(call(x), "the result of g").copy()
+
+        def flat(x: np.ndarray) -> np.ndarray:
+            return real_array(call(x), "the result of g").flatten()
+
+        with np.errstate(all="ignore"):
+            if self._draws is None:
+                rows = deviations(flat, x, value.ravel(), self._spread())
+            else:
+                rows = np.array([flat(draw) for draw in self._draws])
+                rows = (rows - rows.mean(axis=0)) / math.sqrt(len(rows) - 1)
+            std = rows.T @ rows if full_cov else np.hypot.reduce(rows).reshape(value.shape)
+        return Uncertain(value[()], std[()])
+
+    def sample(self, n: int, rng: int | np.random.Generator | None = None) -> np.ndarray:
+        """`n` draws of the parameters, (n, *x0.shape), from the Gaussian unless the fit has its
+        own. Bounds do not truncate the Gaussian."""
+        generator, x = np.random.default_rng(rng), self.x.ravel()
+        if self._draws is not None:
+            return generator.choice(self._draws, n).reshape(n, *self.x.shape)
+        if not np.isfinite(self.std).all():
+            raise ValueError(f"there is no Gaussian to sample from: {self.message}")
+        root = self._spread().root
+        normals = generator.standard_normal((n, len(root)))
+        if self._leaves_valley(normals[:TRIED_DRAWS]):
+            warnings.warn(
+                "the density's valley bends away from these draws, so what is computed from them "
+                "scatters too widely: use propagate and interval",
+                stacklevel=2,
+            )
+        return (x + normals @ root).reshape(n, *self.x.shape)
+
+    def table(self) -> list[tuple[str, str]]:
+        first, *rest = super().table()
+        if self.dof > 0 and not self.sigma_estimated:
+            freedom = f"{self.dof:,} degrees of freedom, p = {self.p_value:.2g}"
+            return [first, ("reduced χ²", f"{self.reduced_chi2:.4g} with {freedom}"), *rest]
+        if math.isfinite(self.log_evidence):
+            return [first, ("log evidence", f"{self.log_evidence:.8g}"), *rest]
+        return [first, *rest]
+
+    def _parameter_rows(self) -> list[tuple[str, str]]:
+        shown = zip(self.names[:MAX_PRINTED_PARAMETERS], self.x.flat, self.std.flat, strict=False)
+        rows = [(str(name), with_error(float(x), std)) for name, x, std in shown]
+        return rows + super()._parameter_rows()[len(rows) :]
+
+    def _spread(self) -> Gaussian:
+        if self._gaussian is None:
+            raise ValueError(f"the fit has no errors: {self.message}")
+        return self._gaussian
+
+    def _score(self, level: float) -> float:
+        """The number of standard errors on each side that hold the share `level`."""
+        if not 0 < level < 1:
+            raise ValueError(f"level is a probability between 0 and 1, not {level}")
+        tail = 0.5 + level / 2
+        estimated = self.sigma_estimated and self.dof > 0
+        return float(special.stdtrit(self.dof, tail) if estimated else special.ndtri(tail))
+
+    def _leaves_valley(self, normals: Any) -> bool:
+        if not self._refit or not normals.size or not self.std.any():
+            return False
+        x, low, high = self.x.ravel(), self._parameters.low, self._parameters.high
+        points = [x, *np.clip(x + normals @ self._spread().root, low, high)]
+        least, *values = (self._refit(point, point, point).value for point in points)
+        falls = (np.array(values) - least) / (normals**2).sum(axis=1) * 2
+        return bool(np.median(falls) > OFF_VALLEY)
