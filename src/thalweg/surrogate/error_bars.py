@@ -15,7 +15,9 @@ SKEW_ALLOWANCE = 1.12  # Student's bars are too short for small samples of skewe
 WIDE_GAP, DOUBT, MOST_DOUBT = 0.8, 2.5, 10.0  # two errors then hold the truth nine times in ten
 # A point that was chosen for looking low is where the model happens to err downward.
 OPTIMISM = 2.0  # a factor on its variance
-MISFIT = 5.0  # the model's own bias there is like the error of a mean of n / MISFIT measurements
+# The model's own bias there is like the error of a mean of n / misfit measurements.
+MISFIT, MISFIT_PER_PARAMETER = 2.0, 1.5
+HOPE = 0.5  # of a gain that no measurement has shown: this much is not counted, and is in doubt
 NODES, WEIGHTS = hermegauss(7)  # for averages over a normal distribution
 WEIGHTS /= WEIGHTS.sum()
 
@@ -56,7 +58,15 @@ def model_expectation(
 def expectation_where_chosen(model: Surrogate, point: np.ndarray, noise: float, count: int) -> Mean:
     """The same at a point that a model of `count` measurements with this noise has found best."""
     (mean,), (err,) = model_expectation(model, point[None, :])
-    return Mean(float(mean), math.sqrt(OPTIMISM * err**2 + MISFIT * noise**2 / count))
+    misfit = MISFIT + MISFIT_PER_PARAMETER * len(point)
+    return Mean(float(mean), math.sqrt(OPTIMISM * err**2 + misfit * noise**2 / count))
+
+
+def unmeasured(model: Surrogate, point: np.ndarray, modelled: Mean) -> Mean:
+    """What a model promises beyond its best sample is only a hope, until it has been measured."""
+    best, there = model.to_values(np.append(model.fitted.min(), model.mean(point[None, :])))
+    hope = HOPE * max(float(best - there), 0.0)
+    return Mean(modelled.value + hope, math.hypot(modelled.err, hope))
 
 
 def combined(modelled: Mean, measured: Mean) -> Mean:

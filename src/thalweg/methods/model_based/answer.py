@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from thalweg.methods.model_based.parts import Parts, Situation
-from thalweg.methods.model_based.recommendation import cautious_minimum
+from thalweg.methods.model_based.recommendation import cautious_minimum, supported_answer
 from thalweg.methods.model_based.regime import QUIET, situation
 from thalweg.methods.model_based.restarts import ran_away
 from thalweg.methods.model_based.state import State
@@ -18,32 +18,35 @@ from thalweg.surrogate.error_bars import (
     combined,
     expectation_where_chosen,
     replicates_error,
+    unmeasured,
     widening,
 )
 from thalweg.surrogate.minimum import minimum_covariance
 from thalweg.surrogate.model import Surrogate
 from thalweg.surrogate.models import Models, fit_models
 from thalweg.surrogate.prediction import Predictor
+from thalweg.surrogate.spikes import spikes_in
 
 PLAIN_STEPS = 6  # for the noise to settle once outliers count in full
 NEIGHBOURS = 30  # trials, whose residuals give the noise near the answer
 SPARE_RESULTS = 4  # beyond one a parameter, before a model can tell noise from trend
 NO_REPEATS = "No point was measured twice, so the noise is what a model cannot explain."
+TOO_FEW = "No x_err: too few evaluations."
 RAN_AWAY = "x has run far from the start: the objective may be unbounded, or needs `scale`."
 
 
 def estimate(task: Task, parts: Parts, state: State) -> Estimate:
     """May change `state`."""
-    data = task.training_data()
+    data, probed = task.training_data(), state.noisy
     if data.noise.known or len(data.samples) < task.domain.dim + SPARE_RESULTS:
-        return _estimate(situation(task, data, state, parts, QUIET), parts)
+        return _estimate(situation(task, data, state, parts, QUIET), parts, probed)
     # The lowest value may be luck, which only a model can judge.
     task = replace(task, noise=Predictor(data).noise)
-    found = _estimate(situation(task, task.training_data(), state, parts, QUIET), parts)
+    found = _estimate(situation(task, task.training_data(), state, parts, QUIET), parts, probed)
     return replace(found, notes=(*found.notes, NO_REPEATS))
 
 
-def _estimate(now: Situation, parts: Parts) -> Estimate:
+def _estimate(now: Situation, parts: Parts, probed: bool) -> Estimate:
     data, state, domain, samples = now.data, now.state, now.task.domain, now.data.samples
     best, few = data.best(samples), len(samples) < min(domain.dim + 2, domain.size)
     if best is None and few:
@@ -53,13 +56,13 @@ def _estimate(now: Situation, parts: Parts) -> Estimate:
     found = None if best is None else _measured(now, best)
     if found is not None:
         if few:
-            return replace(found, notes=("No x_err: too few evaluations.",))
+            return replace(found, notes=(TOO_FEW,))
         if np.ptp(samples.values) == 0:
             return replace(found, converged=False, trend=False)
         if ran_away(found.point):
             return replace(found, converged=False, notes=(RAN_AWAY,))
     if found is None or state.noisy:
-        found, model = _modelled(now, parts)
+        found, model = _modelled(now, parts, probed)
         if not found.trend:
             return replace(found, converged=False)
     elif parts.local:
@@ -68,7 +71,11 @@ def _estimate(now: Situation, parts: Parts) -> Estimate:
         ).objective
     if not parts.local:
         return replace(found, notes=("No x_err: a global model is too coarse near x.",))
+    if not (state.noisy or found.converged) and len(model.samples) == len(samples):
+        return replace(found, notes=(TOO_FEW,))  # its model still spans the whole descent
     cov, reason = minimum_covariance(model, found.point)
+    if cov is not None and not state.noisy:
+        cov = cov + np.outer(course := _recent_course(now, found.point), course)
     return replace(found, cov=cov, notes=(f"No x_err: {reason}.",) if reason else ())
 
 
@@ -80,6 +87,15 @@ def _extrapolated(now: Situation) -> Estimate:
     note = "No result is within today's settings, so x and fun are a model's guess."
     noise = now.data.noise.size
     return Estimate(point=point, value=value, value_err=err, noise=noise, steps=0, notes=(note,))
+
+
+def _recent_course(now: Situation, point: np.ndarray) -> np.ndarray:
+    """How far the answer has just moved. An exact model that is still descending is too sure."""
+    data, domain = now.data, now.task.domain
+    earlier = data.samples[: -2 * (domain.dim + 1)]
+    if (row := data.best(earlier)) is None:
+        return np.zeros(domain.dim)
+    return domain.offsets(point, earlier.points[row]) * ~domain.categorical
 
 
 def _measured(now: Situation, row: int) -> Estimate:
@@ -108,14 +124,17 @@ def _measured(now: Situation, row: int) -> Estimate:
     )
 
 
-def _modelled(now: Situation, parts: Parts) -> tuple[Estimate, Surrogate]:
+def _modelled(now: Situation, parts: Parts, probed: bool) -> tuple[Estimate, Surrogate]:
     """The model's value at the answer, weighed against any measurements of the answer itself."""
-    data, state, samples = now.data, now.state, now.data.samples
+    state = now.state
     state.noisy = True
-    point = parts.noisy(now).recommendation(now) if state.answer is None else state.answer
+    step = parts.noisy(now)
+    point = supported_answer(now, step, probed) if state.answer is None else state.answer
+    spikes = spikes_in(now.data, step.models.objective, point)
+    data, samples = spikes.rest, spikes.rest.samples
     here = samples.at(point)
     apart = here & (state.answer is not None) & (len(samples) > 2)
-    # Outliers are part of the expected value, so here they are not weighed down.
+    # Lesser outliers are part of the expected value too, so here they are not weighed down.
     prior = replace(now.prior, robust=False)
     models = fit_models(data, prior, state.episode.learned, samples[~apart], point, PLAIN_STEPS)
     model, total = models.objective, int(samples.counts.sum())
@@ -126,13 +145,15 @@ def _modelled(now: Situation, parts: Parts) -> tuple[Estimate, Surrogate]:
         mean = combined(
             mean, Mean(samples.values[apart][0], replicates_error(noise, count, math.inf))
         )
+    else:
+        mean = unmeasured(model, point, mean)
     found = Estimate(
         point=point,
-        value=mean.value,
-        value_err=mean.err * widening(min(total - 1, NEIGHBOURS)),
-        noise=noise,
+        value=mean.value + spikes.excess,
+        value_err=math.hypot(mean.err * widening(min(total - 1, NEIGHBOURS)), spikes.err),
+        noise=now.task.noise or math.hypot(noise, spikes.noise),
         steps=state.steps,
-        feasible=_feasible(now, models, point, here),
+        feasible=_feasible(now, models, point, now.data.samples.at(point)),
         converged=state.converged,
         trend=model.shows_trend(),
         trial=int(samples.ids[here][0]) if here.any() else None,

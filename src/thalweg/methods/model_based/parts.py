@@ -58,6 +58,9 @@ class FirstDesign(Protocol):
 class Step(Protocol):
     """Fitted models and an acquisition on them, which serve all the points of one call."""
 
+    @property
+    def models(self) -> Models: ...
+
     def point(self, now: Situation, trial: int, wanted: int) -> np.ndarray | None:
         """For this trial, the first of `wanted`. None once the episode has nothing left to try."""
 

@@ -8,6 +8,7 @@ import numpy as np
 from thalweg.base.linalg import one_thread
 from thalweg.methods.model_based.answer import estimate
 from thalweg.methods.model_based.parts import Parts, Situation, Step
+from thalweg.methods.model_based.recommendation import supported_answer
 from thalweg.methods.model_based.regime import situation
 from thalweg.methods.model_based.repeats import anchor_if_due, repeat_if_wanted
 from thalweg.methods.model_based.restarts import reopen
@@ -126,7 +127,7 @@ class ModelSearch(Search):
             return self._untried(now, spread_point(task.domain, data.taken, task.rng))
         step = self._fitted(now)
         if state.noisy and self._confirming:
-            state.plan, state.answer = [], step.recommendation(now)
+            state.plan, state.answer = [], supported_answer(now, step)
             return state.answer
         if (point := step.point(now, trial, wanted)) is None:
             self._step = None
