@@ -164,6 +164,21 @@ SHAPES = (
     *(ridge, slope, tail, runaway, cliff),
 )
 
+# A function, a start, and whether it has a root.
+EQUATIONS = (
+    (np.arctan, 30.0, True),
+    (lambda s: (s - 1) ** 2, 3.0, True),
+    (lambda s: s * s - 4, 0.0, True),
+    (lambda s: s**3 - 8, 0.0, True),
+    (np.cos, 0.0, True),
+    (lambda s: np.tanh(s) - 0.5, 40.0, True),
+    (lambda s: s**3 - 2 * s + 2, 0.0, True),
+    (lambda s: s * s + 1e-6, 100.0, False),
+    (lambda s: np.exp(-s * s), 20.0, False),
+    (lambda s: np.tanh(s) - 1, 15.0, False),
+    (lambda s: np.sqrt(abs(s - 1)) + 0.01, 50.0, False),
+)
+
 
 class Awkward:
     """f(x) = factor × (g(z) + offset + noise), where z = x / units − origin."""
@@ -218,7 +233,26 @@ class Awkward:
         return "right"
 
 
+def solve_root(seed):
+    """One awkward equation and a linear one, mixed in x, each on a scale of its own."""
+    rng = np.random.default_rng(seed)
+    g, start, has_root = EQUATIONS[seed % len(EQUATIONS)]
+    factors, units = 10 ** rng.uniform(-12, 12, 2), 10 ** rng.uniform(-6, 6, 2)
+    mix, z0 = rng.normal() * rng.integers(2), np.array([start, rng.normal()])
+
+    def equations(z):
+        return np.array([g(z[0]), z[1] - mix * z[0] - 1])
+
+    result = thalweg.newton.root(lambda x: factors * equations(x / units), z0 * units)
+    if not result.success:
+        return None, result, "missed" if has_root else "right"
+    found = has_root and np.abs(equations(result.x / units)).max() < 1e-8
+    return None, result, "right" if found else "false success"
+
+
 def solve(solver, seed):
+    if solver is thalweg.newton.root:
+        return solve_root(seed)
     problem = Awkward(seed)
     with np.errstate(all="ignore"):
         result = solver(problem, problem.x0, problem.jac)
@@ -227,7 +261,7 @@ def solve(solver, seed):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    for solver in (thalweg.newton.minimize, thalweg.laplace):
+    for solver in (thalweg.newton.minimize, thalweg.laplace, thalweg.newton.root):
         runs = [solve(solver, seed) for seed in range(*map(int, sys.argv[1:]))]
         calls = np.median([result.nfev for _, result, _ in runs])
         print(solver.__name__, dict(Counter(run[2] for run in runs)), f"median {calls:.0f} calls")

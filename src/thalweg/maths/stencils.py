@@ -132,12 +132,13 @@ def jacobian(
 ) -> np.ndarray:
     """The (m, d) Jacobian of F, from 2d calls or more. `steps` is updated in place.
 
-    A column that no step can measure is zero.
+    A column that no step can measure is zero, and so is an entry that is lost in rounding.
     """
     columns = np.empty((len(x), len(Fx)))
     for i, axis in enumerate(np.eye(len(x))):
         steps[i], column, truncation, _, _ = slope_along(F, x, Fx, axis, steps[i], precision)
         columns[i] = column * (truncation < SPURIOUS)
+        columns[i, np.abs(column) * steps[i] < precision * np.abs(Fx)] = 0.0
     return columns.T
 
 

@@ -112,6 +112,7 @@ class Profile:
     def deviation(self) -> np.ndarray:
         """On a parabola, the change of x that raises it by ½."""
         both = [t for t in self.points if t > 0 and -t in self.points]
+        both = [t for t in both if 0 < self.rise(t) + self.rise(-t) < math.inf]
         t = min(both, key=lambda t: abs(self.rise(t) - RUNG * FAINT * self.rounding))
         chord = self.points[t].x - self.points[-t].x
         return chord / (2 * math.sqrt(self.rise(t) + self.rise(-t)))

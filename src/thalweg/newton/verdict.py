@@ -34,6 +34,8 @@ MIXTURES = 4
 STAIR = 1e-6
 # A root is probed at these shares of its size, until each equation has answered.
 ROOT_REACHES = (1e-6, -1e-6, 1e-4)
+# A short step also comes of a steep Jacobian, as at a cusp: a root must cut the residual too.
+RESIDUAL_SHARE = 1e-3
 TINY = float(np.finfo(float).tiny)
 
 
@@ -86,8 +88,8 @@ class Axis:
     ran_away
         Whether the search may have run off to infinity along it. So far out the function is mostly
         rounding, and nothing but a parabola in its profile is believed.
-    profile
-        What a walk has found.
+    across, deviation
+        After a walk: its `farthest_low` point, and on a bowl its `deviation`.
     """
 
     step: np.ndarray
@@ -99,7 +101,8 @@ class Axis:
     relax: Callable[[float, Point], Point] | None = None
     suspect: bool = False
     ran_away: bool = False
-    profile: Profile | None = None
+    across: Point | None = None
+    deviation: np.ndarray | None = None
 
 
 class Verdict(NamedTuple):
@@ -183,7 +186,8 @@ class Inspection:
             lowest = min(profile.points, key=profile.rise)
             if profile.rise(lowest) < -self.rounding:
                 return Verdict(profile.points[lowest])
-            axis.profile = profile
+            axis.across = profile.farthest_low()
+            axis.deviation = profile.deviation() if axis.floor is Floor.BOWL else None
             widths.append(axis.step)
         if len(widths) > 1:
             for mixture in np.random.default_rng(0).standard_normal((MIXTURES, len(widths))):
@@ -233,21 +237,31 @@ class Inspection:
 
 
 def judge_root(
-    F: Callable[[np.ndarray], np.ndarray], x: np.ndarray, residual: np.ndarray, scales: np.ndarray
+    F: Callable[[np.ndarray], np.ndarray],
+    x: np.ndarray,
+    residual: np.ndarray,
+    scales: np.ndarray,
+    first: np.ndarray,
 ) -> str:
     """Why x is no root, or nothing. `scales` holds the size of each unknown.
 
-    Each equation must change by more than its residual over a short step, whatever its own scale.
-    One that is zero all around must not be so because a tail has been rounded away.
+    Each equation must change by more than its residual over a short step, whatever its own scale,
+    and by far more unless it has fallen far from its `first` value. One that is zero on a whole
+    side must not be so because a tail has been rounded away.
     """
     rng, waiting = np.random.default_rng(0), np.ones(len(x), bool)
+    left = np.abs(residual)
+    least = np.where(left <= RESIDUAL_SHARE * np.abs(first), left, left / RESIDUAL_SHARE)
     for share in ROOT_REACHES:
         step = scales * rng.uniform(0.5, 1, len(x)) * rng.choice([-1, 1], len(x))
-        waiting &= ~(np.abs(F(x + share * step) - residual) > np.abs(residual))
+        answered = np.abs(F(x + share * step) - residual) > least
+        if (zero := waiting & answered & (left == 0)).any():
+            answered[zero] = F(x - share * step)[zero] != 0
+        waiting &= ~answered
         if not waiting.any():
             return ""
     if residual[waiting].any():
-        return NO_ROOT.format(np.abs(residual).max())
+        return NO_ROOT.format(left.max())
 
     def at(distance: float) -> Point:
         return Point(x + distance * step, np.abs(F(x + distance * step)[waiting]).max())

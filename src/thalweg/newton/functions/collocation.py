@@ -26,7 +26,7 @@ from thalweg.newton.functions.unknowns import (
     split_space,
 )
 from thalweg.newton.iteration import NOISE_LIMITED, Breakdown, Move, Termination, iterate
-from thalweg.newton.vectors.roots import Iterate, natural_move
+from thalweg.newton.vectors.root_search import Iterate, natural_move
 
 NO_SOLUTION = "Newton's method found no solution from this u0, and there may be none ({})"
 # Relative sizes, of a residual or a jump, that rounding and truncation cannot account for.

@@ -11,6 +11,7 @@ from thalweg.newton.calls import Callback
 from thalweg.newton.functions import resolution
 from thalweg.newton.functions.chebyshev import tail
 from thalweg.newton.functions.collocation import Collocation, find_structure
+from thalweg.newton.functions.function import Function
 from thalweg.newton.functions.resolution import (
     ADVICE,
     AIM,
@@ -20,7 +21,7 @@ from thalweg.newton.functions.resolution import (
     Refinement,
     lengths,
 )
-from thalweg.newton.functions.unknowns import Formulation
+from thalweg.newton.functions.unknowns import Formulation, listed
 from thalweg.newton.functions.viscosity import settle, steepen
 from thalweg.newton.iteration import EPS
 
@@ -32,9 +33,13 @@ SOLVED_ALREADY = (
     "the start solves the problem already; the derivative is singular there, so there may be other "
     "solutions beside it"
 )
+SYMMETRIC = (
+    "found by continuation; symmetry alone holds its layer in place, so the slightest change of "
+    "the data may move it"
+)
 SLIDING = (
-    "found by continuation, with no residual but rounding; the derivative is singular there to "
-    "working precision, so the slightest change of the data may move a layer"
+    "this solves the equations to rounding, but so does the same function with its layer moved: "
+    "add a condition that fixes the layer's place"
 )
 TOO_STEEP = (
     "not resolved: the solutions of smoother problems grow too steep to follow, so this one blows "
@@ -92,6 +97,7 @@ def _try_harder(
     for size in (n for n in sizes if n >= refinement.first):
         if _is_resolved(start := level(size).start()):
             break
+    start = start * (np.abs(start) > EPS * lengths(start)[:, None, None])
     if solved := _if_solved(refinement, level, start, SOLVED_ALREADY):
         return solved
     if not np.isfinite(first := np.abs(level(size).residual(start.ravel())).max()):
@@ -107,10 +113,13 @@ def _try_harder(
     if fields["status"] is Status.CONVERGED:
         return fields | {"message": fields["message"] + "; found by continuation"}
     for settled in settle(level, sizes, series):
-        solved = _if_solved(refinement, level, settled, SLIDING) if _is_resolved(settled) else None
+        solved = (
+            _if_solved(refinement, level, settled, SYMMETRIC) if _is_resolved(settled) else None
+        )
         # At a resonance, a function is so large that the data are lost in its rounding.
         if solved and solved["residual"] < TOLERABLE * first:
-            return solved
+            held = all(map(_is_symmetric, listed(solved["x"])))
+            return solved if held else solved | {"status": Status.STALLED, "message": SLIDING}
     return failure if refinement.lost else fields
 
 
@@ -118,11 +127,17 @@ def _is_resolved(series: np.ndarray) -> bool:
     return bool((tail(series).max(axis=1) <= AIM * lengths(series)).all())
 
 
+def _is_symmetric(u: Function) -> bool:
+    """Whether it is even or odd about the middle of its domain, but for a constant."""
+    values = u(np.linspace(u.domain[0], u.domain[-1], 2 * len(u.values)))
+    lopsided = min(np.ptp(values - values[::-1]), np.ptp(values + values[::-1]))
+    return bool(lopsided <= TOLERABLE * np.abs(values).max())
+
+
 def _if_solved(
     refinement: Refinement, level: Levels, series: np.ndarray, message: str
 ) -> dict[str, Any] | None:
     """The fields of a success, if a finer grid finds no residual but rounding."""
-    series = series * (np.abs(series) > EPS * lengths(series)[:, None, None])
     finer = max(refinement.inspection, SIZES[SIZES.index(series.shape[-1]) + 1])
     if (residual := level(finer).residual_if_solved(series)) is None:
         return None

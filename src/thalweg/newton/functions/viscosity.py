@@ -26,7 +26,8 @@ STARTS = np.arange(3.0, 120, 4)
 TURNED_BACK = 5.0
 # An inner layer can slide at no cost that rounding shows. This shift of the derivative holds it.
 SHIFT = 0.03
-SETTLING_STEPS = 8
+# At the path's end the shift is a whole one, and each of so many steps gains a digit or more.
+SETTLING_STEPS = 6
 # The work of a step grows with the cube of the size. That of so many at the largest is allowed.
 MAX_WORK = 40
 
@@ -90,13 +91,12 @@ def settle(
     coefficients = level(series.shape[-1]).principal_coefficients(series.ravel())
     for size in (n for n in sizes if n >= series.shape[-1]):
         problem = Viscous(level(size), series, coefficients)
-        x = problem.anchor
+        x, problem.shift = problem.anchor, problem.shift / SHIFT
         try:
-            solve = problem.linearise(x, 0.0)[0]
+            for _ in range(SETTLING_STEPS):
+                x = x - problem.linearise(x, 0.0)[0](problem.residual(x, 0.0))
         except Breakdown:
             return
-        for _ in range(SETTLING_STEPS):
-            x = x - solve(problem.residual(x, 0.0))
         yield (series := x.reshape(problem.shape))
 
 

@@ -31,8 +31,8 @@ def spread(search: ModeSearch) -> tuple[Gaussian, float] | None:
     for axis in look.axes:
         if axis.floor in floors and axis.curvature > 0:
             rows.append(axis.step / math.sqrt(axis.curvature))
-        elif axis.floor is Floor.BOWL and axis.profile:
-            bowls.append(axis.profile.deviation())
+        elif axis.deviation is not None:
+            bowls.append(axis.deviation)
         else:
             loose.append(axis)
     blurred = look.rounding > BLURRED * min(1.0, look.height)
@@ -51,9 +51,9 @@ def spread(search: ModeSearch) -> tuple[Gaussian, float] | None:
 
 def _direction(axis: Axis, look: Inspection, std: np.ndarray) -> np.ndarray:
     """The axis, in just those parameters that a walk along it moves."""
-    if axis.profile is None:
+    if axis.across is None:
         return 0 * axis.step
-    x, value = axis.profile.farthest_low()
+    x, value = axis.across
     rise, chord = max(value - look.point.value, look.rounding), x - look.point.x
     shares = np.nan_to_num(np.abs(chord) / std)
     moved = (shares > MOVED * math.sqrt(rise)) | (shares == shares.max())

@@ -32,7 +32,7 @@ SINGLED_OUT = 2
 # A parameter that has grown by the first factor is taken back if nothing is lost, so many times.
 # One that has grown by the second has run away.
 ASTRAY, MAX_RETURNS, RAN_AWAY = 1e3, 3, 1e8
-# A function gives a parameter the size over which it rises by the square of this many roundings.
+# A parameter with no size of its own gets this many times the length that rounding hides.
 FELT = 1e3
 # Following valleys may take this many calls, or as many as the search took.
 VALLEY_CALLS = 20_000
@@ -64,7 +64,8 @@ class CheckedSearch(VectorSearch):
         look = self.inspection
         parabolic = look.confirm_parabolas()
         if (objective.noise or not parabolic) and self.noise_changed(point):
-            self.stencil = None
+            if not objective.jac:
+                self.stencil = None  # it was fitted to the noise
             return Verdict(point)
         if not settled and self._jac_is_wrong(point):
             return Verdict(fault=stall)
@@ -80,9 +81,8 @@ class CheckedSearch(VectorSearch):
         if verdict.onward or verdict.fault:
             self.stencil = None
             return verdict
-        if objective.noise > max(
-            NOISY * look.height, ROUNDINGS * objective.precision * abs(point.value)
-        ):
+        unavoidable = ROUNDINGS * objective.precision * abs(point.value)
+        if objective.noise > max(NOISY * look.height, unavoidable):
             return Verdict(fault=NOISE.format(objective.noise))
         # Where Newton's step still promises a fall, only a walk along every axis can deny it.
         return verdict if settled or self.solver == "dense" else Verdict(fault=stall)
@@ -114,10 +114,8 @@ class CheckedSearch(VectorSearch):
         """Each is as long as the parameter that it moves the most is large."""
         (newton, _, _, model), x, x0 = self.latest, point.x, self.objective.x0
         # A parameter that has stayed by its start of 0 has no size but what the function gives it.
-        spans, felt = (
-            self.step_norm.spans(x),
-            FELT * math.sqrt(rounding) / np.asarray(newton.weights),
-        )
+        spans = self.step_norm.spans(x)
+        felt = FELT * math.sqrt(rounding) / np.asarray(newton.weights)
         self.spans = np.where((x0 == 0) & (spans < felt) & (felt < math.inf), felt, spans)
         rows, curvatures = self._conjugate_rows() if self.solver == "dense" else self._few_rows(x)
         lengths = np.abs(rows / self.spans).max(axis=1)
@@ -174,10 +172,8 @@ class CheckedSearch(VectorSearch):
     def _prepare_walks(self) -> None:
         look, x0, spans = self.inspection, self.objective.x0, self.spans
         x, indices = look.point.x, np.arange(len(x0))
-        scales, level = (
-            self.step_norm.scales(x, self.latest.newton.step),
-            look.point.value + look.rounding,
-        )
+        scales = self.step_norm.scales(x, self.latest.newton.step)
+        level = look.point.value + look.rounding
         running = self._running(look.point, look.rounding)
         moves = np.abs([axis.step for axis in look.axes]) / spans
         # Each axis is the profile of a parameter that no later one moves, and those then hold it.
@@ -223,9 +219,10 @@ class CheckedSearch(VectorSearch):
         growths = np.where(x0 != 0, np.abs(x / x0), 0.0)
         for axis in look.axes if self.returns < MAX_RETURNS else ():
             i = np.argmax(growths * self._moved(axis))
-            if axis.floor is None and (growths * self._moved(axis))[i] > ASTRAY:
-                distance = (x0[i] - x[i]) / axis.step[i]
-                back = np.where(np.arange(len(x)) == i, x0, x + distance * axis.step)
+            astray = axis.floor is None and (growths * self._moved(axis))[i] > ASTRAY
+            for goal in (x0[i], math.copysign(10 * x0[i], x[i])) if astray else ():
+                distance = (goal - x[i]) / axis.step[i]
+                back = np.where(np.arange(len(x)) == i, goal, x + distance * axis.step)
                 home = self.objective.point(back)
                 home = axis.relax(distance, home) if axis.relax else home
                 if home.value <= look.point.value + look.rounding:

@@ -19,6 +19,8 @@ MAGNIFICATION, HARMLESS = 30.0, 1e-3
 # Slighter correlations are turned away only where they would leave this error.
 ROUGH = 0.05
 MAX_TURNS = 6
+# Steps for the gradient are shortened by up to this factor to match the softest.
+UNEVEN = 1e4
 # A curvature under this share of those that cancel in it is the rounding of the axis itself.
 CANCELLED = 1e-23
 # A gradient that changes by less than this share over its step is that of a straight slope.
@@ -147,7 +149,9 @@ class Stencil:
                 spans * (1e-2 if gradient is None else 1e-4), np.abs(found.offsets).max(axis=0)
             )
             axes = triangular(axes, found.weights)[0]
-            axes /= np.maximum(np.abs(axes / longest).max(axis=1), 1.0)[:, None]
+            excess = np.maximum(np.abs(axes / longest).max(axis=1), 1.0)[:, None]
+            # Changes of the gradient are judged together, so there they must stay of like size.
+            axes /= excess if gradient is None else np.minimum(excess.max(), UNEVEN * excess)
             self.offsets = np.concatenate([axes, found.void])
             if error < self.tolerable * least:
                 break
