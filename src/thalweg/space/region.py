@@ -20,7 +20,7 @@ DIFFERENCE_STEP = 1e-7
 INDEPENDENCE = 1e-6  # the sine of the angle below which an equality only repeats others
 
 
-class Box(Protocol):
+class Extent(Protocol):
     """What is needed here of the domain."""
 
     dim: int
@@ -176,7 +176,7 @@ class Region:
         )
         return [side(*arguments) for arguments in sides if len(arguments[1])]
 
-    def approach(self, U: np.ndarray, near: np.ndarray, box: Box, sweeps: int = 8) -> np.ndarray:
+    def approach(self, U: np.ndarray, near: np.ndarray, box: Extent, sweeps: int = 8) -> np.ndarray:
         """Move many points, (n, d), cheaply toward the constraints, by projecting on each in turn.
 
         Nonlinear ones are taken as linear about `near`, except by points that meet them.
@@ -188,7 +188,7 @@ class Region:
         U[outside] = self._sweep(U[outside], near, box, sweeps)
         return U
 
-    def _sweep(self, U: np.ndarray, near: np.ndarray, box: Box, sweeps: int) -> np.ndarray:
+    def _sweep(self, U: np.ndarray, near: np.ndarray, box: Extent, sweeps: int) -> np.ndarray:
         t, J, at_near = self.transform, self.jacobian(near), self.values(near)
         for _ in range(sweeps):
             before = U
@@ -204,7 +204,7 @@ class Region:
         return U
 
     def _onto(
-        self, i: int, U: np.ndarray, level: np.ndarray, normals: np.ndarray, box: Box
+        self, i: int, U: np.ndarray, level: np.ndarray, normals: np.ndarray, box: Extent
     ) -> np.ndarray:
         """One Newton step to constraint i, by the parameters that no bound holds back."""
         low, high = self.low[i], self.high[i]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import optimize, sparse
 
-from thalweg.space.region import MARGIN, Box, Region
+from thalweg.space.region import MARGIN, Extent, Region
 
 FIRST_ATTEMPTS = 60  # at finding any point at all, each from the best of a few random ones
 DRAWS = 100  # random points for an attempt, which find regions that no gradient leads to
@@ -24,7 +24,7 @@ class Repair:
         A point that meets them, so that no later repair can fail.
     """
 
-    def __init__(self, region: Region, box: Box) -> None:
+    def __init__(self, region: Region, box: Extent) -> None:
         self.region, self.box = region, box
         rng = np.random.default_rng(0)
         # Linear constraints have no local minima to escape.

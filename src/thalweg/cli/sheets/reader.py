@@ -12,8 +12,8 @@ from thalweg.cli.files import read_bytes
 from thalweg.cli.sheets.records import (
     FAILED,
     PENDING,
-    Layout,
     Record,
+    TableLayout,
     find_records,
     matching_options,
 )
@@ -42,7 +42,7 @@ class Sheet:
     """`data` is the file as it was read. It and `layout` are None where there is no file."""
 
     data: bytes | None = None
-    layout: Layout | None = None
+    layout: TableLayout | None = None
     decimal: str = "."
     experiments: list[Experiment] = field(default_factory=list)
     summaries: Summaries = field(default_factory=lambda: Summaries({}, {}))

@@ -36,7 +36,7 @@ class Record(NamedTuple):
 
 
 @dataclass
-class Layout:
+class TableLayout:
     """`header` is the last one in the table, and is None if the table is blank."""
 
     table: Table
@@ -65,15 +65,15 @@ def _loose(header: str) -> str:
     return plain(header.lstrip("'#"))  # NumPy writes its header as a comment
 
 
-def find_records(path: Path, data: bytes, config: Config) -> Layout:
+def find_records(path: Path, data: bytes, config: Config) -> TableLayout:
     """A header may come again, with its columns in any order."""
     names = config.columns
     if len(set(names)) < len(names):
         raise ValueError("the objective, its error and the parameters need different names")
     table, start = _locate(tables := candidate_tables(path, data), names, config.worksheet)
     if start is None:
-        return Layout(table, tables)
-    layout = Layout(table, tables, skipped=_unread(table, start, names))
+        return TableLayout(table, tables)
+    layout = TableLayout(table, tables, skipped=_unread(table, start, names))
     for number, row in enumerate(table.rows[start:], start + 1):
         header = layout.header
         columns = {} if header is None else header.columns

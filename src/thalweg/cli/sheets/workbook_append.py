@@ -10,7 +10,7 @@ from typing import Any
 from lxml import etree
 from openpyxl.formula.translate import Translator
 
-from thalweg.cli.sheets.records import Layout
+from thalweg.cli.sheets.records import TableLayout
 from thalweg.cli.tables.formulas import MAX_ROW, Area, address, references
 from thalweg.cli.tables.package import Element, Package
 from thalweg.cli.tables.table import Table
@@ -21,7 +21,7 @@ from thalweg.cli.text import form_of
 BEFORE_CALCULATION = ("sheets", "functionGroups", "externalReferences", "definedNames")
 
 
-def with_rows(data: bytes, layout: Layout, last: int, rows: list[list[Any]]) -> bytes:
+def with_rows(data: bytes, layout: TableLayout, last: int, rows: list[list[Any]]) -> bytes:
     """The workbook with `rows`, which begin in column A, under the experiment in row `last`."""
     package, table, header = Package(data), layout.table, layout.header
     sheet = Worksheet(package, str(table.worksheet))
@@ -174,7 +174,7 @@ def _common_styles(sheet: Worksheet, block: Area) -> dict[int, str]:
     }
 
 
-def _feeds_a_formula(layout: Layout, new: Area) -> bool:
+def _feeds_a_formula(layout: TableLayout, new: Area) -> bool:
     """Whether a saved value may be out of date now. A name could stand for anything."""
     return any(
         isinstance(area, str) or area.overlaps(new)

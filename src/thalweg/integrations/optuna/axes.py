@@ -14,7 +14,7 @@ RECENT_USES = 10
 
 
 @dataclass(frozen=True)
-class Axis:
+class Coordinate:
     """How one of Optuna's parameters is searched.
 
     Attributes
@@ -55,18 +55,18 @@ class Axes:
     """Learns the parameters from trials, which need not all have the same ones."""
 
     def __init__(self) -> None:
-        self.by_name: dict[str, Axis] = {}
+        self.by_name: dict[str, Coordinate] = {}
         self._steady_uses: dict[str, float] = {}  # since the range last changed
 
     def note(self, name: str, distribution: Any) -> None:
         axis, uses = self.by_name.get(name), self._steady_uses.get(name, math.inf)
         if axis is None:
-            self.by_name[name] = Axis(None if _too_wide(distribution) else distribution)
+            self.by_name[name] = Coordinate(None if _too_wide(distribution) else distribution)
         elif axis.distribution is None or axis.distribution == distribution:
             self._steady_uses[name] = uses + 1
         else:
             varies = uses < RECENT_USES or _too_wide(distribution)
-            self.by_name[name] = Axis(None if varies else distribution)
+            self.by_name[name] = Coordinate(None if varies else distribution)
             self._steady_uses[name] = 0
 
 

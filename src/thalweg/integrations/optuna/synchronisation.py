@@ -10,7 +10,7 @@ from optuna.trial import FrozenTrial, TrialState
 
 from thalweg.base.errors import NoMoreTrials
 from thalweg.base.trial import Trial
-from thalweg.integrations.optuna.axes import Axes, Axis
+from thalweg.integrations.optuna.axes import Axes, Coordinate
 from thalweg.integrations.optuna.outcomes import measurement
 from thalweg.methods.protocol import Method
 from thalweg.running.optimizer import Optimizer
@@ -30,7 +30,7 @@ class Options(NamedTuple):
 class SearchSpace(NamedTuple):
     """What is searched, the names of the constraints, and the values that another sampler fixes."""
 
-    axes: dict[str, Axis]
+    axes: dict[str, Coordinate]
     constraints: list[str]
     pinned: dict[str, float]
 

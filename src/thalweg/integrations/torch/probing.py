@@ -17,7 +17,7 @@ Closure = Callable[[], Any]
 Group = dict[str, Any]
 
 
-class Probing(torch.optim.Optimizer):
+class ZerothOrder(torch.optim.Optimizer):
     """An optimiser that only evaluates. The first parameter's state holds what is shared."""
 
     def __init__(self, params: Any, defaults: Group, seed: int | None, **shared: Any) -> None:

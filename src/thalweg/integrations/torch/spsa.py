@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import torch
 
-from thalweg.integrations.torch.probing import Closure, Group, Probing, blocks
+from thalweg.integrations.torch.probing import Closure, Group, ZerothOrder, blocks
 from thalweg.maths import draws
 from thalweg.maths.perturbation import Schedule, simultaneous_gradient
 from thalweg.methods.differences import DifferenceScale, central_differences
 from thalweg.running import checks
 
 
-class SPSA(Probing):
+class SPSA(ZerothOrder):
     """Steps along a random direction Δ of ±1s, after evaluating the loss at θ + cΔ and θ − cΔ.
 
     Δ is made again from a seed whenever it is needed, so a step takes the memory of inference.

@@ -6,13 +6,13 @@ import numpy as np
 import torch
 
 from thalweg.base.arrays import like
-from thalweg.integrations.torch.probing import Closure, Group, Probing, blocks
+from thalweg.integrations.torch.probing import Closure, Group, ZerothOrder, blocks
 from thalweg.maths import draws
 from thalweg.maths.score import diagonal_step, rank_weights
 from thalweg.running import checks
 
 
-class Variational(Probing):
+class Variational(ZerothOrder):
     """Draws weights about the present ones, and takes a natural step toward the better samples.
 
     Each weight has its own standard deviation, in ``state[parameter]["std"]``. Samples come in

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 from thalweg.methods.protocol import Method, Search, Task
 from thalweg.methods.variational.search import VariationalSearch
-from thalweg.methods.variational.settings import Settings
+from thalweg.methods.variational.settings import VariationalSettings
 
 
 @dataclass(frozen=True)
-class Variational(Settings, Method):
+class Variational(VariationalSettings, Method):
     """Draws samples from a distribution, and moves the distribution toward the better ones.
 
     Parameters

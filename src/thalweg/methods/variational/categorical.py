@@ -15,7 +15,7 @@ SIGNAL = 1.5  # steps lengthen while their path is this much longer, squared, th
 
 
 @dataclass
-class Categorical:
+class CategoricalFamily:
     """d parameters with up to k options each.
 
     Attributes

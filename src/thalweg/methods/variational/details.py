@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from thalweg.base.arrays import Array
-from thalweg.methods.variational.categorical import Categorical
+from thalweg.methods.variational.categorical import CategoricalFamily
 from thalweg.methods.variational.gaussian import Gaussian
-from thalweg.methods.variational.layout import Layout
+from thalweg.methods.variational.layout import Partition
 from thalweg.surrogate.replicates import Moments
 
 
@@ -40,9 +40,9 @@ class VariationalDetails:
 
 
 def describe(
-    layout: Layout,
+    layout: Partition,
     gaussian: Gaussian | None,
-    categorical: Categorical | None,
+    categorical: CategoricalFamily | None,
     bound: Moments,
     restarts: int,
 ) -> VariationalDetails:

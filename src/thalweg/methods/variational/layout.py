@@ -7,7 +7,7 @@ from thalweg.base.arrays import Array
 from thalweg.base.domain import FIRST_STEP
 from thalweg.methods.box import Box
 from thalweg.methods.protocol import Task
-from thalweg.methods.variational.categorical import Categorical
+from thalweg.methods.variational.categorical import CategoricalFamily
 from thalweg.methods.variational.gaussian import Gaussian
 
 FULL_BY_DEFAULT = 100  # a covariance takes about 10 d² evaluations to learn
@@ -16,7 +16,7 @@ STRAY = 0.3  # about this share of the samples tries a neighbouring value of som
 WIDEST = 0.4  # of the box: wider samples would mostly be clipped
 
 
-class Layout:
+class Partition:
     """Splits the parameters between a Gaussian and a categorical distribution.
 
     Attributes
@@ -55,11 +55,11 @@ class Layout:
         stray = min(STRAY / max((domain.discrete & ~unordered).sum(), 1), 0.15)
         self._least_steps = -0.5 / special.ndtri(stray / 2)
 
-    def distributions(self, start: Array) -> tuple[Gaussian | None, Categorical | None]:
+    def distributions(self, start: Array) -> tuple[Gaussian | None, CategoricalFamily | None]:
         mean = start[self.ordered]
         return (
             Gaussian.around(mean, 0 * mean + FIRST_STEP, self.full) if self.size else None,
-            Categorical.uniform(self.counts) if len(self.counts) else None,
+            CategoricalFamily.uniform(self.counts) if len(self.counts) else None,
         )
 
     def points(self, ordered: Array, options: np.ndarray | None) -> Array:
@@ -72,7 +72,7 @@ class Layout:
             points[:, self.ordered] = ordered
         return points
 
-    def mode(self, gaussian: Gaussian | None, categorical: Categorical | None) -> Array:
+    def mode(self, gaussian: Gaussian | None, categorical: CategoricalFamily | None) -> Array:
         """The likeliest point, (d,)."""
         ordered = None if gaussian is None else gaussian.mean[None, :]
         options = None if categorical is None else categorical.probabilities.argmax(1)[None, :]

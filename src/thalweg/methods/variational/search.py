@@ -10,11 +10,11 @@ from thalweg.maths.perturbation import mirrored, tail_average
 from thalweg.maths.score import rank_weights, score_gradient
 from thalweg.methods.protocol import Task
 from thalweg.methods.rounds import Round, RoundSearch, RoundState
-from thalweg.methods.variational.categorical import Categorical
+from thalweg.methods.variational.categorical import CategoricalFamily
 from thalweg.methods.variational.details import VariationalDetails, describe
 from thalweg.methods.variational.gaussian import Gaussian
-from thalweg.methods.variational.layout import Layout
-from thalweg.methods.variational.settings import Settings
+from thalweg.methods.variational.layout import Partition
+from thalweg.methods.variational.settings import VariationalSettings
 from thalweg.surrogate.noise import LARGEST
 from thalweg.surrogate.replicates import Moments
 
@@ -41,7 +41,7 @@ class State(RoundState):
     """
 
     gaussian: Gaussian | None
-    categorical: Categorical | None
+    categorical: CategoricalFamily | None
     average: Array
     age: int = 0
     lowest: float = math.inf
@@ -55,9 +55,9 @@ class State(RoundState):
 class VariationalSearch(RoundSearch):
     state: State
 
-    def __init__(self, task: Task, settings: Settings) -> None:
+    def __init__(self, task: Task, settings: VariationalSettings) -> None:
         super().__init__(task)
-        self.settings, self.layout = settings, Layout(task, settings.family)
+        self.settings, self.layout = settings, Partition(task, settings.family)
         self.adaptive = settings.learning_rate is None
         self.mirrored = self.adaptive if settings.mirrored is None else settings.mirrored
         self.unit = 2 if self.mirrored else 1

@@ -11,7 +11,7 @@ GRADIENTS = ("natural", "plain")
 
 
 @dataclass(frozen=True)
-class Settings:
+class VariationalSettings:
     """`Variational` describes them."""
 
     family: str = "auto"
