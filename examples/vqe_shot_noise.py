@@ -8,21 +8,18 @@ from qiskit.primitives import BackendEstimatorV2
 from qiskit.providers.basic_provider import BasicSimulator
 from qiskit.quantum_info import SparsePauliOp, Statevector
 from qiskit_algorithms import VQE
-from qiskit_algorithms.optimizers import SPSA
-from qiskit_algorithms.utils import algorithm_globals
+from qiskit_algorithms.optimizers import NFT
 
 import thalweg
 
-BUDGET, SHOTS = 201, 256
+BUDGET, SHOTS = 150, 256
 
-chain = SparsePauliOp(["ZZI", "IZZ", "XII", "IXI", "IIX"], [-1, -1, -0.8, -0.8, -0.8])
-ansatz = real_amplitudes(3, reps=1)
+chain = SparsePauliOp(["ZZII", "IZZI", "IIZZ", "XIII", "IXII", "IIXI", "IIIX"], [-1] * 7)
+ansatz = real_amplitudes(4, reps=1)
 start = np.random.default_rng(0).uniform(-np.pi, np.pi, ansatz.num_parameters)
-algorithm_globals.random_seed = 0
 optimisers = {
     "thalweg": partial(thalweg.scipy_method, maxfev=BUDGET, period=2 * np.pi, rng=0),
-    # It spends 50 evaluations on calibration, two on each step and one on its answer.
-    "Qiskit's SPSA": SPSA(maxiter=(BUDGET - 51) // 2),
+    "Qiskit's NFT": NFT(maxfev=BUDGET),
 }
 
 print(f"ground state: {np.linalg.eigvalsh(chain.to_matrix())[0]:.3f}")

@@ -2,12 +2,13 @@
 
 import math
 from collections import deque
+from functools import partial
 
 import numpy as np
 import pytest
 
-from benchmarks.problems.circuits import Circuit, layered, spin_chain
-from thalweg import GPNewton, Optimizer, Real, Sinusoid, Status, load, minimize
+from benchmarks.problems.circuits import Circuit, alternating, layered, spin_chain
+from thalweg import GPNewton, Optimizer, Real, Sinusoid, Status, load, minimize, scipy_method
 from thalweg.methods.sinusoid.lack_of_fit import (
     LackOfFit,
     Suspect,
@@ -62,6 +63,41 @@ def test_under_shot_noise_the_answer_is_low_and_its_bar_honest():
     errors = [abs(r.fun - CIRCUIT.energy(r.x)) / r.fun_err for r in results]
     assert max(errors) < 3.5
     assert np.median(errors) > 0.25
+
+
+@pytest.mark.parametrize("pair", [(-math.pi, math.pi), (-2 * math.pi, 2 * math.pi), (None, None)])
+@pytest.mark.parametrize("exact", [False, True])
+def test_the_period_need_not_be_declared(pair, exact):
+    f = CIRCUIT.energy if exact else shots(0)
+    r = scipy_method(f, START, bounds=[pair] * len(START), maxfev=600, rng=0)
+    assert r.method.startswith("sinusoid")
+    assert CIRCUIT.gap(r.x) < 0.15
+
+
+@pytest.mark.parametrize("pair", [(-math.pi, math.pi), (None, None)])
+def test_a_wrong_guess_of_radians_is_soon_given_up(pair):
+    def solve(**keywords):
+        bounds = [pair] * len(PHASES)
+        return scipy_method(f, 0 * PHASES, bounds=bounds, maxfev=500, rng=0, **keywords)
+
+    def f(x):
+        return np.sum((x - PHASES) ** 2)
+
+    assert (r := solve()).method == "conjugate-spsa (an angle is not a sinusoid)"
+    assert sum(np.count_nonzero(trial.x) < 3 for trial in r.history) <= 25
+    assert r.fun < 1e-6
+    assert solve(scale=0.1).method == "conjugate-spsa (many parameters)"
+
+
+def test_shared_angles_are_not_scrambled_by_the_first_probes():
+    levels = spin_chain("cut", 8, np.random.default_rng(0))
+    circuit, gaps = Circuit(alternating(levels[0], 11), levels), []
+    for seed in range(3):
+        rng = np.random.default_rng(seed)
+        r = run(partial(circuit.measure, shots=500, rng=rng), rng.uniform(-0.1, 0.1, 22), 400, seed)
+        assert r.method == "conjugate-spsa (an angle is not a sinusoid)"
+        gaps.append(circuit.gap(r.x))
+    assert np.median(gaps) < 1.5
 
 
 def test_a_start_without_noise_does_not_pass_for_an_exact_objective():
@@ -202,7 +238,7 @@ def test_a_study_resumes_before_and_after_a_handover(tmp_path):
 
 
 def test_the_successor_is_the_users_to_choose():
-    r = minimize(lambda x: x @ x, [1.0, 2.0], budget=10, method=Sinusoid(otherwise=GPNewton()))
+    r = minimize(np.sum, bounds=[(0, 1)] * 2, budget=10, method=Sinusoid(otherwise=GPNewton()))
     assert r.method == "gp-newton (not every parameter is an angle)"
     with pytest.raises(TypeError, match="otherwise must be a settings object"):
         Sinusoid(otherwise="gp-newton")

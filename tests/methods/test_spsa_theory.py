@@ -15,7 +15,7 @@ from thalweg.maths.perturbation import (
     simultaneous_gradient,
     tail_average,
 )
-from thalweg.methods.conjugate.descent import inverse_hessian
+from thalweg.methods.descent import inverse_hessian
 
 LIKE = np.empty(0)
 

@@ -10,6 +10,7 @@ from scipy.optimize import NonlinearConstraint, OptimizeResult
 
 from thalweg.base.result import Result, Status
 from thalweg.base.signatures import signature
+from thalweg.methods.choose import GUESSING_BUDGET, MANY_ANGLES, SinusoidFirst
 from thalweg.running.minimize import minimize
 from thalweg.space.declaration import declare, numbers
 from thalweg.space.parameters import Integer, Real
@@ -60,7 +61,8 @@ def scipy_method(
     period
         Makes parameters periodic, unless their bounds are narrower: one number, or one for each
         with None for those that are not. Qiskit passes `bounds` itself, so this is how to say that
-        its parameters are angles.
+        its parameters are angles. Without it, `(None, None)` for each of 8 or more parameters, as
+        Qiskit passes, has the search begin by testing whether they act as angles in radians.
     disp
         Print the result.
     **options
@@ -77,7 +79,10 @@ def scipy_method(
         warnings.warn(advice, RuntimeWarning, stacklevel=3)
     caps = [cap for name in BUDGET_NAMES if (cap := options.pop(name, None)) is not None]
     options.setdefault("tolerance", tol)
-    start = numbers(x0, "x0")
+    start, constraints = numbers(x0, "x0"), _constraint_objects(constraints)
+    undecided = period is None and not constraints and options.get("scale") is None
+    if undecided and _as_from_qiskit(bounds) and min(caps, default=np.inf) >= GUESSING_BUDGET:
+        options.setdefault("method", SinusoidFirst())
     if isinstance(bounds, Sequence | np.ndarray):
         bounds = _for_each_parameter(bounds, len(start))
     table = declare(x0, bounds, None)
@@ -91,7 +96,7 @@ def scipy_method(
         start,
         args=args,
         bounds=bounds,
-        constraints=_constraint_objects(constraints),
+        constraints=constraints,
         budget=min(caps, default=None),
         callback=None if callback is None else _scipy_callback(callback),
         **options,
@@ -99,6 +104,12 @@ def scipy_method(
     if disp:
         print(result)
     return _converted(result)
+
+
+def _as_from_qiskit(bounds: Any) -> bool:
+    """Qiskit spells out that no angle has bounds, where SciPy's users leave them out."""
+    many = isinstance(bounds, list) and len(bounds) >= MANY_ANGLES
+    return many and all(type(pair) is tuple and all(e is None for e in pair) for pair in bounds)
 
 
 def _for_each_parameter(bounds: Any, size: int) -> list[Any]:

@@ -1,13 +1,15 @@
 """The methods by name, and the choice that `auto` makes."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
+from thalweg.methods.angles import periods
 from thalweg.methods.bayesian import Bayesian
 from thalweg.methods.conjugate import ConjugateSPSA
 from thalweg.methods.gp_newton import MAX_PARAMETERS, GPNewton
-from thalweg.methods.protocol import Method, Task
+from thalweg.methods.protocol import Method, Search, Task
 from thalweg.methods.sinusoid import Sinusoid
-from thalweg.methods.sinusoid.search import all_angles
 from thalweg.methods.spsa import FDSA, SPSA, SecondOrderSPSA
 from thalweg.methods.variational import Variational
 from thalweg.space.domain import Domain
@@ -17,6 +19,7 @@ FEW_PARAMETERS = 20  # at any budget
 SOME_PARAMETERS, SCANT = 50, 4  # up to this many, with so few evaluations for each
 SCANT_UNORDERED = 20  # the same against variational optimisation, which starts more slowly
 MANY_ANGLES = 8  # with fewer, GP-Newton does as well on circuits and gives x_err
+GUESSING_BUDGET = 100  # a wrong guess that parameters are radians costs about 15 evaluations
 LARGE_TENSOR = 1_000  # from here it pays to compute on the tensor's own device
 
 METHODS: dict[str, Method] = {
@@ -49,10 +52,25 @@ def named(method: str | Method) -> Method | None:
 def choose(task: Task, constrained: bool) -> tuple[Method, str]:
     """The method for a task, and why."""
     method, reason = _general(task, constrained)
-    angles = task.domain.dim >= MANY_ANGLES and all_angles(task.domain)
-    if angles and not (task.paired or constrained):
+    domain = task.domain
+    if domain.dim < MANY_ANGLES or task.paired or constrained or not periods(domain).all():
+        return method, reason
+    if domain.period.all():
         return Sinusoid(otherwise=method), "many angles"
+    scaled = (domain.anchored & (domain.period == 0)).any()  # the user has said how far to step
+    if task.budget >= GUESSING_BUDGET and not scaled:
+        return Sinusoid(otherwise=method), "bounds that span whole turns"
     return method, reason
+
+
+@dataclass(frozen=True)
+class SinusoidFirst(Method):
+    """For parameters with no bounds that may be radians. If they are not, `auto` takes over."""
+
+    name = Sinusoid.name
+
+    def search(self, task: Task) -> Search:
+        return Sinusoid(otherwise=_general(task, constrained=False)[0]).search(task)
 
 
 def _general(task: Task, constrained: bool) -> tuple[Method, str]:

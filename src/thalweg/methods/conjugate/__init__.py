@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from thalweg.methods.box import refuse_choices
-from thalweg.methods.conjugate.relay import Relay
+from thalweg.methods.conjugate.chained import ChainedSearch
 from thalweg.methods.protocol import Method, Search, Task
 
 
@@ -15,4 +15,4 @@ class ConjugateSPSA(Method):
 
     def search(self, task: Task) -> Search:
         refuse_choices(task, self.name)
-        return Relay(task)
+        return ChainedSearch(task)

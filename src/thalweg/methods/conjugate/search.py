@@ -6,21 +6,22 @@ from dataclasses import dataclass
 import numpy as np
 
 from thalweg.base.domain import FIRST_STEP
+from thalweg.methods.angles import periods
 from thalweg.methods.box import Box
-from thalweg.methods.conjugate.descent import Descent
 from thalweg.methods.conjugate.sweeps import Sweeps
+from thalweg.methods.descent import DESCENT_ROOM, LBFGS, SURE_SHARE, DescentState
 from thalweg.methods.protocol import Task
-from thalweg.methods.rounds import Round, RoundSearch, RoundState
+from thalweg.methods.rounds import Round, RoundSearch
 
 OPENING_SWEEPS = 2  # they gain more than gradients do while the minimum is far
 GRID_SWEEPS = 8  # after these, the rounding of integers hides what is left to gain
-DESCENT_ROOM = 5  # evaluations per parameter, below which descent cannot pay for its first gradient
 QUIET = 30.0  # descent needs the curvature along one axis to stand this far above the noise
 AMPLE_ROOM = 60  # evaluations per parameter with which a wider search can do better than descent
 ROUGH = 2.0  # on ripples, near probes find this many times more curvature than wide ones did
 CRAWL, CRAWL_PROGRESS = 1e-4, 0.4  # steps this short, this late in the budget, only polish
-WIDE_ANGLES = 3  # first probes turn angles as far in all as so many: more would scramble a circuit
-SURE_SHARE = 1e-3  # of the tolerance: BFGS knows little of the directions that it has not tried
+# Lengths of the first probes among angles, in periods. An angle that many gates share, as in QAOA,
+# has high harmonics, and the longer would see only the mean of such a circuit.
+FIRST_TURN, WIDEST_TURN = 0.04, 0.21
 
 
 @dataclass(frozen=True)
@@ -32,13 +33,11 @@ class ConjugateDetails:
 
 
 @dataclass(kw_only=True)
-class State(RoundState):
-    """`descent` is set while it runs, and `descended` once it has ended."""
+class State(DescentState):
+    """`descended` is set once the descent has ended."""
 
     sweeps: Sweeps
-    descent: Descent | None = None
     descended: bool = False
-    descent_steps: int = 0
 
 
 class ConjugateSearch(RoundSearch):
@@ -52,8 +51,9 @@ class ConjugateSearch(RoundSearch):
         self.box = Box(task)
         off_centre = abs(task.domain.middle - task.start).max() > FIRST_STEP / 4
         self.state = State(sweeps=Sweeps.starting(task.start, "middle" if off_centre else "block"))
-        if 2 * (angles := np.count_nonzero(task.domain.period)) > self.dim:
-            self.state.sweeps.width *= min(math.sqrt(WIDE_ANGLES / angles), 1)
+        if 2 * (angles := np.count_nonzero(periods(task.domain))) > self.dim:
+            sweeps, root = self.state.sweeps, math.sqrt(angles)
+            sweeps.width, sweeps.widen_to = FIRST_TURN / root, min(WIDEST_TURN / root, sweeps.width)
 
     def _size(self) -> int:
         state = self.state
@@ -72,13 +72,10 @@ class ConjugateSearch(RoundSearch):
                 sweeps.go_to(self.halfway_to_safety(sweeps.point))
             sweeps.learn(round_, self.box, self.noise, self.progress)
             if round_.kind == "line" and self._can_descend():
-                state.descent = Descent.starting(self._best_start(), sweeps.width, self.box)
+                state.descent = LBFGS.starting(self._best_start(), sweeps.width, self.box)
             elif self.box.stepped and not self.noise and sweeps.count >= GRID_SWEEPS:
                 state.stalled = state.stalled or self._ample
-        elif (descent := state.descent) is not None:
-            before = descent.point
-            descent.learn(round_, self.box, self.noise)
-            state.descent_steps += descent.point is not before
+        elif (descent := state.descend(round_, self.box, self.noise)) is not None:
             self._judge(descent)
         state.steps = sweeps.moves + state.descent_steps
 
@@ -102,7 +99,7 @@ class ConjugateSearch(RoundSearch):
             return state.sweeps.point
         return self.box.clip(lowest.point)
 
-    def _judge(self, descent: Descent) -> None:
+    def _judge(self, descent: LBFGS) -> None:
         """End the descent where it has converged, or where something else would do better."""
         state, sweeps = self.state, self.state.sweeps
         state.converged = state.converged or self._within_tolerance(descent)
@@ -111,7 +108,7 @@ class ConjugateSearch(RoundSearch):
         crawling = self.progress > CRAWL_PROGRESS and max(descent.strides) < CRAWL
         blurred = descent.stage == "stalled" and not state.descent_steps and not self.noise
         if blurred and descent.strides[0] > CRAWL and self.room >= DESCENT_ROOM * self.dim:
-            state.descent = Descent.starting(descent.point, descent.strides[0] / 100, self.box)
+            state.descent = LBFGS.starting(descent.point, descent.strides[0] / 100, self.box)
         elif descent.stage == "stalled" or rough or (ample and crawling):
             state.descent, state.descended, state.stalled = None, True, ample and not self.noise
             sweeps.go_to(descent.point)
@@ -119,15 +116,15 @@ class ConjugateSearch(RoundSearch):
             sweeps.scales = (math.sqrt(soft) / np.sqrt(descent.curvatures)).clip(1e-3, 1)
             sweeps.curvatures, sweeps.width = [], min(sweeps.width, max(descent.strides))
 
-    def _within_tolerance(self, descent: Descent) -> bool:
+    def _within_tolerance(self, descent: LBFGS) -> bool:
         """Whether the model sees little left to gain, and there is reason to believe it."""
         if self.task.tolerance is None or self.noise:
             return False
         # On a bowl, descent can end before it has earned trust. On a kink it curves far more.
         smooth = descent.curvatures.sum() / 2 < ROUGH * self.state.sweeps.broad
         ended = descent.stage == "stalled" and smooth and self.state.descent_steps > 0
-        small = 0 <= descent.promise < SURE_SHARE * self.task.tolerance
-        return small and (descent.trusted >= 3 or bool(ended))
+        least = SURE_SHARE * self.task.tolerance
+        return descent.leaves_under(least) or bool(ended and 0 <= descent.promise < least)
 
     def _retreat(self, point: np.ndarray) -> None:
         self.state.sweeps.go_to(point)

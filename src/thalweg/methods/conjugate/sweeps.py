@@ -36,6 +36,7 @@ MEMORY = 40  # blocks or pairs over which noisy curvatures and slopes are pooled
 REPEAT_EVERY, BLUR_RATE = 12, 0.1  # pairs between repeats, and the weight of the newest repeat
 LOUDER = 0.8  # probes are widest where their noise is about this many times √2 that of the centre
 PINNED = 0.4  # the factor per sweep by which probes narrow against a bound
+WIDENING, STRAIGHT = 2.3, 0.3  # a narrow start widens so much while bends are this share of rises
 
 
 class Reading(NamedTuple):
@@ -71,6 +72,8 @@ class Sweeps:
         This sweep's directions, and how many have been drawn.
     width, scales, freedom
         Their product is the size of a perturbation. The last is small where a bound holds.
+    widen_to
+        After a narrow start, the width to grow to while the function looks straight; else 0.
     push
         This sweep's steps, before they were clipped.
     curvatures, curvature, broad
@@ -95,6 +98,7 @@ class Sweeps:
     push: np.ndarray
     cursor: int = 0
     width: float = WIDEST
+    widen_to: float = 0.0
     rises: DifferenceScale = field(default_factory=DifferenceScale)
     curvatures: list[float] = field(default_factory=list)
     curvature: float = 0.0
@@ -199,7 +203,14 @@ class Sweeps:
         else:
             self._note_curvature(reading.bends, round_.data["width"], noise)
             self._along_block(round_, reading, box, noise, progress)
+            self._widen(reading, round_.data["width"], noise)
             self.width = max(self.width, box.coarseness)
+
+    def _widen(self, reading: Reading, width: float, noise: float) -> None:
+        blur = 2 * noise * math.sqrt(len(reading.bends))
+        straight = math.hypot(*reading.bends) < STRAIGHT * math.hypot(*reading.rises) + blur
+        self.widen_to *= straight and width < self.widen_to
+        self.width = max(self.width, min(WIDENING * width, self.widen_to))
 
     def _judge_last_step(self, centre: float, first: int, noise: float) -> None:
         """Take shorter steps while they gain under half of what they promised."""

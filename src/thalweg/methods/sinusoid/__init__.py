@@ -12,10 +12,13 @@ from thalweg.methods.sinusoid.search import SinusoidSearch
 class Sinusoid(Method):
     """Fits a sinusoid along each angle in turn, as NFT and Rotosolve do, and tests that it fits.
 
+    A parameter that is not declared periodic is taken for radians if it has no bounds, or bounds
+    that span whole turns, such as ±π.
+
     Parameters
     ----------
     otherwise
-        The method that takes over if some parameter is not periodic, or does not act as a sinusoid.
+        The method that takes over if some parameter is no angle, or does not act as a sinusoid.
     """
 
     name = "sinusoid"

@@ -11,7 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-SPARE_OFFSETS = 0.6 * math.pi, 0.9 * math.pi  # where other harmonics differ most from the first
+# Where other harmonics differ most from the first, and a whole turn further, to test the period.
+SPARE_OFFSETS = 2.6 * math.pi, 2.9 * math.pi
 ALLOWANCE, ALARM = 2.0, 9.0  # of a cumulative sum of squared misfits, in units of their variance
 FALSE_REFUTAL = 1e-3  # the level of the lack-of-fit test
 INCONCLUSIVE = 6.0  # a test whose squared misfit is so many variances is made again

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from thalweg.methods.angles import periods
 from thalweg.methods.box import Box
-from thalweg.methods.conjugate.descent import Descent
-from thalweg.methods.conjugate.search import DESCENT_ROOM, SURE_SHARE
+from thalweg.methods.descent import DESCENT_ROOM, LBFGS, SURE_SHARE, DescentState
 from thalweg.methods.protocol import Method, Task
-from thalweg.methods.rounds import Round, RoundSearch, RoundState
+from thalweg.methods.rounds import Round, RoundSearch
 from thalweg.methods.sinusoid.lack_of_fit import (
     TEST_SIZE,
     LackOfFit,
@@ -18,7 +18,6 @@ from thalweg.methods.sinusoid.lack_of_fit import (
     spare_offsets,
 )
 from thalweg.methods.sinusoid.rotations import Rotations
-from thalweg.space.domain import Domain
 from thalweg.surrogate.noise import LARGEST
 
 OPENING_SWEEPS = 5  # while the minimum is far, they gain more than any other way
@@ -39,8 +38,8 @@ class SinusoidDetails:
 
 
 @dataclass(kw_only=True)
-class State(RoundState):
-    """`descent` is set while it runs.
+class State(DescentState):
+    """The sweeps, the evidence on their fit, and what is due next.
 
     Attributes
     ----------
@@ -54,14 +53,13 @@ class State(RoundState):
         The sweeps that had been made when the last descent ended, and until one more is done, the
         prediction as it stood then.
     surveyed, separable
-        Whether random points have been drawn, and whether they showed that the angles hardly
+        Whether the survey of random points is over, and whether it showed that the angles hardly
         interact.
     """
 
     rotations: Rotations
     untested: int
     fit: LackOfFit = field(default_factory=LackOfFit)
-    descent: Descent | None = None
     turns: int = 0
     next_spare: int = 0
     epoch: int = 0
@@ -69,12 +67,7 @@ class State(RoundState):
     floor: float | None = None
     surveyed: bool = False
     separable: bool = False
-    descent_steps: int = 0
     restarts: int = 0
-
-
-def all_angles(domain: Domain) -> bool:
-    return bool(np.all((domain.period > 0) & ~domain.discrete))
 
 
 class SinusoidSearch(RoundSearch):
@@ -85,10 +78,14 @@ class SinusoidSearch(RoundSearch):
 
     def __init__(self, task: Task, otherwise: Method) -> None:
         super().__init__(task)
-        self.box, self.otherwise, self.suits = Box(task), otherwise, all_angles(task.domain)
-        self.radian = task.domain.period / math.tau if self.suits else np.ones(self.dim)
+        self.period = periods(task.domain, unbounded=True)
+        self.box, self.otherwise, self.suits = Box(task), otherwise, bool(self.period.all())
+        self.radian = self.period / math.tau if self.suits else np.ones(self.dim)
         self.state = State(
-            rotations=Rotations.starting(task.start / self.radian), untested=self.dim
+            rotations=Rotations.starting(task.start / self.radian),
+            untested=self.dim,
+            # With neither a period nor a box, a successor would not know the angles' scale.
+            surveyed=not periods(task.domain).all(),
         )
 
     @property
@@ -136,7 +133,7 @@ class SinusoidSearch(RoundSearch):
             return state.descent.draw(size, self.box)
         if self._surveying:
             state.surveyed = True
-            return Round("survey", self.task.rng.random((size, self.dim)) * self.task.domain.period)
+            return Round("survey", self._placed(self._anywhere((size, self.dim))))
         return self._draw_pairs(size)
 
     def _draw_pairs(self, size: int) -> Round:
@@ -170,7 +167,18 @@ class SinusoidSearch(RoundSearch):
         """A point for each angle and offset, and then the centre until there are `size`."""
         points = centre[None, :].repeat(size, axis=0)
         points[np.arange(len(angles)), angles] += offsets
-        return points * self.radian
+        return self._placed(points)
+
+    def _anywhere(self, shape: int | tuple[int, int]) -> np.ndarray:
+        return self.task.rng.uniform(0, math.tau, shape)
+
+    def _placed(self, radians: np.ndarray) -> np.ndarray:
+        """In search coordinates, and by whole turns within the bounds, which the run would clip."""
+        points = radians * self.radian
+        if not self.box.bounded:
+            return points
+        turns = (points - self.box.clip(points)) / self.period
+        return self.box.clip(points - self.period * np.sign(turns) * np.ceil(abs(turns)))
 
     def _learn(self, round_: Round) -> None:
         state, values = self.state, np.array(round_.values)
@@ -219,23 +227,19 @@ class SinusoidSearch(RoundSearch):
             if tolerance is not None and rotations.amplitude and gain < SURE_SHARE * tolerance:
                 state.converged = True
             elif gain <= SETTLED * rotations.amplitude:
-                state.rotations = Rotations.starting(self.task.rng.uniform(0, math.tau, self.dim))
+                state.rotations = Rotations.starting(self._anywhere(self.dim))
                 state.epoch, state.restarts, state.resumed = state.epoch + 1, state.restarts + 1, 0
         elif self._opened:
             width = DESCENT_WIDTH * float(self.radian.min())
-            state.descent = Descent.starting(rotations.point * self.radian, width, self.box)
+            state.descent = LBFGS.starting(self._placed(rotations.point), width, self.box)
             state.epoch += 1
 
     def _descend(self, round_: Round) -> None:
         state, rotations = self.state, self.state.rotations
-        if (descent := state.descent) is None:
+        if (descent := state.descend(round_, self.box, self.noise)) is None:
             return
-        before = descent.point
-        descent.learn(round_, self.box, self.noise)
-        state.descent_steps += descent.point is not before
         least = max(SURE_SHARE * (self.task.tolerance or 0), SETTLED * rotations.amplitude)
-        done = descent.trusted >= 3 and descent.promise < least
-        if done or descent.stage == "stalled" or self.noise:
+        if descent.leaves_under(least) or descent.stage == "stalled" or self.noise:
             rotations.go_to(descent.point / self.radian)
             state.descent, state.resumed, state.floor = None, rotations.sweeps, rotations.predicted
 
@@ -249,7 +253,7 @@ class SinusoidSearch(RoundSearch):
         if state.descent is not None:
             return state.descent.point
         blurred = self._blur > SETTLED * rotations.amplitude
-        return (rotations.average if blurred else rotations.point) * self.radian
+        return self._placed(rotations.average if blurred else rotations.point)
 
     def _details(self) -> SinusoidDetails:
         state = self.state

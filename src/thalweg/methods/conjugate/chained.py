@@ -22,7 +22,7 @@ class State:
     start: np.ndarray | None = None
 
 
-class Relay(Search):
+class ChainedSearch(Search):
     """Conjugate SPSA, and then variational optimisation, which sees past ripples and plateaus."""
 
     keeps_replicates = True

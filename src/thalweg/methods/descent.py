@@ -13,7 +13,7 @@ from typing import Self
 import numpy as np
 
 from thalweg.methods.box import WIDEST, Box
-from thalweg.methods.rounds import Round
+from thalweg.methods.rounds import Round, RoundState
 
 WIDTH_PER_STRIDE = 1e-4  # so that a difference's bias is small beside the softest slopes
 LEAST_STRIDE = 1e-11  # shorter steps are lost in the rounding of x
@@ -22,10 +22,13 @@ OPTIMISM = 3.0  # unexplored directions are softer than those along which the gr
 RECENT_STEPS = 5  # as many as BFGS always remembers
 LINE_ROUNDS = 8  # enough to shorten a step ten million times
 LINE_PRECISION = 0.4  # a step within this share of the best one loses little
+DESCENT_ROOM = 5  # evaluations per parameter, below which descent cannot pay for its first gradient
+SURE_SHARE = 1e-3  # of the tolerance: BFGS knows little of the directions that it has not tried
+TRUSTED_STEPS = 3  # that must have borne the model out, before its promise is believed
 
 
 @dataclass
-class Descent:
+class LBFGS:
     """Arrays are (d,) unless they have one entry per probe.
 
     Attributes
@@ -81,6 +84,10 @@ class Descent:
             return 0.0 if self.steps else float(np.median(self.curvatures))
         recent = list(zip(self.steps, self.changes, strict=False))[-RECENT_STEPS:]
         return statistics.median(abs(float(s @ y)) / float(s @ s) for s, y in recent)
+
+    def leaves_under(self, gain: float) -> bool:
+        """Whether the model has earned trust, and sees less than this left."""
+        return self.trusted >= TRUSTED_STEPS and 0 <= self.promise < gain
 
     def size(self) -> int:
         return 1 if self.stage == "line" else max(len(self.shifts) - self.cursor, 1)
@@ -177,6 +184,22 @@ class Descent:
         width = np.maximum(balanced, max(WIDTH_PER_STRIDE * stride, 1e-12)).clip(max=WIDEST / 10)
         self.shifts = np.where(point + width <= box.upper, width, -width)
         self.heights = np.nan * self.shifts
+
+
+@dataclass(kw_only=True)
+class DescentState(RoundState):
+    """Of a search that has spells of descent. `descent` is set while one runs."""
+
+    descent: LBFGS | None = None
+    descent_steps: int = 0
+
+    def descend(self, round_: Round, box: Box, noise: float) -> LBFGS | None:
+        """Give the descent its round, and return it. None if it has ended in the meantime."""
+        if (descent := self.descent) is not None:
+            before = descent.point
+            descent.learn(round_, box, noise)
+            self.descent_steps += descent.point is not before
+        return descent
 
 
 def inverse_hessian(
