@@ -27,7 +27,7 @@ BENCHMARKS = {
     "command-campaign": ("command:campaign", "How good five rounds of `thalweg suggest` get."),
     "report": ("report:writing", "The time to write the report, beside Optuna's plots."),
     # Adapters
-    "vqe": ("vqe:energies", "`scipy_method` beside Qiskit's SPSA, in VQE under shot noise."),
+    "vqe": ("vqe:energies", "`scipy_method` beside Qiskit's NFT and SPSA, on quantum circuits."),
     "sklearn-search": ("sklearn:search", "ThalwegSearchCV beside RandomizedSearchCV."),
     "torch-spsa": ("torch:spsa_step", "A step of PyTorch SPSA on 10 million weights."),
     "gpu": ("torch:gpu", "Gaussian processes and variational optimisation on a GPU."),

@@ -12,6 +12,7 @@ import pytest
 
 from benchmarks.__main__ import main, parser_for
 from benchmarks.catalogue import BENCHMARKS
+from benchmarks.problems import circuits
 from benchmarks.problems.data import sample
 from benchmarks.problems.problem import Problem
 from benchmarks.scoring import lead, play
@@ -95,3 +96,33 @@ def test_random_points_give_each_level_its_share():
 
 def test_a_lead_is_the_paired_mean_and_its_standard_error():
     assert lead([3, 1, 5], [1, 2, 0]) == {"lead": "+2.000", "±": "1.732", "won": 2, "lost": 1}
+
+
+@pytest.mark.parametrize("kind", ["real", "su2", "controlled", "alternating"])
+def test_the_circuits_agree_with_qiskit(kind):
+    library = pytest.importorskip("qiskit.circuit.library")
+    from qiskit.quantum_info import SparsePauliOp, Statevector
+
+    rng, qubits = np.random.default_rng(0), 3
+    bonds = [[0, 1], [1, 2], [2, 0]]
+    terms = [(2 * pauli, bond, 1) for pauli in "XYZ" for bond in bonds] + [("Z", [0], 0.4)]
+    operator = SparsePauliOp.from_sparse_list(terms, qubits)
+    z = circuits.spins(qubits)
+    levels = np.tile((z * np.roll(z, 1, axis=1)).sum(1), (3, 1))
+    if kind == "alternating":
+        ansatz, x = circuits.alternating(levels[0].copy(), 2), rng.uniform(-3, 3, 4)
+        cost = SparsePauliOp.from_sparse_list([("ZZ", bond, 1) for bond in bonds], qubits)
+        theirs = library.qaoa_ansatz(cost, reps=2).assign_parameters(x[[1, 3, 0, 2]])
+    else:
+        ansatz = circuits.layered(kind, qubits, 2)
+        x = rng.uniform(-3, 3, len(ansatz.periods))
+        theirs = {
+            "real": library.real_amplitudes(qubits, reps=2),
+            "su2": library.efficient_su2(qubits, reps=2),
+            "controlled": library.n_local(qubits, "ry", "cry", "linear", reps=2),
+        }[kind].assign_parameters(x)
+    levels[0] += 0.4 * z[:, 0]
+    ours = circuits.Circuit(ansatz, levels)
+    assert ours.energy(x) == pytest.approx(Statevector(theirs).expectation_value(operator).real)
+    assert ours.ground == pytest.approx(np.linalg.eigvalsh(operator.to_matrix())[0])
+    assert ours.measure(x, 10**8, rng) == pytest.approx(ours.energy(x), abs=2e-3)

@@ -17,16 +17,6 @@ def rotate(state: np.ndarray, angles: np.ndarray) -> np.ndarray:
     return state
 
 
-def real_amplitudes_state(qubits: int, point: np.ndarray) -> np.ndarray:
-    """Layers of RY, with CNOTs from each qubit to the next between them, the last pair first."""
-    index, state = np.arange(2**qubits), np.eye(2**qubits)[0]
-    for layer, angles in enumerate(np.reshape(point, (-1, qubits))):
-        for q in reversed(range(qubits - 1 if layer else 0)):
-            state = state[index ^ ((index >> q & 1) << q + 1)]
-        state = rotate(state, angles)
-    return state
-
-
 def ising_vqe(seed: int, qubits: int = 4, layers: int = 3, shots: int = 128) -> Problem:
     """The energy after layers of RY, with CZs on neighbours between them."""
     field = np.random.default_rng(seed).uniform(0.6, 1.4)

@@ -1,85 +1,126 @@
-"""thalweg as the optimiser of qiskit-algorithms' VQE."""
+"""thalweg on parametrised quantum circuits, beside the optimisers of qiskit-algorithms."""
 
 from collections.abc import Sequence
 from functools import partial
-from types import SimpleNamespace
+from typing import NamedTuple
 
 import numpy as np
-from qiskit.circuit.library import real_amplitudes
-from qiskit.quantum_info import SparsePauliOp, Statevector
-from qiskit_algorithms import VQE
+from qiskit_algorithms.optimizers import NFT
 
 import thalweg
 from benchmarks.peers.solvers import calibrated_spsa
-from benchmarks.problems.ising import hadamard, real_amplitudes_state
+from benchmarks.problems.circuits import Circuit, alternating, layered, spin_chain
+from benchmarks.scoring import lead
 from benchmarks.tables import Rows
 
-SHOTS = 256  # in each of the two bases
-CASES = [(3, 1, 200), (4, 2, 500), (6, 4, 1500)]  # qubits, entangling layers, evaluations
+FLOOR = 1e-3  # gaps below this count as equal
 
 
-def energies(seeds: Sequence[int] = range(1, 13)) -> Rows:
-    """The answer's true energy above the ground state of an Ising chain, with `real_amplitudes`.
+class Case(NamedTuple):
+    """`shots` are in each basis. The start is uniform in ± `spread`."""
 
-    All have their defaults, start from one random point and are charged for every evaluation,
-    calibration included.
+    ansatz: str
+    qubits: int
+    reps: int
+    hamiltonian: str
+    shots: int
+    spread: float
+    budget: int
+
+
+CASES = {
+    "real-8": Case("real", 4, 1, "ising", 500, np.pi, 300),
+    "ring-15": Case("ring", 5, 2, "ising", 200, 0, 600),
+    "su2-24": Case("su2", 4, 2, "random", 2000, np.pi, 800),
+    "real-32": Case("real", 8, 3, "ising", 500, np.pi, 1200),
+    "real-40": Case("real", 8, 4, "xxz", 1000, 0, 1500),
+    "controlled-32": Case("controlled", 5, 3, "random", 500, np.pi, 1000),
+    "hva-24": Case("alternating", 6, 12, "ising", 500, 0.2, 700),
+    # No constant was chosen on these Hamiltonians, or on "rzz".
+    "new-rzz-20": Case("rzz", 7, 1, "glass", 250, 0.3, 600),
+    "new-rzz-39": Case("rzz", 6, 3, "glass", 1000, np.pi, 1200),
+    "new-real-60": Case("real", 6, 9, "schwinger", 500, np.pi, 1800),
+    "new-qaoa-10": Case("alternating", 7, 5, "graph", 500, 0.2, 250),
+    "new-qaoa-22": Case("alternating", 7, 11, "graph", 500, 0.2, 600),
+}
+LARGE = {"su2-200": Case("su2", 10, 9, "ising", 1000, np.pi, 6000)}
+
+
+def _ours(f, x0, periods, budget, seed, declared=True, batch_size=None):
+    """With the bounds that Qiskit's VQE passes."""
+    if batch_size:
+        f = partial(np.apply_along_axis, f, 1)
+    options = {"vectorized": bool(batch_size), "batch_size": batch_size, "rng": seed}
+    options |= {"bounds": [(None, None)] * len(x0), "period": periods if declared else None}
+    return thalweg.scipy_method(f, x0, maxfev=budget, **options)
+
+
+def _nft(f, x0, periods, budget, seed, reset_interval):
+    """It may pass `maxfev` by two, and then measures its answer."""
+    return NFT(maxfev=budget - 3, reset_interval=reset_interval).minimize(f, x0)
+
+
+def _spsa(f, x0, periods, budget, seed, averaged):
+    optimiser = calibrated_spsa(budget, seed)
+    optimiser.last_avg = optimiser.maxiter // 10 if averaged else 1
+    return optimiser.minimize(f, x0)
+
+
+PEERS = {
+    "NFT": [partial(_nft, reset_interval=interval) for interval in (32, 4)],
+    "SPSA": [partial(_spsa, averaged=averaged) for averaged in (False, True)],
+}
+OURS = {
+    "thalweg": _ours,
+    "no period": partial(_ours, declared=False),
+    "by 8": partial(_ours, batch_size=8),
+}
+
+
+def energies(seeds: Sequence[int] = range(201, 211), cases: Sequence[str] = (*CASES,)) -> Rows:
+    """The geometric mean of the answer's true energy above the ground state.
+
+    All start from one point and are charged for every evaluation, calibration included. Each peer
+    has the better of two settings in each case: NFT measures its level every 32 or 4 steps, and
+    SPSA answers with its last point or the mean of the last tenth. thalweg is `scipy_method` with
+    `period`; then without; then in batches of 8. Leads are over the better peer of
+    each case, in digits. `--cases su2-200` has 200 angles.
     """
-    for qubits, layers, budget in CASES:
-        circuit = real_amplitudes(qubits, reps=layers)
-        gaps = np.transpose([_contest(circuit, budget, seed) for seed in seeds])
-        names = ["Qiskit's SPSA", "scipy_method", "with half the evaluations", "conjugate-spsa"]
-        for name, own in zip(names, gaps, strict=True):
-            row = {f"{circuit.num_parameters} angles, {budget} evaluations": name}
-            wins = f"{sum(own < gaps[0])} of {len(seeds)}"
-            yield row | {"median": np.median(own), "mean": own.mean(), "below Qiskit": wins}
+    digits: dict[str, list[np.ndarray]] = {name: [] for name in (*OURS, "peer")}
+    errors = []
+    for name in cases:
+        case, logs = (CASES | LARGE)[name], {}
+        for solver, settings in (PEERS | {key: [own] for key, own in OURS.items()}).items():
+            runs = np.array([[_play(own, case, seed) for seed in seeds] for own in settings])
+            logs[solver] = min(np.log10(runs[..., 0].clip(FLOOR)), key=np.mean)
+            errors += runs[0, :, 1].tolist() if solver in OURS else []
+        yield {"circuit": name} | {solver: 10 ** own.mean() for solver, own in logs.items()}
+        logs["peer"] = min((logs[peer] for peer in PEERS), key=np.mean)
+        for solver, own in digits.items():
+            own.append(-logs[solver])
+    for solver in OURS:
+        yield {"against the better peer": solver} | lead(digits[solver], digits["peer"])
+    beyond = sum(not error <= 3 for error in errors)
+    yield {"runs": len(errors), "median error of fun, in bars": np.median(errors), "over 3": beyond}
 
 
-def _contest(circuit, budget, seed):
-    def gap(optimiser, allowed=budget):
-        rng = np.random.default_rng([seed, circuit.num_qubits])
-        chain = Chain(circuit.num_qubits, rng)
-        start = rng.uniform(-np.pi, np.pi, circuit.num_parameters)
-        vqe = VQE(chain, circuit, optimiser, initial_point=start)
-        point = vqe.compute_minimum_eigenvalue(chain.operator).optimal_point
-        assert chain.calls <= allowed
-        return chain.gap(circuit, point)
+def _play(solver, case: Case, seed: int) -> tuple[float, float]:
+    """The gap, and the error of the value that is reported, in its own standard errors."""
+    rng, calls = np.random.default_rng([seed, case.qubits]), 0
+    hamiltonian = spin_chain(case.hamiltonian, case.qubits, rng)
+    if case.ansatz == "alternating":
+        ansatz = alternating(hamiltonian[0], case.reps)
+    else:
+        ansatz = layered(case.ansatz, case.qubits, case.reps)
+    circuit = Circuit(ansatz, hamiltonian)
+    start = case.spread * rng.uniform(-1, 1, circuit.dim)
 
-    ours = partial(thalweg.scipy_method, period=2 * np.pi, rng=seed)
-    return [
-        gap(calibrated_spsa(budget, seed)),
-        *(gap(partial(ours, maxfev=n), n) for n in (budget, budget // 2)),
-        gap(partial(ours, maxfev=budget, method="conjugate-spsa")),
-    ]
+    def f(x):
+        nonlocal calls
+        calls += 1
+        return circuit.measure(x, case.shots, rng)
 
-
-class Chain:
-    """The Hamiltonian, and an estimator that draws shots from the exact state.
-
-    Qiskit's own simulator draws the same shots, in many times as long.
-    """
-
-    def __init__(self, qubits, rng):
-        self.rng, self.calls, field = rng, 0, rng.uniform(0.6, 1.4)
-        terms = [("ZZ", [q, q + 1], -1) for q in range(qubits - 1)]
-        terms += [("X", [q], -field) for q in range(qubits)]
-        self.operator = SparsePauliOp.from_sparse_list(terms, qubits)
-        self.matrix, self.turn = self.operator.to_matrix().real, hadamard(qubits)
-        # The couplings are diagonal as they stand, and the field after a Hadamard on each qubit.
-        self.levels = self.matrix.diagonal(), (self.turn @ self.matrix @ self.turn).diagonal()
-
-    def run(self, pubs):
-        [(circuit, _, points)] = pubs
-        states = (real_amplitudes_state(circuit.num_qubits, point) for point in points)
-        values = np.array([self._measure(state) for state in states])
-        outcome = SimpleNamespace(data=SimpleNamespace(evs=values), metadata={})
-        return SimpleNamespace(result=lambda: [outcome])
-
-    def _measure(self, state):
-        self.calls += 1
-        counts = (self.rng.multinomial(SHOTS, s**2 / (s @ s)) for s in (state, self.turn @ state))
-        return sum(c @ levels for c, levels in zip(counts, self.levels, strict=True)) / SHOTS
-
-    def gap(self, circuit, point):
-        state = real_amplitudes_state(circuit.num_qubits, point)
-        assert np.allclose(state, Statevector(circuit.assign_parameters(point)).data)
-        return state @ self.matrix @ state - np.linalg.eigvalsh(self.matrix)[0]
+    found = solver(f, start, ansatz.periods, case.budget, seed)
+    assert calls <= case.budget
+    error = abs(found.fun - circuit.energy(found.x)) / (getattr(found, "fun_err", 0) or np.nan)
+    return circuit.gap(found.x), error
