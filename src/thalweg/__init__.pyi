@@ -13,6 +13,14 @@ from .base.errors import RunError as RunError
 from .base.errors import StudyError as StudyError
 from .base.errors import Terminated as Terminated
 from .base.errors import WorkerError as WorkerError
+from .base.multiobjective.front import Front as Front
+from .base.multiobjective.front import Tradeoff as Tradeoff
+from .base.multiobjective.kinds import AtLeast as AtLeast
+from .base.multiobjective.kinds import AtMost as AtMost
+from .base.multiobjective.kinds import Between as Between
+from .base.multiobjective.kinds import Match as Match
+from .base.multiobjective.kinds import Maximize as Maximize
+from .base.multiobjective.kinds import Minimize as Minimize
 from .base.outcome import Measurement as Measurement
 from .base.result import Result as Result
 from .base.result import Status as Status
@@ -24,6 +32,8 @@ from .integrations.scipy import scipy_method as scipy_method
 from .methods.bayesian import Bayesian as Bayesian
 from .methods.conjugate import ConjugateSPSA as ConjugateSPSA
 from .methods.gp_newton import GPNewton as GPNewton
+from .methods.multiobjective import Evolution as Evolution
+from .methods.multiobjective import ExpectedHypervolume as ExpectedHypervolume
 from .methods.sinusoid import Sinusoid as Sinusoid
 from .methods.spsa import FDSA as FDSA
 from .methods.spsa import SPSA as SPSA
@@ -32,8 +42,10 @@ from .methods.spsa import minimize_from_gradients as minimize_from_gradients
 from .methods.variational import Variational as Variational
 from .newton.fits import Fit as Fit
 from .newton.laplace import laplace as laplace
+from .running.goal_result import GoalsResult as GoalsResult
 from .running.minimize import maximize as maximize
 from .running.minimize import minimize as minimize
+from .running.minimize import optimize as optimize
 from .running.objective import RunningTrial as RunningTrial
 from .running.optimizer import Optimizer as Optimizer
 from .running.study import load as load

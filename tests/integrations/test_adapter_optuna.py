@@ -126,7 +126,7 @@ def test_pruned_trials_inform_the_search(pruner):
 def test_a_pruned_trial_is_placed_among_the_complete_ones(maximize, reported, expected):
     complete = [create_trial(value=v, intermediate_values={3: 10 * v}) for v in (2, 1)]
     pruned = create_trial(state=TrialState.PRUNED, intermediate_values={3: reported})
-    assert measurement(pruned, complete, [], maximize).value == pytest.approx(expected)
+    assert measurement(pruned, complete, [], [maximize]).value == pytest.approx(expected)
 
 
 @pytest.mark.filterwarnings("ignore:Fixed parameter")
@@ -255,5 +255,16 @@ def test_mistakes_are_named():
     study = optuna.create_study(sampler=ThalwegSampler(periodic=["n"]))
     with pytest.raises(ValueError, match="'n' is periodic"):
         study.optimize(lambda trial: trial.suggest_int("n", 0, 9), n_trials=2)
-    with pytest.raises(ValueError, match="multi-objective"):
-        new_study(directions=["minimize"] * 2).ask()
+    study = optuna.create_study(sampler=ThalwegSampler(method="spsa"), directions=["minimize"] * 2)
+    with pytest.raises(ValueError, match="use 'auto', 'ehvi' or 'evolution'"):
+        study.ask().suggest_float("x", 0, 1)
+
+
+def test_several_directions():
+    def objective(trial):
+        x, y = trial.suggest_float("x", 0, 1), trial.suggest_float("y", 0, 1)
+        trial.set_constraint("room", x - 0.8)
+        return x, (1 - x) ** 2 + 2 * (y - 0.3) ** 2 + 0 / (trial.number != 4)
+
+    study = run(objective, 25, directions=["maximize", "minimize"])
+    assert study.best_trials[-1].params == pytest.approx({"x": 0.8, "y": 0.3}, abs=0.02)

@@ -26,6 +26,7 @@ class Goal:
 
     maximize: bool = False
     paired: bool = False
+    names: tuple[str, ...] = ()  # of the values, where each is a goal
 
     @property
     def outputs(self) -> Outputs:
@@ -38,6 +39,24 @@ class Goal:
     def modelled(self, outcome: Outcome) -> tuple[Any, Any]:
         """Of several outputs: what a model is fitted to for each, and the stated errors of that."""
         return outcome.values, outcome.errors if len(outcome.errors) else math.nan
+
+    @property
+    def limit_count(self) -> int:
+        """How many constraints it adds to the measured ones."""
+        return 0
+
+    @property
+    def scalar(self) -> bool:
+        """Whether a search for the least loss, under the `constraints`, serves it."""
+        return True
+
+    def is_scalar_in(self, outcome: Outcome) -> bool:
+        """Whether the loss and the `constraints` of this outcome are all that a search needs."""
+        return True
+
+    def completed(self, outcome: Outcome, trial: Any) -> Outcome:
+        """With the values that follow from the trial's parameters."""
+        return outcome
 
     def constraints(self, outcome: Outcome) -> Sequence[float]:
         """The measured ones, and then the goal's own limits."""

@@ -146,8 +146,12 @@ class History(Sequence[Trial]):
     """Every trial in the order of its id. It does not change when the run goes on."""
 
     def __init__(
-        self, trials: Sequence[Trial] = (), pending: Mapping[int, Trial] | None = None
+        self,
+        trials: Sequence[Trial] = (),
+        pending: Mapping[int, Trial] | None = None,
+        goals: Sequence[str] = (),
     ) -> None:
+        self._goals = goals
         # A run only appends trials and replaces pending ones, so the rest need no copy.
         self._trials, self._length, self._pending = trials, len(trials), dict(pending or {})
 
@@ -176,6 +180,8 @@ class History(Sequence[Trial]):
         Unnamed parameters are ``x[0]``, ``x[1]``, …, and one that is named like another column,
         say "value", is ``x[value]``. Times are in UTC, and `duration` is in seconds.
         Costs and each of the notes, as ``notes[name]``, have a column where any trial has them.
+        Goals take the place of "value" and "err", as their names and ``err[name]``; one that is
+        named like another column, say "error", is ``value[error]``.
         """
         import pandas as pd
 
@@ -197,6 +203,9 @@ class History(Sequence[Trial]):
         if facts["cost"].notna().any():
             columns["cost"] = facts["cost"].astype(float)
         columns |= dict(pd.DataFrame(list(facts["notes"])).rename(columns="notes[{}]".format))
+        if self._goals:
+            del columns["value"], columns["err"]
+            columns = self._goal_columns(columns) | columns
         points = [trial.x for trial in self]
         if points and isinstance(points[0], Mapping):
             x = pd.DataFrame(points).rename(columns={name: f"x[{name}]" for name in columns})
@@ -209,3 +218,14 @@ class History(Sequence[Trial]):
             )
             x = x.rename(columns="x[{}]".format)
         return pd.concat([x, pd.DataFrame(columns)], axis=1).sort_index().rename_axis("id")
+
+    def _goal_columns(self, others: Mapping[str, Any]) -> dict[str, np.ndarray]:
+        values, errors = np.full((2, len(self._goals), len(self)), np.nan)
+        for i, trial in enumerate(self):
+            values[: len(trial.outcome.values), i] = trial.outcome.values
+            errors[: len(trial.outcome.errors), i] = trial.outcome.errors
+        names = [f"value[{name}]" if name in others else name for name in self._goals]
+        stated = zip(self._goals, errors, strict=True)
+        return dict(zip(names, values, strict=True)) | {
+            f"err[{name}]": column for name, column in stated if not np.isnan(column).all()
+        }

@@ -8,6 +8,7 @@ from thalweg.methods.angles import periods
 from thalweg.methods.bayesian import Bayesian
 from thalweg.methods.conjugate import ConjugateSPSA
 from thalweg.methods.gp_newton import MAX_PARAMETERS, GPNewton
+from thalweg.methods.multiobjective import GOAL_METHODS
 from thalweg.methods.protocol import Method, Search, Task
 from thalweg.methods.sinusoid import Sinusoid
 from thalweg.methods.spsa import FDSA, SPSA, SecondOrderSPSA
@@ -43,9 +44,9 @@ def named(method: str | Method) -> Method | None:
         return method
     if method == "auto":
         return None
-    if isinstance(method, str) and method in METHODS:
-        return METHODS[method]
-    names = ", ".join(map(repr, ["auto", *METHODS]))
+    if isinstance(method, str) and method in (known := METHODS | GOAL_METHODS):
+        return known[method]
+    names = ", ".join(map(repr, ["auto", *METHODS, *GOAL_METHODS]))
     raise ValueError(f"unknown method {method!r}: use one of {names}, or a settings object")
 
 

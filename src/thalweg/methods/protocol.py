@@ -43,6 +43,8 @@ class Task:
         The only source of randomness. Its state is saved with the search's.
     observations
         All trials so far. They are converted on demand: a search that never asks pays nothing.
+    computed
+        Of goals with a formula: their signed values, (n, k), at points, (n, d).
     """
 
     domain: Domain
@@ -57,6 +59,7 @@ class Task:
     template: Array | None
     rng: np.random.Generator
     observations: Callable[[], Observations]
+    computed: Callable[[np.ndarray], np.ndarray]
 
     def training_data(self, rough: bool = False) -> TrainingData:
         """The trials as a surrogate wants them."""
@@ -113,6 +116,7 @@ class Search(ABC):
     keeps_replicates: ClassVar[bool] = False  # `Replicates` has seen each of its measurements
     handles_constraints: ClassVar[bool] = False
     handles_pairs: ClassVar[bool] = False
+    handles_goals: ClassVar[bool] = False  # it reads each goal's values, and not the loss
 
     @abstractmethod
     def propose(self, ids: range) -> Array:

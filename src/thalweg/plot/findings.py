@@ -14,6 +14,7 @@ from thalweg.base.result import Result
 from thalweg.base.trial import TrialState
 from thalweg.plot.model import MOST_MODELLED, Model
 from thalweg.plot.scales import scales_for
+from thalweg.running.goal_result import GoalsResult
 from thalweg.running.optimizer import Optimizer
 from thalweg.space.parameters import Choice, Parameter, Real
 from thalweg.space.space import Space
@@ -65,6 +66,13 @@ class Findings:
         self.trials = list(self.result.history)
         self._optimizer = source if isinstance(source, Optimizer) else None
         declared, self.goal = self.result.problem
+        self.column = 0  # of the trials' values: with several goals, the first to optimise
+        if isinstance(result := self.result, GoalsResult):
+            self.column, self._optimizer = result.goals.lead, None
+            self.result = result.of(self.column)
+            self.objective = (
+                result.goals.names[self.column] if objective == "objective" else objective
+            )
         parameters = declared.parameters(retired=True)
         self.paired, self.size = self.goal.paired, len(parameters)
         self.parameters = dict(islice(parameters.items(), MAX_PARAMETERS))
@@ -78,15 +86,17 @@ class Findings:
 
     def _read_trials(self) -> None:
         trials = self.trials
-        self.values = np.array([t.value for t in trials], float)
-        self.errors = np.array([t.err for t in trials], float)
+        self.values, self.errors = (
+            np.array([own[self.column] if len(own) else np.nan for own in numbers], float)
+            for numbers in ([t.outcome.values for t in trials], [t.outcome.errors for t in trials])
+        )
         self.failed = np.array([t.state is TrialState.FAILED for t in trials], bool)
         self.pending = np.array([t.state is TrialState.PENDING for t in trials], bool)
         self.values[self.failed] = np.nan
-        count = max((len(t.constraints) for t in trials), default=0)
-        self.constraints = np.full((len(trials), count), np.nan)
-        if measured := [i for i, t in enumerate(trials) if t.constraints]:
-            self.constraints[measured] = [trials[i].constraints for i in measured]
+        limits = [self.goal.constraints(t.outcome) if len(t.outcome.values) else () for t in trials]
+        self.constraints = np.full((len(trials), max(map(len, limits), default=0)), np.nan)
+        if measured := [i for i, own in enumerate(limits) if own]:
+            self.constraints[measured] = [limits[i] for i in measured]
         self.infeasible = infeasible(self.constraints)
         self.penalty = penalised(self.goal.to_losses(self.values)) & (not self.paired)
         self.measured = np.isfinite(self.values) & ~self.penalty

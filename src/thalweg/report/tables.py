@@ -44,6 +44,8 @@ class Cause(NamedTuple):
 def goal(run: Findings) -> str:
     if run.paired:
         return "Tuning by paired comparisons"
+    if run.goal.names:
+        return f"Goals ({run.goal})"
     return f"{'Maximising' if run.goal.maximize else 'Minimising'} {run.objective}"
 
 

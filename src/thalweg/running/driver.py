@@ -8,9 +8,12 @@ from typing import Any
 import numpy as np
 
 from thalweg.base.arrays import Array, like, namespace
+from thalweg.base.multiobjective.goals import Goals
 from thalweg.base.trial import Trial
 from thalweg.methods.choose import choose
 from thalweg.methods.grid import least_repeated, used_up
+from thalweg.methods.multiobjective import for_goals
+from thalweg.methods.multiobjective.answer import Answer
 from thalweg.methods.plain import Fixed, best_measurement, best_trial
 from thalweg.methods.protocol import Estimate, Method, Search, Task
 from thalweg.methods.spreading import spread_point
@@ -41,6 +44,7 @@ class Driver:
         self.auditing: Audit | None = None  # the same, until it ends
         self._claims = 0  # the search's, as last seen
         self._predictor: tuple[int, Predictor] | None = None
+        self._answer: tuple[int, Answer] | None = None
         # Made once now, so that a method that does not suit is refused before any evaluation.
         self._build(task)
 
@@ -49,6 +53,8 @@ class Driver:
         constrained |= task.domain.region is not None or bool(self.ledger.limits)
         if not task.domain.dim:
             method, reason = Fixed(), "nothing to search"
+        elif not self.ledger.scalar:
+            method, reason = for_goals(task, self.method)
         else:
             method, reason = choose(task, constrained) if self.method is None else (self.method, "")
         self.chosen = method, reason
@@ -63,6 +69,7 @@ class Driver:
         if task.paired and not search.handles_pairs:
             raise ValueError(f"method {method.name!r} cannot use comparisons; use 'spsa'")
         self.name, self.handles_constraints = method.name, search.handles_constraints
+        self.by_goals = search.handles_goals or not self.ledger.scalar
         self._tries_each_once = search.keeps_model and 1 < task.domain.size < math.inf
         self.description = f"{method.name} ({reason})" if reason else method.name
         if task.domain.region is not None or self.ledger.limits:
@@ -159,6 +166,9 @@ class Driver:
         return taken[-count:]
 
     def observe(self, trials: Iterable[Trial]) -> None:
+        if not (self.ledger.scalar or self.by_goals):  # as when a goal was not measured
+            self.search = self.audit = self.auditing = None
+            self._build(self.task)
         search, audit, goal = self.search, self.auditing, self.ledger.goal
         for trial in trials:
             number = trial.id
@@ -192,7 +202,7 @@ class Driver:
 
     def audit_target(self, found: Estimate, target: float) -> None:
         """If the answer seems to meet this loss, have measurements settle it."""
-        if meets(found, target):
+        if not self.by_goals and meets(found, target):
             audit = Audit.of(found, len(self.ledger.trials), target)
             if self._has_history and self.task.domain.dim:
                 self._open(audit)
@@ -223,7 +233,17 @@ class Driver:
 
     def estimate(self) -> Estimate:
         """The search's answer, as far as the evidence bears it out."""
+        if self.by_goals:
+            return self.answer().estimate(getattr(getattr(self.search, "state", None), "steps", 0))
         return self._judged(self._believed())
+
+    def answer(self) -> Answer:
+        """What the results so far say of each goal."""
+        goal, told = self.ledger.goal, self.ledger.told
+        assert isinstance(goal, Goals)
+        if self._answer is None or self._answer[0] != told:
+            self._answer = told, Answer(self.task, goal)
+        return self._answer[1]
 
     def _believed(self) -> Estimate:
         search = self.search or self._build(self._task_from_now())

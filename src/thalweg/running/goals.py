@@ -1,8 +1,46 @@
 """The goal that the user's keywords stand for."""
 
+import numpy as np
+
 from thalweg.base.goal import Goal
+from thalweg.base.multiobjective.goals import Goals
+from thalweg.running.ledger import ALWAYS_KEPT_PARAMETERS
 from thalweg.running.settings import Settings
+from thalweg.space.space import Space
 
 
 def goal_of(settings: Settings) -> Goal:
+    if settings.goals is not None:
+        return _several(settings)
     return Goal(bool(settings.maximize))
+
+
+def _several(settings: Settings) -> Goals:
+    goals = Goals.read(settings.goals, settings.noise)
+    if settings.maximize:
+        raise ValueError('maximize does not go with goals, each of which says "min" or "max"')
+    if settings.target is not None and not goals.scalar:
+        raise ValueError(
+            'target needs one measured goal that is "min" or "max", under limits without noise;'
+            " to stop at values that are good enough, make every goal a limit or a Match"
+        )
+    if settings.tolerance is not None and not (goals.scalar or goals.attainable):
+        raise ValueError(
+            "tolerance needs one measured goal to optimise, or only goals to Match: a front can"
+            " always be filled in further, so set a budget"
+        )
+    return goals
+
+
+def check_goal(goal: Goal, space: Space) -> None:
+    """Before any evaluation is spent."""
+    if isinstance(goal, Goals):
+        if (count := len(space.start)) > ALWAYS_KEPT_PARAMETERS:
+            raise ValueError(f"goals take at most {ALWAYS_KEPT_PARAMETERS} parameters, not {count}")
+        goal.computed(space.present(space.start))
+
+
+def computed(goal: Goal, space: Space, U: np.ndarray) -> np.ndarray:
+    """The signed values of the goals' formulas at search points, (n, k)."""
+    assert isinstance(goal, Goals)
+    return goal.signs * np.array([goal.computed(space.present(row)) for row in space.decode(U)])

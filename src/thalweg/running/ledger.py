@@ -43,7 +43,9 @@ class Ledger:
         self.told = self.added = self.failures = self.successes = self.ignored_failures = 0
         self.many = goal.outputs is not ONE_VALUE
         self.constraint_count: int | None = None  # of the measured ones
-        self.width = self.limits = 0  # how many outputs, if `many`; and constraints with the goal's
+        self.width = 0  # how many outputs, if `many`
+        self.limits = goal.limit_count  # how many constraints, with the goal's
+        self.scalar = goal.scalar  # whether the losses and constraints say all that matters
         self.last_error: str | None = None
         size = len(space.start)
         self.kept = sys.maxsize if size <= ALWAYS_KEPT_PARAMETERS else MAX_KEPT_NUMBERS // size
@@ -142,6 +144,8 @@ class Ledger:
     def settle(self, trial: Trial) -> Trial:
         """Replace a pending trial by its finished record."""
         number, outcome = trial.id, trial.outcome
+        if self.many and (outcome := self.goal.completed(outcome, trial)) is not trial.outcome:
+            trial = replace(trial, outcome=outcome)  # a formula may have changed since it was saved
         if number >= self.kept and number not in self.ignored:
             trial = replace(trial, row=None, present=partial(_recalled, self.recall, number))
         if outcome.error is not None:
@@ -149,7 +153,9 @@ class Ledger:
         elif number not in self.ignored:
             self.constraint_count = len(outcome.constraints)
             self.limits = len(self.goal.constraints(outcome))
-            self.width = len(outcome.values) if self.many else 0
+            if self.many:
+                self.width = len(outcome.values)
+                self.scalar &= self.goal.is_scalar_in(outcome)
         self._count(trial, 1)
         self.trials[number] = trial
         del self.pending[number]
@@ -167,7 +173,7 @@ class Ledger:
             self.failures += sign
 
     def history(self) -> History:
-        return History(self.trials, self.pending)
+        return History(self.trials, self.pending, self.goal.names)
 
     def observations(self) -> Observations:
         return self._observer(self.trials, self.goal, (self.limits, self.width), self.ignored)

@@ -1,10 +1,10 @@
 """`minimize`: puts together a run, its objective and its workers."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from thalweg.base.result import Result, Status
 from thalweg.base.trial import Trial
 from thalweg.methods.protocol import Method
 from thalweg.running import checks
+from thalweg.running.goal_result import GoalsResult
 from thalweg.running.goals import goal_of
 from thalweg.running.interrupts import Interrupts
 from thalweg.running.loop import Loop
@@ -34,13 +35,14 @@ def minimize(
     budget: int | None = None,
     method: str | Method = "auto",
     scale: Any = None,
-    noise: float | None = None,
+    noise: float | Mapping[str, float] | Sequence[float] | None = None,
     constraints: Any = (),
     batch_size: int | None = None,
     target: float | None = None,
     tolerance: float | None = None,
     pass_seed: bool = False,
     maximize: bool = False,
+    goals: Any = None,
     rng: int | np.random.Generator | None = None,
     study: str | os.PathLike[str] | None = None,
     identity: str | None = None,
@@ -69,7 +71,8 @@ def minimize(
         ``f(x, *args)`` returns a number or a `Measurement`. `x` is an array, or a dict for a
         `space`. Under `pass_seed` it also gets ``seed=``.
     x0, bounds, space, budget, method, scale, noise, constraints, batch_size, target, tolerance
-        As for `Optimizer`, like `pass_seed`, `maximize`, `rng`, `identity` and `previously`.
+        As for `Optimizer`, like `pass_seed`, `maximize`, `goals`, `rng`, `identity` and
+        `previously`.
     study
         A file in which each result is saved as it arrives. The same call resumes from it, or
         while the first is still running, joins it and shares its budget.
@@ -129,6 +132,24 @@ def minimize(
 def maximize(f: Callable[..., Any], x0: Any = None, **keywords: Any) -> Result:
     """Find where `f` is greatest. Takes the keywords of `minimize`; values keep their sign."""
     return minimize(f, x0, maximize=True, **keywords)
+
+
+def optimize(f: Callable[..., Any], x0: Any = None, *, goals: Any, **keywords: Any) -> GoalsResult:
+    """Find the best trade-offs between several goals. Takes the keywords of `minimize`.
+
+    Parameters
+    ----------
+    f
+        Returns a dict with a number or a `Measurement` for each goal; or a sequence of them, if
+        `goals` is a list. None or NaN means that a goal was not measured. Other keys are kept as
+        the trial's notes.
+    goals
+        A dict from names to "min", "max", `Match`, `AtMost`, `AtLeast`, `Between`, `Minimize` or
+        `Maximize`; or a list of those.
+    """
+    if goals is None:
+        raise ValueError("optimize needs goals; for one value, use minimize or maximize")
+    return cast(GoalsResult, minimize(f, x0, goals=goals, **keywords))
 
 
 def _finish(loop: Loop, run: Run, max_time: float | None) -> Result:

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import wraps
 from typing import Any, NoReturn, Self, TypeVar, cast, overload
 
@@ -67,6 +67,7 @@ class Optimizer:
         A sensible first step: one number, one per parameter, or a dict.
     noise
         The standard deviation of a measurement; 0 for an exact objective. Learned if left out.
+        With `goals`, 0 or one for each, in a dict or a list.
     constraints
         SciPy's `LinearConstraint` or `NonlinearConstraint`, or a list. No proposal breaks them.
     batch_size
@@ -79,6 +80,9 @@ class Optimizer:
         Give each trial a `seed`, shared within a pair of probes.
     maximize
         Look for the largest value.
+    goals
+        For several values: a dict from their names to "min", "max", `Match`, `AtMost`, `AtLeast`,
+        `Between`, `Minimize` or `Maximize`; or a list of those. See `thalweg.optimize`.
     rng
         A seed or a NumPy `Generator`. A study that has trials keeps its own.
     study
@@ -101,13 +105,14 @@ class Optimizer:
         budget: int | None = None,
         method: str | Method = "auto",
         scale: Any = None,
-        noise: float | None = None,
+        noise: float | Mapping[str, float] | Sequence[float] | None = None,
         constraints: Any = (),
         batch_size: int | None = None,
         target: float | None = None,
         tolerance: float | None = None,
         pass_seed: bool = False,
         maximize: bool = False,
+        goals: Any = None,
         rng: int | np.random.Generator | None = None,
         study: str | os.PathLike[str] | None = None,
         identity: str | None = None,
@@ -137,7 +142,10 @@ class Optimizer:
         return self._issue(checks.count("count", count) or 0, paired=False) if count else []
 
     def tell(self, trial: Trial | int, value: Any) -> None:
-        """Report a number or a `Measurement`. NaN, an infinity or an exception means failure."""
+        """Report a number or a `Measurement`. NaN, an infinity or an exception means failure.
+
+        With `goals`, report a dict of those, whose other keys are kept as the trial's notes.
+        """
         with self._turn.lock:  # as `_in_turn` does, but sooner
             self._run.tell(trial, read_outcome(value, self._run.outputs), False)
 
@@ -176,12 +184,13 @@ class Optimizer:
         self._run.tell(plus, read_outcome(advantage), paired=True)
 
     @_in_turn
-    def predict(self, xs: Any) -> tuple[np.ndarray, np.ndarray]:
+    def predict(self, xs: Any, goal: str | int | None = None) -> tuple[np.ndarray, np.ndarray]:
         """The mean and standard deviation of the expected value at each of `xs`, both (n,).
 
         They come from a Gaussian process fitted to the results so far, whatever the method.
+        With k `goals` they are (n, k), unless k is 1 or the name or position of a `goal` is given.
         """
-        return self._run.refreshed().predict(self.space.read_many(xs))
+        return self._run.refreshed().predict(self.space.read_many(xs), goal)
 
     @property
     def space(self) -> Space:

@@ -9,6 +9,7 @@ import numpy as np
 
 from thalweg.base.errors import ObjectiveError, StudyError
 from thalweg.base.goal import Goal
+from thalweg.base.multiobjective.goals import Goals
 from thalweg.base.outcome import Outcome, Report
 from thalweg.base.outputs import ONE_VALUE
 from thalweg.base.result import Result, Status
@@ -18,7 +19,8 @@ from thalweg.methods.protocol import Estimate, Task
 from thalweg.running import answers, checks, orphans
 from thalweg.running.checkpoints import Checkpoints
 from thalweg.running.driver import Driver
-from thalweg.running.goals import goal_of
+from thalweg.running.goal_result import predicted, with_goals
+from thalweg.running.goals import check_goal, computed, goal_of
 from thalweg.running.ledger import Ledger
 from thalweg.running.settings import Settings
 from thalweg.running.stops import UNFINISHED, Stops
@@ -58,6 +60,8 @@ class Run:
         self.previously = checks.previously(self.space, s.previously)
         self.ledger = Ledger(self.space, goal_of(s), self.storage.recall)
         self.outputs = self.goal.outputs
+        check_goal(self.goal, self.space)
+        noise = self.goal.noises[self.goal.lead] if isinstance(self.goal, Goals) else s.noise
         self.seed = int(generator.integers(2**63))  # from which the trials' seeds are made
         start = np.zeros(domain.dim)
         start = start if domain.region is None else domain.admit(start, generator)
@@ -67,7 +71,7 @@ class Run:
             goal=self.goal,
             start=start,
             budget=self.budget,
-            noise=checks.number("noise", s.noise, minimum=0),
+            noise=checks.number("noise", noise, minimum=0),
             tolerance=checks.number("tolerance", s.tolerance, minimum=0),
             batch_size=checks.count("batch_size", s.batch_size),
             paired=False,
@@ -75,6 +79,7 @@ class Run:
             template=self.space.template,
             rng=np.random.default_rng(self.search_seed),
             observations=self.ledger.observations,
+            computed=partial(computed, self.goal, self.space),
         )
         self.driver = Driver(named(s.method), task, self.ledger)
 
@@ -210,7 +215,7 @@ class Run:
             (trial,) = opened = self.ledger.open([row], added=True)
             if outcome is not None:
                 state = COMPLETE if outcome.error is None else FAILED
-                trial = trial.closed(state, time.time(), outcome)
+                trial = trial.closed(state, time.time(), self.goal.completed(outcome, trial))
             if self.storage.issue([trial], None, False):
                 break
             self.ledger.withdraw(opened)
@@ -259,6 +264,7 @@ class Run:
         for trial, outcome in zip(job, outcomes):  # noqa: B905, as `strict` is slow
             if len(outcome.constraints) != expected or ledger.many:
                 expected = self._check_shape(outcome, expected)
+                outcome = ledger.goal.completed(outcome, trial)
             latest = ledger.pending.get(trial.id, trial)  # which has the reports
             trial = latest if latest.started == trial.started else trial
             closed.append(trial.closed(state if outcome.error is None else FAILED, now, outcome))
@@ -290,7 +296,8 @@ class Run:
         return answers.standing(self.driver, self.storage.answer, self.checkpoints.settings)
 
     def estimate(self) -> Estimate:
-        driver = self.driver
+        if (driver := self.driver).by_goals:
+            return driver.estimate()
         if (answer := self._standing()) is not None and driver.inherited is not None:
             driver.description = answer["method"]
             return driver.inherited
@@ -316,10 +323,18 @@ class Run:
         late = self.storage.late // (1 + self.paired)
         notes = (*estimate.notes, *self.checkpoints.notes, *[LATE.format(late)] * bool(late))
         estimate = replace(estimate, notes=notes)
-        return summarise(self.ledger, estimate, status, self.driver.description)
+        result = summarise(self.ledger, estimate, status, (driver := self.driver).description)
+        if not isinstance(goal := self.goal, Goals):
+            return result
+        return with_goals(result, estimate, driver.answer(), goal, self.space, not driver.by_goals)
 
-    def predict(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def predict(self, rows: np.ndarray, goal: str | int | None) -> tuple[np.ndarray, np.ndarray]:
         """The expected values at the rows, (m, p), and their standard errors."""
+        if isinstance(goals := self.goal, Goals):
+            goal = 0 if goal is None and len(goals.names) == 1 else goal
+            return predicted(self.driver.answer(), goals, self.space, rows, goal)
+        if goal is not None:
+            raise ValueError(f"there is no goal {goal!r}: the run was not given goals")
         mean, std = self.driver.predictor().predict(
             self.space.encode(rows), self.space.context(rows)
         )

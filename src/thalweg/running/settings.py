@@ -19,13 +19,14 @@ class Settings:
     budget: int | None = None
     method: str | Method = "auto"
     scale: Any = None
-    noise: float | None = None
+    noise: Any = None
     constraints: Any = ()
     batch_size: int | None = None
     target: float | None = None
     tolerance: float | None = None
     pass_seed: bool = False
     maximize: bool = False
+    goals: Any = None
     rng: int | np.random.Generator | None = None
     identity: str | None = None
     previously: Mapping[Any, Any] | None = None

@@ -108,8 +108,17 @@ class Domain:
 
     def allows(self, u: np.ndarray) -> bool:
         """Whether u is within the bounds, on the grid, and meets the known constraints."""
-        inside = np.all(abs(self.offsets(self.snap(u), u)) <= 1e-12 * (1 + abs(u)))
-        return bool(inside) and (self.region is None or self.region.holds(u))
+        return bool(self._inside(u)) and (self.region is None or self.region.holds(u))
+
+    def allowing(self, U: np.ndarray) -> np.ndarray:
+        """The same of each of the points U, (n, d)."""
+        allowed = self._inside(U)
+        if self.region is not None and allowed.any():
+            allowed[allowed] = self.region.holding(U[allowed])
+        return allowed
+
+    def _inside(self, U: np.ndarray) -> np.ndarray:
+        return np.all(abs(self.offsets(self.snap(U), U)) <= 1e-12 * (1 + abs(U)), axis=-1)
 
     def admit(self, u: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """The allowed point nearest to u that meets the known constraints."""

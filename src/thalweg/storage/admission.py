@@ -44,7 +44,7 @@ class Request:
                 raise self.database.error(difference)
             if difference := _other_outputs(file.fact("goal"), self.goal):
                 raise self.database.error(difference)
-        if head.maximize != self.settings["maximize"]:
+        if self.goal is None and head.maximize != self.settings["maximize"]:
             goal = "maximize" if head.maximize else "minimize"
             raise self.database.error(f"was made to {goal}; the opposite needs another study")
         self.check_identity(head)

@@ -87,7 +87,7 @@ def fit_models(
             domain, learned[OBJECTIVE], data.failure_labels(), centre, size
         )
         if np.ptp(labels.values) > 0:
-            failure.append(_seldom_failing(fitted("failure", plain, labels, max(steps, 1)), centre))
+            failure.append(seldom_failing(fitted("failure", plain, labels, max(steps, 1)), centre))
     return Models(objective, measured, failure, learned)
 
 
@@ -124,7 +124,7 @@ def _compressed(samples: Samples, model: Surrogate) -> Samples:
     return replace(samples, values=warped[scores.argmax(0), :, np.arange(values.shape[1])].T)
 
 
-def _seldom_failing(model: Surrogate, centre: np.ndarray) -> OutcomeConstraint:
+def seldom_failing(model: Surrogate, centre: np.ndarray) -> OutcomeConstraint:
     """From a regression on 1 for a failure and 0 for a success."""
     here = model.mean(centre[None, :])
     chance = np.maximum(FAILURE_CHANCE, model.to_values(here) + EXTRA_FAILURE_CHANCE)

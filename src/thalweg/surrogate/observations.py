@@ -57,7 +57,7 @@ class Observations:
             failed=np.zeros(count, bool),
         )
 
-    def __getitem__(self, rows: slice) -> Self:
+    def __getitem__(self, rows: slice | np.ndarray) -> Self:
         return type(self)(*(column[rows] for column in vars(self).values()))
 
     @property

@@ -10,14 +10,18 @@ from thalweg.base.outcome import Measurement
 
 
 def measurement(
-    trial: FrozenTrial, others: Iterable[FrozenTrial], constraints: Sequence[str], maximize: bool
+    trial: FrozenTrial,
+    others: Iterable[FrozenTrial],
+    constraints: Sequence[str],
+    maximize: Sequence[bool],
 ) -> Measurement:
     """`constraints` names those of the study. A complete trial meets those that it did not set."""
-    own, value = trial.constraints, math.nan
+    own = trial.constraints
+    value: float | list[float] = math.nan
     if trial.state is TrialState.COMPLETE:
-        value = trial.values[0]
+        value = trial.values if len(maximize) > 1 else trial.values[0]
     elif trial.state is TrialState.PRUNED and own.keys() >= set(constraints):
-        value = _imputed(trial, [t for t in others if t.state is TrialState.COMPLETE], maximize)
+        value = _imputed(trial, [t for t in others if t.state is TrialState.COMPLETE], maximize[0])
     return Measurement(value, constraints=[own.get(name, 0.0) for name in constraints])
 
 

@@ -33,7 +33,7 @@ class ThalwegSampler(BaseSampler):
     periodic
         The names of floats whose `high` is the same point as their `low`, as with an angle.
     method, noise
-        As for `thalweg.minimize`.
+        As for `thalweg.minimize`, or in a study with several directions, `thalweg.optimize`.
     """
 
     def __init__(
@@ -43,12 +43,14 @@ class ThalwegSampler(BaseSampler):
         n_trials: int = USUAL_TRIALS,
         periodic: str | Collection[str] = (),
         method: str | Method = "auto",
-        noise: float | None = None,
+        noise: float | Sequence[float] | None = None,
     ) -> None:
         named(method)  # refuses an unknown one now, and not in the middle of a study
         planned = checks.count("n_trials", n_trials) or USUAL_TRIALS
         angles = frozenset([periodic] if isinstance(periodic, str) else periodic)
-        self._options = Options(seed, planned, angles, method, checks.number("noise", noise, 0))
+        for size in noise if isinstance(noise, list | tuple) else [noise]:
+            checks.number("noise", size, 0)
+        self._options = Options(seed, planned, angles, method, noise)
         self._rng, self._lock = np.random.default_rng(seed), threading.Lock()
         self._searches: dict[str, SynchronisedSearch] = {}
         self._proposals: dict[tuple[str, int], Proposal] = {}  # of the trials under way
@@ -61,9 +63,6 @@ class ThalwegSampler(BaseSampler):
 
     def reseed_rng(self) -> None:
         self._rng = np.random.default_rng()
-
-    def before_trial(self, study: Study, trial: FrozenTrial) -> None:
-        self._raise_error_if_multi_objective(study)
 
     # All parameters are proposed together, but handed out singly: only then does Optuna say what
     # range each has in this trial.
@@ -105,7 +104,8 @@ class ThalwegSampler(BaseSampler):
     def _search(self, study: Study, trial: FrozenTrial) -> SynchronisedSearch:
         search = self._searches.get(study.study_name)
         if search is None or trial.number in search.finished:  # a new study under an old name
-            search = SynchronisedSearch(self._options, study.direction is StudyDirection.MAXIMIZE)
+            maximize = [direction is StudyDirection.MAXIMIZE for direction in study.directions]
+            search = SynchronisedSearch(self._options, maximize)
             self._searches[study.study_name] = search
         return search
 

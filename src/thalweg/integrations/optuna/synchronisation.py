@@ -24,7 +24,7 @@ class Options(NamedTuple):
     planned: int
     periodic: frozenset[str]
     method: str | Method
-    noise: float | None
+    noise: float | Sequence[float] | None
 
 
 class SearchSpace(NamedTuple):
@@ -63,7 +63,8 @@ class SynchronisedSearch:
     proposed, and when the planned trials are used up.
     """
 
-    def __init__(self, options: Options, maximize: bool) -> None:
+    def __init__(self, options: Options, maximize: Sequence[bool]) -> None:
+        """`maximize` has an entry for each of the study's directions."""
         self.options, self.maximize, self.planned = options, maximize, options.planned
         self.finished: dict[int, FrozenTrial] = {}
         self._axes, self._constraints, self._pinned = Axes(), set[str](), dict[str, float]()
@@ -71,6 +72,12 @@ class SynchronisedSearch:
         self._space = SearchSpace({}, [], {})
         self._optimizer: Optimizer | None = None
         self._open: dict[int, tuple[Trial, Proposal]] = {}
+        self._keywords: dict[str, Any] = {"method": options.method, "noise": options.noise}
+        if len(maximize) == 1:
+            self._keywords["maximize"] = maximize[0]
+        else:
+            self._keywords["goals"] = ["max" if each else "min" for each in maximize]
+            Optimizer(bounds=[(0, 1)], **self._keywords)  # what does not suit is refused at once
 
     def propose(
         self, trial: FrozenTrial, trials: Sequence[FrozenTrial], rng: np.random.Generator
@@ -148,15 +155,7 @@ class SynchronisedSearch:
             if not isinstance(parameter := space[name], Real):
                 raise ValueError(f"parameter {name!r} is periodic, so it needs suggest_float")
             space[name] = replace(parameter, periodic=True)
-        return Optimizer(
-            x0,
-            space=space,
-            budget=self.planned - spent,
-            method=self.options.method,
-            noise=self.options.noise,
-            maximize=self.maximize,
-            rng=rng,
-        )
+        return Optimizer(x0, space=space, budget=self.planned - spent, rng=rng, **self._keywords)
 
     def _tell(self, optimizer: Optimizer, trial: FrozenTrial) -> None:
         value = measurement(trial, self.finished.values(), self._space.constraints, self.maximize)

@@ -105,7 +105,7 @@ class Exploring:
         """Many points, the best first: random ones, and ascents from the best far and near one."""
         model, domain = acquisition.model, acquisition.model.domain
         leaders = domain.snap(model.samples.points[self.order[:LEADERS]])
-        box = _box_about(domain, leaders[0])
+        box = box_about(domain, leaders[0])
         width = np.linalg.norm(model.inputs.metric @ (box[1] - box[0])[~domain.categorical])
         reach = min(self._lengthscale, width / 2)
         # Steps of every size, half of them from the very best.
@@ -168,7 +168,7 @@ class Exploring:
             state.converged = state.quiet >= QUIET_STEPS
 
 
-def _box_about(domain: Domain, centre: np.ndarray) -> np.ndarray:
+def box_about(domain: Domain, centre: np.ndarray) -> np.ndarray:
     """The domain's box, which on open sides doubles whenever `centre` passes half way."""
     reach = 2 ** np.ceil(np.log2(np.maximum(2 * abs(centre), 1)))
     grown = np.clip([-reach, reach], domain.lower, domain.upper)

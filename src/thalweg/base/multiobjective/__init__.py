@@ -1,0 +1,1 @@
+"""Several goals at once: their kinds, how their values are read and ranked, and the front."""

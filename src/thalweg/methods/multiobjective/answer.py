@@ -1,0 +1,205 @@
+"""What the trials say of the goals, whichever search made them: the front, and its balance."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from thalweg.base.goal import ranking
+from thalweg.base.linalg import one_thread
+from thalweg.base.multiobjective.goals import Goals, undominated
+from thalweg.methods.multiobjective.offspring import offspring
+from thalweg.methods.protocol import Estimate, Search, Task
+from thalweg.surrogate.constraints import OutcomeConstraint, total_excess
+from thalweg.surrogate.goal_data import GoalData
+from thalweg.surrogate.goal_models import eligible, fit_failure
+from thalweg.surrogate.goal_prediction import GoalPredictor
+from thalweg.surrogate.warps import typical
+
+MARGIN = 1.5  # standard errors by which a limit must be met, if any point does so
+CAUTION = 1.0  # standard errors by which a value that is only predicted counts as worse
+PRECISION = 1e-6  # of an outcome's usual distance from its target: a match, without a tolerance
+GENERATIONS, BROOD, PARENTS = 25, 200, 8  # of a search on the models
+UNSURE = "x is expected to meet the limits, but noise leaves that in doubt."
+UNREPEATED = "No point was measured twice, so the noise is not known."
+
+
+class GoalSearch(Search):
+    """A search whose answer is read from the trials."""
+
+    keeps_model = handles_constraints = handles_goals = True
+
+    def __init__(self, task: Task, goals: Goals) -> None:
+        self.task, self.goals = task, goals
+
+    def data(self) -> GoalData:
+        return GoalData(self.task.domain, self.goals, self.task.observations())
+
+    def observe(self, trial: int, value: float, err: float | None) -> None:
+        """The results are read from the task, with those obtained elsewhere."""
+
+    def estimate(self) -> Estimate:
+        return Answer(self.task, self.goals).estimate(self.state.steps)
+
+    @property
+    def claims(self) -> int:
+        return 0  # it finishes only on exact measurements, which need no audit
+
+    @property
+    def finished(self) -> bool:
+        return self.goals.attainable and _attained(self.data(), self.task.tolerance) is not None
+
+
+class Answer:
+    """Shapes: n distinct points that were tried, and k goals, the measured constraints included."""
+
+    def __init__(self, task: Task, goals: Goals) -> None:
+        self.data = GoalData(task.domain, goals, task.observations())
+        self.goals, self.predictor = self.data.goals, GoalPredictor(self.data, task.computed)
+        self._start, self._tolerance = task.start, task.tolerance
+
+    @cached_property
+    def failure(self) -> list[OutcomeConstraint]:
+        with one_thread():
+            centre = self.data.samples.points[best_measured(self.data) or 0]
+            return fit_failure(self.data, {}, centre)
+
+    @cached_property
+    def eligible(self) -> np.ndarray:
+        """Which points could be the answer, whatever the goals."""
+        return eligible(self.data, self.failure if np.isnan(self.data.measured).any() else [])
+
+    @cached_property
+    def feasible(self) -> np.ndarray:
+        """The rows of the points that count as meeting the limits."""
+        rows = np.flatnonzero(self.eligible)
+        return rows[_meeting(self.goals, *(part[rows] for part in self.predictor.at_samples))]
+
+    @cached_property
+    def losses(self) -> np.ndarray:
+        """Of every point, (n, m). A goal that was never measured does not count."""
+        mean, err = self.predictor.at_samples
+        losses = self.goals.losses(
+            mean, np.nan_to_num(CAUTION * err * np.isnan(self.data.measured))
+        )
+        return np.where(np.isinf(losses).all(0), 0, losses)
+
+    @cached_property
+    def front(self) -> np.ndarray:
+        """Its rows, from best to worst in the first loss."""
+        if self.goals.attainable and (row := _attained(self.data, self._tolerance)) is not None:
+            return np.array([row])
+        rows = self.feasible[undominated(self.losses[self.feasible])]
+        return rows[ranking(self.losses[rows, :1].sum(1))]
+
+    @cached_property
+    def reference(self) -> np.ndarray:
+        """The losses from which the front's hypervolume is measured."""
+        rows = self.front if len(self.front) else slice(None)
+        known = np.isfinite(self.losses).all(1)
+        if not known[rows].any():
+            return np.full(len(self.goals.optimised), np.nan)
+        front, whole = self.losses[rows][known[rows]], np.ptp(self.losses[known], axis=0)
+        return self.goals.reference(front, least=whole * (np.ptp(front, axis=0) == 0))
+
+    def estimate(self, steps: int) -> Estimate:
+        """At the front's most balanced point, or else the one that comes nearest to the limits."""
+        data, goals, lead = self.data, self.goals, self.goals.lead
+        if not data.allowed.any():
+            notes = ("No result is within today's settings.",) * bool(len(data.samples))
+            nan = math.nan
+            return Estimate(
+                point=self._start, value=nan, value_err=nan, noise=0, steps=steps, notes=notes
+            )
+        (mean, err), front = self.predictor.at_samples, self.front
+        row = ranking(goals.violation(mean), ~data.allowed)[0]
+        row = front[goals.balance(self.losses[front])[0]] if len(front) else row
+        return Estimate(
+            point=data.samples.points[row],
+            value=mean[row, lead],
+            value_err=err[row, lead],
+            noise=data.columns[lead].noise.size,
+            steps=steps,
+            converged=goals.attainable and _attained(data, self._tolerance) is not None,
+            feasible=bool(len(front)),
+            notes=tuple(self._notes(row)),
+            trial=int(data.samples.ids[row]),
+        )
+
+    def _notes(self, row: int) -> list[str]:
+        data, goals, notes = self.data, self.goals, []
+        mean, err = (part[[row]] for part in self.predictor.at_samples)
+        if len(self.front) > 1:
+            notes.append(f"It is the most balanced of the {len(self.front)} trade-offs in front.")
+        if len(self.front) and goals.violation(mean, np.nan_to_num(MARGIN * err)).any():
+            notes.append(UNSURE)
+        for name, column, value in zip(goals.names, data.columns, data.measured[row], strict=True):
+            if not len(column.samples):
+                notes.append(f"{name!r} has never been measured.")
+            elif math.isnan(value):
+                notes.append(f"{name!r} was not measured at x.")
+        unknown = any(len(column.samples) and not column.noise.known for column in data.columns)
+        return notes + [UNREPEATED] * unknown
+
+    def best(self, wish: Goals, columns: list[int], tried: bool) -> tuple[np.ndarray, bool]:
+        """The point that serves other goals best, and whether it meets their limits.
+
+        They are on these `columns` of the run's. Unless it must have been `tried`, it is sought on
+        the models, among points where evaluations seldom fail.
+        """
+        data, domain, rng = self.data, self.data.domain, np.random.default_rng(0)
+        turned = self.goals.signs[columns] * wish.signs
+        points = data.samples.points[self.eligible]
+        mean, err = (part[self.eligible][:, columns] for part in self.predictor.at_samples)
+        order, feasible = _ranked(wish, mean * turned, err)
+        if tried or not domain.dim:
+            return points[order[0]], feasible
+        for _ in range(GENERATIONS):
+            points, mean, err = (part[order[:BROOD]] for part in (points, mean, err))
+            U = np.unique(offspring(domain, points[:PARENTS], BROOD, rng), axis=0)
+            U = U[domain.allowing(U) & (total_excess(self.failure, U) == 0)]
+            U = U[[not data.samples.at(u).any() for u in U]]
+            new = self.predictor.predict(U, columns)
+            points, mean, err = map(np.vstack, zip((points, mean, err), (U, *new), strict=True))
+            order, feasible = _ranked(wish, mean * turned, err)
+        return points[order[0]], feasible
+
+
+def best_measured(data: GoalData, rng: np.random.Generator | None = None) -> int | None:
+    """By the measurements alone: the row of the front's most balanced point, or of a random one."""
+    if not len(rows := np.flatnonzero(data.allowed)):
+        return None
+    losses, broken = data.goals.losses(data.measured[rows]), data.goals.violation(data.measured)
+    least = broken[rows] == broken[rows].min()
+    front = np.flatnonzero(least)[undominated(losses[least])]
+    return int(rows[rng.choice(front) if rng else front[data.goals.balance(losses[front])[0]]])
+
+
+def _meeting(goals: Goals, mean: np.ndarray, err: np.ndarray) -> np.ndarray:
+    """The rows that surely meet the limits, or if none does, that are expected to."""
+    sure = goals.violation(mean, np.nan_to_num(MARGIN * err)) == 0
+    return np.flatnonzero(sure if sure.any() else goals.violation(mean) == 0)
+
+
+def _ranked(goals: Goals, mean: np.ndarray, err: np.ndarray) -> tuple[np.ndarray, bool]:
+    """The rows from best to worst, and whether the first meets the limits."""
+    order = ranking(goals.violation(mean, np.nan_to_num(MARGIN * err)))
+    if not len(rows := _meeting(goals, mean, err)):
+        return order, False
+    losses = goals.losses(mean[rows], np.nan_to_num(CAUTION * err[rows]))
+    front = undominated(losses) if losses.shape[1] > 1 else np.arange(len(rows))
+    best = rows[front[goals.balance(losses[front])]]
+    return np.concatenate([best, order[~np.isin(order, best)]]), True
+
+
+def _attained(data: GoalData, tolerance: float | None) -> int | None:
+    """The row of a point whose exact values match every target and meet every limit, if any."""
+    if not all(column.noise.ruled_out() for column in data.columns):
+        return None
+    losses = data.goals.losses(data.measured)
+    # The first points show how far from its target an outcome usually is.
+    first = losses[: data.domain.dim + 3]
+    usual = np.array([typical(column[np.isfinite(column)]) for column in first.T])
+    near = (losses <= (PRECISION * usual if tolerance is None else tolerance)).all(1)
+    rows = np.flatnonzero(near & data.allowed & (data.goals.violation(data.measured) == 0))
+    return int(rows[(losses[rows] / usual).sum(1).argmin()]) if len(rows) else None

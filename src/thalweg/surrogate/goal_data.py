@@ -1,0 +1,86 @@
+"""The trials of a run with goals, as training data for each goal."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from thalweg.base.multiobjective.goals import Goals
+from thalweg.space.domain import Domain
+from thalweg.surrogate.observations import Observations
+from thalweg.surrogate.samples import penalised, places
+from thalweg.surrogate.training import TrainingData
+
+
+class GoalData:
+    """Shapes: n distinct points, and k goals, among which measured constraints count as limits.
+
+    Attributes
+    ----------
+    trials, samples
+        All the trials and their distinct points, whichever goals were measured. The values are 0.
+    columns
+        For each goal, the trials that measured it, with its signed values.
+    """
+
+    def __init__(self, domain: Domain, goals: Goals, seen: Observations) -> None:
+        self.domain, (self.goals, outputs, errors) = domain, goal_columns(goals, seen)
+        failed = seen.failed | np.any([penalised(column) for column in outputs.T], axis=0)
+        outputs[failed] = np.nan
+        self._missing = np.isnan(outputs)
+        # The run's own arrays change as it goes on.
+        bare = Observations.blank(len(failed), 0, 0, 0)
+        bare = replace(bare, points=seen.points.copy(), context=seen.context.copy())
+        values, pending = np.where(self._missing.all(1), np.nan, 0), seen.pending.copy()
+        every = replace(bare, values=values, pending=pending, failed=failed)
+        self.trials = TrainingData(domain, every, None)
+        self.samples = self.trials.samples
+        self.columns = [
+            TrainingData(domain, replace(bare, values=outputs[:, j], errors=errors[:, j]), noise)
+            for j, noise in enumerate(self.goals.noises)
+        ]
+
+    @cached_property
+    def rows(self) -> list[np.ndarray]:
+        """For each goal, where its samples are among all."""
+        return [self.rows_of(data.samples.ids) for data in self.columns]
+
+    def rows_of(self, ids: np.ndarray) -> np.ndarray:
+        """Where these trials, which have values, are among the samples."""
+        order = np.argsort(keys := places(self.trials.seen, self.samples.ids))
+        return order[np.searchsorted(keys[order], places(self.trials.seen, ids))]
+
+    @cached_property
+    def measured(self) -> np.ndarray:
+        """The mean signed value of each goal at each point, (n, k); NaN where there is none."""
+        table = np.full((len(self.samples), len(self.columns)), np.nan)
+        for j, (rows, data) in enumerate(zip(self.rows, self.columns, strict=True)):
+            table[rows, j] = data.samples.values
+        return table
+
+    @cached_property
+    def allowed(self) -> np.ndarray:
+        """Which points could be proposed today, (n,)."""
+        return self.domain.allowing(self.samples.points) & ~self.samples.context.any(1)
+
+    @cached_property
+    def setbacks(self) -> TrainingData:
+        """The trials, with those as failed that lack a goal which earlier ones had.
+
+        Where a goal cannot be measured its model stays in doubt, which would draw the search.
+        """
+        seen = self.trials.seen
+        lacking = (self._missing & (np.cumsum(~self._missing, axis=0) > 0)).any(1) & seen.complete
+        if not lacking.any():
+            return self.trials
+        return TrainingData(self.domain, replace(seen, failed=seen.failed | lacking), None)
+
+
+def goal_columns(goals: Goals, seen: Observations) -> tuple[Goals, np.ndarray, np.ndarray]:
+    """The goals with the measured constraints, and new arrays of their signed values and errors."""
+    constraints = seen.constraints[:, : seen.constraints.shape[1] - goals.limit_count]
+    outputs, errors = seen.outputs, seen.output_errors
+    if not outputs.shape[1]:  # no trial has succeeded
+        outputs = errors = np.full((len(outputs), len(goals.kinds)), np.nan)
+    goals = goals.with_constraints(constraints.shape[1]) if constraints.shape[1] else goals
+    return goals, np.hstack([outputs, constraints]), np.hstack([errors, np.nan * constraints])

@@ -1,0 +1,136 @@
+"""What a search expects of each goal: by a surrogate, or by the user's formula."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Protocol, Self
+
+import numpy as np
+
+from thalweg.surrogate.constraints import OutcomeConstraint, total_excess
+from thalweg.surrogate.goal_data import GoalData
+from thalweg.surrogate.hyperparameters import PRIORS, Hyperparameters, Prior
+from thalweg.surrogate.model import Surrogate
+from thalweg.surrogate.models import OBJECTIVE, fit_models, seldom_failing
+from thalweg.surrogate.samples import Samples
+from thalweg.surrogate.training import TrainingData
+from thalweg.surrogate.warps import typical
+
+GOAL_PRIORS = {noisy: replace(PRIORS[False, noisy], pessimistic=False) for noisy in (False, True)}
+FIRST_STEPS, STEPS = 12, 2  # of a goal's first fit, and of each later one
+RESOLUTION = 1e-5  # of the values' usual gaps: a global model resolves no smaller noise
+BLUR = 1e-6  # of a formula's range: with that much doubt, it can be scored as a model is
+
+
+class GoalModel(Protocol):
+    """It predicts z, which rises with the goal's signed value."""
+
+    @property
+    def unit(self) -> float:
+        """A typical difference between the values."""
+
+    def predict(self, U: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and standard deviation of z at the points U, (c, d); each (c,)."""
+
+    def expected(self, U: np.ndarray, doubt: float = 0.0) -> np.ndarray:
+        """The signed values, `doubt` standard deviations above the median."""
+
+    def to_z(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Signed values as z, and its derivative by them."""
+
+    def fantasised(self, U: np.ndarray) -> Self:
+        """Once the points U have turned out as expected."""
+
+
+@dataclass(frozen=True, eq=False)
+class Learned:
+    model: Surrogate
+
+    @property
+    def unit(self) -> float:
+        return float(self.model.targets.unit)
+
+    def predict(self, U: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self.model.predict(U)
+
+    def expected(self, U: np.ndarray, doubt: float = 0.0) -> np.ndarray:
+        mean, std = self.model.predict(U)
+        return self.model.to_values(mean + doubt * std)
+
+    def to_z(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Below the lowest sample, the warp goes on in a line."""
+        targets, warp = self.model.targets, self.model.warp
+        gaps = self.model.from_values(values)
+        z, log_slopes = targets.warp(np.maximum(gaps, 0))
+        slopes = np.exp(log_slopes[warp])
+        return z[warp] + slopes * np.minimum(gaps, 0), slopes / targets.unit
+
+    def fantasised(self, U: np.ndarray) -> Self:
+        return replace(self, model=self.model.fantasised(U))
+
+
+@dataclass(frozen=True, eq=False)
+class Computed:
+    """`values` gives the signed values at points, (c, d)."""
+
+    values: Callable[[np.ndarray], np.ndarray]
+    unit: float
+
+    def predict(self, U: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self.values(U), np.full(len(U), BLUR * self.unit)
+
+    def expected(self, U: np.ndarray, doubt: float = 0.0) -> np.ndarray:
+        return self.values(U)
+
+    def to_z(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return values, np.ones(len(values))
+
+    def fantasised(self, U: np.ndarray) -> Self:
+        return self
+
+
+def fit_goal(
+    data: TrainingData, learned: dict[str, Hyperparameters], name: str, centre: np.ndarray
+) -> Learned:
+    """The global model of one goal. `learned[name]` is where its fit starts, and is replaced."""
+    samples = data.samples
+    noisy = data.noise.size > RESOLUTION * typical(samples.values - samples.values.min())
+    prior = GOAL_PRIORS[noisy]
+    if name in learned and noisy != bool(len(learned[name].ids)):
+        learned[name] = learned[name].expecting(prior)
+    model = _fitted(data, samples, prior, learned, name, centre)
+    if np.ptp(samples.values) == 0:  # which gives no scale, but is no proof of a constant
+        model.posterior.amplitude = 1.0
+    return Learned(model)
+
+
+def fit_failure(
+    data: GoalData, learned: dict[str, Hyperparameters], centre: np.ndarray
+) -> list[OutcomeConstraint]:
+    """Where evaluations seldom fail, if that is anywhere in particular."""
+    if not data.setbacks.bad.any() or not np.ptp((labels := data.setbacks.failure_labels()).values):
+        return []
+    prior = replace(PRIORS[False, True], warped=False)
+    model = _fitted(data.columns[0], labels, prior, learned, "failure", centre)
+    return [seldom_failing(model, centre)]
+
+
+def eligible(data: GoalData, failure: list[OutcomeConstraint]) -> np.ndarray:
+    """Which samples may be on the front: not one that lacks a goal where that is the rule."""
+    doubtful = np.isnan(data.measured).any(1)
+    if doubtful.any():
+        doubtful &= total_excess(failure, data.samples.points) > 0
+    return np.asarray(data.allowed & ~doubtful)
+
+
+def _fitted(
+    data: TrainingData,
+    samples: Samples,
+    prior: Prior,
+    learned: dict[str, Hyperparameters],
+    name: str,
+    centre: np.ndarray,
+) -> Surrogate:
+    known = {OBJECTIVE: learned[name]} if name in learned else {}
+    models = fit_models(data, prior, known, samples, centre, STEPS if known else FIRST_STEPS)
+    learned[name] = models.learned[OBJECTIVE]
+    return models.objective
