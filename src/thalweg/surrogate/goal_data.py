@@ -64,15 +64,15 @@ class GoalData:
         return self.domain.allowing(self.samples.points) & ~self.samples.context.any(1)
 
     @cached_property
-    def setbacks(self) -> TrainingData:
-        """The trials, with those as failed that lack a goal which earlier ones had.
+    def setbacks(self) -> TrainingData | None:
+        """The trials, with those as failed that lack a goal which earlier ones had, if any do.
 
         Where a goal cannot be measured its model stays in doubt, which would draw the search.
         """
         seen = self.trials.seen
         lacking = (self._missing & (np.cumsum(~self._missing, axis=0) > 0)).any(1) & seen.complete
         if not lacking.any():
-            return self.trials
+            return None
         return TrainingData(self.domain, replace(seen, failed=seen.failed | lacking), None)
 
 

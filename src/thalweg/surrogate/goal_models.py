@@ -106,12 +106,14 @@ def fit_goal(
 def fit_failure(
     data: GoalData, learned: dict[str, Hyperparameters], centre: np.ndarray
 ) -> list[OutcomeConstraint]:
-    """Where evaluations seldom fail, if that is anywhere in particular."""
-    if not data.setbacks.bad.any() or not np.ptp((labels := data.setbacks.failure_labels()).values):
-        return []
+    """Where evaluations seldom fail. A missing goal counts so only if that depends on the place."""
     prior = replace(PRIORS[False, True], warped=False)
-    model = _fitted(data.columns[0], labels, prior, learned, "failure", centre)
-    return [seldom_failing(model, centre)]
+    for name, trials in (("setback", data.setbacks), ("failure", data.trials)):
+        if trials is not None and trials.bad.any():
+            model = _fitted(data.columns[0], trials.failure_labels(), prior, learned, name, centre)
+            if np.ptp(model.samples.values) and (trials is data.trials or model.shows_trend()):
+                return [seldom_failing(model, centre)]
+    return []
 
 
 def eligible(data: GoalData, failure: list[OutcomeConstraint]) -> np.ndarray:
