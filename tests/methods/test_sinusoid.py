@@ -68,10 +68,21 @@ def test_under_shot_noise_the_answer_is_low_and_its_bar_honest():
 @pytest.mark.parametrize("pair", [(-math.pi, math.pi), (-2 * math.pi, 2 * math.pi), (None, None)])
 @pytest.mark.parametrize("exact", [False, True])
 def test_the_period_need_not_be_declared(pair, exact):
-    f = CIRCUIT.energy if exact else shots(0)
-    r = scipy_method(f, START, bounds=[pair] * len(START), maxfev=600, rng=0)
+    circuit = Circuit(
+        layered("real", 4, 5), spin_chain("ising", 4, rng := np.random.default_rng(0))
+    )
+    f = circuit.energy if exact else partial(circuit.measure, shots=512, rng=rng)
+    r = scipy_method(f, PHASES, bounds=[pair] * len(PHASES), maxfev=600, rng=0)
     assert r.method.startswith("sinusoid")
-    assert CIRCUIT.gap(r.x) < 0.15
+    assert circuit.gap(r.x) < 0.15
+
+
+def test_few_open_parameters_are_not_probed_far_away():
+    r = scipy_method(
+        lambda x: x @ x, np.full(8, 0.1), bounds=[(None, None)] * 8, target=0.07, rng=0
+    )
+    assert r.method == "gp-newton (few parameters)"
+    assert max(abs(trial.x).max() for trial in r.history) < 1
 
 
 @pytest.mark.parametrize("pair", [(-math.pi, math.pi), (None, None)])

@@ -10,7 +10,7 @@ from scipy.optimize import NonlinearConstraint, OptimizeResult
 
 from thalweg.base.result import Result, Status
 from thalweg.base.signatures import signature
-from thalweg.methods.choose import GUESSING_BUDGET, MANY_ANGLES, SinusoidFirst
+from thalweg.methods.choose import FEW_PARAMETERS, SCANT
 from thalweg.running.minimize import minimize
 from thalweg.space.declaration import declare, numbers
 from thalweg.space.parameters import Integer, Real
@@ -61,7 +61,7 @@ def scipy_method(
     period
         Makes parameters periodic, unless their bounds are narrower: one number, or one for each
         with None for those that are not. Qiskit passes `bounds` itself, so this is how to say that
-        its parameters are angles. Without it, `(None, None)` for each of 8 or more parameters, as
+        its parameters are angles. Without it, `(None, None)` for each of over 20 parameters, as
         Qiskit passes, has the search begin by testing whether they act as angles in radians.
     disp
         Print the result.
@@ -80,9 +80,9 @@ def scipy_method(
     caps = [cap for name in BUDGET_NAMES if (cap := options.pop(name, None)) is not None]
     options.setdefault("tolerance", tol)
     start, constraints = numbers(x0, "x0"), _constraint_objects(constraints)
-    undecided = period is None and not constraints and options.get("scale") is None
-    if undecided and _as_from_qiskit(bounds) and min(caps, default=np.inf) >= GUESSING_BUDGET:
-        options.setdefault("method", SinusoidFirst())
+    plain = not (constraints or options.get("pass_seed")) and options.get("scale") is None
+    if period is None and plain and _may_be_circuit(bounds, min(caps, default=np.inf)):
+        options.setdefault("method", "sinusoid")
     if isinstance(bounds, Sequence | np.ndarray):
         bounds = _for_each_parameter(bounds, len(start))
     table = declare(x0, bounds, None)
@@ -106,9 +106,12 @@ def scipy_method(
     return _converted(result)
 
 
-def _as_from_qiskit(bounds: Any) -> bool:
-    """Qiskit spells out that no angle has bounds, where SciPy's users leave them out."""
-    many = isinstance(bounds, list) and len(bounds) >= MANY_ANGLES
+def _may_be_circuit(bounds: Any, budget: Any) -> bool:
+    """Qiskit spells out that no angle has bounds, where SciPy's users leave them out.
+
+    What `auto` gives to GP-Newton stays there: the far probes of a wrong guess would mislead it.
+    """
+    many = isinstance(bounds, list) and FEW_PARAMETERS < len(bounds) < budget / SCANT
     return many and all(type(pair) is tuple and all(e is None for e in pair) for pair in bounds)
 
 

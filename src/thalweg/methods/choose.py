@@ -1,7 +1,5 @@
 """The methods by name, and the choice that `auto` makes."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from thalweg.methods.angles import periods
@@ -9,7 +7,7 @@ from thalweg.methods.bayesian import Bayesian
 from thalweg.methods.conjugate import ConjugateSPSA
 from thalweg.methods.gp_newton import MAX_PARAMETERS, GPNewton
 from thalweg.methods.multiobjective import GOAL_METHODS
-from thalweg.methods.protocol import Method, Search, Task
+from thalweg.methods.protocol import Method, Task
 from thalweg.methods.sinusoid import Sinusoid
 from thalweg.methods.spsa import FDSA, SPSA, SecondOrderSPSA
 from thalweg.methods.variational import Variational
@@ -62,16 +60,6 @@ def choose(task: Task, constrained: bool) -> tuple[Method, str]:
     if task.budget >= GUESSING_BUDGET and not scaled:
         return Sinusoid(otherwise=method), "bounds that span whole turns"
     return method, reason
-
-
-@dataclass(frozen=True)
-class SinusoidFirst(Method):
-    """For parameters with no bounds that may be radians. If they are not, `auto` takes over."""
-
-    name = Sinusoid.name
-
-    def search(self, task: Task) -> Search:
-        return Sinusoid(otherwise=_general(task, constrained=False)[0]).search(task)
 
 
 def _general(task: Task, constrained: bool) -> tuple[Method, str]:
