@@ -59,11 +59,24 @@ def test_a_staircase_is_descended():
     assert run(lambda x: math.floor(300 * math.sqrt(bowl(x))), 120).fun <= 1
 
 
-def test_restarts_find_the_deeper_of_two_wells():
-    def wells(x):
-        return -np.exp(-20 * np.sum((x - 0.45) ** 2)) - 2 * np.exp(-30 * np.sum((x - 0.9) ** 2))
+def wells(x):
+    return -np.exp(-20 * np.sum((x - 0.45) ** 2)) - 2 * np.exp(-30 * np.sum((x - 0.9) ** 2))
 
+
+def test_restarts_find_the_deeper_of_two_wells():
     assert run(wells, 300, dim=2).x == pytest.approx([0.9, 0.9], abs=0.01)
+
+
+def test_restarts_find_it_under_noise_too():
+    runs = (run(noisy(wells, 1e-3, seed), 250, seed, dim=2) for seed in range(3))
+    assert all(r.x == pytest.approx([0.9, 0.9], abs=0.01) and r.noise for r in runs)
+
+
+def test_thousands_of_added_results_all_count():
+    optimizer, rng = Optimizer(bounds=[(0, 1)] * 3, rng=0), np.random.default_rng(1)
+    for x in rng.random((5000, 3)):
+        optimizer.add(x, np.sum((x - 0.6) ** 2) + 0.3 * rng.normal())
+    assert np.sum((optimizer.result().x - 0.6) ** 2) < 0.004  # least squares: about 0.0006
 
 
 def test_faint_noise_costs_no_more_digits_than_it_hides():

@@ -18,9 +18,11 @@ def separation(domain: Domain, U: np.ndarray, taken: np.ndarray) -> np.ndarray:
     return np.sqrt(squares.min(1, initial=np.inf))
 
 
-def spread_point(domain: Domain, taken: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """An allowed point far from those `taken`, (n, d)."""
-    count = SPREAD_CANDIDATES if domain.dim <= 100 else 1  # in many dimensions all points are far
+def spread_point(
+    domain: Domain, taken: np.ndarray, rng: np.random.Generator, count: int = SPREAD_CANDIDATES
+) -> np.ndarray:
+    """An allowed point far from those `taken`, (n, d): the farthest of `count`."""
+    count = count if domain.dim <= 100 else 1  # in many dimensions all points are far
     candidates = domain.approach(
         domain.from_cube(rng.random((count, domain.dim))), domain.box.mean(0)
     )

@@ -16,7 +16,7 @@ from thalweg.gp.exact import ExactPosterior, Factorisation, KernelPosterior
 from thalweg.gp.kernels import Constant, Kernel, Matern, Quadratic
 from thalweg.gp.sparse import SparsePosterior, choose_inducing
 from thalweg.gp.universal import UniversalPosterior
-from thalweg.surrogate.hyperparameters import RELEVANCE, Hyperparameters
+from thalweg.surrogate.hyperparameters import LENGTH, NOISES, QUADRATIC, Hyperparameters
 from thalweg.surrogate.inputs import InputTransform
 from thalweg.surrogate.samples import Samples
 from thalweg.surrogate.targets import Targets
@@ -28,6 +28,8 @@ JITTER = 1e-13  # of the prior variance
 UNSTATED_SHARE = 0.1  # of the usual noise, which a measurement has however small its stated error
 STATED_ERROR_WEIGHT = 4.0  # an error that the objective states counts like this many repeats
 WILD = 10.0  # times the usual variance, at which a robust model cuts the scatter of repeats
+# Shares of the Matérn part. All the samples may show it to be less than the fitted ones could.
+SMOOTHER = (0.03, 0.001)
 WARP_EVIDENCE = 3.0  # nats by which a transform must beat the plain values, where the mean matters
 
 
@@ -58,12 +60,8 @@ class Surrogate:
         self.targets, self.learned, self.levels, self.outliers = targets, learned, levels, outliers
         self.domain, self.prior, self.samples = targets.domain, targets.prior, targets.samples
         self.inputs = InputTransform(targets.encoding, learned, targets.features)
-        length, quadratic, self._even, self._growing = np.exp(
-            learned.ascent.logs[: RELEVANCE.start]
-        )
-        self.kernel: Kernel = Matern(length) + Quadratic(quadratic)
-        if self.prior.noisy:
-            self.kernel += Constant(self._offset_variance())
+        self._even, self._growing = np.exp(learned.ascent.logs[NOISES])
+        self.kernel = self._kernel()
         self._floor = levels.min()
         self._typical_level = typical(levels - self._floor)
         self.warp = learned.warp if len(targets.warped) > 1 else 0
@@ -81,6 +79,11 @@ class Surrogate:
         self.exact = kind(self.factorisation, self.z - self.offset, amplitude=None)
         self.posterior: KernelPosterior = self.exact
         self.by_repeats = self._heed_repeats() if self.prior.noisy else 0.0
+
+    def _kernel(self, matern: float = 1.0) -> Kernel:
+        length, quadratic = np.exp(self.learned.ascent.logs[[LENGTH, QUADRATIC]])
+        kernel = Matern(length, matern) + Quadratic(quadratic)
+        return kernel + Constant(self._offset_variance()) if self.prior.noisy else kernel
 
     def _offset_variance(self) -> float:
         """The highest of some noisy values lies a few noise levels above their mean."""
@@ -209,7 +212,7 @@ class Surrogate:
             return self._with(type(known)(known.factorisation.extended(V, noise), y))
         assert isinstance(known, SparsePosterior)
         V, noise = np.concatenate([known.X, V]), np.append(known.noise_variance, noise)
-        return self._with(SparsePosterior(self.kernel, known.points, V, noise, y))
+        return self._with(SparsePosterior(known.kernel, known.points, V, noise, y))
 
     def conditioned_on(self, samples: Samples, sparse: bool) -> Self:
         """The same process given these samples instead, through inducing points if `sparse`."""
@@ -229,6 +232,12 @@ class Surrogate:
             own = Data(self.inputs.samples, self.exact.y, self.nugget**0.5)
             points = choose_inducing(kernel, own, own.size, float(noise.min()))
             model = self._with(SparsePosterior(kernel, points, V, noise, y))
+            for share in SMOOTHER if self.prior.local else ():
+                smoother = self._kernel(share)
+                other = self._with(SparsePosterior(smoother, points, V, noise, y))
+                if other.posterior.log_evidence < model.posterior.log_evidence:
+                    break
+                model = other
         else:
             model = self._with(ExactPosterior(Factorisation(kernel, V, noise), y))
         model._counts = samples.counts

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from thalweg.methods.model_based.parts import Situation
-from thalweg.methods.spreading import among
+from thalweg.methods.spreading import among, spread_point
 
 AXIS_STEP = 0.15  # one parameter at a time shows each one's scale
+RESTART_CANDIDATES = 4  # a restart keeps away from where the others have been, and from corners
 CLOUD = 0.2  # under noise all parameters move at once, by about this much
 
 
@@ -23,9 +24,9 @@ class AxisSteps:
     def point(self, now: Situation) -> np.ndarray:
         task, state, taken = now.task, now.state, now.data.taken
         domain, rng = task.domain, task.rng
-        anywhere = domain.from_cube(rng.random(domain.dim))
         if state.episode.first:
-            return domain.admit(anywhere, rng)
+            return spread_point(domain, taken, rng, RESTART_CANDIDATES)
+        anywhere = domain.from_cube(rng.random(domain.dim))
         if not among(task.start, taken):
             return task.start
         point = domain.middle

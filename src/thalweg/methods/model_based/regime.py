@@ -28,5 +28,5 @@ def situation(task: Task, data: TrainingData, state: State, parts: Parts, loud: 
             0, episode.centre if best is None else samples.points[best], learned
         )
         state.noisy, state.minima, state.plan, state.converged = noisy, [], [], False
-    own = samples[samples.ids >= state.episode.first] if state.episode.first else samples
+    own = state.own(samples)
     return Situation(task, data, state, parts.local, own, data.best(own))

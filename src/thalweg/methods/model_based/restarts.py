@@ -8,8 +8,10 @@ import numpy as np
 
 from thalweg.methods.model_based.parts import Situation
 from thalweg.methods.model_based.state import Episode, Minimum, State
+from thalweg.methods.protocol import Task
 from thalweg.space.domain import Domain
 from thalweg.surrogate.samples import Samples
+from thalweg.surrogate.training import TrainingData
 from thalweg.surrogate.warps import typical
 
 PRECISION = 1e-10  # of the first values' spread: what is left to gain at convergence
@@ -19,6 +21,9 @@ PATIENCE = 25  # trials per parameter without a better value, after which a sear
 SAME_MINIMUM = 0.01  # in every coordinate
 HOPELESS = 20  # a search ends where the best minimum is lower by this many times what it has left
 ENOUGH_VISITS = 4  # to the only minimum ever found, from starts all over the box
+FAINT = 0.01  # of the depth of the minimum: louder noise needs the whole budget for one descent
+ROAMING = 0.6  # the share of the budget after which a noisy search keeps to its best minimum
+NOISY_VISITS, ALIKE = 3, 5.0  # or after so many descents, all within these noise levels
 MOST_MINIMA = 30  # that are remembered
 FARTHEST = 1e10  # search units; far beyond, steps are lost to rounding, which looks like a minimum
 
@@ -72,13 +77,40 @@ def restart(now: Situation, progress: Progress, trial: int, cornered: bool) -> N
         known.visits += 1
     elif progress.feasible:
         converged = (progress.converged or cornered) and not ran_away(progress.point)
-        state.minima.append(Minimum(progress.point, progress.value, converged))
-        state.minima = sorted(state.minima, key=lambda minimum: minimum.value)[:MOST_MINIMA]
+        _remember(state, Minimum(progress.point, progress.value, converged))
         state.claims += converged and state.minima[0].point is progress.point
     if state.minima and state.minima[0].converged and domain.size == math.inf:
         alone = len(state.minima) == 1 and state.minima[0].visits >= ENOUGH_VISITS
         state.converged = alone or now.task.tolerance is not None
     state.episode = Episode(trial, progress.point)
+
+
+def roams(task: Task, data: TrainingData, state: State, trial: int, loud: float) -> bool:
+    """Whether to look for other minima first, now that noise hides the bottom of this one.
+
+    If the present descent has gone as deep as noise allows, this trial begins the next.
+    """
+    samples, noise, dim = data.samples, data.noise, task.domain.dim
+    if state.noisy or task.tolerance is not None or not loud < data.loudness < math.inf:
+        return False
+    depth = typical(samples.values[: 2 * dim + 2] - samples.values.min())
+    left = ROAMING * task.budget - state.proposed
+    if noise.size > FAINT * depth or left < 0:
+        return False
+    own = state.own(samples)
+    if len(own) <= dim + 2 or noise.loudness(own.values, dim) <= loud:
+        return True
+    if (best := data.best(own)) is not None and not own.violation[best]:
+        _remember(state, Minimum(own.points[best], float(own.values[best]), converged=False))
+    values = [minimum.value for minimum in state.minima for _ in range(minimum.visits)]
+    if left < len(own) or (len(values) >= NOISY_VISITS and np.ptp(values) < ALIKE * noise.size):
+        return False
+    state.episode = Episode(trial, state.episode.centre)
+    return True
+
+
+def _remember(state: State, found: Minimum) -> None:
+    state.minima = sorted([*state.minima, found], key=lambda minimum: minimum.value)[:MOST_MINIMA]
 
 
 def reopen(state: State, first: int) -> None:

@@ -11,7 +11,7 @@ from thalweg.methods.model_based.parts import Parts, Situation, Step
 from thalweg.methods.model_based.recommendation import supported_answer
 from thalweg.methods.model_based.regime import situation
 from thalweg.methods.model_based.repeats import anchor_if_due, repeat_if_wanted
-from thalweg.methods.model_based.restarts import reopen
+from thalweg.methods.model_based.restarts import reopen, roams
 from thalweg.methods.model_based.state import Episode, State
 from thalweg.methods.protocol import Estimate, Search, Task
 from thalweg.methods.spreading import among, spread_point, untried_point
@@ -113,7 +113,12 @@ class ModelSearch(Search):
         early = len(data.samples) < EARLY * task.domain.dim and self.parts.local
         # With every point measured, all that is left is to tell the best from its rivals.
         full = len(data.samples) >= task.domain.size
-        now = situation(task, data, state, self.parts, 0 if full else EARLY_LOUD if early else LOUD)
+        loud = 0 if full else EARLY_LOUD if early else LOUD
+        if self.parts.local and loud == LOUD and roams(task, data, state, trial, loud):
+            loud = np.inf
+        if state.episode.first == trial:
+            self._step = None
+        now = situation(task, data, state, self.parts, loud)
         own, needed = now.own, design.size(now)
         if len(own) + data.underway_since(state.episode.first) < needed:
             return self._untried(now, design.point(now))

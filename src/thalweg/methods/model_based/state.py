@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from thalweg.surrogate.hyperparameters import Hyperparameters
+from thalweg.surrogate.samples import Samples
 
 
 @dataclass
@@ -85,3 +86,10 @@ class State:
     refuted: int = 0
     quiet: int = 0
     converged: bool = False
+
+    def own(self, samples: Samples) -> Samples:
+        """Those of the present episode. The anchor would draw it back to an earlier one."""
+        if not self.episode.first:
+            return samples
+        recent = samples.ids >= self.episode.first
+        return samples[recent if self.anchor is None else recent & ~samples.at(self.anchor)]
