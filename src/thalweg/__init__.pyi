@@ -30,6 +30,7 @@ from .base.trial import Trial as Trial
 from .base.trial import TrialState as TrialState
 from .integrations.scipy import scipy_method as scipy_method
 from .methods.bayesian import Bayesian as Bayesian
+from .methods.calibration import GaussNewton as GaussNewton
 from .methods.conjugate import ConjugateSPSA as ConjugateSPSA
 from .methods.gp_newton import GPNewton as GPNewton
 from .methods.multiobjective import Evolution as Evolution
@@ -42,7 +43,9 @@ from .methods.spsa import minimize_from_gradients as minimize_from_gradients
 from .methods.variational import Variational as Variational
 from .newton.fits import Fit as Fit
 from .newton.laplace import laplace as laplace
+from .running.calibration_result import CalibrationResult as CalibrationResult
 from .running.goal_result import GoalsResult as GoalsResult
+from .running.minimize import calibrate as calibrate
 from .running.minimize import maximize as maximize
 from .running.minimize import minimize as minimize
 from .running.minimize import optimize as optimize

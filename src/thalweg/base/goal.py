@@ -36,9 +36,22 @@ class Goal:
         """For a study: the user's keywords as plain data, and by keyword what those leave out."""
         return {"maximize": self.maximize}, {}
 
-    def modelled(self, outcome: Outcome) -> tuple[Any, Any]:
+    def modelled(self, outcome: Outcome, row: Any) -> tuple[Any, Any]:
         """Of several outputs: what a model is fitted to for each, and the stated errors of that."""
         return outcome.values, outcome.errors if len(outcome.errors) else math.nan
+
+    def modelled_count(self, count: int) -> int:
+        """How many numbers that is, for so many values."""
+        return count
+
+    @property
+    def least_repeats(self) -> int:
+        """Of a noisy measurement, for `pooled` to be right on average."""
+        return 1
+
+    def pooled(self, losses: np.ndarray, outputs: np.ndarray) -> float:
+        """The loss at a point, from repeats with these losses, (n,), and modelled outputs."""
+        return float(losses.mean())
 
     @property
     def limit_count(self) -> int:
@@ -77,7 +90,7 @@ class Goal:
 
     def loss_err(self, outcome: Outcome) -> float | None:
         """The stated standard error of the loss."""
-        return outcome.err if len(outcome.errors) else None
+        return outcome.err
 
     @staticmethod
     def reversed(comparison: Outcome) -> Outcome:

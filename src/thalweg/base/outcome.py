@@ -51,6 +51,8 @@ class Outcome:
         Their stated standard errors, NaN where unknown; none if none was stated.
     error
         Why the evaluation failed, if it did.
+    summary
+        Where the goal makes one number of all the values, as a χ²: that, and its error or NaN.
     """
 
     values: Sequence[float] = ()
@@ -60,22 +62,31 @@ class Outcome:
     cost: float | None = None
     notes: Mapping[str, Any] | None = None
     error: str | None = None
+    summary: tuple[float, float] | None = None
 
     @property
     def value(self) -> float:
-        """The first of the values, or NaN."""
+        """The summary, or the first of the values, or NaN."""
+        if self.summary is not None:
+            return self.summary[0]
         return self.values[0] if len(self.values) else math.nan
 
     @property
     def err(self) -> float | None:
         """Its stated error."""
-        return self.errors[0] if len(self.errors) and not math.isnan(self.errors[0]) else None
+        errors = self.errors if self.summary is None else self.summary[1:]
+        return errors[0] if len(errors) and not math.isnan(errors[0]) else None
+
+    @property
+    def many(self) -> bool:
+        """Whether `value` does not say all that was measured."""
+        return len(self.values) > 1 or self.summary is not None
 
     def as_measurement(self) -> Measurement:
         """What to tell, in order to get this outcome."""
         value: Any = self.value
         err: Any = self.err
-        if len(self.values) > 1:
+        if self.many:
             value, err = (list(map(float, each)) or None for each in (self.values, self.errors))
         return Measurement(value, err, self.constraints, cost=self.cost, notes=self.notes)
 

@@ -71,7 +71,7 @@ class Trial:
 
     @property
     def value(self) -> float:
-        """NaN unless the trial is complete or compared."""
+        """NaN unless the trial is complete or compared. In a calibration, this run's χ²."""
         return self.outcome.value
 
     @property

@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from thalweg.base.calibration.misfit import Misfit
 from thalweg.methods.angles import periods
 from thalweg.methods.bayesian import Bayesian
+from thalweg.methods.calibration import GaussNewton
 from thalweg.methods.conjugate import ConjugateSPSA
 from thalweg.methods.gp_newton import MAX_PARAMETERS, GPNewton
 from thalweg.methods.multiobjective import GOAL_METHODS
@@ -34,6 +36,7 @@ METHODS: dict[str, Method] = {
         Variational(),
     )
 }
+NAMED = METHODS | GOAL_METHODS | {GaussNewton.name: GaussNewton()}  # with those for other goals
 
 
 def named(method: str | Method) -> Method | None:
@@ -42,14 +45,16 @@ def named(method: str | Method) -> Method | None:
         return method
     if method == "auto":
         return None
-    if isinstance(method, str) and method in (known := METHODS | GOAL_METHODS):
-        return known[method]
-    names = ", ".join(map(repr, ["auto", *METHODS, *GOAL_METHODS]))
+    if isinstance(method, str) and method in NAMED:
+        return NAMED[method]
+    names = ", ".join(map(repr, ["auto", *NAMED]))
     raise ValueError(f"unknown method {method!r}: use one of {names}, or a settings object")
 
 
 def choose(task: Task, constrained: bool) -> tuple[Method, str]:
     """The method for a task, and why."""
+    if isinstance(task.goal, Misfit):
+        return GaussNewton(), "a simulator's outputs"
     method, reason = _general(task, constrained)
     domain = task.domain
     if domain.dim < MANY_ANGLES or task.paired or constrained or not periods(domain).all():

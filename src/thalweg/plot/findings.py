@@ -90,6 +90,9 @@ class Findings:
             np.array([own[self.column] if len(own) else np.nan for own in numbers], float)
             for numbers in ([t.outcome.values for t in trials], [t.outcome.errors for t in trials])
         )
+        if not self.goal.names:  # a calibration's values are its trials' misfits
+            self.values = np.array([t.value for t in trials], float)
+            self.errors = np.array([t.err for t in trials], float)
         self.failed = np.array([t.state is TrialState.FAILED for t in trials], bool)
         self.pending = np.array([t.state is TrialState.PENDING for t in trials], bool)
         self.values[self.failed] = np.nan

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from thalweg.base.arrays import to_numpy
-from thalweg.base.goal import infeasible
+from thalweg.base.goal import Goal, infeasible
 from thalweg.methods.protocol import Estimate, Task
 from thalweg.running.poll import Move, Poll
 from thalweg.surrogate.anomalies import first_gap, jump, outliers
@@ -92,7 +92,7 @@ class Audit:
             elif repeats := self._repeats(data):
                 self.queue, self.repeated = repeats, self.repeated + len(repeats)
             elif self.target is not None:
-                self._measure_target(data, self.target)
+                self._measure_target(task.goal, data, self.target)
             elif self.poll is None:
                 self.poll = self._poll(task, data)
             else:
@@ -114,15 +114,16 @@ class Audit:
         lacking = max(ENOUGH_REPEATS, noise.doubt.value) - noise.repeats
         return odd + [Move([], [])] * (min(lacking, AT_ONCE) - len(odd))
 
-    def _measure_target(self, data: TrainingData, target: float) -> None:
+    def _measure_target(self, goal: Goal, data: TrainingData, target: float) -> None:
         """By measurements alone. Under noise the first is left out: it may be why x was chosen."""
         seen = data.seen
         here = (seen.points == self.point).all(1) & seen.current
         here[self.polled] = True
-        values = seen.values[here & seen.complete][bool(self.noise) :]
+        trials = np.flatnonzero(here & seen.complete)[bool(self.noise) :]
+        values = seen.values[trials]
         if len(values) > bool(self.noise):
             noise = max(self.noise, float(values.std(ddof=1))) if self.noise else 0.0
-            value = float(values.mean() if noise else values[0])
+            value = float(_means(goal, seen, trials[None])[0] if noise else values[0])
             mean = Mean(value, replicates_error(noise, len(values), math.inf))
             if mean.value + SURE * mean.err <= target:
                 self.value, self.value_err, self.noise, self.upheld = *mean, noise, True
@@ -145,6 +146,7 @@ class Audit:
         spread = SURE * self.noise * math.sqrt(1 + 1 / CENTRE)
         affordable = max(self.first / (POINTS_PER_PARAMETER * task.domain.dim + CENTRE), 1)
         repeats = math.ceil(min(2 * spread / max(allowed, 1e-300), affordable**0.5) ** 2)
+        repeats = max(repeats, task.goal.least_repeats)
         blur = max(spread / math.sqrt(repeats), rounding)
         return Poll(self.point, allowed, blur, noisy=True, repeats=repeats)
 
@@ -154,8 +156,8 @@ class Audit:
         trials, centre = np.array(self.polled, int).reshape(-1, poll.repeats), CENTRE**poll.noisy
         if not len(trials):
             return self._ask(task, seen, poll, [Move([], [])] * centre)
-        level = _means(seen, trials[:centre].reshape(1, -1))[0]
-        rises = _means(seen, trials[centre:]) - level
+        level = _means(task.goal, seen, trials[:centre].reshape(1, -1))[0]
+        rises = _means(task.goal, seen, trials[centre:]) - level
         broken = infeasible(seen.constraints[trials[centre:]].mean(1))
         rises = np.where(broken, abs(rises), rises)
         constrained = task.domain.region is not None or bool(seen.constraints.size)
@@ -172,7 +174,7 @@ class Audit:
             if (rises < -poll.blur).any() and not (end.value and poll.noisy):
                 best = int(np.nanargmin(rises))
                 self.point = seen.points[trials[centre + best, 0]].copy()
-                self.value = float(_means(seen, trials[centre + best][None])[0])
+                self.value = float(_means(task.goal, seen, trials[centre + best][None])[0])
                 self.value_err = replicates_error(self.noise, poll.repeats, math.inf)
             return None
         return self._ask(task, seen, poll, moves)
@@ -193,7 +195,10 @@ class Audit:
                 self.queue += [move] * poll.repeats
 
 
-def _means(seen: Observations, trials: np.ndarray) -> np.ndarray:
+def _means(goal: Goal, seen: Observations, trials: np.ndarray) -> np.ndarray:
     """Of the values in each row of trials; NaN where all failed."""
-    values = np.ma.masked_invalid(seen.values[trials])
-    return np.asarray(values.mean(1).filled(np.nan)) if len(trials) else np.empty(0)
+    complete = seen.complete
+    rows = (row[complete[row]] for row in trials)
+    return np.array(
+        [goal.pooled(seen.values[r], seen.outputs[r]) if len(r) else np.nan for r in rows]
+    )

@@ -12,7 +12,7 @@ from scipy.optimize import LinearConstraint
 
 from thalweg.base.goal import Goal
 from thalweg.base.outputs import ONE_VALUE
-from thalweg.methods.choose import METHODS
+from thalweg.methods.choose import NAMED
 from thalweg.methods.protocol import Method
 from thalweg.running.method_settings import method_from
 from thalweg.running.run import Run
@@ -80,7 +80,7 @@ def settings_from(
     method = _method_from(description)
     if method is None:
         missing["method"] = "the method's settings"
-        method = description["method"] if description["method"] in METHODS else "auto"
+        method = description["method"] if description["method"] in NAMED else "auto"
     if description["nonlinear"] is not None:
         missing["constraints"] = "its nonlinear constraints"
     constraints = [
@@ -123,13 +123,13 @@ def _method_settings(method: Method | None) -> Any:
         plain = json.loads(json.dumps(unstructure(method), default=np.ndarray.tolist))
     except NotPlain:
         return label(method)
-    return None if plain == unstructure(METHODS.get(method.name)) else plain
+    return None if plain == unstructure(NAMED.get(method.name)) else plain
 
 
 def _method_from(description: dict[str, Any]) -> str | Method | None:
     name, settings = description["method"], description["method_settings"]
     if settings is None:
-        return name if name in ("auto", *METHODS) else None
+        return name if name in ("auto", *NAMED) else None
     try:
         return method_from(settings)
     except NotPlain:

@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from thalweg.base.arrays import Array, like, namespace
+from thalweg.base.arrays import Array, like, namespace, to_numpy
+from thalweg.base.calibration.misfit import Misfit
 from thalweg.base.multiobjective.goals import Goals
 from thalweg.base.trial import Trial
+from thalweg.methods.calibration.assessment import Assessment
 from thalweg.methods.choose import choose
 from thalweg.methods.grid import least_repeated, used_up
 from thalweg.methods.multiobjective import for_goals
@@ -45,6 +47,7 @@ class Driver:
         self._claims = 0  # the search's, as last seen
         self._predictor: tuple[int, Predictor] | None = None
         self._answer: tuple[int, Answer] | None = None
+        self._assessment: tuple[Any, Assessment] | None = None
         # Made once now, so that a method that does not suit is refused before any evaluation.
         self._build(task)
 
@@ -245,7 +248,22 @@ class Driver:
             self._answer = told, Answer(self.task, goal)
         return self._answer[1]
 
+    def assessment(self, point: Array) -> Assessment | None:
+        """What the runs of a calibration say of this point, once there are any."""
+        goal, point = self.ledger.goal, to_numpy(point)
+        if not (isinstance(goal, Misfit) and self.ledger.successes):
+            return None
+        key = self.ledger.told, point.tobytes()
+        if self._assessment is None or self._assessment[0] != key:
+            self._assessment = key, Assessment(self.task.training_data(), goal, point)
+        return self._assessment[1]
+
     def _believed(self) -> Estimate:
+        claim = self._claimed()
+        assessment = self.assessment(claim.point) if self.ledger.many else None
+        return claim if assessment is None else assessment.revised(claim)
+
+    def _claimed(self) -> Estimate:
         search = self.search or self._build(self._task_from_now())
         if not self.ledger.successes or not (search.keeps_model or self.informed):
             earlier = self._earlier

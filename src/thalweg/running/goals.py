@@ -1,18 +1,48 @@
 """The goal that the user's keywords stand for."""
 
+from typing import Any
+
 import numpy as np
 
+from thalweg.base.calibration.misfit import Misfit
 from thalweg.base.goal import Goal
 from thalweg.base.multiobjective.goals import Goals
 from thalweg.running.ledger import ALWAYS_KEPT_PARAMETERS
 from thalweg.running.settings import Settings
+from thalweg.space.declaration import declare
 from thalweg.space.space import Space
 
 
 def goal_of(settings: Settings) -> Goal:
+    if settings.observed is not None:
+        return _misfit(settings)
+    if stray := [name for name in ("sigma", "prior", "loss") if name in settings.given()]:
+        raise ValueError(f"{stray[0]} needs observed=, as in thalweg.calibrate")
     if settings.goals is not None:
         return _several(settings)
     return Goal(bool(settings.maximize))
+
+
+def _misfit(s: Settings) -> Misfit:
+    if s.maximize or s.goals is not None:
+        raise ValueError("a calibration minimises the misfit, so it takes no goals or maximize")
+    table = declare(s.x0, s.bounds, s.space)
+    if (count := len(table.low)) > ALWAYS_KEPT_PARAMETERS:
+        raise ValueError(
+            f"calibrate takes at most {ALWAYS_KEPT_PARAMETERS} parameters, not {count}"
+        )
+    names = table.names or [f"x[{i}]" for i in range(count)]
+    misfit = Misfit.read(s.observed, s.sigma, s.noise, s.prior, s.loss, names)
+    for i in set(table.options) & set(misfit.prior.indices if misfit.prior else ()):
+        raise ValueError(f"{table.label(i)}: a Choice cannot have a Gaussian prior")
+    return misfit
+
+
+def stated_noise(goal: Goal, noise: Any) -> Any:
+    """That of the loss, where the keyword gives it."""
+    if isinstance(goal, Misfit):  # each trial has its own, from that of the outputs
+        return 0.0 if noise is not None and goal.noise is None else None
+    return goal.noises[goal.lead] if isinstance(goal, Goals) else noise
 
 
 def _several(settings: Settings) -> Goals:

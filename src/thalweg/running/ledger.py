@@ -176,4 +176,5 @@ class Ledger:
         return History(self.trials, self.pending, self.goal.names)
 
     def observations(self) -> Observations:
-        return self._observer(self.trials, self.goal, (self.limits, self.width), self.ignored)
+        widths = self.limits, self.goal.modelled_count(self.width)
+        return self._observer(self.trials, self.goal, widths, self.ignored)

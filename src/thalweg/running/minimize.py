@@ -13,6 +13,7 @@ from thalweg.base.result import Result, Status
 from thalweg.base.trial import Trial
 from thalweg.methods.protocol import Method
 from thalweg.running import checks
+from thalweg.running.calibration_result import CalibrationResult
 from thalweg.running.goal_result import GoalsResult
 from thalweg.running.goals import goal_of
 from thalweg.running.interrupts import Interrupts
@@ -43,6 +44,10 @@ def minimize(
     pass_seed: bool = False,
     maximize: bool = False,
     goals: Any = None,
+    observed: Any = None,
+    sigma: Any = None,
+    prior: Any = None,
+    loss: str = "linear",
     rng: int | np.random.Generator | None = None,
     study: str | os.PathLike[str] | None = None,
     identity: str | None = None,
@@ -71,8 +76,8 @@ def minimize(
         ``f(x, *args)`` returns a number or a `Measurement`. `x` is an array, or a dict for a
         `space`. Under `pass_seed` it also gets ``seed=``.
     x0, bounds, space, budget, method, scale, noise, constraints, batch_size, target, tolerance
-        As for `Optimizer`, like `pass_seed`, `maximize`, `goals`, `rng`, `identity` and
-        `previously`.
+        As for `Optimizer`, like `pass_seed`, `maximize`, `goals`, `observed`, `sigma`, `prior`,
+        `loss`, `rng`, `identity` and `previously`.
     study
         A file in which each result is saved as it arrives. The same call resumes from it, or
         while the first is still running, joins it and shares its budget.
@@ -150,6 +155,41 @@ def optimize(f: Callable[..., Any], x0: Any = None, *, goals: Any, **keywords: A
     if goals is None:
         raise ValueError("optimize needs goals; for one value, use minimize or maximize")
     return cast(GoalsResult, minimize(f, x0, goals=goals, **keywords))
+
+
+def calibrate(
+    simulate: Callable[..., Any],
+    observed: Any,
+    x0: Any = None,
+    *,
+    sigma: Any = None,
+    prior: Any = None,
+    loss: str = "linear",
+    **keywords: Any,
+) -> CalibrationResult:
+    """Fit a simulator's mean outputs to observations. Takes the keywords of `minimize`.
+
+    Parameters
+    ----------
+    simulate
+        ``simulate(x, *args)`` returns an output for each observation, or a `Measurement` of them.
+        It may be exact or stochastic.
+    observed
+        An array, Series, frame or dict, in which NaN is missing; or one number for every output.
+        Labels are matched where both sides have them, and outputs with other labels are ignored.
+    sigma
+        The observations' standard deviations: one for all, one for each, one for each column, or
+        their covariance. Left out, one for all is estimated from the residuals.
+    prior
+        (mean, sd) for some of the parameters, in a dict by name or index, or in a list that may
+        hold None; or an earlier `posterior`.
+    loss
+        "linear" for χ². "huber" and "cauchy" give less weight to observations far from the fit.
+    """
+    if observed is None:
+        raise ValueError("calibrate needs observed values; to bring the outputs to 0, give 0")
+    keywords |= {"observed": observed, "sigma": sigma, "prior": prior, "loss": loss}
+    return cast(CalibrationResult, minimize(simulate, x0, **keywords))
 
 
 def _finish(loop: Loop, run: Run, max_time: float | None) -> Result:

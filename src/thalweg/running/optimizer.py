@@ -83,6 +83,9 @@ class Optimizer:
     goals
         For several values: a dict from their names to "min", "max", `Match`, `AtMost`, `AtLeast`,
         `Between`, `Minimize` or `Maximize`; or a list of those. See `thalweg.optimize`.
+    observed, sigma, prior, loss
+        To calibrate a simulator, whose outputs are then told: see `thalweg.calibrate`. `noise` is
+        then that of its outputs, and `target` and `tolerance` are in χ².
     rng
         A seed or a NumPy `Generator`. A study that has trials keeps its own.
     study
@@ -113,6 +116,10 @@ class Optimizer:
         pass_seed: bool = False,
         maximize: bool = False,
         goals: Any = None,
+        observed: Any = None,
+        sigma: Any = None,
+        prior: Any = None,
+        loss: str = "linear",
         rng: int | np.random.Generator | None = None,
         study: str | os.PathLike[str] | None = None,
         identity: str | None = None,

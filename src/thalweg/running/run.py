@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from thalweg.base.calibration.misfit import Misfit
 from thalweg.base.errors import ObjectiveError, StudyError
 from thalweg.base.goal import Goal
 from thalweg.base.multiobjective.goals import Goals
@@ -17,10 +18,11 @@ from thalweg.base.trial import Trial, TrialState
 from thalweg.methods.choose import named
 from thalweg.methods.protocol import Estimate, Task
 from thalweg.running import answers, checks, orphans
+from thalweg.running.calibration_result import calibrated
 from thalweg.running.checkpoints import Checkpoints
 from thalweg.running.driver import Driver
 from thalweg.running.goal_result import predicted, with_goals
-from thalweg.running.goals import check_goal, computed, goal_of
+from thalweg.running.goals import check_goal, computed, goal_of, stated_noise
 from thalweg.running.ledger import Ledger
 from thalweg.running.settings import Settings
 from thalweg.running.stops import UNFINISHED, Stops
@@ -61,7 +63,6 @@ class Run:
         self.ledger = Ledger(self.space, goal_of(s), self.storage.recall)
         self.outputs = self.goal.outputs
         check_goal(self.goal, self.space)
-        noise = self.goal.noises[self.goal.lead] if isinstance(self.goal, Goals) else s.noise
         self.seed = int(generator.integers(2**63))  # from which the trials' seeds are made
         start = np.zeros(domain.dim)
         start = start if domain.region is None else domain.admit(start, generator)
@@ -71,7 +72,7 @@ class Run:
             goal=self.goal,
             start=start,
             budget=self.budget,
-            noise=checks.number("noise", noise, minimum=0),
+            noise=checks.number("noise", stated_noise(self.goal, s.noise), minimum=0),
             tolerance=checks.number("tolerance", s.tolerance, minimum=0),
             batch_size=checks.count("batch_size", s.batch_size),
             paired=False,
@@ -324,7 +325,10 @@ class Run:
         notes = (*estimate.notes, *self.checkpoints.notes, *[LATE.format(late)] * bool(late))
         estimate = replace(estimate, notes=notes)
         result = summarise(self.ledger, estimate, status, (driver := self.driver).description)
-        if not isinstance(goal := self.goal, Goals):
+        if isinstance(goal := self.goal, Misfit):
+            assessment = driver.assessment(estimate.point)
+            return calibrated(result, goal, self.space, self.ledger.width, assessment)
+        if not isinstance(goal, Goals):
             return result
         return with_goals(result, estimate, driver.answer(), goal, self.space, not driver.by_goals)
 

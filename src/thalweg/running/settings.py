@@ -27,6 +27,10 @@ class Settings:
     pass_seed: bool = False
     maximize: bool = False
     goals: Any = None
+    observed: Any = None
+    sigma: Any = None
+    prior: Any = None
+    loss: str = "linear"
     rng: int | np.random.Generator | None = None
     identity: str | None = None
     previously: Mapping[Any, Any] | None = None

@@ -56,7 +56,7 @@ ATTEMPT = "id = ? AND started = ? AND told IS NULL"
 
 
 def _stored(outcome: Outcome) -> Stored:
-    many, value = len(outcome.values) > 1, outcome.value
+    many, value = outcome.many, outcome.value
     constraints = json.dumps(outcome.constraints).replace("Infinity", "1e999")  # JSON has none
     return Stored(
         None if math.isnan(value) else float(value),

@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from thalweg.gp.kernels.stationary import Matern, Stationary
 from thalweg.gp.stepwise import Ascent, Hyperprior
 from thalweg.space.domain import Domain
 
@@ -38,6 +39,8 @@ class Prior:
         Away from the samples it expects the worst value, and not the mean.
     sloped
         It expects a plane instead, so that a linear function is known from d + 1 samples.
+    pooled
+        Several outputs have one unit, so that one stated error can stand for all.
     """
 
     local: bool
@@ -50,6 +53,8 @@ class Prior:
     robust: bool = False
     pessimistic: bool = True
     sloped: bool = False
+    pooled: bool = False
+    kernel: type[Stationary] = Matern
 
     @cache  # noqa: B019, as there are only a few priors
     def hyperprior(self, size: int) -> Hyperprior:

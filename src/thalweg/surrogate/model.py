@@ -13,7 +13,7 @@ import numpy as np
 from thalweg.base.arrays import blocks
 from thalweg.gp.data import Data
 from thalweg.gp.exact import ExactPosterior, Factorisation, KernelPosterior
-from thalweg.gp.kernels import Constant, Kernel, Matern, Quadratic
+from thalweg.gp.kernels import Constant, Kernel, Quadratic
 from thalweg.gp.sparse import SparsePosterior, choose_inducing
 from thalweg.gp.universal import UniversalPosterior
 from thalweg.surrogate.hyperparameters import LENGTH, NOISES, QUADRATIC, Hyperparameters
@@ -82,7 +82,7 @@ class Surrogate:
 
     def _kernel(self, matern: float = 1.0) -> Kernel:
         length, quadratic = np.exp(self.learned.ascent.logs[[LENGTH, QUADRATIC]])
-        kernel = Matern(length, matern) + Quadratic(quadratic)
+        kernel = self.prior.kernel(length, matern) + Quadratic(quadratic)
         return kernel + Constant(self._offset_variance()) if self.prior.noisy else kernel
 
     def _offset_variance(self) -> float:

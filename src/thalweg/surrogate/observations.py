@@ -132,7 +132,7 @@ class Observer:
                 seen.values[i], seen.errors[i] = goal.loss(outcome), goal.loss_err(outcome)
                 seen.constraints[i] = goal.constraints(outcome)
                 if widths[1]:
-                    seen.outputs[i], seen.output_errors[i] = goal.modelled(outcome)
+                    seen.outputs[i], seen.output_errors[i] = goal.modelled(outcome, trial.row)
         return seen
 
 

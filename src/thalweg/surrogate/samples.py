@@ -95,7 +95,7 @@ def places(seen: Observations, ids: np.ndarray) -> np.ndarray:
 
 
 def merge(seen: Observations, usable: np.ndarray) -> Samples:
-    """The trials marked `usable`, with those at one point averaged."""
+    """The trials marked `usable`, with those at one point averaged. Values may be (n, k)."""
     ids = np.flatnonzero(usable)
     points, context = seen.points[ids] + 0.0, seen.context[ids] + 0.0
     _, latest, group, counts = np.unique(
@@ -105,19 +105,21 @@ def merge(seen: Observations, usable: np.ndarray) -> Samples:
     latest, counts = len(ids) - 1 - latest[order], counts[order]
     group = np.argsort(order)[group[::-1]]
 
-    def moments(column: np.ndarray, weights: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:
+    by_group, starts = np.argsort(group, kind="stable"), np.cumsum(counts) - counts
+
+    def moments(values: np.ndarray, weights: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:
+        if len(latest) == len(ids):
+            return values, np.zeros(values.shape)
         # Relative to one member, so that equal repeats give exactly their value.
-        above = np.bincount(group, weights * (column - column[latest][group]))
-        means = column[latest] + above / counts
-        deviations = beyond_rounding(column - means[group], column)
-        return means, np.bincount(group, weights * deviations**2)
+        own = values.T
+        above = np.add.reduceat((weights * (own - own[..., latest[group]])).T[by_group], starts)
+        means = own[..., latest] + above.T / counts
+        squares = weights * beyond_rounding(own - means[..., group], own) ** 2
+        return means.T, np.add.reduceat(squares.T[by_group], starts)
 
     weights, variance = _weights(seen.errors[ids], group, counts)
     values, scatter = moments(seen.values[ids], weights)
-    measured = [moments(column, 1.0) for column in seen.constraints[ids].T]
-    constraints, constraint_scatter = np.reshape(
-        measured, (len(measured), 2, len(latest))
-    ).T.swapaxes(0, 1)
+    constraints, constraint_scatter = moments(seen.constraints[ids], 1.0)
     return Samples(
         ids=ids[latest],
         points=points[latest],

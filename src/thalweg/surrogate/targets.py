@@ -33,7 +33,8 @@ class Targets:
         self.features = self.encoding(samples.points, samples.context)
         self.lowest = samples.values.min(0)
         gaps = samples.values - self.lowest
-        self.unit = typical(gaps) if gaps.ndim == 1 else np.array(list(map(typical, gaps.T)))
+        alike = gaps.ndim == 1 or prior.pooled
+        self.unit = typical(gaps) if alike else np.array(list(map(typical, gaps.T)))
         self.gaps = gaps / self.unit
         least_shift = LINEAR_REACH * noise / self.unit if prior.warped and prior.noisy else 0.0
         self._warps = Warps(self.gaps, least_shift) if prior.warped and self.gaps.any() else None

@@ -165,8 +165,8 @@ class Goals(Goal):
             values[columns] = np.nan
         return replace(outcome, values=tuple(values.tolist()))
 
-    def modelled(self, outcome: Outcome) -> tuple[Any, Any]:
-        return self.signs * outcome.values, super().modelled(outcome)[1]
+    def modelled(self, outcome: Outcome, row: Any) -> tuple[Any, Any]:
+        return self.signs * outcome.values, super().modelled(outcome, row)[1]
 
     def loss(self, outcome: Outcome) -> float:
         return self._sign * outcome.values[self.lead] if len(outcome.values) else math.nan

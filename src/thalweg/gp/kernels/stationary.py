@@ -199,6 +199,17 @@ class RationalQuadratic(Stationary):
         return namespace(logarithm).exp(logarithm, out=logarithm)
 
 
+class InverseQuadratic(Stationary):
+    """`RationalQuadratic` with α = 1, which has less to learn and needs no logarithm."""
+
+    def profile(self, r: Array) -> tuple[Array, Array]:
+        correlation = 1 / (1 + 0.5 * r * r)
+        return correlation, correlation * correlation
+
+    def bend(self, r: Array) -> Array:
+        return 2 / (1 + 0.5 * r * r) ** 3
+
+
 def _reciprocal(r: Array) -> Array:
     """1/r, but 0 at the kink where two points coincide to rounding."""
     xp = namespace(r)

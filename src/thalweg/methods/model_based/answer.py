@@ -53,7 +53,7 @@ def _estimate(now: Situation, parts: Parts, probed: bool) -> Estimate:
         return best_measurement(now.task)
     if best is None and not samples.constraints.size:
         return _extrapolated(now)
-    found = None if best is None else _measured(now, best)
+    found = None if best is None else measured(now, best)
     if found is not None:
         if few:
             return replace(found, notes=(TOO_FEW,))
@@ -98,7 +98,7 @@ def _recent_course(now: Situation, point: np.ndarray) -> np.ndarray:
     return domain.offsets(point, earlier.points[row]) * ~domain.categorical
 
 
-def _measured(now: Situation, row: int) -> Estimate:
+def measured(now: Situation, row: int) -> Estimate:
     """A sample by its own measurements alone."""
     samples, noise, state = now.data.samples, now.data.noise, now.state
     own = samples.variance[row] * samples.counts[row]

@@ -12,8 +12,11 @@ RESTART_CANDIDATES = 4  # a restart keeps away from where the others have been, 
 CLOUD = 0.2  # under noise all parameters move at once, by about this much
 
 
+@dataclass(frozen=True)
 class AxisSteps:
     """The start, the middle of the box, then steps from the best point. A restart is anywhere."""
+
+    step: float = AXIS_STEP
 
     def size(self, now: Situation) -> int:
         dim = now.task.domain.dim
@@ -34,11 +37,11 @@ class AxisSteps:
             point = point if now.best is None else now.own.points[now.best]
             move, size = rng.standard_normal(domain.dim), CLOUD
             if not state.noisy:
-                side = np.where(domain.upper - point < AXIS_STEP, -1, np.sign(move))
-                side = np.where(point - domain.lower < AXIS_STEP, 1, side)
+                side = np.where(domain.upper - point < self.step, -1, np.sign(move))
+                side = np.where(point - domain.lower < self.step, 1, side)
                 move, size = (
                     side * (np.arange(domain.dim) == state.proposed % domain.dim),
-                    AXIS_STEP,
+                    self.step,
                 )
             point = point + move * np.maximum(size, domain.spacing(point))
         return domain.admit(np.where(domain.categorical, anywhere, point), rng)

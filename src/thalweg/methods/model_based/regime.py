@@ -14,11 +14,16 @@ RESOLUTION = 1e-5  # of the first values' gaps: a global model resolves no small
 
 def situation(task: Task, data: TrainingData, state: State, parts: Parts, loud: float) -> Situation:
     """Noise counts from a loudness of `loud`, and until it is quiet again."""
-    samples, episode = data.samples, state.episode
+    samples = data.samples
     noisy = data.loudness > (min(loud, QUIET) if state.noisy else loud)
     if noisy and not (parts.local or data.noisy_constraints.any()):
         first = samples.values[: task.domain.dim + 3]
         noisy = data.noise.size > RESOLUTION * typical(first - samples.values.min())
+    return in_regime(task, data, state, parts, noisy)
+
+
+def in_regime(task: Task, data: TrainingData, state: State, parts: Parts, noisy: bool) -> Situation:
+    samples, episode = data.samples, state.episode
     if noisy != state.noisy:
         # Either way there is one search from here, on all the trials, from the best of them.
         best, learned = data.best(samples), dict(episode.learned)

@@ -68,7 +68,10 @@ class ModelSearch(Search):
             state = copy.deepcopy(self.state)
             if not state.scouted:  # the answer is the same method's, whoever has scouted
                 state.episode.learned = {}
-            return estimate(task, self._parts, state)
+            return self._answer(task, state)
+
+    def _answer(self, task: Task, state: State) -> Estimate:
+        return estimate(task, self._parts, state)
 
     def propose(self, ids: range) -> np.ndarray:
         points: list[np.ndarray] = []
@@ -109,22 +112,11 @@ class ModelSearch(Search):
             best = data.best(data.samples)
             state.episode = Episode(0, task.start if best is None else data.samples.points[best])
             state.scouted, state.converged, self._step = True, False, None
-        design = self.parts.design
-        early = len(data.samples) < EARLY * task.domain.dim and self.parts.local
-        # With every point measured, all that is left is to tell the best from its rivals.
-        full = len(data.samples) >= task.domain.size
-        loud = 0 if full else EARLY_LOUD if early else LOUD
-        if self.parts.local and loud == LOUD and roams(task, data, state, trial, loud):
-            loud = np.inf
-        if state.episode.first == trial:
-            self._step = None
-        now = situation(task, data, state, self.parts, loud)
+        design, now = self.parts.design, self._situation(data, trial)
         own, needed = now.own, design.size(now)
         if len(own) + data.underway_since(state.episode.first) < needed:
             return self._untried(now, design.point(now))
-        if not state.noisy and (repeat := repeat_if_wanted(now)) is not None:
-            return repeat
-        if not self._confirming and (repeat := anchor_if_due(now)) is not None:
+        if (repeat := self._repeat(now)) is not None:
             return repeat
         flat = len(own) < 2 or (np.ptp(own.values) == 0 and not own.violation.any())
         seeking = self.parts.local and data.samples.violation.all()
@@ -139,12 +131,30 @@ class ModelSearch(Search):
             return self._next(data, trial, wanted)
         return point if state.noisy else self._untried(now, point)
 
+    def _situation(self, data: TrainingData, trial: int) -> Situation:
+        task, parts = self.task, self.parts
+        early = len(data.samples) < EARLY * task.domain.dim and parts.local
+        # With every point measured, all that is left is to tell the best from its rivals.
+        full = len(data.samples) >= task.domain.size
+        loud = 0 if full else EARLY_LOUD if early else LOUD
+        if parts.local and loud == LOUD and roams(task, data, self.state, trial, loud):
+            loud = np.inf
+        if self.state.episode.first == trial:
+            self._step = None
+        return situation(task, data, self.state, parts, loud)
+
+    def _repeat(self, now: Situation) -> np.ndarray | None:
+        if not now.state.noisy and (repeat := repeat_if_wanted(now)) is not None:
+            return repeat
+        return None if self._confirming else anchor_if_due(now)
+
     def _fitted(self, now: Situation) -> Step:
         state = self.state
         if self._step is None:
             state.steps += 1
             self._step = (self.parts.noisy if state.noisy else self.parts.exact)(now)
-            state.rough = state.rough or state.episode.learned[OBJECTIVE].rough
+            learned = state.episode.learned.get(OBJECTIVE)
+            state.rough = state.rough or (learned is not None and learned.rough)
         return self._step
 
     def _untried(self, now: Situation, point: np.ndarray) -> np.ndarray | None:

@@ -1,5 +1,6 @@
 """All that a search with a surrogate remembers between proposals. The trials are the task's."""
 
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -16,6 +17,16 @@ class Minimum:
     value: float
     converged: bool
     visits: int = 1
+
+
+@dataclass
+class Forecast:
+    """A trial whose step, of this `length`, is expected to `gain` on the best value `before` it."""
+
+    trial: int
+    before: float
+    gain: float
+    length: float
 
 
 @dataclass
@@ -36,6 +47,9 @@ class Episode:
         The steps whose results are awaited, and how many have come since the radius was adapted.
     streak
         How many steps in a row have succeeded at the full radius.
+    forecasts, setbacks, gain
+        Of a calibration: the steps still to be judged, how many in a row have missed, and what the
+        last one promised.
     """
 
     first: int
@@ -45,6 +59,9 @@ class Episode:
     underway: list[int] = field(default_factory=list)
     misses: int = 0
     streak: int = 0
+    forecasts: list[Forecast] = field(default_factory=list)
+    setbacks: int = 0
+    gain: float = math.inf
 
 
 @dataclass

@@ -1,0 +1,220 @@
+"""What the data say of the parameters, from the runs that have been made.
+
+To first order the precision is JᵀJ, for the Jacobian J of the whitened residuals. The fit itself is
+uncertain too, as the emulator's mean and slopes are, and that is added to the covariance.
+Intervals and draws follow the emulator's curved mean.
+"""
+
+import math
+import warnings
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import special
+from scipy.linalg import eigh
+
+from thalweg.base.result import Status
+from thalweg.methods.calibration.assessment import Assessment
+from thalweg.newton.fits import Fit, Gaussian, Parameters, fit_at
+from thalweg.newton.fits.intervals import ProfileLikelihood
+from thalweg.newton.iteration import Point
+from thalweg.space.space import Space
+
+# A slope is real if its square is so many times its expected error's, without and with noise.
+CLEAR, CLEAR_IN_NOISE = 30.0, 1.5
+ROUNDING = 1e-7  # of the largest slope: the least error of any
+SLIGHT = 1e-3  # the least that is assumed when an undetermined change is put into words
+STIFF = 1e5  # times the largest slope, that of a residual which holds an equality
+OUTLYING, MOST_OUTLIERS = 4.0, 0.3  # standard deviations; and the share that a robust fit bears
+REFIT = 1e-5, 60  # tolerance and iterations
+RIVAL, RIVAL_DISTANCE = 4.0, 6.0  # a fit within this χ², so many errors away, is worth a word
+DOUBTFUL = 1.5  # times the variance that the data leave, from which more runs are advised
+FOUND = "from the emulator of the runs"
+
+
+class Posterior:
+    """About the point of an `Assessment`. Arrays are in search coordinates."""
+
+    def __init__(self, assessment: Assessment, space: Space, value: float) -> None:
+        self.assessment, self.space, self.value = assessment, space, value
+        self.goal, self.domain, self.point = assessment.goal, assessment.domain, assessment.point
+        self.misfit, self.moving = assessment.misfit, ~assessment.domain.categorical
+        residuals, emulator = assessment.residuals, self.misfit.emulator
+        loss, factors = self.goal.weighed(residuals)
+        data = self.goal.parted(residuals)[0]
+        # An output that always equals its observation, as a column of times does, tells nothing.
+        self.telling = self.goal.parted(emulator.outputs)[0].any(0) | (len(emulator.outputs) < 2)
+        self.count = int(self.telling.sum())
+        self.variance, self.unit = self.goal.variance(residuals), 1.0
+        if self.goal.sigma is None:
+            assumed = self.goal.freedom(len(data))
+            share = max(len(data) - self.goal.parameters, 1) / max(self.count - self.domain.dim, 1)
+            self.variance *= share * value / (loss or 1.0)
+            self.unit = max(share * value / assumed, 1e-300)
+        self.factors = factors / math.sqrt(self.unit)
+        self.jacobian = self.factors[:, None] * self._slopes()
+
+    def _slopes(self) -> np.ndarray:
+        """The prior's are known, even in directions that no run has tried."""
+        slopes, prior = self.misfit.emulator.jacobian(self.point), self.goal.prior
+        if prior is not None:
+            known = prior.jacobian(len(self.space.free))[:, self.space.free]
+            slopes[-len(known) :] = known * self.domain.transform.slope(self.point)
+        return slopes
+
+    @cached_property
+    def by_data(self) -> Gaussian:
+        """What the data would say if the emulator were right. Slopes within its doubt are none."""
+        assessment, moving, emulator = self.assessment, self.moving, self.misfit.emulator
+        if not moving.any():
+            return Gaussian(*np.empty((2, 0, len(moving))))
+        data, prior = (part.T for part in self.goal.parted(self.jacobian[:, moving].T))
+        whole, noise = (cov[1:, 1:][np.ix_(moving, moving)] for cov in assessment.doubts)
+        whole, noise = (
+            cov * np.sum(self.goal.parted(root * self.factors)[0] ** 2)
+            for cov, root in ((whole, emulator.doubt), (noise, emulator.noise))
+        )
+        sizes = np.linalg.norm(data, axis=0)
+        sizes = np.maximum(sizes, ROUNDING * sizes.max()) + 1e-150
+        doubt = (noise if assessment.noisy else whole) / np.outer(sizes, sizes)
+        doubt += ROUNDING**2 * (1 + doubt.trace()) * np.eye(len(sizes))
+        ratios, axes = eigh((data / sizes).T @ (data / sizes), doubt)
+        clear = ratios > (CLEAR_IN_NOISE if assessment.noisy else CLEAR)
+        rows = (axes.T @ doubt)[clear] * np.sqrt(ratios[clear] - assessment.noisy)[:, None] * sizes
+        rows = np.vstack([rows, prior, np.zeros((1, len(sizes)))])
+        if (region := self.domain.region) is not None:
+            normals = region.jacobian(self.point)[np.ix_(region.equality, moving)]
+            rows = np.vstack(
+                [rows, normals * STIFF * abs(rows).max() / abs(normals).max(initial=1e-300)]
+            )
+        full = np.zeros((len(rows), len(moving)))
+        full[:, moving] = rows
+        blur = max(np.sqrt(np.linalg.eigvalsh(doubt)[-1]), SLIGHT)
+        strengths = np.linalg.svd(rows / (abs(rows).max(0) + 1e-300), compute_uv=False)
+        weakest = strengths[strengths > 1e-12].min(initial=1)
+        return Gaussian.from_jacobian(full, moving, max(min(blur, weakest / 2), 1e-12))
+
+    @cached_property
+    def gaussian(self) -> Gaussian:
+        """With the doubt about where the best fit lies."""
+        assessment, (root, loose) = self.assessment, self.by_data
+        residuals, slopes = self.factors * assessment.residuals, assessment.doubts.whole[1:, 1:]
+        # In coordinates in which the data alone give the identity:
+        by_mean = (assessment.errors * self.factors) @ (self.jacobian @ root.T)
+        lever = np.sum(((self.misfit.emulator.doubt * self.factors) @ residuals) ** 2)
+        ahead = np.linalg.lstsq(root.T, self.domain.offsets(self.optimum, self.point))[0]
+        cov = np.eye(len(root)) + by_mean.T @ by_mean + np.outer(ahead, ahead)
+        sizes, axes = np.linalg.eigh(cov + assessment.noisy * lever * root @ slopes @ root.T)
+        return Gaussian((axes * np.sqrt(np.maximum(sizes, 1))).T @ root, loose)
+
+    @cached_property
+    def optimum(self) -> np.ndarray:
+        """Of the emulator, as far as its samples reach."""
+        if self.misfit.emulator.samples.constraints.size or self.domain.region is not None:
+            return self.point
+        limits, reach = np.array([self.domain.lower, self.domain.upper]), self._reach
+        return self.misfit.descended(self.point, self.point, reach, limits, self.moving, REFIT)
+
+    @property
+    def _reach(self) -> float:
+        emulator = self.misfit.emulator
+        return float(
+            emulator.learned.lengths(self.domain, emulator.samples.points, self.point).max()
+        )
+
+    def fit(self, row: np.ndarray, nfev: int, nit: int) -> Fit:
+        """In the user's units, about `row`."""
+        space, table = self.space, self.space.declared
+        low, high = (
+            np.where(table.periodic, s * np.inf, e) for s, e in ((-1, table.low), (1, table.high))
+        )
+        held = list(table.options)
+        low[held] = high[held] = row[held]
+        start: Any = (
+            row if table.names is None else dict(zip(table.names, row.tolist(), strict=True))
+        )
+        self.parameters = Parameters(start, bounds=np.column_stack([low, high]))
+        fields, gaussian = self._goodness(), Gaussian(*map(self._to_user, self.gaussian))
+        lacking = self.goal.sigma is None and fields["dof"] < 1
+        profiled = self.domain.region is None and not lacking
+        fit = fit_at(
+            self.parameters,
+            row,
+            None if lacking else gaussian,
+            fun=self.value,
+            method="Gauss–Newton on an emulator",
+            nfev=nfev,
+            nit=nit,
+            status=Status.STALLED if lacking else Status.CONVERGED,
+            message="there are too few observations to estimate sigma" if lacking else FOUND,
+            remarks=[] if lacking else [*fields.pop("remarks"), *self._remarks()],
+            intervals=self._interval if profiled else None,
+            **{name: value for name, value in fields.items() if name != "remarks"},
+        )
+        self._dof = fit.dof if fit.sigma_estimated else math.inf
+        return replace(fit, at_bound=((row == low) | (row == high)) & space.free & (low < high))
+
+    def _to_user(self, rows: np.ndarray) -> np.ndarray:
+        full = np.zeros((len(rows), len(self.space.free)))
+        full[:, self.space.free] = rows * self.domain.transform.slope(self.point)
+        return full
+
+    def _goodness(self) -> dict[str, Any]:
+        """A robust fit is judged without its outliers."""
+        goal, (data, offsets) = self.goal, self.goal.parted(self.assessment.residuals)
+        dof = self.count + len(offsets) - len(self.by_data.root)
+        fields = {"chi2": self.value, "sigma_estimated": goal.sigma is None, "remarks": []}
+        if goal.robust == "linear":
+            return fields | {"dof": dof}
+        outlying = abs(data) > OUTLYING * math.sqrt(self.variance)
+        if count := int(outlying.sum()):
+            said = f"{count} of {self.count} observations lie over {OUTLYING:g} σ from the fit"
+            fields |= {"poor": said} if count > MOST_OUTLIERS * self.count else {"remarks": [said]}
+        chi2 = float(data[~outlying] @ data[~outlying] + offsets @ offsets)
+        return fields | {"chi2": chi2, "dof": dof - count}
+
+    def _remarks(self) -> list[str]:
+        remarks, (root, loose), samples = [], self.by_data, self.assessment.data.samples
+        if len(samples) <= self.moving.sum() and len(loose):
+            remarks.append("there were too few runs to try every direction")
+        if (inflation := self._inflation.max(initial=1)) > DOUBTFUL:
+            remarks.append(f"more runs could narrow the errors by up to {1 - inflation**-0.5:.0%}")
+        if self.domain.region is not None or samples.constraints.size:
+            remarks.append("the errors ignore inequality constraints")
+        if not self.assessment.noisy and len(root):
+            rivals = samples.points[samples.values < self.value + RIVAL * self.unit]
+            offsets = self.domain.offsets(rivals, self.point)
+            errors = np.where(loose.any(0) | ~self.moving, np.inf, np.linalg.norm(root, axis=0))
+            if (abs(offsets) > RIVAL_DISTANCE * errors).any():
+                remarks.append("a run far outside these errors fits about as well")
+        return remarks
+
+    @cached_property
+    def _inflation(self) -> np.ndarray:
+        """Of each parameter's variance, by the doubt about the best fit."""
+        whole, by_data = (np.sum(each.root**2, axis=0) for each in (self.gaussian, self.by_data))
+        return np.where(by_data > 0, whole / np.where(by_data > 0, by_data, 1), 1)
+
+    def _interval(self, index: int, level: float) -> tuple[float, float]:
+        space, parameters, root = self.space, self.parameters, self._to_user(self.by_data.root)
+        x = space.decode(self.optimum[None])[0]
+        if parameters.low[index] == parameters.high[index]:
+            return x[index], x[index]
+        score = special.stdtrit(self._dof, 0.5 + level / 2)
+        score *= math.sqrt(self._inflation[space.free[:index].sum()])
+        with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+            lead = root[:, index] @ root / np.linalg.norm(root[:, index])
+            ends = ProfileLikelihood(self._refit, parameters, x, index, lead).interval(score)
+        return float(ends.low), float(ends.high)
+
+    def _refit(self, start: np.ndarray, low: np.ndarray, high: np.ndarray) -> Point:
+        space, transform = self.space, self.domain.transform
+        u, *limits = space.encode(np.array([start, low, high]))
+        moving = self.moving & (limits[0] < limits[1])
+        if moving.any():
+            u = self.misfit.descended(u, u, 10 * self._reach, np.array(limits), moving, REFIT)
+        row = start.copy()
+        row[space.free] = np.where(moving, transform.to_user(u, rounded=False), start[space.free])
+        return Point(row, float(self.misfit.losses(u[None])[0]) / self.unit / 2)
