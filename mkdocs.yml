@@ -73,6 +73,7 @@ nav:
       - newton.md
       - newton-functions.md
       - newton-distributions.md
+      - fitting.md
       - laplace.md
       - gp.md
   - Other libraries:

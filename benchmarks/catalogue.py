@@ -45,6 +45,9 @@ BENCHMARKS = {
     "newton-bvp": ("newton:boundary_values", "`solve_operator` beside SciPy's solve_bvp."),
     "newton-simplex": ("newton:simplex", "`minimize_simplex` beside SciPy's SLSQP."),
     "laplace": ("newton:laplace", "`laplace` beside MIGRAD and HESSE from iminuit."),
+    "fit-nist": ("fits:nist", "`curve_fit` on NIST's nonlinear regressions, beside SciPy."),
+    "fit-starts": ("fits:starts", "`curve_fit` on everyday curves from poor starts, beside SciPy."),
+    "fit-time": ("fits:times", "The time of `curve_fit`, beside SciPy, lmfit and iminuit."),
 }
 
 # These compare one thread with the libraries' default. All others run on one.

@@ -43,6 +43,7 @@ from .methods.spsa import minimize_from_gradients as minimize_from_gradients
 from .methods.variational import Variational as Variational
 from .newton.fits import Fit as Fit
 from .newton.laplace import laplace as laplace
+from .newton.regression.curves import curve_fit as curve_fit
 from .running.calibration_result import CalibrationResult as CalibrationResult
 from .running.goal_result import GoalsResult as GoalsResult
 from .running.minimize import calibrate as calibrate

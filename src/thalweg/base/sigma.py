@@ -1,6 +1,7 @@
 """Observations and their errors: which are present, and how to whiten residuals against them."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ ASYMMETRY = 1e-6
 
 def real_array(values: Any, name: str) -> np.ndarray:
     """Floats, with NaN for whatever NumPy or pandas marks as missing."""
+    if type(values) is np.ndarray and values.dtype == float:
+        return values
     try:
         if hasattr(values, "isna"):
             values = np.where(values.isna(), np.nan, values.to_numpy())
@@ -54,6 +57,10 @@ class Sigma:
         entries, or None if they are unknown. An infinite one leaves its observation out.
     observed
         An array, Series or frame, in which NaN is missing.
+    name
+        What messages call it.
+    missing
+        Marks further observations that are left out.
 
     Attributes
     ----------
@@ -66,24 +73,33 @@ class Sigma:
         Ones unless sigma is `known`.
     """
 
-    def __init__(self, sigma: Any, observed: Any, name: str = "observed") -> None:
+    def __init__(
+        self, sigma: Any, observed: Any, name: str = "observed", missing: np.ndarray | None = None
+    ) -> None:
         self.observed, self.known = real_array(observed, name), sigma is not None
         self.present = np.isfinite(flat := self.observed.ravel())
-        if not self.present.all() and np.isinf(flat).any():
+        if np.count_nonzero(self.present) < len(flat) and np.isinf(flat).any():
             where = self._place(np.isinf(flat).argmax())
             raise ValueError(f"{name}{where} is infinite: make it NaN to leave it out")
+        if missing is not None:
+            self.present &= ~missing.ravel()
         self._factor: Cholesky | None = None
         spread = self._spread(sigma, observed) if self.known else None
         self.size = int(np.count_nonzero(self.present))
         if not self.size:
             raise ValueError(f"{name} holds no numbers to fit")
-        self._kept = slice(None) if self.size == len(flat) else np.flatnonzero(self.present)
-        self.std = np.broadcast_to(1.0, self.size) if spread is None else spread[self._kept]
+        self._kept = None if self.size == len(flat) else np.flatnonzero(self.present)
+        if spread is not None:
+            self.std = spread[self.present]
+
+    @cached_property
+    def std(self) -> np.ndarray:
+        return np.ones(self.size)
 
     def whiten(self, values: np.ndarray) -> np.ndarray:
         """L⁻¹ times the present entries of the last axis, (..., n) → (..., m), where LLᵀ is their
         covariance."""
-        values = values[..., self._kept]
+        values = values if self._kept is None else values[..., self._kept]
         if self._factor is not None:
             rows = values.reshape(-1, self.size)
             return self._factor.whiten(rows.T).T.reshape(values.shape)

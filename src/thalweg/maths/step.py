@@ -59,7 +59,8 @@ def newton_step(
         raise np.linalg.LinAlgError("the Hessian is not finite")
     stiffness = np.abs(curvatures) + damping
     stiffness = np.maximum(stiffness, FLAT * stiffness.max() or 1.0)
-    return NewtonStep(axes @ _within(radius, -gradient @ axes, stiffness), curvatures, axes)
+    force = -gradient @ axes
+    return NewtonStep(axes @ (force / within(radius, force, stiffness)), curvatures, axes)
 
 
 def definite_step(gradient: np.ndarray, hessian: np.ndarray) -> np.ndarray | None:
@@ -68,11 +69,16 @@ def definite_step(gradient: np.ndarray, hessian: np.ndarray) -> np.ndarray | Non
     return None if lower is None else lapack.dpotrs(lower, -gradient, lower=1)[0]
 
 
-def _within(radius: float, force: np.ndarray, stiffness: np.ndarray) -> np.ndarray:
-    """force / (stiffness + μ), by Newton's method on 1/length, which is concave in μ."""
+def within(
+    radius: float, force: np.ndarray, stiffness: np.ndarray, slack: float = RADIUS_SLACK
+) -> np.ndarray:
+    """stiffness + μ, with the least μ that keeps the step force / (stiffness + μ) within `radius`.
+
+    It is found by Newton's method on 1/length, which is concave in μ.
+    """
     step = force / stiffness
-    while (length := math.sqrt(step @ step)) > radius * (1 + RADIUS_SLACK):
+    while (length := math.sqrt(step.dot(step))) > radius * (1 + slack):
         unit = step / length
-        stiffness = stiffness + (length / radius - 1) / (unit @ (unit / stiffness))
+        stiffness = stiffness + (length / radius - 1) / unit.dot(unit / stiffness)
         step = force / stiffness
-    return step
+    return stiffness

@@ -7,6 +7,7 @@ from thalweg.newton.functions.function import Function
 from thalweg.newton.functions.functionals import FunctionalResult, minimize_functional
 from thalweg.newton.functions.operators import solve_operator
 from thalweg.newton.functions.resolution import FunctionResult, Kantorovich
+from thalweg.newton.regression.squares import least_squares
 from thalweg.newton.vectors.minima import minimize
 from thalweg.newton.vectors.roots import root
 
@@ -18,6 +19,7 @@ __all__ = [
     "Kantorovich",
     "NewtonDetails",
     "SimplexResult",
+    "least_squares",
     "minimize",
     "minimize_density",
     "minimize_functional",

@@ -90,13 +90,7 @@ class Calls:
         return sparse.csc_array(matrix, dtype=float) if sparse.issparse(matrix) else matrix
 
     def report(self, end: Termination[Any]) -> dict[str, Any]:
-        """The fields of a Result that say how the run went."""
-        message = end.message
-        if self.last_error is not None and not end.success:
-            message += f" (the function last raised {self.last_error!r})"
-        details = NewtonDetails(self.njev, self.nhev, self.failures)
-        counts = {"nfev": self.nfev, "nit": end.nit, "details": details}
-        return {"status": end.status, "message": message, **counts}
+        return report(end, self)
 
     def _evaluate(self, x: np.ndarray, failed: Any) -> Any:
         self.nfev += 1
@@ -124,3 +118,13 @@ class Calls:
         if array.itemsize < 8 and array.dtype.kind == "f":
             self.precision = float(np.finfo(array.dtype).eps)
         return array.astype(float).ravel()
+
+
+def report(end: Termination[Any], calls: Any) -> dict[str, Any]:
+    """The fields of a Result that say how the run went, from a gateway's counts."""
+    message = end.message
+    if calls.last_error is not None and not end.success:
+        message += f" (the function last raised {calls.last_error!r})"
+    details = NewtonDetails(calls.njev, calls.nhev, calls.failures)
+    counts = {"nfev": calls.nfev, "nit": end.nit, "details": details}
+    return {"status": end.status, "message": message, **counts}

@@ -18,8 +18,7 @@ from scipy.linalg import eigh
 from thalweg.base.result import Status
 from thalweg.methods.calibration.assessment import Assessment
 from thalweg.newton.fits import Fit, Gaussian, Parameters, fit_at
-from thalweg.newton.fits.intervals import ProfileLikelihood
-from thalweg.newton.iteration import Point
+from thalweg.newton.fits.intervals import Mode, ProfileLikelihood
 from thalweg.space.space import Space
 
 # A slope is real if its square is so many times its expected error's, without and with noise.
@@ -205,11 +204,10 @@ class Posterior:
         score = special.stdtrit(self._dof, 0.5 + level / 2)
         score *= math.sqrt(self._inflation[space.free[:index].sum()])
         with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-            lead = root[:, index] @ root / np.linalg.norm(root[:, index])
-            ends = ProfileLikelihood(self._refit, parameters, x, index, lead).interval(score)
+            ends = ProfileLikelihood(self._refit, parameters, x, index, root).interval(score)
         return float(ends.low), float(ends.high)
 
-    def _refit(self, start: np.ndarray, low: np.ndarray, high: np.ndarray) -> Point:
+    def _refit(self, start: np.ndarray, low: np.ndarray, high: np.ndarray) -> Mode:
         space, transform = self.space, self.domain.transform
         u, *limits = space.encode(np.array([start, low, high]))
         moving = self.moving & (limits[0] < limits[1])
@@ -217,4 +215,4 @@ class Posterior:
             u = self.misfit.descended(u, u, 10 * self._reach, np.array(limits), moving, REFIT)
         row = start.copy()
         row[space.free] = np.where(moving, transform.to_user(u, rounded=False), start[space.free])
-        return Point(row, float(self.misfit.losses(u[None])[0]) / self.unit / 2)
+        return Mode(row, float(self.misfit.losses(u[None])[0]) / self.unit / 2)

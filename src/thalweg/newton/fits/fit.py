@@ -1,7 +1,6 @@
 """The result of `laplace`, `least_squares` and `curve_fit`, and the posterior of a calibration."""
 
 import math
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -12,17 +11,15 @@ from scipy import special
 from thalweg.base.result import MAX_PRINTED_PARAMETERS, Result, with_error
 from thalweg.base.sigma import real_array
 from thalweg.newton.calls import Callback
+from thalweg.newton.fits.curve import Curve, model_input
 from thalweg.newton.fits.gaussian import Gaussian
 from thalweg.newton.fits.intervals import Interval, ProfileLikelihood, Refit
 from thalweg.newton.fits.parameters import Parameters
 from thalweg.newton.fits.propagation import Uncertain, deviations
+from thalweg.newton.fits.sampling import Sampler
 
 if TYPE_CHECKING:
     import pandas as pd
-
-# So many draws are tried on the density. If it has typically fallen this many times as far as the
-# Gaussian has, they have left a valley that bends.
-TRIED_DRAWS, OFF_VALLEY = 7, 3.0
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -52,6 +49,8 @@ class Fit(Result):
         Whether the model misses the data by so much that the errors mean nothing.
     log_evidence
         From `laplace`, the logarithm of the Gaussian's estimate of ∫exp(−f), if that is finite.
+    curve
+        From `curve_fit`, the `model` and the data: `x`, `y`, `sigma` and `residuals`.
     """
 
     at_bound: np.ndarray
@@ -62,6 +61,7 @@ class Fit(Result):
     sigma_estimated: bool = False
     poor: bool = False
     log_evidence: float = math.nan
+    curve: Curve | None = None
     _parameters: Parameters
     _gaussian: Gaussian | None
     _refit: Refit | None = None
@@ -124,8 +124,7 @@ class Fit(Result):
             ends = x[i] + score * std * np.array([-1, 1])
             return Interval(*ends.clip(self._parameters.low[i], self._parameters.high[i]).tolist())
         with np.errstate(all="ignore"):
-            lead = root[:, i] @ root / std
-            return ProfileLikelihood(self._refit, self._parameters, x, i, lead).interval(score)
+            return ProfileLikelihood(self._refit, self._parameters, x, i, root).interval(score)
 
     def propagate(self, g: Callback, *, full_cov: bool = False) -> Uncertain:
         """The value of `g` at the fit, and its standard error to first order.
@@ -153,23 +152,37 @@ class Fit(Result):
             std = rows.T @ rows if full_cov else np.hypot.reduce(rows).reshape(value.shape)
         return Uncertain(value[()], std[()])
 
+    def predict(self, x: Any = None) -> Uncertain:
+        """The fitted curve at `x`, or at its own data, and its standard error."""
+        if (curve := self.curve) is None:
+            raise ValueError("only a fit from curve_fit has a curve: use propagate")
+        inputs = curve.x if x is None else model_input(x)
+        return self.propagate(lambda *p: curve.model(inputs, *p))
+
+    def band(self, x: Any = None, level: float = 0.95, *, prediction: bool = False) -> Interval:
+        """The range that holds the true curve at each `x`, with confidence `level`.
+
+        With `prediction`, it holds a new observation instead.
+        """
+        score, (value, std) = self._score(level), self.predict(x)
+        if prediction and self.curve:
+            std = np.hypot(std, self.curve.scatter(x is None))
+        return Interval(value - score * std, value + score * std)
+
     def sample(self, n: int, rng: int | np.random.Generator | None = None) -> np.ndarray:
-        """`n` draws of the parameters, (n, *x0.shape), from the Gaussian unless the fit has its
-        own. Bounds do not truncate the Gaussian."""
+        """`n` draws of the parameters, (n, *x0.shape).
+
+        They come from the Gaussian, which bounds do not truncate. A few are tried on the density.
+        If those miss it, the draws follow its valley, and any that still miss it are replaced.
+        """
         generator, x = np.random.default_rng(rng), self.x.ravel()
         if self._draws is not None:
             return generator.choice(self._draws, n).reshape(n, *self.x.shape)
         if not np.isfinite(self.std).all():
             raise ValueError(f"there is no Gaussian to sample from: {self.message}")
-        root = self._spread().root
-        normals = generator.standard_normal((n, len(root)))
-        if self._leaves_valley(normals[:TRIED_DRAWS]):
-            warnings.warn(
-                "the density's valley bends away from these draws, so what is computed from them "
-                "scatters too widely: use propagate and interval",
-                stacklevel=2,
-            )
-        return (x + normals @ root).reshape(n, *self.x.shape)
+        sampler = Sampler(self._parameters, x, self._spread().root, self._refit)
+        with np.errstate(all="ignore"):
+            return sampler.draw(n, generator).reshape(n, *self.x.shape)
 
     def table(self) -> list[tuple[str, str]]:
         first, *rest = super().table()
@@ -197,12 +210,3 @@ class Fit(Result):
         tail = 0.5 + level / 2
         estimated = self.sigma_estimated and self.dof > 0
         return float(special.stdtrit(self.dof, tail) if estimated else special.ndtri(tail))
-
-    def _leaves_valley(self, normals: Any) -> bool:
-        if not self._refit or not normals.size or not self.std.any():
-            return False
-        x, low, high = self.x.ravel(), self._parameters.low, self._parameters.high
-        points = [x, *np.clip(x + normals @ self._spread().root, low, high)]
-        least, *values = (self._refit(point, point, point).value for point in points)
-        falls = (np.array(values) - least) / (normals**2).sum(axis=1) * 2
-        return bool(np.median(falls) > OFF_VALLEY)

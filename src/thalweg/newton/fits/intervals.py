@@ -8,11 +8,20 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import brentq
 
+from thalweg.newton.fits.gaussian import Gaussian
 from thalweg.newton.fits.parameters import Parameters
-from thalweg.newton.iteration import Point
 
-Refit = Callable[[np.ndarray, np.ndarray, np.ndarray], Point]
-"""(start, low, high) → the least negative log density within those bounds, and its place."""
+
+class Mode(NamedTuple):
+    """The place and the value of the least negative log density, and any Gaussian found there."""
+
+    x: np.ndarray
+    value: float
+    gaussian: Gaussian | None = None
+
+
+Refit = Callable[[np.ndarray, np.ndarray, np.ndarray], Mode]
+"""(start, low, high) → the mode within those bounds."""
 
 REFIT_STEPS = 200
 # An end is found to this share of its distance from the mode.
@@ -35,20 +44,17 @@ class Interval(NamedTuple):
 
 
 class ProfileLikelihood:
-    """The profile of parameter `i` through the mode `x`.
-
-    `lead` is the change of all parameters that goes with one standard error of it, or NaN.
-    """
+    """The profile of parameter `i` through the mode `x`, where the covariance is RᵀR."""
 
     def __init__(
-        self, refit: Refit, parameters: Parameters, x: np.ndarray, i: int, lead: np.ndarray
+        self, refit: Refit, parameters: Parameters, x: np.ndarray, i: int, root: np.ndarray
     ) -> None:
         self.refit, self.parameters, self.x, self.i = refit, parameters, x, i
-        known = np.isfinite(lead).all() and lead[i] > 0
-        self.stride = lead[i] if known else BLIND_STRIDE * (abs(x[i]) or 1.0)
-        self.tangent = lead / lead[i] if known else np.zeros(len(x))
-        self.floor = {float(x[i]): refit(x, x, x)}
-        self.least = self.floor[x[i]].value
+        covariances = root[:, i] @ root
+        self.stride = math.sqrt(covariances[i]) or BLIND_STRIDE * (abs(x[i]) or 1.0)
+        self.tangent = covariances / (covariances[i] or 1.0)
+        self.least = refit(x, x, x).value
+        self.floor = {float(x[i]): Mode(x, self.least)}
 
     def interval(self, score: float) -> Interval:
         """Where the negative log density has risen by score²/2."""
@@ -65,9 +71,9 @@ class ProfileLikelihood:
         inner, distance = centre, self.stride * min(score, 1.0)
         for _ in range(MAX_STRIDES):
             outer = min(max(centre + sign * distance, low[self.i]), high[self.i])
-            if (reached := self._score(outer)) >= score:
+            if (reached := self.score(outer)) >= score:
                 return brentq(
-                    lambda t: min(self._score(t) - score, score),
+                    lambda t: min(self.score(t) - score, score),
                     inner,
                     outer,
                     xtol=PRECISION * min(abs(outer - centre), self.stride),
@@ -79,17 +85,23 @@ class ProfileLikelihood:
             distance *= min(OVERSHOOT * score / reached, GROWTH) if reached else GROWTH
         return float((low if sign < 0 else high)[self.i])
 
-    def _score(self, t: float) -> float:
+    def score(self, t: float) -> float:
         """√(2 × the rise of the profile), which is nearly straight in t."""
+        rise = (self.floor.get(t) or self.fit(t)).value - self.least
+        return math.sqrt(2 * max(rise, 0.0)) if math.isfinite(rise) else math.inf
+
+    def fit(self, t: float) -> Mode:
+        """The mode with the parameter held at t."""
+        low, high = self.parameters.low.copy(), self.parameters.high.copy()
+        low[self.i] = high[self.i] = t
+        if t == self.x[self.i]:
+            return self.refit(self.x, low, high)
         if t not in self.floor:
-            low, high = self.parameters.low.copy(), self.parameters.high.copy()
-            low[self.i] = high[self.i] = t
             starts = [np.clip(guess, low, high) for guess in self._guesses(t)]
             values = [self.refit(start, start, start).value for start in starts]
             start = starts[np.nan_to_num(values, nan=math.inf).argmin()]
             self.floor[t] = self.refit(start, low, high)
-        rise = self.floor[t].value - self.least
-        return math.sqrt(2 * max(rise, 0.0)) if math.isfinite(rise) else math.inf
+        return self.floor[t]
 
     def _guesses(self, t: float) -> list[np.ndarray]:
         """From the nearest point on the way from the mode: straight on, and as it is."""

@@ -27,15 +27,24 @@ class Parameters:
         some; or a SciPy ``Bounds``. Equal limits fix a parameter.
     fixed
         Names or indices of parameters that stay at their start, or a dict of their values.
+    guess
+        Whether NaN in the array `x0` asks for a start: 1, or else one within the bounds.
     """
 
     def __init__(
-        self, x0: Any, names: Sequence[str] | None = None, bounds: Any = None, fixed: Any = None
+        self,
+        x0: Any,
+        names: Sequence[str] | None = None,
+        bounds: Any = None,
+        fixed: Any = None,
+        guess: bool = False,
     ) -> None:
         self.keyed = isinstance(x0, Mapping)
         if names is None and (self.keyed or getattr(x0, "ndim", 0) == 1) and hasattr(x0, "keys"):
             labels = list(x0.keys())
             names = labels if self.keyed or all(isinstance(k, str) for k in labels) else None
+        unset = np.isnan(x0) if guess else None
+        x0 = x0 if unset is None else np.where(unset, 1.0, x0)
         start = start_array(list(x0.values()) if self.keyed else x0)
         if self.keyed and start.ndim > 1:
             raise ValueError("as a dict, x0 must hold one number for each name")
@@ -43,12 +52,16 @@ class Parameters:
         self.names = tuple(f"x[{i}]" for i in range(d)) if names is None else tuple(names)
         if len(self.names) != d or len(set(self.names)) != d:
             raise ValueError(f"names must be {d} different names, not {list(self.names)}")
-        self.low, self.high = np.full(d, -math.inf), np.full(d, math.inf)
+        self.limits = self.low, self.high = np.array([-math.inf] * d), np.array([math.inf] * d)
         self.bounded = bounds is not None or fixed is not None
+        if bounds is not None:
+            self._set_bounds(bounds)
+        for i in np.flatnonzero(unset & ~self.free_at(self.x0)) if unset is not None else ():
+            self.x0[i] = _inside(self.low[i], self.high[i])
         if isinstance(fixed, Mapping):
             self.x0[self._indices(fixed)] = start_array(list(fixed.values()) or 0, "fixed")
         if bounds is not None:
-            self._set_bounds(bounds)
+            self._check_bounds()
         if fixed is not None:
             held = self._indices([fixed] if isinstance(fixed, str | int) else fixed)
             self.low[held] = self.high[held] = self.x0[held]
@@ -107,6 +120,42 @@ class Parameters:
             )
         low, high = self.low, self.high
         low[which], high[which] = np.where(np.isnan(pairs), [-math.inf, math.inf], pairs).T
+
+    def _check_bounds(self) -> None:
+        x0, low, high = self.x0, self.low, self.high
         for i in np.flatnonzero((x0 < low) | (x0 > high)):
             fault = "are reversed" if low[i] > high[i] else f"leave out x0[{i}] = {x0[i]}"
             raise ValueError(f"the bounds of {self.names[i]}, ({low[i]}, {high[i]}), {fault}")
+
+
+def _inside(low: float, high: float) -> float:
+    if math.isfinite(high - low):
+        return (low + high) / 2
+    return low + max(abs(low), 1) if math.isfinite(low) else high - max(abs(high), 1)
+
+
+def either_bounds(bounds: Any, x0: Any) -> Any:
+    """`bounds`, with SciPy's (lows, highs) made into ``Bounds``. With two parameters that has the
+    shape of two pairs, so the start tells them apart, or else the way that they are written."""
+    if not isinstance(bounds, list | tuple | np.ndarray) or len(bounds) != 2:
+        return bounds
+    start = np.ravel(list(x0.values()) if isinstance(x0, Mapping) else x0)
+    if any(isinstance(b, Real) or np.shape(b) not in ((), (1,), start.shape) for b in bounds):
+        return bounds
+    ends = np.array([np.broadcast_to(np.array(b, float), start.shape) for b in bounds])
+    if len(start) == 2 and all(np.shape(b) == (2,) for b in bounds):
+        pairs, sides = (
+            not ((low > start) | (start > high) | (low > high)).any()
+            for low, high in (ends.T, ends)
+        )
+        if pairs == sides and ends[0, 1] != ends[1, 0]:
+            pairs = isinstance(bounds, list) and isinstance(bounds[0], tuple)
+            sides = isinstance(bounds, tuple) and not isinstance(bounds[0], tuple)
+        if not (pairs or sides):
+            raise ValueError(
+                f"bounds {bounds} could be two (low, high) pairs or (lows, highs): give a dict of "
+                "pairs by name, or a SciPy Bounds"
+            )
+        if pairs:
+            return bounds
+    return Bounds(*ends)

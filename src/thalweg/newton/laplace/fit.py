@@ -9,8 +9,9 @@ import numpy as np
 from thalweg.base.result import Status
 from thalweg.newton.calls import Callback, check_limits
 from thalweg.newton.fits import Fit, Parameters, fit_at
+from thalweg.newton.fits.intervals import REFIT_STEPS, Mode, Refit
 from thalweg.newton.laplace.covariance import spread
-from thalweg.newton.laplace.mode import DRIFT, ModeSearch, density_refit
+from thalweg.newton.laplace.mode import DRIFT, ModeSearch
 from thalweg.newton.vectors.autodiff import Autodiff
 from thalweg.newton.vectors.objective import MAX_DENSE, SmoothObjective
 from thalweg.newton.verdict import FAULTS, Floor
@@ -82,6 +83,29 @@ def laplace(
     refit = density_refit(objective.f, objective.jac, objective.hess, args, parameters.shape)
     method = f"Laplace, {objective.source} Hessian"
     return fit_at(parameters, x, gaussian, fun=value, method=method, refit=refit, **report)
+
+
+def density_refit(
+    f: Callback,
+    jac: Callback | None = None,
+    hess: Callback | None = None,
+    args: tuple = (),
+    shape: tuple[int, ...] = (-1,),
+) -> Refit:
+    """Fits the negative log density `f` again, for profiles."""
+
+    def refit(start: np.ndarray, low: np.ndarray, high: np.ndarray) -> Mode:
+        objective = SmoothObjective(f, start.reshape(shape), args, None, jac, hess)
+        objective.set_bounds(low, high)
+        objective.forgiving = True
+        if (low == high).all():
+            return Mode(*objective.start())
+        search = ModeSearch(objective)
+        end = search.find(REFIT_STEPS)
+        found = spread(search) if end.success else None
+        return Mode(*end.point, found and found[0])
+
+    return refit
 
 
 def _log_volume(root: np.ndarray) -> float:

@@ -8,9 +8,7 @@ import math
 
 import numpy as np
 
-from thalweg.newton.calls import Callback
 from thalweg.newton.directions import Direction
-from thalweg.newton.fits.intervals import REFIT_STEPS, Refit
 from thalweg.newton.iteration import Point, Termination
 from thalweg.newton.laplace.quasi_newton import QuasiNewton
 from thalweg.newton.laplace.scaled_objective import REACH, ScaledObjective
@@ -79,23 +77,3 @@ class ModeSearch(CheckedSearch):
             drift = math.sqrt(abs(slope)) * model.skews.max(initial=MIN_SKEW / math.sqrt(self.unit))
             size = min(size, TOL * drift / DRIFT)
         return size, blurred
-
-
-def density_refit(
-    f: Callback,
-    jac: Callback | None = None,
-    hess: Callback | None = None,
-    args: tuple = (),
-    shape: tuple[int, ...] = (-1,),
-) -> Refit:
-    """Fits the negative log density `f` again, for profiles."""
-
-    def refit(start: np.ndarray, low: np.ndarray, high: np.ndarray) -> Point:
-        objective = SmoothObjective(f, start.reshape(shape), args, None, jac, hess)
-        objective.set_bounds(low, high)
-        objective.forgiving = True
-        if (low == high).all():
-            return objective.start()
-        return ModeSearch(objective).find(REFIT_STEPS).point
-
-    return refit

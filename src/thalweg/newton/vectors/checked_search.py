@@ -11,7 +11,7 @@ from thalweg.maths import stencils
 from thalweg.newton.iteration import EPS, NO_PROGRESS, ROUNDINGS, Move, Point, Termination
 from thalweg.newton.vectors.curvature import Quadratic
 from thalweg.newton.vectors.search import SNAP, VectorSearch
-from thalweg.newton.vectors.valleys import Valley, runs_off
+from thalweg.newton.vectors.valleys import Valley, descend_holding, runs_off
 from thalweg.newton.verdict import Axis, Floor, Inspection, Verdict
 
 # A fall of this many roundings is plain. A parameter leaves its bound only for such a one, which
@@ -188,7 +188,12 @@ class CheckedSearch(VectorSearch):
             held = np.isin(indices, pivots[:k]) & (moves[k] == 0)
             held[pivots[k] if axis.curvature > 0 else i] = True
             if self.solver == "dense" and (self.free & ~held).any():
-                axis.relax = Valley(self.objective, look.point, held, level, self.max_calls)
+                axis.relax = Valley(
+                    self.objective, look.point, held, level, self.max_calls, self.descend_holding
+                )
+
+    def descend_holding(self, start: Point, held: np.ndarray, level: float) -> Point:
+        return descend_holding(self.objective, start, held, level)
 
     def _jac_is_wrong(self, point: Point) -> bool:
         """Whether the values deny the slope that `jac` gives along Newton's step."""

@@ -1,6 +1,7 @@
 """Valleys that bend: following the floor of one, and telling when a search runs off along one."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -20,7 +21,7 @@ class Valley:
     """A profile about `centre`: the least value over the parameters that are not `held`.
 
     A value down at `level` is low enough. Once the objective has been called `max_calls` times,
-    points are left as they are.
+    points are left as they are. `descend` takes a start, `held` and `level` to the floor.
     """
 
     def __init__(
@@ -30,9 +31,10 @@ class Valley:
         held: np.ndarray,
         level: float,
         max_calls: int,
+        descend: Callable[[Point, np.ndarray, float], Point],
     ) -> None:
         self.objective, self.centre, self.held = objective, centre, held
-        self.level, self.max_calls = level, max_calls
+        self.level, self.max_calls, self.descend = level, max_calls, descend
         self.floor: dict[float, np.ndarray] = {}
 
     def __call__(self, distance: float, start: Point) -> Point:
@@ -42,16 +44,7 @@ class Valley:
         starts = [p for p in (start, *self._guesses(distance, start.x)) if math.isfinite(p.value)]
         if not starts:
             return start
-        search = VectorSearch(objective, EPS**0.5, held=self.held)
-
-        def linearise(point: Point) -> Move[Point]:
-            if point.value > self.level:
-                move = search.linearise(point)
-                if -move.slope > CLOSE * (point.value - self.level):
-                    return move
-            raise Breakdown("this is the floor")
-
-        reached = iterate(linearise, min(starts, key=lambda p: p.value), 100 * EPS, MAX_STEPS).point
+        reached = self.descend(min(starts, key=lambda p: p.value), self.held, self.level)
         self.floor[distance] = reached.x
         return reached
 
@@ -62,6 +55,22 @@ class Valley:
         near = min(known, key=lambda t: abs(math.log(t / distance)))
         onward = self.centre.x + (self.floor[near] - self.centre.x) * (distance / near)
         return [self.objective.point(np.where(self.held, x, y)) for y in (onward, self.floor[near])]
+
+
+def descend_holding(
+    objective: SmoothObjective, start: Point, held: np.ndarray, level: float
+) -> Point:
+    """Newton's steps down to the floor, or to `level`."""
+    search = VectorSearch(objective, EPS**0.5, held=held)
+
+    def linearise(point: Point) -> Move[Point]:
+        if point.value > level:
+            move = search.linearise(point)
+            if -move.slope > CLOSE * (point.value - level):
+                return move
+        raise Breakdown("this is the floor")
+
+    return iterate(linearise, start, 100 * EPS, MAX_STEPS).point
 
 
 def runs_off(path: list[Point], rounding: float) -> np.ndarray:

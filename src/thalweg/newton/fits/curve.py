@@ -1,0 +1,79 @@
+"""The data and the model of a curve fit, as its bands and plots need them."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from thalweg.base.sigma import Sigma, real_array
+from thalweg.newton.calls import Callback
+
+# Neighbouring residuals correlated this much make the errors too small by √3. Among m of them
+# that are independent, a correlation over 3.1/√m comes once in a thousand fits.
+CORRELATED, CHANCE = 0.5, 3.1
+
+
+class Curve:
+    """What was fitted.
+
+    Attributes
+    ----------
+    model, x
+        The model, and `xdata` as it was given to the model.
+    y, sigma, residuals : arrays shaped like ydata
+        The observations; their standard deviations, as given or estimated; and the observations
+        less the fit. The last two are NaN where an observation was left out.
+    """
+
+    def __init__(
+        self, model: Callback, x: Any, errors: Sigma, white: np.ndarray, scale: float
+    ) -> None:
+        self.model, self.x, self.y = model, x, errors.observed
+        self._errors, self._white, self._scale = errors, white, scale
+
+    @property
+    def sigma(self) -> np.ndarray:
+        return self._shaped(self._scale * self._errors.std)
+
+    @property
+    def residuals(self) -> np.ndarray:
+        return self._shaped(-self._errors.colour(self._white))
+
+    def _shaped(self, values: np.ndarray) -> np.ndarray:
+        full = np.full(self.y.size, math.nan)
+        full[self._errors.present] = values
+        return full.reshape(self.y.shape)
+
+    def scatter(self, own: bool) -> np.ndarray | float:
+        """The σ of a new observation: at the fit's `own` x, or anywhere."""
+        if not np.ptp(std := self._errors.std):
+            return self._scale * std[0]
+        if not own:
+            raise ValueError("sigma varies, so a new observation's is known only at the fit's x")
+        return self.sigma
+
+    def pattern(self) -> str:
+        """Why the residuals are not noise, or nothing. With σ estimated, χ² cannot tell."""
+        x, white = np.asarray(self.x) if hasattr(self.x, "dtype") else None, self._white
+        if x is None or x.shape != self.y.shape or x.ndim != 1 or x.dtype.kind not in "iufM":
+            return ""
+        x = x if len(x) == len(white) else x[self._errors.present]
+        if np.count_nonzero(x[1:] < x[:-1]):
+            white = white[x.argsort()]
+        correlation = white[1:].dot(white[:-1]) / white.dot(white)
+        if correlation < max(CORRELATED, CHANCE / math.sqrt(len(white))):
+            return ""
+        return (
+            f"neighbouring residuals are correlated by {correlation:.2f}: the model misses a "
+            "trend, or sigma should be a covariance"
+        )
+
+
+def model_input(x: Any) -> Any:
+    """Lists and arrays of numbers as floats, and all else as it is."""
+    if not isinstance(x, list | tuple | range | np.ndarray):
+        return x
+    try:
+        return real_array(x, "xdata") if np.asarray(x).dtype.kind in "iufO" else x
+    except ValueError:
+        return x

@@ -1,0 +1,1 @@
+"""Nonlinear least squares: Levenberg–Marquardt steps on the damped iteration, and curve fits."""
