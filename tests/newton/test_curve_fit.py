@@ -225,6 +225,7 @@ def test_too_few_data_for_an_estimate_of_sigma():
         (line, {"p0": [1, np.nan]}, r"p0\[1\] is not finite"),
         (line, {"fixed": "ofset"}, "no parameter 'ofset'"),
         (line, {"p0": [5, 5], "bounds": {"slope": (0, 1)}}, "bounds of slope"),
+        (line, {"sigma": 1e170}, "change their units"),
         (line, {"sigma": X}, "sigma must be positive"),
         (line, {"jac": lambda x, *p: DESIGN.T}, r"jac must return the shape \(30, 2\)"),
         (lambda x, *p: x, {}, "p0 is needed"),
@@ -236,3 +237,10 @@ def test_too_few_data_for_an_estimate_of_sigma():
 def test_bad_input_is_named(model, options, words):
     with pytest.raises((ValueError, thalweg.ObjectiveError), match=words):
         curve_fit(model, X, Y, **options)
+
+
+def test_a_fit_keeps_its_data_when_their_buffers_are_reused():
+    x, y = X.copy(), Y.copy()
+    fit = curve_fit(decay, x, y)
+    before, x[:], y[:] = fit.interval("rate"), 0, 0
+    assert fit.interval("rate") == before and (fit.curve.y == Y).all()

@@ -110,3 +110,12 @@ def test_wrong_names_are_refused():
             call()
     with pytest.raises(ValueError, match="probability"):
         fit.interval("a", 95)
+
+
+def test_a_function_that_has_changed_since_the_fit_is_not_believed():
+    centre = [0.0]
+    fit = laplace(lambda x: (x[0] - centre[0]) ** 2 / 2, [1.0])
+    before, centre[0] = fit.sample(50, rng=0), 9.0
+    assert (fit.sample(50, rng=0) == before).all()
+    with pytest.raises(ValueError, match="no longer gives"):
+        fit.interval(0)

@@ -168,3 +168,31 @@ def test_dicts_arguments_reused_buffers_and_failures():
 def test_the_limit_on_steps_holds():
     fit = curve_fit(peak, X, PEAK, max_iter=2)
     assert fit.status == "budget spent" and fit.nit == 2 and np.isnan(fit.std).all()
+
+
+def test_a_minimum_on_a_kink():
+    def broken(x, level, slope, knee):
+        return level + slope * np.maximum(x - knee, 0)
+
+    x = np.linspace(0, 10, 41)
+    y = broken(x, 1, 1, 4.1) + 0.5 * np.random.default_rng(36).normal(size=41)
+    fit, least = (
+        curve_fit(broken, x, y, [0, 1, 5]),
+        np.polyfit(broken(x, 0, 1, 4.25), y, 1, full=True),
+    )
+    assert fit.success and fit.chi2 == pytest.approx(least[1][0], rel=1e-9)
+
+
+def test_an_interval_is_right_where_the_standard_error_is_far_too_large():
+    y = NOISE - X / 10
+    squared = curve_fit(lambda x, root, level: root**2 * x + level, X, y, sigma=1)
+    plain = curve_fit(lambda x, k, level: k * x + level, X, y, sigma=1, bounds={"k": (0, None)})
+    assert squared.interval("root").high ** 2 == pytest.approx(plain.interval("k").high, rel=1e-3)
+
+
+def test_hundreds_of_parameters_take_few_steps():
+    rng = np.random.default_rng(0)
+    A = rng.normal(size=(600, 120)) / 11
+    y = np.tanh(A @ rng.normal(size=120)) + 0.05 * rng.normal(size=600)
+    fit = least_squares(lambda p: np.tanh(A @ p) - y, np.zeros(120))
+    assert fit.success and fit.nfev < 15 * 120 and fit.noise == pytest.approx(0.05, rel=0.1)

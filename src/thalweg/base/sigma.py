@@ -42,7 +42,8 @@ def by_label(values: Any, like: Any, name: str) -> Any:
                 if not given.is_unique:
                     raise ValueError(f"{name} repeats the label {given[given.duplicated()][0]!r}")
                 if len(lacking := wanted[~wanted.isin(given)]):
-                    raise ValueError(f"{name} lacks the label {lacking.tolist()[0]!r}")
+                    fault = f"{name} lacks the label {lacking.tolist()[0]!r}"
+                    raise ValueError(f"{fault}: to match by position, pass an array")
                 values = values.reindex(wanted, axis=axis)
     return values
 
@@ -76,7 +77,7 @@ class Sigma:
     def __init__(
         self, sigma: Any, observed: Any, name: str = "observed", missing: np.ndarray | None = None
     ) -> None:
-        self.observed, self.known = real_array(observed, name), sigma is not None
+        self.observed, self.known = real_array(observed, name).copy(), sigma is not None
         self.present = np.isfinite(flat := self.observed.ravel())
         if np.count_nonzero(self.present) < len(flat) and np.isinf(flat).any():
             where = self._place(np.isinf(flat).argmax())

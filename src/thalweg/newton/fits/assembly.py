@@ -34,6 +34,7 @@ def fit_at(
     remarks: Sequence[str] = (),
     poor: str = "",
     refit: Refit | None = None,
+    least: float = math.nan,
     draws: np.ndarray | None = None,
     intervals: Callable[[int, float], tuple[float, float]] | None = None,
     **fields: Any,
@@ -46,8 +47,8 @@ def fit_at(
         Remarks follow the message of a failure, and replace that of a success.
     poor
         Why the errors mean nothing, if there is a reason other than χ².
-    refit
-        For profile intervals.
+    refit, least
+        For profile intervals, and the negative log density at `x`, which it must still give.
     draws : (n, d) array
         From the posterior, where a Gaussian is too crude for samples, intervals and propagation.
     intervals
@@ -96,7 +97,8 @@ def fit_at(
         message="; ".join(filter(None, notes)),
         _parameters=parameters,
         _gaussian=gaussian,
-        _refit=refit and Portable(refit),
+        _refit=None if refit is None else Portable(refit),
+        _least=least,
         _draws=draws,
         _intervals=intervals and Portable(intervals),
         **fields,

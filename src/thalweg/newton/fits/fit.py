@@ -13,13 +13,18 @@ from thalweg.base.sigma import real_array
 from thalweg.newton.calls import Callback
 from thalweg.newton.fits.curve import Curve, model_input
 from thalweg.newton.fits.gaussian import Gaussian
-from thalweg.newton.fits.intervals import Interval, ProfileLikelihood, Refit
+from thalweg.newton.fits.intervals import BETTER, Interval, ProfileLikelihood, Refit
 from thalweg.newton.fits.parameters import Parameters
 from thalweg.newton.fits.propagation import Uncertain, deviations
 from thalweg.newton.fits.sampling import Sampler
 
 if TYPE_CHECKING:
     import pandas as pd
+
+CHANGED = (
+    "the function no longer gives the value that it gave in the fit, so it has no profile: take "
+    "intervals before the data that it uses are changed"
+)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -65,6 +70,7 @@ class Fit(Result):
     _parameters: Parameters
     _gaussian: Gaussian | None
     _refit: Refit | None = None
+    _least: float = math.nan
     _draws: np.ndarray | None = None
     _intervals: Callable[[int, float], tuple[float, float]] | None = None
 
@@ -123,6 +129,8 @@ class Fit(Result):
         if self._refit is None or std == 0:
             ends = x[i] + score * std * np.array([-1, 1])
             return Interval(*ends.clip(self._parameters.low[i], self._parameters.high[i]).tolist())
+        if self._has_changed():
+            raise ValueError(CHANGED)
         with np.errstate(all="ignore"):
             return ProfileLikelihood(self._refit, self._parameters, x, i, root).interval(score)
 
@@ -180,7 +188,8 @@ class Fit(Result):
             return generator.choice(self._draws, n).reshape(n, *self.x.shape)
         if not np.isfinite(self.std).all():
             raise ValueError(f"there is no Gaussian to sample from: {self.message}")
-        sampler = Sampler(self._parameters, x, self._spread().root, self._refit)
+        refit = None if not self._refit or self._has_changed() else self._refit
+        sampler = Sampler(self._parameters, x, self._spread().root, refit)
         with np.errstate(all="ignore"):
             return sampler.draw(n, generator).reshape(n, *self.x.shape)
 
@@ -202,6 +211,14 @@ class Fit(Result):
         if self._gaussian is None:
             raise ValueError(f"the fit has no errors: {self.message}")
         return self._gaussian
+
+    def _has_changed(self) -> bool:
+        """Whether the function now gives another value at the mode, as a closure in a loop does."""
+        assert self._refit is not None
+        x = self.x.ravel()
+        return not (
+            abs(self._refit(x, x, x).value - self._least) <= BETTER or math.isnan(self._least)
+        )
 
     def _score(self, level: float) -> float:
         """The number of standard errors on each side that hold the share `level`."""

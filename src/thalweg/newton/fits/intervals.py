@@ -72,18 +72,22 @@ class ProfileLikelihood:
         for _ in range(MAX_STRIDES):
             outer = min(max(centre + sign * distance, low[self.i]), high[self.i])
             if (reached := self.score(outer)) >= score:
-                return brentq(
-                    lambda t: min(self.score(t) - score, score),
-                    inner,
-                    outer,
-                    xtol=PRECISION * min(abs(outer - centre), self.stride),
-                    disp=False,
-                )
+                return self._cross(inner, outer, score)
             if outer in (low[self.i], high[self.i]):
                 break
             inner = outer
             distance *= min(OVERSHOOT * score / reached, GROWTH) if reached else GROWTH
         return float((low if sign < 0 else high)[self.i])
+
+    def _cross(self, inner: float, outer: float, score: float) -> float:
+        centre = self.x[self.i]
+        places = {t - centre: t for t in (inner, outer)}  # exactly, for they have been fitted
+
+        def excess(offset: float) -> float:
+            return min(self.score(places.get(offset, centre + offset)) - score, score)
+
+        offset = brentq(excess, *places, xtol=math.ulp(centre), rtol=PRECISION, disp=False)
+        return float(centre + offset)
 
     def score(self, t: float) -> float:
         """√(2 × the rise of the profile), which is nearly straight in t."""

@@ -12,14 +12,15 @@ class Portable:
         self.function = function
 
     def __call__(self, *arguments: Any) -> Any:
-        if self.function is None:
-            raise ValueError("this needs the fitted function, which could not be pickled")
-        if isinstance(self.function, bytes):
-            self.function = pickle.loads(self.function)
+        if not self:
+            raise ValueError("this needs the fitted function, which did not survive being pickled")
         return self.function(*arguments)
 
     def __bool__(self) -> bool:
-        return self.function is not None
+        if isinstance(self.function, bytes):
+            with contextlib.suppress(Exception):  # its module may be absent here
+                self.function = pickle.loads(self.function)
+        return callable(self.function)
 
     def __reduce__(self) -> tuple[type, tuple]:
         import cloudpickle  # type: ignore[import-untyped]

@@ -82,7 +82,9 @@ def laplace(
         report |= {"status": Status.STALLED, "message": NO_CURVATURE}
     refit = density_refit(objective.f, objective.jac, objective.hess, args, parameters.shape)
     method = f"Laplace, {objective.source} Hessian"
-    return fit_at(parameters, x, gaussian, fun=value, method=method, refit=refit, **report)
+    return fit_at(
+        parameters, x, gaussian, fun=value, method=method, refit=refit, least=value, **report
+    )
 
 
 def density_refit(

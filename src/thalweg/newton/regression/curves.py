@@ -1,10 +1,13 @@
 """The function `curve_fit`: a model's signature and the user's data, made into residuals."""
 
 import math
+import numbers
 from collections.abc import Mapping
 from functools import partial
 from itertools import takewhile
+from types import FunctionType
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -17,6 +20,9 @@ from thalweg.newton.fits.parameters import either_bounds
 from thalweg.newton.fits.portable import Portable
 from thalweg.newton.regression.residuals import DOUBLE, Residuals, flat_output, matrix_output
 from thalweg.newton.regression.squares import fit_squares, precision_of
+
+# Reading a signature takes as long as several calls of a small model.
+_SIGNATURES: WeakKeyDictionary[Callback, Any] = WeakKeyDictionary()
 
 
 def curve_fit(
@@ -60,6 +66,8 @@ def curve_fit(
     """
     parameters = _parameters(model, p0, bounds, fixed)
     x, shape = model_input(xdata), np.shape(ydata)
+    if hasattr(x, "iloc") or type(x) is np.ndarray:
+        x = x.copy()  # intervals and bands come later, when a buffer may hold other data
     if hasattr(x, "iloc") and hasattr(ydata, "iloc") and len(x) == len(ydata):
         x = _in_order_of(ydata, x)
     plain = shape if len(shape) == 1 else None  # the usual result, which needs no conversion
@@ -90,14 +98,8 @@ def curve_fit(
 
 
 def _parameters(model: Callback, p0: Any, bounds: Any, fixed: Any) -> Parameters:
-    taken, defaults, rest = [], {}, None
-    for p in list(signature(model).parameters.values()):
-        if p.kind == p.VAR_POSITIONAL:
-            rest = p.name
-        elif p.kind < p.VAR_POSITIONAL:
-            taken.append(p.name)
-            defaults[p.name] = math.nan if p.default is p.empty else p.default
-    names = taken[1:]
+    defaults, rest = _signature_of(model)
+    names = list(defaults)
     if hasattr(p0, "keys") and all(isinstance(key, str) for key in p0.keys()):  # noqa: SIM118
         p0 = dict(p0)
     if p0 is not None and not isinstance(p0, Mapping):
@@ -108,7 +110,7 @@ def _parameters(model: Callback, p0: Any, bounds: Any, fixed: Any) -> Parameters
         names = names[: len(start)] + [f"{rest}[{i}]" for i in range(len(start) - len(names))]
         return Parameters(start, names, either_bounds(bounds, start), fixed)
     # An argument whose default is no number is an option, and so are those after it.
-    names = list(takewhile(lambda name: type(defaults[name]) in (int, float), names))
+    names = list(takewhile(lambda name: _is_number(defaults[name]), names))
     given = dict(p0 or {})
     names += [name for name in given if rest and name not in names]
     if not names:
@@ -117,6 +119,24 @@ def _parameters(model: Callback, p0: Any, bounds: Any, fixed: Any) -> Parameters
         raise ValueError(f"p0 has {unknown[0]!r}, but the model takes {names}")
     start = np.array([(defaults | given)[name] for name in names], float)
     return Parameters(start, names, either_bounds(bounds, start), fixed, guess=True)
+
+
+def _is_number(default: Any) -> bool:
+    return isinstance(default, numbers.Real) and not isinstance(default, bool)
+
+
+def _signature_of(model: Callback) -> tuple[dict[str, Any], str | None]:
+    """The positional arguments after x with their defaults, or NaN, and the name of any *args."""
+    if (plain := type(model) is FunctionType) and model in _SIGNATURES:
+        return _SIGNATURES[model]
+    try:
+        taken = list(signature(model).parameters.values())
+    except ValueError:
+        return {}, "p"  # compiled code
+    named = [p for p in taken if p.kind < p.VAR_POSITIONAL][1:]
+    defaults = {p.name: math.nan if p.default is p.empty else p.default for p in named}
+    found = defaults, next((p.name for p in taken if p.kind == p.VAR_POSITIONAL), None)
+    return _SIGNATURES.setdefault(model, found) if plain else found
 
 
 def _by_column(model: Callback, like: Any, x: Any, *p: float) -> Any:

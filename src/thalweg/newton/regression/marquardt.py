@@ -21,7 +21,7 @@ FIRST_RADIUS = 0.3
 POOR, GOOD = 0.25, 0.75
 # A step that keeps under the first share of its promise is bent, if that may add the second, by a
 # correction of up to the third share of its length.
-DISAPPOINTING, WORTHWHILE, BENT = 0.5, 0.1, 0.5
+SHORT, WORTHWHILE, BENT = 0.5, 0.1, 0.5
 
 
 class Marquardt:
@@ -64,9 +64,8 @@ class Marquardt:
 
         may_end = not region.approaching
         longest = 2 if first is whole else 2 * whole.length / radius
-        size = (
-            self._size(whole.change / deviation) if whole.change > 2 * noise and deviation else 0.0
-        )
+        felt = whole.change > 2 * noise and deviation > 0
+        size = self._size(whole.change / deviation) if felt else 0.0
         return Move(attempt, point.value, first.slope, size, rounding, False, longest, may_end)
 
     def _size(self, length: float) -> float:
@@ -77,15 +76,13 @@ class Marquardt:
     def _scales(self, point: Iterate) -> list[float]:
         """The longest that each column has been, as Moré has it, but no less than what holds a
         parameter of slight effect to moves of about its own size."""
-        floor, spans, starts = (
-            math.sqrt(2 * point.value),
-            self.jacobians.spans,
-            self.jacobians.start,
-        )
+        floor, jacobians = math.sqrt(2 * point.value), self.jacobians
         self.weights = list(map(max, self.weights, self.model.weights))
         return [
             (floor / span if start and floor > weight * span else weight) or 1.0
-            for weight, span, start in zip(self.weights, spans, starts, strict=True)
+            for weight, span, start in zip(
+                self.weights, jacobians.spans, jacobians.start, strict=True
+            )
         ]
 
     def _radius(self, region: Region) -> float:
@@ -105,10 +102,7 @@ class Marquardt:
         """The end of the step, or if that disappoints, the end of one that bends as it showed."""
         centre, reached = self.centre, self.residuals.within(self.centre.x + step.delta)
         promised = -step.slope - step.change * step.change / 2
-        if (
-            promised > rounding
-            and centre.value - DISAPPOINTING * promised < reached.value < math.inf
-        ):
+        if promised > rounding and -math.inf < centre.value - reached.value < SHORT * promised:
             slopes = self.model.slopes
             force = slopes.dot(reached.residual - centre.residual - step.delta.dot(slopes))
             correction = region.respond(step, force)

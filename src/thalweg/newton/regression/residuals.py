@@ -4,6 +4,7 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.linalg import blas
 
 from thalweg.base.arrays import to_numpy
 from thalweg.base.errors import ObjectiveError
@@ -56,7 +57,7 @@ class Residuals:
         if self.bounded and not (movable := low < high).all():
             self.movable, x0, low, high = movable, x0[movable], low[movable], high[movable]
         white = sigma.whiten(self.observed)
-        self.x0, self.low, self.high, self.size = x0, low, high, math.sqrt(white.dot(white))
+        self.x0, self.low, self.high, self.size = x0, low, high, blas.dnrm2(white)
 
     def __call__(self, x: Vector) -> Vector:
         self.nfev += 1

@@ -35,10 +35,13 @@ PROBE, NOISE_SHARE = 1e-3, 0.03
 EXACT, ROUGH = 3e-4, 0.03
 # At a saddle the residuals' bend outweighs the Jacobian on some axis. This much of that is suspect.
 SUSPECT = 0.5
+# The mixture dilutes a fault on one axis. Beyond so many, their slight faults would add up to one.
+DILUTION = 10
 # Residuals within this many times their rounding are no misfit.
 ROUNDED = 1e3
-# Newton's own steps cost d² calls. Where so many have not settled, the search is running away.
-TOL, NEWTON_STEPS = 1e-8, 40
+# Newton's own steps cost d² calls. They crawl along a kink, so a verdict follows each run of them.
+# Where so many in all have not settled, the search is running away.
+TOL, NEWTON_RUN, NEWTON_STEPS = 1e-8, 10, 40
 # A search that is in doubt, or unfinished after so many steps, starts again with these first radii.
 PATIENCE, OTHER_RADII = 250, (0.03, 100.0)
 FOUND = "found the least sum of squares"
@@ -59,7 +62,7 @@ class SquaresSearch:
     def run(self, start: Iterate) -> Termination[Iterate]:
         if not start.value < math.inf:
             wrong = np.flatnonzero(self.residuals.sigma.present)[~np.isfinite(start.residual)]
-            fault = f"entry {wrong[0]} is not finite" if len(wrong) else "the squares overflow"
+            fault = f"residual {wrong[0]} is not finite" if len(wrong) else "the squares overflow"
             return Termination(start, Status.FAILED, f"{fault} at the start", 0)
         if not len(start.x):
             self.gaussian = Gaussian(np.empty((0, 0)), np.empty((0, 0)))
@@ -118,15 +121,15 @@ class SquaresSearch:
         else:
             gaussian = Gaussian(lapack.dtrtri(model.R)[0].T, model.R[:0])
         if d := len(gaussian.root):
-            noise, deviation = search.jacobians.noise, centre.deviation
-            least = max(noise / allowed, math.sqrt(noise * deviation * d / NOISE_SHARE))
+            noise, deviation, axes = search.jacobians.noise, centre.deviation, min(d, DILUTION)
+            least = max(noise / allowed, math.sqrt(noise * deviation * axes / NOISE_SHARE))
             step = _mixture(d).dot(gaussian.root) * max(PROBE * deviation, least / NOISE_SHARE)
             step = (centre.x + step) - centre.x
             if residuals.bounded and not residuals.has_room(centre.x, step):
                 return False
             ahead, behind = residuals(centre.x + step), residuals(centre.x - step)
             foretold = step.dot(model.slopes)
-            miss, change = (ahead - behind) / 2 - foretold, foretold.dot(foretold) / d
+            miss, change = (ahead - behind) / 2 - foretold, foretold.dot(foretold) / axes
             bend = centre.residual.dot(ahead + behind - 2 * centre.residual) / change
             self.error = math.sqrt(miss.dot(miss) / change)
             if not (self.error < allowed and bend > -SUSPECT):
@@ -172,7 +175,10 @@ class _Examination(CheckedSearch):
     def linearise(self, point: Point) -> Move[Point]:
         if len(self.values) > NEWTON_STEPS:
             raise Breakdown(CRAWLING)
-        return super().linearise(point)
+        move = super().linearise(point)
+        if len(self.values) % NEWTON_RUN:
+            return move
+        return Move(lambda _: (point, point.value), point.value, 0.0, 0.0)
 
     def descend_holding(self, start: Point, held: np.ndarray, level: float) -> Point:
         whole, x = self.squares.residuals, start.x
@@ -224,6 +230,8 @@ def squares_refit(
             if len(point.x) and point.value < math.inf:
                 point = search.descend(point, REFIT_STEPS).point
         gaussian = search.gaussian and residuals.widen(search.gaussian, scale)
-        return Mode(residuals.expand(point.x), point.value / scale**2, gaussian)
+        return Mode(
+            residuals.expand(point.x), point.value / scale / scale if scale else 0.0, gaussian
+        )
 
     return refit

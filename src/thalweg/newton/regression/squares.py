@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from scipy.linalg import blas
 
 from thalweg.base.arrays import to_numpy
 from thalweg.base.sigma import Sigma, by_label
@@ -22,6 +23,8 @@ NO_FREEDOM = "with no more observations than parameters, the errors need sigma"
 WRONG_JAC = "jac disagrees with the function, so differences were used"
 # The Jacobian may hold so many numbers, 4 GB.
 MAX_ENTRIES = 5 * 10**8
+# Beyond this size or its inverse, the squares of residuals and slopes leave the range of floats.
+EXTREME = 1e100
 
 
 def least_squares(
@@ -91,7 +94,7 @@ def fit_squares(
 ) -> Fit:
     """From the `first` prediction, at the start.
 
-    `curve` takes the residuals and each observation's σ to the `Curve` that the fit keeps.
+    `curve` takes the whitened residuals and the factor of σ to the `Curve` that the fit keeps.
     """
     check_limits(EPS, max_iter)
     sigma, residuals.precision, residuals.nfev = residuals.sigma, precision, 1
@@ -99,7 +102,11 @@ def fit_squares(
         raise ValueError(f"observations × parameters may be up to {MAX_ENTRIES:,}")
     search = SquaresSearch(residuals, max_iter)
     with np.errstate(all="ignore"):
-        end = search.run(residuals.iterate(residuals.x0, sigma.residuals(first)))
+        start = residuals.iterate(residuals.x0, sigma.residuals(first))
+        size = residuals.size or blas.dnrm2(start.residual)
+        if 0 < size < 1 / EXTREME or residuals.size > EXTREME:
+            raise ValueError(f"numbers of about {size:.0e} cannot be squared: change their units")
+        end = search.run(start)
     gaussian, chi2, remarks = search.gaussian, 2 * end.point.value, []
     dof = sigma.size - (len(residuals.x0) if gaussian is None else len(gaussian.root))
     estimated = not (sigma.known and absolute_sigma)
@@ -125,6 +132,7 @@ def fit_squares(
         poor=kept.pattern() if kept and unexplained else "",
         remarks=remarks,
         refit=squares_refit(residuals.predict, residuals.jac, sigma, scale, precision),
+        least=chi2 / 2 / scale / scale if scale else 0.0,
         curve=kept,
         method=f"Levenberg–Marquardt, {'given' if residuals.jac else 'differenced'} Jacobian",
         **report(end, residuals),
