@@ -113,7 +113,6 @@ class Search(ABC):
 
     state: Any
     keeps_model: ClassVar[bool] = False  # it learns from every observation, not only its own
-    keeps_replicates: ClassVar[bool] = False  # `Replicates` has seen each of its measurements
     handles_constraints: ClassVar[bool] = False
     handles_pairs: ClassVar[bool] = False
     handles_goals: ClassVar[bool] = False  # it reads each goal's values, and not the loss
@@ -133,6 +132,11 @@ class Search(ABC):
     @property
     def finished(self) -> bool:
         """Whether more evaluations would be wasted."""
+        return False
+
+    @property
+    def vouches(self) -> bool:
+        """Whether it has itself seen that the history agrees with its estimate."""
         return False
 
     @property

@@ -97,7 +97,6 @@ class RoundSearch(Search):
     """
 
     state: RoundState
-    keeps_replicates = True
     unit = 2
     supervised = True
 
@@ -154,6 +153,10 @@ class RoundSearch(Search):
     @property
     def finished(self) -> bool:
         return self.state.converged or self.state.stalled
+
+    @property
+    def vouches(self) -> bool:
+        return True
 
     @property
     def batch(self) -> int:

@@ -281,7 +281,7 @@ class Driver:
             return claim
         search = self.search
         # Reading a long history would cost such a search more than all of its own work.
-        vouched = search is not None and search.keeps_replicates and self.audit is None
+        vouched = search is not None and search.vouches and self.audit is None
         readable = self._has_history and self.task.domain.dim and self.ledger.successes
         needed = readable and not vouched and not math.isnan(claim.value_err)
         data = self.task.training_data() if needed else None

@@ -26,6 +26,7 @@ RELATIVE_FIRST_STEP = 0.3
 # such draws, the least is below the median over CHANCE·n in about 2% of starts.
 FEWEST_ALIKE, SPREAD, CHANCE = 6, 10, 30
 FAR_BOUNDS = 100  # times the start, or 1: people write such bounds for no limit
+FAR_CENTRED_BOUNDS = 1e6  # the same about a start in their middle, which may be a mere default
 SAME_VALUE = 1e-6  # as a share: a fixed parameter may have passed through single precision
 MOST_ROUNDING = (
     0.01  # of a range: with coarser numbers, a row that misses a constraint does miss it
@@ -296,9 +297,8 @@ def _last_level(table: Declaration, anchor: np.ndarray) -> np.ndarray:
 def _widths(table: Declaration, start: np.ndarray) -> np.ndarray:
     """Of the box, in e-folds on a log scale; infinite where a side is open, or as good as open."""
     widths = np.where(table.log, np.log(table.high) - np.log(table.low), table.high - table.low)
-    far = (widths > FAR_BOUNDS * np.maximum(abs(start), 1)) & (
-        start != table.low / 2 + table.high / 2
-    )
+    centred = start == table.low / 2 + table.high / 2
+    far = widths > np.where(centred, FAR_CENTRED_BOUNDS, FAR_BOUNDS) * np.maximum(abs(start), 1)
     far[list(table.options)] = False
     return np.where(far & ~(table.log | table.periodic), np.inf, widths)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from thalweg.base.linalg import one_thread
 from thalweg.methods.model_based.parts import Parts
-from thalweg.methods.model_based.scales import AxisScales, with_log_scales
+from thalweg.methods.model_based.scales import axis_scales, with_log_scales
 from thalweg.methods.model_based.search import ModelSearch
 from thalweg.methods.model_based.state import Episode, State
 from thalweg.methods.protocol import Estimate, Task
@@ -82,16 +82,14 @@ class RescaledSearch(ModelSearch):
         if not state.settled:
             if state.proposed < domain.dim + 2 and data.seen.complete.sum() < domain.dim + 2:
                 return probes
-            axes = AxisScales(data, best)
-            moved = domain.snap(best + np.diag(axes.wanted))[axes.wanted != 0]
-            moved = moved[[not among(point, data.taken) for point in moved]]
-            if len(moved) and not len(data.waiting):
+            moved, factors = axis_scales(data, best)
+            if len(moved) and not among(moved[0], data.waiting):
                 return moved[:wanted]
             if len(data.waiting) and state.proposed < 3 * domain.dim + 2 * wanted + len(
                 data.waiting
             ):
                 return probes
-            state.settled, scales = True, replace(scales, factors=axes.factors)
+            state.settled, scales = True, replace(scales, factors=factors)
         elif due:
             scales = with_log_scales(domain, data, scales, best)
             state.review = round(REVIEW_GROWTH * state.proposed)
