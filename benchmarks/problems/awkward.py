@@ -64,13 +64,13 @@ class Awkward:
         return self.floor + self.gain * (self.gap(x) + self.spiked * SPIKE_CHANCE * self.spike)
 
     def __call__(self, x: np.ndarray) -> float:
-        rng, level = self.rng, self.floor + self.gain * self.gap(x)
+        rng, level = self.rng, self.floor + self.gain * float(self.gap(x))
         if self.kinds["noise"] == "counts":
             return float(rng.poisson(level)) if level < 1e15 else level
         if self.kinds["noise"] == "wins":
             return float(rng.random() < level)
         spike = self.spike * (rng.random() < SPIKE_CHANCE)
-        self.spiked |= spike > 0
+        self.spiked |= spike != 0
         return level + self.gain * (self.size * rng.standard_normal() + spike)
 
 
@@ -96,7 +96,7 @@ def draw(seed: int) -> tuple[Awkward, dict[str, Any]]:
     if noise == "wins":
         floor, gain = rng.uniform(0.1, 0.35), 0.3
     sizes = {"gaussian": [1e-4, 0.003, 0.03, 0.2], "spikes": [0, 0.01]}.get(noise, [0])
-    spike = rng.choice([1, 20]) * (noise == "spikes")
+    spike = rng.choice([1, 20, -1]) * (noise == "spikes")
     numbers = map(float, (floor, gain, rng.choice(sizes), spike))
     problem = Awkward(kinds, minimum, start, units, mixing, *numbers, rng)
     return problem, _keywords(problem, rng)

@@ -134,10 +134,9 @@ class Search(ABC):
         """Whether more evaluations would be wasted."""
         return False
 
-    @property
-    def vouches(self) -> bool:
-        """Whether it has itself seen that the history agrees with its estimate."""
-        return False
+    def unreviewed(self, trials: int) -> int:
+        """How many of the first trials the run must read, to see if they bear out its claim."""
+        return trials
 
     @property
     def claims(self) -> int:

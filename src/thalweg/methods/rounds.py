@@ -13,10 +13,13 @@ from typing import Any
 
 from thalweg.base.arrays import Array, namespace
 from thalweg.methods.protocol import Estimate, Search, Task
+from thalweg.methods.rechecks import Rechecks
 from thalweg.surrogate.noise import LARGEST
-from thalweg.surrogate.replicates import ENOUGH_FREEDOM, Replicates
+from thalweg.surrogate.prediction import MAX_PARAMETERS
+from thalweg.surrogate.replicates import ENOUGH_FREEDOM, Check, Replicates
+from thalweg.surrogate.training import TrainingData
 
-CHECK, RETRY = "check", "retry"
+CHECK, RECHECK, RETRY = "check", "recheck", "retry"
 # Checks come after this many evaluations, or this share of all so far, whichever is more.
 CHECK_GAP, CHECK_GROWTH = 30, 0.2
 CHECK_SHARE = 0.04  # of the evaluations between checks: it costs about 0.02 digits
@@ -42,6 +45,8 @@ class Round:
         How many probes came before.
     stated
         The sum of the variances that came with the values.
+    expected
+        What a recheck should find.
     """
 
     kind: str
@@ -51,6 +56,7 @@ class Round:
     first: int = 0
     told: int = 0
     stated: float = 0.0
+    expected: Check | None = None
 
 
 @dataclass(kw_only=True)
@@ -63,6 +69,8 @@ class RoundState:
         The open rounds, oldest first; and for each pending trial, the number of its probe.
     ceded
         How much of the budget the run has spent itself.
+    disputed
+        How many trials there were when it last had reason to doubt its checks.
     suspect, retried, sporadic
         A point that failed, to be tried again; when that was last done; and whether one then
         worked, which shows that failures say nothing about where they happen.
@@ -71,6 +79,8 @@ class RoundState:
     rounds: list[Round] = field(default_factory=list)
     slots: dict[int, int] = field(default_factory=dict)
     replicates: Replicates = field(default_factory=Replicates)
+    rechecks: Rechecks = field(default_factory=Rechecks)
+    disputed: int = 0
     issued: int = 0
     ceded: int = 0
     planned: int = 0
@@ -104,6 +114,8 @@ class RoundSearch(Search):
         self.task, self.dim = task, task.domain.dim
         self.most = max(MAX_ROUND_NUMBERS // self.dim, 2)
         self._coming: tuple[str | None, int] | None = None  # a plan, until a round opens or closes
+        # Only a history that is kept whole can explain what a recheck finds.
+        self._rechecking = self.dim <= MAX_PARAMETERS and task.template is None and not task.paired
         self._closing_sizes = [  # under noise, and without
             max(min(size, task.budget // 5), 1) for size in (round(math.sqrt(task.budget)), 2)
         ]
@@ -154,9 +166,8 @@ class RoundSearch(Search):
     def finished(self) -> bool:
         return self.state.converged or self.state.stalled
 
-    @property
-    def vouches(self) -> bool:
-        return True
+    def unreviewed(self, trials: int) -> int:
+        return self.state.disputed
 
     @property
     def batch(self) -> int:
@@ -192,6 +203,15 @@ class RoundSearch(Search):
         round_.stated = math.nan if err is None else round_.stated + min(err, LARGEST) ** 2
         if round_.told == len(round_.values):
             self._close(rounds.pop(position))
+            if state.rechecks.doubted and round_.kind in (CHECK, RECHECK):
+                self._review(max(trial + 1, state.disputed))
+
+    def _review(self, trials: int) -> None:
+        """Have the run read the history so far, and allow for any drift that it shows."""
+        task, self.state.disputed = self.task, trials
+        if self.state.replicates.noisy:
+            data = TrainingData(task.domain, task.observations()[:trials], task.noise)
+            self.state.replicates.drift = data.drift.slope
 
     def seed_group(self, trial: int) -> int:
         position = self._position(slot := self.state.slots[trial])
@@ -232,11 +252,16 @@ class RoundSearch(Search):
         left = self._left
         room = self.room if left > 0 else task.budget
         if room < self.unit and not task.paired:
+            if self._rechecking and self.supervised and self._exact and task.noise is None:
+                # The lowest point will be the answer, so it must show that it was not luck.
+                return (RECHECK if left == 1 and state.replicates.lowest else CHECK), 1
             return CHECK, left if left > 0 else 1
         if self.supervised and state.issued >= state.next_check:
             return CHECK, min(self._check_size(), room)
         if state.suspect is not None:
             return RETRY, 1
+        if state.rechecks.queue and left != 1:
+            return RECHECK, 1
         size = self._size()
         if task.batch_size and self._fills_batches:  # to end with a batch, so that no step is late
             size += -(state.issued + size) % task.batch_size
@@ -266,6 +291,10 @@ class RoundSearch(Search):
         (kind, size), self._coming = self._coming or self._plan(), None
         if kind == RETRY and state.suspect is not None:
             round_, state.suspect = Round(RETRY, state.suspect[None, :]), None
+        elif kind == RECHECK:
+            expected = state.replicates.lowest if self._left == 1 else state.rechecks.queue.pop(0)
+            assert expected is not None
+            round_ = Round(RECHECK, expected.point[None, :], expected=expected)
         elif kind == CHECK:
             round_ = Round(CHECK, self._to_check(size)[None, :])
             state.next_check = state.issued + size + self._gap()
@@ -288,19 +317,34 @@ class RoundSearch(Search):
         if round_.kind == RETRY:
             state.sporadic = state.sporadic or round_.values[0] < math.inf
             return
+        if round_.expected is not None:
+            return self._rechecked(round_.expected, round_.values[0])
+        rechecking = self._rechecking and self.supervised
         if round_.kind != CHECK:
             if not self.task.paired:
                 state.replicates.note_probes(round_.points, round_.values, round_.first)
+            if rechecking:
+                state.rechecks.note_probes(round_.points, round_.values, self.noise)
             if math.inf in round_.values:
                 self._note_failures(round_)
             return self._learn(round_)
         before, state.replicates = state.replicates, self._checked(state.replicates, round_)
         replicates, tolerance = state.replicates, self.task.tolerance
+        if rechecking and (values := [value for value in round_.values if value < math.inf]):
+            state.rechecks.note_check(values, before.noise.size, replicates, self.task.domain)
         if replicates is before or replicates.diverged:
             if self.supervised and (safe := replicates.best or replicates.lowest) is not None:
                 self._retreat(safe.point)
         elif tolerance is not None:
             state.converged = replicates.gained_under(tolerance)
+
+    def _rechecked(self, expected: Check, value: float) -> None:
+        state = self.state
+        surprised = state.rechecks.note_result(expected, value, state.replicates)
+        if surprised and not (expected.noise or state.replicates.noisy):  # it is not exact
+            before, values = state.replicates, [expected.value, value]
+            state.replicates = before.with_check(expected.point, values, math.nan, -1)
+            state.next_check = state.issued
 
     def _note_failures(self, round_: Round) -> None:
         """A failure counts as a very high value, unless failures are known to strike anywhere."""
@@ -330,7 +374,8 @@ class RoundSearch(Search):
             reason = "Comparisons give no value" if self.task.paired else "x is not measured yet"
             notes += (f"{reason}, so fun is unknown.",)
         else:
-            point, value, err, noise = answer.point, answer.value, answer.err, answer.noise
+            point, err, noise = answer.point, answer.err, answer.noise
+            value = answer.value + replicates.drift * (state.issued - answer.spent)
             if not replicates.noise.known and self.task.noise is None:
                 err = noise = math.nan
                 notes += ("The value is a single measurement.",)

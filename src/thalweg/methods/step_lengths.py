@@ -79,9 +79,9 @@ class Effects:
         length, rise = _length(fair), fair[1]
         if shrinking:
             return min(length * max(self.aim / abs(rise), 1), first)
-        if rise > 0 and short:  # it may have gone past the minimum, which the slope then places
+        if rise > 0 and short:  # it may have gone past the minimum, of a kink or a bowl
             slope = max(abs(short[1]), self.noise, 1e-10 * self.low) / _length(short)
-            length *= min(1, math.sqrt(self.aim / rise), slope * length / rise)
+            length *= min(1, (self.aim / rise) ** 0.75, slope * length / rise)
         return max(length, first)
 
 

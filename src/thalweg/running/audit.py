@@ -10,7 +10,7 @@ from thalweg.base.arrays import to_numpy
 from thalweg.base.goal import Goal, infeasible
 from thalweg.methods.protocol import Estimate, Task
 from thalweg.running.poll import Move, Poll
-from thalweg.surrogate.anomalies import first_gap, jump, outliers
+from thalweg.surrogate.anomalies import History
 from thalweg.surrogate.error_bars import Mean, replicates_error
 from thalweg.surrogate.noise import ENOUGH_REPEATS, ROUNDING
 from thalweg.surrogate.observations import Observations
@@ -20,6 +20,7 @@ SURE = 3  # standard errors; claims are tested again and again, so two would oft
 PRECISION = 1e-9  # of the first values' gap: what may be left to gain, without a tolerance
 DENTS = 5  # times the jumps of a function that is rough by rounding: such gains are no gains
 AT_ONCE, MOST_REPEATS = 4, 40  # of the repeats that look for noise; beyond that many, they fail
+SUSPECTS = 4  # a rare large value in a short history is among so many in 95% of runs
 TARGET_SHARE, TARGET_LEAST = 0.4, 10  # of the trials so far: the most that measure a noisy target
 POINTS_PER_PARAMETER = 4  # of a noisy poll, which may cost as much as the run before it
 CENTRE = 3  # times as many measurements as a step has, since every step is compared with it
@@ -30,19 +31,19 @@ UNASKED = -1
 class Audit:
     """Of the claim that `point` meets a `target` or, without one, is a minimum.
 
-    It repeats measurements until noise is found or ruled out, then measures the point or polls
-    its surroundings, and last looks for noise again.
+    It repeats measurements until noise is found or ruled out, and measures the point or polls its
+    surroundings. Before it agrees, it repeats the values that stand out most.
 
     Attributes
     ----------
     value, value_err, noise
         As claimed, and then as measured.
-    first
-        The id from which trials may be its own.
+    first, end
+        The ids between which trials may be its own.
     queue, awaited
         What is to be proposed, and the trials whose results are not in.
     repeated, suspected
-        How many repeats have looked for noise, and whether outliers have since the last poll.
+        How many repeats have looked for noise, and whether suspects were among them.
     polled
         The trials that measure the target, or that answer the poll's moves in their order.
     finding, upheld
@@ -54,6 +55,7 @@ class Audit:
     value_err: float
     noise: float
     first: int
+    end: int
     target: float | None = None
     queue: list[Move] = field(default_factory=list)
     awaited: list[int] = field(default_factory=list)
@@ -68,12 +70,13 @@ class Audit:
     def of(cls, claim: Estimate, first: int, target: float | None = None) -> Self:
         numbers = map(float, (claim.value, claim.value_err, np.nan_to_num(claim.noise)))
         point, (value, err, noise) = np.array(to_numpy(claim.point), float), numbers
-        return cls(point, value, err, noise, first, target)
+        return cls(point, value, err, noise, first, first, target)
 
     def propose(self, task: Task, ids: range) -> np.ndarray:
         """Points for the first of these trials, as many as it has."""
         moves, self.queue = self.queue[: len(ids)], self.queue[len(ids) :]
         self.awaited += ids[: len(moves)]
+        self.end = ids.start + len(moves)
         if UNASKED in self.polled:
             slot = 0
             for trial in ids[: len(moves)]:
@@ -86,17 +89,18 @@ class Audit:
             if self.poll is not None and self.finding is None:
                 self._go_on_polling(task, self.poll)
                 continue
-            data = task.training_data()
-            if (data.noise.size and not self.noise) or self.repeated > MOST_REPEATS:
+            history = History(data := task.training_data())
+            louder = history.spikes.missed_by(self.noise) or (data.noise.size and not self.noise)
+            if louder or self.repeated > MOST_REPEATS or self.finding is False:
                 self.upheld = False
-            elif repeats := self._repeats(data):
+            elif repeats := self._repeats(history):
                 self.queue, self.repeated = repeats, self.repeated + len(repeats)
             elif self.target is not None:
                 self._measure_target(task.goal, data, self.target)
             elif self.poll is None:
-                self.poll = self._poll(task, data)
+                self.poll = self._poll(task, history)
             else:
-                self.upheld = self.finding
+                self.upheld = True
 
     def _placed(self, task: Task, move: Move) -> np.ndarray:
         point = move.made(self.point)
@@ -104,15 +108,18 @@ class Audit:
             return point
         return task.domain.admit(point, np.random.default_rng(0))
 
-    def _repeats(self, data: TrainingData) -> list[Move]:
-        """While the objective seems exact: of the values that stand out, and then of the point."""
-        noise = data.noise
-        if self.noise or noise.stated:
+    def _repeats(self, history: History) -> list[Move]:
+        """Of the values most likely to be rare large ones, and if it seems exact, of the point."""
+        noise, samples, odd = history.data.noise, history.data.samples, []
+        if noise.stated:
             return []
-        odd = [] if self.suspected else [Move.onto(point) for point in outliers(data)]
-        self.suspected = True
-        lacking = max(ENOUGH_REPEATS, noise.doubt.value) - noise.repeats
-        return odd + [Move([], [])] * (min(lacking, AT_ONCE) - len(odd))
+        if not self.suspected and (self.target is not None or self.poll is not None):
+            odd = list(map(Move.onto, history.outliers(SUSPECTS, self.noise)))
+            self.suspected = True
+        lacking = max(ENOUGH_REPEATS, noise.doubt.value) - noise.repeats - len(odd)
+        if self.target is not None and not self.repeated:
+            lacking = max(lacking, 2 - samples.counts[samples.at(self.point)].sum())
+        return odd + [Move([], [])] * (0 if self.noise else min(lacking, AT_ONCE))
 
     def _measure_target(self, goal: Goal, data: TrainingData, target: float) -> None:
         """By measurements alone. Under noise the first is left out: it may be why x was chosen."""
@@ -137,11 +144,11 @@ class Audit:
             self.queue = [Move([], [])] * (1 + len(values) // 4)
             self.polled += [UNASKED] * len(self.queue)
 
-    def _poll(self, task: Task, data: TrainingData) -> Poll:
+    def _poll(self, task: Task, history: History) -> Poll:
         rounding = 4 * ROUNDING * abs(self.value)
-        allowed = PRECISION * first_gap(data) if task.tolerance is None else task.tolerance
+        allowed = PRECISION * history.first_gap if task.tolerance is None else task.tolerance
         if not self.noise:
-            blur = max(rounding, DENTS * jump(data), 1e-300)
+            blur = max(rounding, DENTS * history.jump, 1e-300)
             return Poll(self.point, max(allowed, blur), blur, noisy=False, repeats=1)
         spread = SURE * self.noise * math.sqrt(1 + 1 / CENTRE)
         affordable = max(self.first / (POINTS_PER_PARAMETER * task.domain.dim + CENTRE), 1)
@@ -167,7 +174,7 @@ class Audit:
             while used < len(rises):
                 moves = steps.send(rises[used : (used := used + len(moves))].tolist())
         except StopIteration as end:
-            self.finding, self.suspected = end.value, not end.value
+            self.finding = end.value
             if math.isfinite(level):
                 self.value = float(level)
                 self.value_err = replicates_error(self.noise, centre * poll.repeats, math.inf)

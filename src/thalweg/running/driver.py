@@ -22,9 +22,11 @@ from thalweg.methods.spreading import spread_point
 from thalweg.running.audit import Audit
 from thalweg.running.ledger import ALWAYS_KEPT_PARAMETERS, Ledger
 from thalweg.running.method_settings import method_from, state_type
-from thalweg.running.verdict import judged, meets, stands
+from thalweg.running.verdict import judged, meets, premature, stands
 from thalweg.storage.plain import structure, unstructure
+from thalweg.surrogate.anomalies import History
 from thalweg.surrogate.prediction import MAX_PARAMETERS, Predictor
+from thalweg.surrogate.training import TrainingData
 
 
 class Driver:
@@ -48,6 +50,7 @@ class Driver:
         self._predictor: tuple[int, Predictor] | None = None
         self._answer: tuple[int, Answer] | None = None
         self._assessment: tuple[Any, Assessment] | None = None
+        self._read: tuple[tuple[int, int], History] | None = None  # by its length and gaps
         # Made once now, so that a method that does not suit is refused before any evaluation.
         self._build(task)
 
@@ -186,7 +189,7 @@ class Driver:
             self._advance(audit)
         elif search is not None and search.claims != self._claims:
             self._claims = search.claims
-            self._audit_minimum()
+            self._audit_minimum(search)
 
     def seed_group(self, trial: int) -> int:
         audited = self.auditing is not None and trial in self.auditing.awaited
@@ -197,11 +200,15 @@ class Driver:
         """Whether the trials have values of their own, and all their points are kept."""
         return not self.task.paired and 0 < len(self.ledger.space.start) <= ALWAYS_KEPT_PARAMETERS
 
-    def _audit_minimum(self) -> None:
+    def _audit_minimum(self, search: Search) -> None:
         if self._has_history and self.ledger.successes:
-            claim = self._believed()
-            if claim.converged and not stands(self.audit, found := self._judged(claim)):
-                self._open(Audit.of(found, len(self.ledger.trials)))
+            claim, count = self._believed(), len(self.ledger.trials)
+            if stands(self.audit, found := self._judged(claim)):
+                return
+            if premature(claim, self.task.tolerance) and search.reopen(count):
+                self._claims = search.claims
+            elif claim.converged:
+                self._open(Audit.of(found, count))
 
     def audit_target(self, found: Estimate, target: float) -> None:
         """If the answer seems to meet this loss, have measurements settle it."""
@@ -226,6 +233,8 @@ class Driver:
         if audit.upheld is None:
             return
         self.auditing = None
+        if audit.upheld and audit.noise and audit.target is None:
+            audit.upheld = stands(audit, self.estimate())  # its trials may have moved the answer
         # That a noisy target is not met yet is no reason to search in another way.
         mistaken = not audit.upheld and (audit.target is None or not audit.noise)
         if mistaken and self.search is not None:
@@ -279,13 +288,22 @@ class Driver:
     def _judged(self, claim: Estimate) -> Estimate:
         if claim is self.inherited:
             return claim
-        search = self.search
-        # Reading a long history would cost such a search more than all of its own work.
-        vouched = search is not None and search.vouches and self.audit is None
-        readable = self._has_history and self.task.domain.dim and self.ledger.successes
-        needed = readable and not vouched and not math.isnan(claim.value_err)
-        data = self.task.training_data() if needed else None
-        return judged(claim, data, self.audit, self.ledger.space.guessed)
+        history = None if math.isnan(claim.value_err) else self._history()
+        return judged(claim, history, self.audit, self.ledger.space.guessed)
+
+    def _history(self) -> History | None:
+        """Reading all of a long one would cost a search without a model more than its own work."""
+        task, count = self.task, len(self.ledger.trials)
+        if not (self._has_history and task.domain.dim and self.ledger.successes):
+            return None
+        needed = count if self.search is None else self.search.unreviewed(count)
+        if not (needed := max(needed, self.audit.end if self.audit else 0)):
+            return None
+        seen = task.observations()[:needed]
+        key = needed, int(seen.pending.sum())
+        if self._read is None or self._read[0] != key:
+            self._read = key, History(TrainingData(task.domain, seen, task.noise))
+        return self._read[1]
 
     def predictor(self) -> Predictor:
         """The surrogate of all the results so far."""

@@ -10,10 +10,11 @@ from thalweg.base.result import Status
 from thalweg.methods.protocol import Estimate
 from thalweg.running.audit import SURE, Audit
 from thalweg.running.ledger import Ledger
-from thalweg.surrogate.anomalies import jump, matters
+from thalweg.surrogate.anomalies import History
 from thalweg.surrogate.error_bars import replicates_error
-from thalweg.surrogate.training import TrainingData
 
+LOUDER = 2.0  # times the noise that an audit has reckoned with, from which it says nothing
+PRECISE = 0.5  # of the tolerance
 SMALL_STEPS = "The first steps, guessed from x0, may be too small: give `scale`."
 UNTESTED = "The method took x for the optimum, but that has not been confirmed."
 UNREPEATED = "No point was measured twice, so the noise is not known."
@@ -26,10 +27,10 @@ DRIFT = "Values drift by about {:.2g} in 100 trials; fun is the value as of the 
 
 
 def judged(
-    claim: Estimate, data: TrainingData | None, audit: Audit | None, guessed: bool
+    claim: Estimate, history: History | None, audit: Audit | None, guessed: bool
 ) -> Estimate:
-    """`data` is the history, unless it can add nothing. `guessed`: so were the first steps."""
-    found = claim if data is None else _by_history(claim, data)
+    """`history` is None where it can add nothing. `guessed` says that the first steps were."""
+    found = claim if history is None else _by_history(claim, history)
     converged = stands(audit, found)
     if audit is not None and audit.upheld:
         lower = converged and not audit.noise and audit.value < found.value
@@ -63,10 +64,17 @@ def stands(audit: Audit | None, found: Estimate) -> bool:
     """Whether the audit found a minimum, and this answer is as good and no better."""
     if audit is None or audit.poll is None or not audit.upheld or not found.feasible:
         return False
-    if not audit.noise and found.value_err > 0:  # it has since turned out not to be exact
-        return False
+    if found.noise > LOUDER * audit.noise or (not audit.noise and found.value_err > 0):
+        return False  # it has since turned out to be noisier
     doubt = SURE * math.hypot(audit.value_err, found.value_err) if audit.noise else 0.0
     return found.trend and abs(found.value - audit.value) <= audit.poll.allowed + doubt
+
+
+def premature(claim: Estimate, tolerance: float | None) -> bool:
+    """Under noise, what is left to gain is known no better than the value itself."""
+    if not claim.noise > 0 or tolerance is None:
+        return False
+    return not claim.converged or claim.value_err > PRECISE * tolerance
 
 
 def meets(found: Estimate, target: float) -> bool:
@@ -76,10 +84,17 @@ def meets(found: Estimate, target: float) -> bool:
     return found.value + SURE * found.value_err * (found.noise != 0) <= target
 
 
-def _by_history(claim: Estimate, data: TrainingData) -> Estimate:
+def _by_history(claim: Estimate, history: History) -> Estimate:
     """A value is exact only while every trial agrees that it is."""
-    noise, samples = data.noise, data.samples
+    data, noise, samples = history.data, history.data.noise, history.data.samples
     claim = replace(claim, trend=claim.trend or data.varies, drift=data.drift.slope or claim.drift)
+    if (spikes := history.spikes).missed_by(claim.noise):
+        return replace(
+            claim,
+            value=claim.value + spikes.excess,
+            value_err=math.hypot(claim.value_err, spikes.err),
+            noise=math.hypot(claim.noise, spikes.noise),
+        )
     if claim.value_err > 0 or (noise.stated and not noise.size):
         return claim
     if noise.size:
@@ -90,7 +105,7 @@ def _by_history(claim: Estimate, data: TrainingData) -> Estimate:
         return replace(claim, value=value, value_err=err, noise=noise.size, cov=None)
     if not noise.known:
         return replace(claim, value_err=math.nan, notes=(*claim.notes, UNREPEATED))
-    if matters(data, size := jump(data)):
+    if history.matters(size := history.jump):
         notes = (FROZEN.format(size), "No x_err: the values are not smooth.")
         return replace(claim, value_err=size, noise=size, cov=None, notes=notes)
     if hidden := noise.hidden(samples.values):

@@ -12,6 +12,8 @@ from thalweg.space.region import Region
 from thalweg.space.repair import Repair
 from thalweg.space.transform import Transform
 
+WIDEST_BOX = 1e4  # search units: wider bounds stand for no limit, and are no place to look
+
 
 class Domain:
     """Where a search may go. The user's start is the origin. Every attribute but `region` is (d,).
@@ -54,7 +56,8 @@ class Domain:
         self.lower = np.where(transform.periodic, -np.inf, edges[0])
         self.upper = np.where(transform.periodic, np.inf, edges[1])
         self.period = np.where(transform.periodic, edges[1] - edges[0], 0.0)
-        self.box = np.where(np.isfinite(edges).all(0), edges, np.clip(edges, -1, 1))
+        near = categorical | (edges[1] - edges[0] < WIDEST_BOX)
+        self.box = np.where(near, edges, np.clip(edges, -1, 1))
         self.middle = np.where(anchored, 0.0, self.box.mean(0))
         self._turns = bool(transform.periodic.any())
         self._wraps = bool((transform.periodic & self.discrete).any())

@@ -69,6 +69,8 @@ class Replicates:
         The degrees of freedom of all checks.
     tied
         Whether different probes have tied, so that equal repeats do not rule out noise.
+    drift
+        By how much every value changes from one evaluation to the next.
     trail
         [spent, value, err] of the checks in the last three quarters of the run, and one before.
     opening, probes
@@ -83,6 +85,7 @@ class Replicates:
     freedom: float = 0.0
     repeats: int = 0
     tied: bool = False
+    drift: float = 0.0
     trail: list[list[float]] = field(default_factory=list)
     opening: Moments = field(default_factory=Moments)
     probes: Moments = field(default_factory=Moments)
@@ -143,7 +146,7 @@ class Replicates:
         if self.latest is not None and check.spent < self.latest.spent:
             return
         self.first, self.latest = self.first or check, check
-        if self.best is None or _top(check) <= _top(self.best):
+        if self.best is None or _top(check) <= _top(self._aged(self.best)):
             self.best = check
         self.trail = [*self.trail, [check.spent, check.value, check.err]]
         while len(self.trail) > 1 and self.trail[1][0] <= check.spent / 4:
@@ -155,7 +158,8 @@ class Replicates:
         if not self.noisy and self.latest is not None:
             return self.lowest
         if self.best is not None and self.latest is not None:
-            return self.best if _above(self.latest, self.best.value, self.best.err) else self.latest
+            best = self._aged(self.best)
+            return self.best if _above(self.latest, best.value, best.err) else self.latest
         return None
 
     @property
@@ -163,8 +167,15 @@ class Replicates:
         """Whether the last check has surely lost most of what was gained since the first."""
         if self.first is None or self.best is None or self.latest is None:
             return False
-        gained = max(self.first.value - self.best.value, 0)
-        return _above(self.latest, self.best.value + 0.7 * gained, self.best.err)
+        best = self._aged(self.best)
+        gained = max(self._aged(self.first).value - best.value, 0)
+        return _above(self.latest, best.value + 0.7 * gained, best.err)
+
+    def _aged(self, check: Check) -> Check:
+        """As it would have turned out at the time of the latest."""
+        if not self.drift or self.latest is None:
+            return check
+        return replace(check, value=check.value + self.drift * (self.latest.spent - check.spent))
 
     @property
     def shows_trend(self) -> bool:

@@ -83,9 +83,8 @@ class ChainedSearch(Search):
     def finished(self) -> bool:
         return self.active.state.converged
 
-    @property
-    def vouches(self) -> bool:
-        return all(stage.vouches for stage in self._stages)
+    def unreviewed(self, trials: int) -> int:
+        return max(stage.unreviewed(trials) for stage in self._stages)
 
     @property
     def batch(self) -> int:

@@ -103,7 +103,7 @@ def _even_lengths(pairs: np.ndarray) -> np.ndarray:
     """
     (steps, ahead), behind = pairs[:, 0].T, pairs[:, 1, 1]
     behind = np.where(behind < np.inf, behind, -ahead)
-    slopes, bends = abs(ahead - behind) / 2, np.maximum(ahead + behind, 0) / 2
+    slopes, bends = abs(ahead - behind) / 2, abs(ahead + behind) / 2
     effect = np.median(slopes + bends)
     gain = np.median(slopes**2 / (4 * bends + 1e-12 * slopes))
     effect = max(gain, effect / ODD) if gain < ODD * effect else effect

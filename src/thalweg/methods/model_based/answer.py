@@ -25,7 +25,7 @@ from thalweg.surrogate.minimum import minimum_covariance
 from thalweg.surrogate.model import Surrogate
 from thalweg.surrogate.models import Models, fit_models
 from thalweg.surrogate.prediction import Predictor
-from thalweg.surrogate.spikes import spikes_in
+from thalweg.surrogate.spikes import spikes_by_model
 
 PLAIN_STEPS = 6  # for the noise to settle once outliers count in full
 NEIGHBOURS = 30  # trials, whose residuals give the noise near the answer
@@ -130,8 +130,8 @@ def _modelled(now: Situation, parts: Parts, probed: bool) -> tuple[Estimate, Sur
     state.noisy = True
     step = parts.noisy(now)
     point = supported_answer(now, step, probed) if state.answer is None else state.answer
-    spikes = spikes_in(now.data, step.models.objective, point)
-    data, samples = spikes.rest, spikes.rest.samples
+    spikes, data = spikes_by_model(now.data, step.models.objective, point)
+    samples = data.samples
     here = samples.at(point)
     apart = here & (state.answer is not None) & (len(samples) > 2)
     # Lesser outliers are part of the expected value too, so here they are not weighed down.

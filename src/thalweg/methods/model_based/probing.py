@@ -20,6 +20,7 @@ WIDE = 0.15  # the share of rivals from farther afield, so that the samples cann
 MISFIT_ALLOWANCE = 1.5  # times the noise among repeats
 TRIALS_PER_POINT, MOST_POINTS = 30, 8  # one fit serves more points as each matters less
 TRIALS_PER_REPEAT = 300  # repeats merge exactly, so the model's size grows only as a logarithm
+STRICTER = 0.7  # a factor on the tolerance for each claim that the run has turned down
 LEARNING_STEPS = 2  # the first also settles the weights of new samples
 
 
@@ -49,7 +50,8 @@ class Probing:
         most = MISFIT_ALLOWANCE * now.data.noise.size / model.targets.unit or np.inf
         rows, gain = most_telling(model.fantasised(now.data.waiting), rivals, count, repeats, most)
         state.plan = [task.domain.admit(rivals[row], task.rng) for row in rows] * repeats
-        small = task.tolerance is not None and gain * model.targets.unit < task.tolerance
+        left = gain * model.targets.unit / STRICTER**state.refuted
+        small = task.tolerance is not None and left < task.tolerance
         if small and len(now.own) > 10 * task.domain.dim:
             state.converged = state.converged or model.shows_trend()
         return state.plan.pop(0)

@@ -4,9 +4,10 @@ import numpy as np
 
 from thalweg.methods.model_based.parts import Situation
 from thalweg.methods.spreading import among
-from thalweg.surrogate.anomalies import matters, outliers, twin_differences, twin_of
+from thalweg.surrogate.anomalies import History, twin_of
 from thalweg.surrogate.noise import Doubt
 
+ODD = 10.0  # times the gaps of the points around it, from which a value stands out
 GLARING, MOST_REPEATS = 300.0, 12  # an outlier that is measured again even if repeats were equal
 LOOK_EVERY = 8  # trials, for such outliers
 FIRST_ANCHOR, ANCHOR_PER_PARAMETER = 25, 4  # trials before drift is first looked for; the larger
@@ -18,26 +19,26 @@ def repeat_if_wanted(now: Situation) -> np.ndarray | None:
     data, noise = now.data, now.data.noise
     if now.best is None or noise.stated:
         return None
-    points = []
+    points, history = [], History(data)
     if noise.wants_repeat(data.samples.values, data.domain.dim):
         points = [now.own.points[now.best]]
         if noise.repeats and not noise.size:
-            points = [*_twin(now, points[0]), *outliers(data), *points]
+            points = [*_twin(history, points[0]), *history.outliers(1, least=ODD), *points]
     elif not noise.size and noise.repeats < MOST_REPEATS and not len(data.taken) % LOOK_EVERY:
-        points = outliers(data, GLARING)
+        points = history.outliers(1, least=GLARING)
     return None if not points or among(points[0], data.waiting) else points[0]
 
 
-def _twin(now: Situation, point: np.ndarray) -> list[np.ndarray]:
+def _twin(history: History, point: np.ndarray) -> list[np.ndarray]:
     """Where values are rough but repeat, one shows if a seed is frozen, and two more confirm it."""
-    data = now.data
+    data = history.data
     if data.noise.doubt is not Doubt.ROUGH or data.noise.repeats < 2 or data.domain.region:
         return []
-    differences = twin_differences(data)
-    if len(differences) > 2 or not all(matters(data, jump) for jump in differences):
+    differences = history.twin_differences
+    if len(differences) > 2 or not all(map(history.matters, differences)):
         return []
     for _ in range(len(differences) + 1):
-        if not among(point := data.domain.snap(twin_of(data, point)), data.taken):
+        if not among(point := data.domain.snap(twin_of(data.domain, point)), data.taken):
             return [point]
     return []
 
