@@ -129,7 +129,8 @@ class Replicates:
         kept = MEMORY * self.freedom if math.isnan(stated) else STATED_FREEDOM
         pooled = replace(
             self,
-            variance=(scatter + kept * prior) / (freedom + kept or 1),
+            # A run of wins does not show that the noise has gone.
+            variance=(scatter + kept * prior) / (freedom + kept) if scatter else prior,
             freedom=freedom + kept,
             repeats=self.repeats + freedom,
         )

@@ -3,6 +3,7 @@
 import numpy as np
 
 from thalweg.methods.model_based.parts import Situation
+from thalweg.methods.model_based.regime import LOUD, QUIET
 from thalweg.methods.spreading import among
 from thalweg.surrogate.anomalies import History, twin_of
 from thalweg.surrogate.noise import Doubt
@@ -20,13 +21,24 @@ def repeat_if_wanted(now: Situation) -> np.ndarray | None:
     if now.best is None or noise.stated:
         return None
     points, history = [], History(data)
-    if noise.wants_repeat(data.samples.values, data.domain.dim):
+    if _lucky(now):
+        points = [now.own.points[now.best]]
+    elif noise.wants_repeat(data.samples.values, data.domain.dim):
         points = [now.own.points[now.best]]
         if noise.repeats and not noise.size:
             points = [*_twin(history, points[0]), *history.outliers(1, least=ODD), *points]
     elif not noise.size and noise.repeats < MOST_REPEATS and not len(data.taken) % LOOK_EVERY:
         points = history.outliers(1, least=GLARING)
     return None if not points or among(points[0], data.waiting) else points[0]
+
+
+def _lucky(now: Situation) -> bool:
+    """Whether noise seems quiet only because of one low value, which may be a rare one."""
+    noise, values = now.data.noise, now.own.values
+    if not noise.size or now.best is None or now.own.counts[now.best] > 1:
+        return False
+    without = noise.loudness(np.delete(values, now.best), now.data.domain.dim)
+    return without > LOUD and now.data.loudness < QUIET
 
 
 def _twin(history: History, point: np.ndarray) -> list[np.ndarray]:

@@ -9,7 +9,7 @@ from thalweg.base.linalg import one_thread
 from thalweg.methods.model_based.answer import estimate
 from thalweg.methods.model_based.parts import Parts, Situation, Step
 from thalweg.methods.model_based.recommendation import supported_answer
-from thalweg.methods.model_based.regime import situation
+from thalweg.methods.model_based.regime import LOUD, situation
 from thalweg.methods.model_based.repeats import anchor_if_due, repeat_if_wanted
 from thalweg.methods.model_based.restarts import reopen, roams
 from thalweg.methods.model_based.state import Episode, State
@@ -18,7 +18,6 @@ from thalweg.methods.spreading import among, spread_point, untried_point
 from thalweg.surrogate.models import OBJECTIVE
 from thalweg.surrogate.training import TrainingData
 
-LOUD = 0.3  # noise decides how to search once it is this share of the gaps between the best values
 EARLY, EARLY_LOUD = 3, 2.0  # for this many samples a parameter, the start may just be on a plateau
 SEEKING = 0.3  # the share of points that are spread over the box while none is feasible
 
