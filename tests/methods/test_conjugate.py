@@ -49,9 +49,10 @@ def test_bounds_that_hold_do_not_hide_the_other_parameters(noise, error):
 
 def test_more_budget_keeps_helping_under_noise():
     def gap(budget):
-        rng = np.random.default_rng(0)
-        return sphere(run(lambda x: sphere(x) + 0.1 * rng.standard_normal(), budget).x)
+        runs = [run(lambda x: sphere(x) + 0.1 * rng.standard_normal(), budget) for _ in range(4)]
+        return np.mean([sphere(r.x) for r in runs])
 
+    rng = np.random.default_rng(0)
     assert gap(4000) < gap(1000) / 2 < gap(250) / 4
 
 

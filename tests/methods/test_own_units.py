@@ -78,3 +78,28 @@ def test_without_a_start_every_parameter_moves_from_the_second_trial():
     assert {p["kind"] for p in scouted} == set("abc")
     local = Optimizer(np.full(12, 0.2), bounds=(0, 1), rng=0).ask(6)[3].x
     assert len(set(local)) == 2
+
+
+@pytest.mark.parametrize("shape", [np.square, np.abs, lambda v: np.exp(np.minimum(v, 700)) - v - 1])
+def test_a_start_of_zero_between_huge_bounds(shape):
+    units = np.array([1e-4, 1, 300])
+    r = minimize(
+        lambda x: shape(x / units - 0.5).sum(), [0, 0, 0], bounds=(-1e12, 1e12), budget=120, rng=0
+    )
+    assert r.x / units == pytest.approx([0.5] * 3, abs=0.01)
+
+
+def test_a_tiny_start_is_left_under_noise():
+    rng = np.random.default_rng(0)
+    r = minimize(lambda x: np.sum((x - 1) ** 2) + 0.05 * rng.normal(), [1e-9, 2], budget=80, rng=0)
+    assert r.x == pytest.approx([1, 1], abs=0.15)
+
+
+@pytest.mark.parametrize("batch_size", [None, 8])
+def test_scales_are_learned_for_many_parameters_too(batch_size):
+    rng = np.random.default_rng(0)
+    units = 10 ** rng.uniform(-4, 4, 30)
+    start = units * rng.choice([0, 1e-10, 0.4], 30)
+    r = minimize(lambda x: np.sum((x / units - 1) ** 2), start, batch_size=batch_size, rng=0)
+    assert r.method.startswith("conjugate-spsa")
+    assert r.fun < 1e-6

@@ -95,7 +95,8 @@ def test_a_wrong_guess_of_radians_is_soon_given_up(pair):
         return np.sum((x - PHASES) ** 2)
 
     assert (r := solve()).method == "conjugate-spsa (an angle is not a sinusoid)"
-    assert sum(np.count_nonzero(trial.x) < 3 for trial in r.history) <= 25
+    surveyed = 2 * len(PHASES) * (pair[0] is None)  # by conjugate SPSA, for the scales
+    assert sum(np.count_nonzero(trial.x) < 3 for trial in r.history) <= 25 + surveyed
     assert r.fun < 1e-6
     assert solve(scale=0.1).method == "conjugate-spsa (many parameters)"
 

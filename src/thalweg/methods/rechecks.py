@@ -15,8 +15,7 @@ from thalweg.surrogate.replicates import SURE, Check, Replicates
 
 RECENT = 16  # probes, among which one may stand out
 TALL = 2.0  # interquartile ranges above the upper quartile, from which a probe is suspect
-MOST_SUSPECTS = 2  # between checks
-WILD = 10.0  # noise levels, which the values of a check do not span by chance
+WILD = 20.0  # noise levels, which the values of a check do not span by chance
 SMOOTH = 1e-8  # of the values' size and range: twins of a smooth function differ by less
 ANCHORS = 3  # at each check once there is doubt, since drift takes about eight to prove
 
@@ -31,9 +30,11 @@ class Rechecks:
     recent, top
         The values of the last few probes, and the highest of these probes.
     checks, suspects
-        How many there have been: in all, and since the last check.
-    doubted
-        Whether there has been a surprise.
+        How many there have been. Each suspect must stand out more than the one before.
+    resting
+        Whether the next suspect has to wait for a check.
+    doubted, shifted
+        Whether there has been a surprise; and one at the first point, as under drift.
     """
 
     queue: list[Check] = field(default_factory=list)
@@ -41,27 +42,30 @@ class Rechecks:
     top: Check | None = None
     checks: int = 0
     suspects: int = 0
+    resting: bool = False
     doubted: bool = False
+    shifted: bool = False
 
-    def note_probes(self, points: Array, values: list[float], noise: float) -> None:
+    def note_probes(self, points: Array, values: list[float], spent: int, noise: float) -> None:
         """Take a round's values, in which NaN is missing and infinity is failed."""
-        if self.suspects >= MOST_SUSPECTS:
+        if self.resting:
             return
         self.recent += (known := [value for value in values if value < math.inf])
         if known and (self.top is None or max(known) > self.top.value):
-            self.top = Check(copied(points[values.index(max(known))]), 0, max(known), 0.0, noise)
+            point = copied(points[values.index(max(known))])
+            self.top = Check(point, spent, max(known), 0.0, noise)
         if len(self.recent) >= RECENT and (top := self.top) is not None:
             known, self.recent, self.top = sorted(self.recent), [], None
             low, high = known[len(known) // 4], known[-1 - len(known) // 4]
-            if top.value - high > TALL * (high - low + noise):
-                self.queue.append(replace(top, noise=noise))
-                self.suspects += 1
+            if (excess := top.value - high) > TALL ** (1 + self.suspects) * (high - low + noise):
+                self.queue.append(replace(top, err=excess / 2 / SURE + noise, noise=noise))
+                self.suspects, self.resting = self.suspects + 1, self.suspects > 0
 
     def note_check(
         self, values: list[float], noise: float, replicates: Replicates, domain: Domain
     ) -> None:
         """`noise` is as it seemed before these values, and `replicates` has taken them in."""
-        self.checks, self.suspects = self.checks + 1, 0
+        self.checks, self.resting = self.checks + 1, False
         spread = max(values) - min(values)
         self.doubted |= self.checks > 1 and replicates.noisy and spread > WILD * noise
         first, lowest = replicates.first, replicates.lowest
@@ -69,7 +73,7 @@ class Rechecks:
             return
         if replicates.noisy:
             anchor = replace(first, noise=max(first.noise, replicates.noise.size))
-            self.queue += [anchor] * (ANCHORS if self.doubted else 1 - self.checks % 2)
+            self.queue += [anchor] * (ANCHORS if self.shifted else 1 - self.checks % 2)
         elif self.doubted or self.checks.bit_count() == 1:
             blur = SMOOTH * (abs(lowest.value) + abs(first.value))
             self.queue.append(replace(lowest, point=twin_of(domain, lowest.point), noise=blur))
@@ -82,4 +86,5 @@ class Rechecks:
         if not (self.doubted or replicates.noisy) and (lowest := replicates.lowest) is not None:
             self.queue.append(lowest)  # which tells a lucky value from a frozen seed
         self.doubted = True
+        self.shifted |= replicates.noisy and expected.spent == 0
         return True

@@ -204,14 +204,10 @@ class RoundSearch(Search):
         if round_.told == len(round_.values):
             self._close(rounds.pop(position))
             if state.rechecks.doubted and round_.kind in (CHECK, RECHECK):
-                self._review(max(trial + 1, state.disputed))
-
-    def _review(self, trials: int) -> None:
-        """Have the run read the history so far, and allow for any drift that it shows."""
-        task, self.state.disputed = self.task, trials
-        if self.state.replicates.noisy:
-            data = TrainingData(task.domain, task.observations()[:trials], task.noise)
-            self.state.replicates.drift = data.drift.slope
+                state.disputed = max(trial + 1, state.disputed)
+            if state.rechecks.shifted and round_.kind == CHECK:
+                seen = self.task.observations()[: state.disputed]
+                state.replicates.drift = TrainingData(self.task.domain, seen, None).drift.slope
 
     def seed_group(self, trial: int) -> int:
         position = self._position(slot := self.state.slots[trial])
@@ -324,7 +320,7 @@ class RoundSearch(Search):
             if not self.task.paired:
                 state.replicates.note_probes(round_.points, round_.values, round_.first)
             if rechecking:
-                state.rechecks.note_probes(round_.points, round_.values, self.noise)
+                state.rechecks.note_probes(round_.points, round_.values, round_.first, self.noise)
             if math.inf in round_.values:
                 self._note_failures(round_)
             return self._learn(round_)
@@ -375,7 +371,8 @@ class RoundSearch(Search):
             notes += (f"{reason}, so fun is unknown.",)
         else:
             point, err, noise = answer.point, answer.err, answer.noise
-            value = answer.value + replicates.drift * (state.issued - answer.spent)
+            age = state.issued - answer.spent - (answer.count + 1) / 2
+            value = answer.value + replicates.drift * age
             if not replicates.noise.known and self.task.noise is None:
                 err = noise = math.nan
                 notes += ("The value is a single measurement.",)

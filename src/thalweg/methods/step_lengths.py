@@ -45,6 +45,11 @@ class Effects:
         aim = max(min(usual, HUGE * size or usual), 2 * floor)
         return cls(max(aim / ODD, floor), aim, noise)
 
+    @property
+    def loud(self) -> bool:
+        """Whether noise can hide the effect of a step that is of the right size."""
+        return self.aim < CAUTIOUS_CHANGE * VISIBLE * self.noise
+
     def fair(self, tries: list[Probe]) -> list[Probe]:
         return [probe for probe in tries if abs(probe[1]) > self.low and probe[1] <= ODD * self.aim]
 
@@ -70,7 +75,7 @@ class Effects:
         assert short
         step, rise = short
         growth = self.aim / abs(rise) if rise else math.inf
-        growth = min(CAUTIOUS_CHANGE ** len(tries) if self.noise else growth, LONGEST_CHANGE)
+        growth = min(CAUTIOUS_CHANGE ** len(tries) if self.loud else growth, LONGEST_CHANGE)
         return step * growth * (-1 if rise > 0 else 1) * (len(tries) < MOST_IN_VAIN), first
 
     def _length_from(
@@ -98,8 +103,14 @@ def step_lengths(
             continue
         first, rise = tries[0]
         too_long = rise > ODD * effects.aim and not domain.discrete[axis]
-        if too_long or (abs(rise) <= effects.low and free[axis]):
+        # Under loud noise a tiny start is suspect, and gets no longer a step than a start of 0.
+        longest = 1 / domain.transform.unit[axis] if effects.loud and not too_long else math.inf
+        suspect = not effects.loud or (domain.guessed[axis] and longest > OPEN * abs(first))
+        if too_long or (abs(rise) <= effects.low and free[axis] and suspect):
             step, length = effects.judge(tries)
+            if abs(step) > longest:
+                reached = max(map(_length, tries)) > longest / 2
+                step, length = (0.0 if reached else math.copysign(longest, step)), longest
             # Half the room at most: a wall is no place to measure a scale.
             room = domain.upper[axis] - best[axis] if step > 0 else best[axis] - domain.lower[axis]
             wanted[axis] = math.copysign(min(abs(step), room / 2), step) * (len(tries) < MOST_TRIES)

@@ -114,7 +114,9 @@ class Audit:
         if noise.stated:
             return []
         if not self.suspected and (self.target is not None or self.poll is not None):
-            odd = list(map(Move.onto, history.outliers(SUSPECTS, self.noise)))
+            odd = list(
+                map(Move.onto, history.outliers(min(SUSPECTS, 1 + len(samples) // 5), self.noise))
+            )
             self.suspected = True
         lacking = max(ENOUGH_REPEATS, noise.doubt.value) - noise.repeats - len(odd)
         if self.target is not None and not self.repeated:

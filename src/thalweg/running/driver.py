@@ -289,7 +289,7 @@ class Driver:
         if claim is self.inherited:
             return claim
         history = None if math.isnan(claim.value_err) else self._history()
-        return judged(claim, history, self.audit, self.ledger.space.guessed)
+        return judged(claim, history, self.audit, bool(self.task.domain.guessed.any()))
 
     def _history(self) -> History | None:
         """Reading all of a long one would cost a search without a model more than its own work."""

@@ -27,7 +27,7 @@ from thalweg.running.ledger import Ledger
 from thalweg.running.settings import Settings
 from thalweg.running.stops import UNFINISHED, Stops
 from thalweg.running.summary import summarise
-from thalweg.running.verdict import verdict
+from thalweg.running.verdict import SHORT_OF_TARGET, verdict
 from thalweg.space.space import Space
 from thalweg.storage.memory import MemoryStorage
 from thalweg.storage.protocol import Changes, Checkpoint, Storage
@@ -323,7 +323,8 @@ class Run:
         status = (status is Status.RUNNING and self.storage.ending()) or status
         late = self.storage.late // (1 + self.paired)
         notes = (*estimate.notes, *self.checkpoints.notes, *[LATE.format(late)] * bool(late))
-        estimate = replace(estimate, notes=notes)
+        short = status is Status.CONVERGED and self.stops.target is not None
+        estimate = replace(estimate, notes=(*[SHORT_OF_TARGET] * short, *notes))
         result = summarise(self.ledger, estimate, status, (driver := self.driver).description)
         if isinstance(goal := self.goal, Misfit):
             assessment = driver.assessment(estimate.point)

@@ -32,6 +32,8 @@ class Domain:
         Finite (lower, upper) for spreading points over; near the start where there is no bound.
     middle
         The middle of the box, or the start where the user gave a scale or left a side open.
+    guessed
+        Which parameters have a first step that comes from neither bounds nor `scale`.
     region
         The known constraints, if any.
     fixed_choices
@@ -45,7 +47,9 @@ class Domain:
         anchored: np.ndarray,
         region: Region | None,
         fixed_choices: np.ndarray,
+        guessed: np.ndarray | None = None,
     ) -> None:
+        self.guessed = np.zeros_like(anchored) if guessed is None else guessed
         self.fixed_choices, self.anchored = fixed_choices, anchored
         self.transform, self.categorical, self.region = transform, categorical, region
         self.dim, self.discrete = len(categorical), transform.step > 0

@@ -42,8 +42,6 @@ class Space:
         Names, bounds and kinds.
     domain
         The same space as methods see it.
-    guessed
-        Whether some first step comes from neither bounds nor `scale`.
     template
         An empty tensor like `x0`, if that was a tensor: points then have its device and precision.
     """
@@ -78,10 +76,15 @@ class Space:
             region = Region(
                 constraints, transform, self.start, self.free, categorical, self._present_numpy
             )
-        self.guessed = bool((np.isinf(steps) & np.isinf(widths)).any())
+        guessed = (np.isinf(steps) & np.isinf(widths))[self.free]
         anchored = np.isfinite(steps) | np.isinf(widths) | table.periodic
         self.domain = Domain(
-            transform, categorical[self.free], anchored[self.free], region, categorical[~self.free]
+            transform,
+            categorical[self.free],
+            anchored[self.free],
+            region,
+            categorical[~self.free],
+            guessed,
         )
 
     def decode(self, U: Array) -> Array:

@@ -26,13 +26,14 @@ SURE = 3.0  # standard errors
 
 @dataclass
 class Check:
-    """The mean of the measurements at one point, made after `spent` evaluations."""
+    """The mean of `count` measurements at one point, made after `spent` evaluations."""
 
     point: Array
     spent: int
     value: float
     err: float
     noise: float
+    count: int = 1
 
 
 @dataclass
@@ -125,7 +126,7 @@ class Replicates:
             prior, weight = stated, STATED_FREEDOM
         variance = (scatter + weight * prior) / (freedom + weight or 1)
         err = replicates_error(math.sqrt(variance), len(values), freedom + weight)
-        check = Check(point, spent, own.mean, err, math.sqrt(variance))
+        check = Check(point, spent, own.mean, err, math.sqrt(variance), len(values))
         kept = MEMORY * self.freedom if math.isnan(stated) else STATED_FREEDOM
         pooled = replace(
             self,

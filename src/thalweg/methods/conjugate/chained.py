@@ -34,6 +34,7 @@ class ChainedSearch(Search):
     """
 
     def __init__(self, task: Task) -> None:
+        self.task = task
         self.survey = Survey(task) if Survey.pays(task) else None
         self.first = ConjugateSearch(task)
         self.second: VariationalSearch | None = None
@@ -57,7 +58,7 @@ class ChainedSearch(Search):
             self._after_first(state.start).state = state.second
 
     def _after_survey(self, survey: Survey) -> None:
-        task = survey.task
+        task = self.task
         rescaling = Rescaling(task.domain, Scales(survey.state.factors, np.zeros(survey.dim, bool)))
         task = replace(_rest(survey), domain=rescaling.inner, start=rescaling.inward(task.start))
         self.active = self.first = ConjugateSearch(task)

@@ -8,9 +8,10 @@ import numpy as np
 from thalweg.methods.box import WIDEST
 from thalweg.methods.protocol import Task
 from thalweg.methods.rounds import Round, RoundSearch, RoundState
-from thalweg.methods.step_lengths import ODD, Effects, Probe, open_axes, step_lengths
+from thalweg.methods.step_lengths import ODD, Effects, Probe, step_lengths
 
-AFFORDABLE = 15  # evaluations in the budget for each such parameter, since a step costs one
+ORDINARY = 0.1, 10.0  # a start whose numbers all have such sizes gives steps that will do
+AFFORDABLE = 20  # evaluations in the budget for each such parameter, since a step costs one
 CLEAR = 100  # noise levels that a step must change the value by, for its curvature to show
 PATIENCE = 12  # probes for each, after which missing results are not waited for
 
@@ -32,7 +33,7 @@ class Survey(RoundSearch):
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)
-        self.free = open_axes(task.domain) & ~task.domain.discrete
+        self.free = task.domain.guessed & ~task.domain.discrete
         first = self.free * np.where(task.start + WIDEST <= task.domain.upper, WIDEST, -WIDEST)
         self.state = State(
             tried=[[] for _ in range(self.dim)], wanted=first, factors=np.ones(self.dim)
@@ -40,9 +41,9 @@ class Survey(RoundSearch):
 
     @staticmethod
     def pays(task: Task) -> bool:
-        return (
-            0 < AFFORDABLE * (open_axes(task.domain) & ~task.domain.discrete).sum() <= task.budget
-        )
+        t, free = task.domain.transform, task.domain.guessed & ~task.domain.discrete
+        odd = (t.origin == 0) | (t.unit < ORDINARY[0]) | (t.unit > ORDINARY[1])
+        return bool((odd & free).any() and AFFORDABLE * free.sum() <= task.budget)
 
     @property
     def _fills_batches(self) -> bool:

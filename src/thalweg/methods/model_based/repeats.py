@@ -44,7 +44,7 @@ def _lucky(now: Situation) -> bool:
 def _twin(history: History, point: np.ndarray) -> list[np.ndarray]:
     """Where values are rough but repeat, one shows if a seed is frozen, and two more confirm it."""
     data = history.data
-    if data.noise.doubt is not Doubt.ROUGH or data.noise.repeats < 2 or data.domain.region:
+    if data.noise.doubt is not Doubt.ROUGH or data.domain.region:
         return []
     differences = history.twin_differences
     if len(differences) > 2 or not all(map(history.matters, differences)):
