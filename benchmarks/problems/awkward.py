@@ -14,6 +14,7 @@ NOISES = {"exact": 0.32, "gaussian": 0.26, "counts": 0.14, "wins": 0.14, "spikes
 STARTS = {"ordinary": 0.5, "tiny": 0.25, "zero": 0.25}
 BOUNDS = {"none": 0.35, "tight": 0.4, "1e12": 0.25}
 STOPS = {"budget": 0.5, "target": 0.125, "target out of reach": 0.125, "tolerance": 0.25}
+NOISY_BUDGETS = {0.07: 0.16, 0.4: 0.42, 1: 0.42}  # as shares of the default
 SPIKE_CHANCE = 0.05
 
 
@@ -108,7 +109,7 @@ def _keywords(problem: Awkward, rng: np.random.Generator) -> dict[str, Any]:
     margins = problem.units * rng.uniform(0.05, 0.6, (2, dim))
     tight = np.column_stack([ends.min(0) - margins[0], ends.max(0) + margins[1]])
     bounds = {"none": None, "tight": tight, "1e12": [(-1e12, 1e12)] * dim}[kinds["bounds"]]
-    budget = round((100 + 50 * dim) * (1 if exact else rng.choice([0.4, 1])))
+    budget = round((100 + 50 * dim) * (1 if exact else _one_of(NOISY_BUDGETS, rng)))
     least = problem.floor + problem.gain * SPIKE_CHANCE * problem.spike
     near = problem.gain * 10 ** rng.uniform(*((-6, -2) if exact else (-2, -0.5)))
     stop = {

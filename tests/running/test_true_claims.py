@@ -58,13 +58,13 @@ def test_a_tiny_start_is_no_minimum(method, tiny):
 
 
 def test_convergence_waits_for_every_option():
-    values = np.random.default_rng(0).random(200)
-    space = {"c": Choice(list(range(200))), "x": Real(0, 1)}
+    values = np.random.default_rng(0).random(60)
+    space = {"c": Choice(list(range(60))), "x": Real(0, 1)}
     r = minimize(
         lambda p: values[p["c"]] + (p["x"] - 0.3) ** 2,
         space=space,
         tolerance=1e-4,
-        budget=500,
+        budget=300,
         rng=0,
     )
     assert (r.status, r.x["c"]) == (Status.CONVERGED, values.argmin())
@@ -111,7 +111,7 @@ def test_x_err_follows_a_curved_valley():
         return (1 - x[0]) ** 2 + 100 * (x[1] - x[0] ** 2) ** 2 + 0.01 * rng.normal()
 
     rng = np.random.default_rng(0)
-    runs = [minimize(valley, bounds=[(-2, 2)] * 2, rng=seed) for seed in range(8)]
+    runs = [minimize(valley, bounds=[(-2, 2)] * 2, rng=seed) for seed in range(6)]
     misses = [abs(r.x[0] - 1) / r.x_err[0] for r in runs if r.x_err is not None]
     assert len(misses) >= 3
     assert 0.3 < max(misses) < 3

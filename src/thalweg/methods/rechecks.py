@@ -83,7 +83,7 @@ class Rechecks:
         noise = max(expected.noise, 1e-13 * abs(value))
         if not SURE * math.hypot(noise, expected.err) < abs(value - expected.value) < math.inf:
             return False
-        if not (self.doubted or replicates.noisy) and (lowest := replicates.lowest) is not None:
+        if expected.noise and not replicates.noisy and (lowest := replicates.lowest) is not None:
             self.queue.append(lowest)  # which tells a lucky value from a frozen seed
         self.doubted = True
         self.shifted |= replicates.noisy and expected.spent == 0

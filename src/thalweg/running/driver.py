@@ -205,7 +205,8 @@ class Driver:
             claim, count = self._believed(), len(self.ledger.trials)
             if stands(self.audit, found := self._judged(claim)):
                 return
-            if premature(claim, self.task.tolerance) and search.reopen(count):
+            early = not self.ledger.many and premature(claim, self.task.tolerance)
+            if early and search.reopen(count):
                 self._claims = search.claims
             elif claim.converged:
                 self._open(Audit.of(found, count))

@@ -66,7 +66,9 @@ def spikes_by_model(
 def spikes_by_repeats(data: TrainingData) -> Spikes:
     """Those that a repeat has proved, and others of their size that stand out from their time."""
     ids, noise = _usable(data), data.noise
-    if noise.stated or not noise.size or len(np.unique(data.seen.values[ids])) <= FEW_VALUES:
+    if noise.stated or not noise.size or data.seen.outputs.size:  # outputs have their own model
+        return Spikes()
+    if len(np.unique(data.seen.values[ids])) <= FEW_VALUES:
         return Spikes()
     values, group = data.seen.values[ids], np.unique(places(data.seen, ids), return_inverse=True)[1]
     counts, order = np.bincount(group), np.lexsort((values, group))

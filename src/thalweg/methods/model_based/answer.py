@@ -26,9 +26,11 @@ from thalweg.surrogate.model import Surrogate
 from thalweg.surrogate.models import Models, fit_models
 from thalweg.surrogate.prediction import Predictor
 from thalweg.surrogate.spikes import spikes_by_model
+from thalweg.surrogate.training import TrainingData
 
 PLAIN_STEPS = 6  # for the noise to settle once outliers count in full
 NEIGHBOURS = 30  # trials, whose residuals give the noise near the answer
+ABSORBED = 4  # results for each parameter, whose noise a model can fit
 SPARE_RESULTS = 4  # beyond one a parameter, before a model can tell noise from trend
 NO_REPEATS = "No point was measured twice, so the noise is what a model cannot explain."
 TOO_FEW = "No x_err: too few evaluations."
@@ -139,7 +141,8 @@ def _modelled(now: Situation, parts: Parts, probed: bool) -> tuple[Estimate, Sur
     models = fit_models(data, prior, state.episode.learned, samples[~apart], point, PLAIN_STEPS)
     model, total = models.objective, int(samples.counts.sum())
     count, scatter = int(samples.counts[apart].sum()), float(samples.scatter[apart].sum())
-    noise = now.task.noise or _noise_near(model, point, scatter, max(count - 1, 0))
+    noise, freedom = _with_repeats(_noise_near(model, point, scatter, max(count - 1, 0)), data)
+    noise = now.task.noise or noise
     mean = expectation_where_chosen(model, point, noise, total)
     if count:
         mean = combined(
@@ -150,7 +153,7 @@ def _modelled(now: Situation, parts: Parts, probed: bool) -> tuple[Estimate, Sur
     found = Estimate(
         point=point,
         value=mean.value + spikes.excess,
-        value_err=math.hypot(mean.err * widening(min(total - 1, NEIGHBOURS)), spikes.err),
+        value_err=math.hypot(mean.err * widening(freedom), spikes.err),
         noise=now.task.noise or math.hypot(noise, spikes.noise),
         steps=state.steps,
         feasible=_feasible(now, models, point, now.data.samples.at(point)),
@@ -167,6 +170,17 @@ def _feasible(now: Situation, models: Models, point: np.ndarray, here: np.ndarra
     if not now.data.noisy_constraints.any():
         return not models.measured or bool(here.any() and not samples.violation[here].any())
     return not total_excess([replace(c, margin=0.0) for c in models.measured], point[None, :]).any()
+
+
+def _with_repeats(modelled: float, data: TrainingData) -> tuple[float, float]:
+    """The noise and its degrees of freedom. A model of few results takes much of it for signal."""
+    noise, total = data.noise, int(data.samples.counts.sum())
+    spare = max(total - ABSORBED * data.domain.dim, 0) / 2
+    if noise.stated or spare + noise.repeats > NEIGHBOURS:
+        return modelled, min(total - 1, NEIGHBOURS)
+    freedom = max(spare + noise.repeats, 1)
+    pooled = math.sqrt((spare * modelled**2 + noise.repeats * noise.size**2) / freedom)
+    return max(modelled, pooled), freedom
 
 
 def _noise_near(model: Surrogate, point: np.ndarray, scatter: float, freedom: int) -> float:
