@@ -110,18 +110,18 @@ class Audit:
 
     def _repeats(self, history: History) -> list[Move]:
         """Of the values most likely to be rare large ones, and if it seems exact, of the point."""
-        noise, samples, odd = history.data.noise, history.data.samples, []
+        noise, samples = history.data.noise, history.data.samples
         if noise.stated:
             return []
+        lacking = min(max(ENOUGH_REPEATS, noise.doubt.value) - noise.repeats, AT_ONCE)
+        count = max(lacking - 1, 0) * (not self.noise)
         if not self.suspected and (self.target is not None or self.poll is not None):
-            odd = list(
-                map(Move.onto, history.outliers(min(SUSPECTS, 1 + len(samples) // 5), self.noise))
-            )
-            self.suspected = True
-        lacking = max(ENOUGH_REPEATS, noise.doubt.value) - noise.repeats - len(odd)
+            count, self.suspected = min(SUSPECTS, 1 + len(samples) // 5), True
+        odd = list(map(Move.onto, history.outliers(count, self.noise)))
+        lacking -= len(odd)
         if self.target is not None and not self.repeated:
             lacking = max(lacking, 2 - samples.counts[samples.at(self.point)].sum())
-        return odd + [Move([], [])] * (0 if self.noise else min(lacking, AT_ONCE))
+        return odd + [Move([], [])] * (0 if self.noise else lacking)
 
     def _measure_target(self, goal: Goal, data: TrainingData, target: float) -> None:
         """By measurements alone. Under noise the first is left out: it may be why x was chosen."""
