@@ -34,3 +34,10 @@ def test_a_pull_brings_the_metric_back_and_none_lets_it_degenerate():
     for _ in range(300):
         metric = stepped_metric(metric, 0 * push, rate=0.1, pull=1)
     assert np.linalg.cond(metric) < 1.01
+
+
+def test_no_evidence_is_strong_enough_to_make_the_metric_singular():
+    metric = np.eye(2)
+    for _ in range(500):
+        metric = stepped_metric(metric, np.diag([1e3, -1e3]), rate=0.1, pull=0)
+    assert np.linalg.cond(metric) < 1e8

@@ -11,6 +11,7 @@ import numpy as np
 
 GROWTH, SHRINKAGE = 1.3, 0.6  # of a stride, while the sign holds and when it does not
 MAX_CONDITION = 1e5  # of a metric: that of a Hessian is its square
+SINGULAR = 1e7  # the condition past which only the prior moves it
 SCALE_RATE = 0.1
 GRADIENT_FLOOR = 3.0  # weaker evidence than this, in nats per e-fold, takes a shorter step
 
@@ -67,6 +68,8 @@ def stepped_metric(metric: np.ndarray, G: np.ndarray, rate: float, pull: float) 
     logs = np.log(np.maximum(squares, squares[-1] * 1e-16))
     logs -= logs.mean()
     too_long = np.ptp(logs) > 2 * np.log(MAX_CONDITION)
+    if np.ptp(logs) > 2 * np.log(SINGULAR):  # along a ridge, the evidence would grow for ever
+        G = 0 * G
     G = G - (axes * logs) @ axes.T * (max(pull, 1.0) if too_long else pull)
     slopes, directions = np.linalg.eigh(G)
     slopes -= slopes.sum() / size
