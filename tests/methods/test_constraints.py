@@ -259,3 +259,17 @@ def test_known_and_measured_constraints_with_noise_and_failures(method):
     assert_met(known, r.x)
     assert r.x[0] <= 0.4
     assert r.x == pytest.approx([0.4, 0.4, 0.2], abs=0.08)
+
+
+def test_at_most_one_ingredient():
+    one = Nonlinear(np.count_nonzero, 0, 1)
+    r = minimize(bowl(0.4, 0.7), bounds=SQUARE, constraints=one, budget=40, rng=0)
+    assert all(np.count_nonzero(trial.x) <= 1 for trial in r.history)
+    assert r.x == pytest.approx([0, 0.7], abs=0.01)
+
+
+@pytest.mark.parametrize("bounds", [(0, 100), (-30, 110)])
+def test_a_mixture_of_few_ingredients_is_found(bounds):
+    few = [Linear(np.ones(6), 100, 100), Nonlinear(np.count_nonzero, 0, 3)]
+    for trial in Optimizer(bounds=[bounds] * 6, constraints=few, rng=0).ask(3):
+        assert_met(few, trial.x)

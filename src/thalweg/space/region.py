@@ -123,6 +123,10 @@ class Region:
         """Which of the points U, (n, d), meet every constraint to within rounding."""
         return np.asarray((self._excess(U) <= 0).all(1))
 
+    def curved_hold(self, u: np.ndarray) -> bool:
+        """Whether u meets the nonlinear constraints."""
+        return bool((self._excess(u[None])[0, self._flat :] <= 0).all())
+
     def _excess(self, U: np.ndarray) -> np.ndarray:
         X = self.transform.to_user(U)
         rows, curved = self._rows(X), self._curved_at(X)

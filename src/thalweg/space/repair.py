@@ -53,6 +53,7 @@ class Repair:
             others = np.where(rng.random(others.shape) < 2 * rng.random((DRAWS, 1)), others, u)
             if attempt >= ATTEMPTS:  # on an open side, look farther and farther
                 others *= np.where(np.isinf(box.upper - box.lower), 1.3**attempt, 1)
+            others = np.vstack([others, *self._sparse(start)])
             inside = others[region.holding(others)]
             if len(inside):
                 return box.snap(inside[np.linalg.norm(inside - u, axis=1).argmin()])
@@ -76,6 +77,18 @@ class Repair:
                 yield (u := self._projected(self._rounded(u), ~box.discrete, margin))
         if not region.curved:
             yield self._rounded(u)
+
+    def _sparse(self, u: np.ndarray) -> Iterator[np.ndarray]:
+        """u with as few numbers set to 0, or the bound nearest to it, as the nonlinear constraints
+        need. No slope or random point leads there, as with "at most three ingredients"."""
+        box, region, t = self.box, self.region, self.region.transform
+        zero = np.where(t.low >= 0, box.lower, t.to_search(np.clip(0.0, t.low, t.high)))
+        distances = np.where(box.categorical | t.log, np.inf, abs(u - zero))
+        ranks = np.argsort(np.argsort(distances))
+        for count in range(1, np.isfinite(distances).sum() + 1 if region.curved else 0):
+            if region.curved_hold(point := np.where(ranks < count, zero, u)):
+                yield self._projected(point, (ranks >= count) & ~box.categorical, MARGIN)
+                return
 
     def _shortfall(self, u: np.ndarray) -> float:
         """How far u is from meeting the constraints, by their slopes there; 1 without a slope."""
