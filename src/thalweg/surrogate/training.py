@@ -68,7 +68,8 @@ class TrainingData:
         if scatter := samples.scatter.sum():
             return Noise(float(np.sqrt(scatter / repeats)), repeats)
         grid = len(self.taken) >= self.domain.size
-        return Noise(0.0, repeats, doubt=doubt_of(samples.values, grid=grid, rough=self.rough))
+        values = _without_expected_ties(samples)
+        return Noise(0.0, repeats, doubt=doubt_of(values, grid=grid, rough=self.rough))
 
     @property
     def varies(self) -> bool:
@@ -117,3 +118,14 @@ class TrainingData:
         unstated, none = np.full(len(self.bad), np.nan), seen.constraints[:, :0]
         labels = replace(seen, values=1.0 * self.bad, errors=unstated, constraints=none)
         return merge(labels, seen.complete | seen.failed)
+
+
+def _without_expected_ties(samples: Samples) -> np.ndarray:
+    """The values. Under measured constraints the objective often depends on only a few parameters,
+    so a tie between points that agree in one is no sign of noise."""
+    if not samples.constraints.size:
+        return samples.values
+    order = np.argsort(samples.values, kind="stable")
+    values, points = samples.values[order], samples.points[order]
+    expected = (np.diff(values) == 0) & (np.diff(points, axis=0) == 0).any(1)
+    return np.asarray(values[np.append(True, ~expected)])

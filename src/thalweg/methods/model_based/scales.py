@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from thalweg.methods.spreading import among
-from thalweg.methods.step_lengths import Effects, Probe, open_axes, step_lengths
+from thalweg.methods.step_lengths import FAINT, Effects, Probe, open_axes, step_lengths
 from thalweg.space.domain import Domain
 from thalweg.space.rescaling import Rescaling, Scales, could_be_log
 from thalweg.surrogate.fitting import fit
@@ -15,6 +15,7 @@ from thalweg.surrogate.noise import ENOUGH_REPEATS, FEW_VALUES
 from thalweg.surrogate.observations import Observations
 from thalweg.surrogate.targets import Targets
 from thalweg.surrogate.training import TrainingData
+from thalweg.surrogate.warps import typical
 
 LOW_SHARE = 0.1  # of its range, within which the best point must lie for a log scale to matter
 LOG_EVIDENCE = 5.0  # nats by which a log scale must fit better
@@ -45,7 +46,7 @@ def axis_probes(seen: Observations) -> list[list[Probe]]:
 def axis_scales(data: TrainingData, best: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The points to try before the scales are settled, (n, d), and factors on them, (d,)."""
     domain, noise, seen = data.domain, data.noise, data.seen
-    probes, free = axis_probes(seen), open_axes(domain)
+    probes, free = axis_probes(seen), open_axes(domain) & ~_felt_by_constraints(data)
     if free.any() and noise.repeats < ENOUGH_REPEATS and noise.wants_repeat(data.samples.values, 0):
         # Noise would pass for an effect. These repeats are needed soon in any case.
         return best[None, :], np.ones(domain.dim)
@@ -55,6 +56,18 @@ def axis_scales(data: TrainingData, best: np.ndarray) -> tuple[np.ndarray, np.nd
     wanted, factors = step_lengths(domain, best, probes, effects, free)
     moved = domain.snap(best + np.diag(wanted))[wanted != 0]
     return moved[[not among(point, data.taken) for point in moved]], factors
+
+
+def _felt_by_constraints(data: TrainingData) -> np.ndarray:
+    """Whether each parameter's first step was long enough to move an exact measured constraint."""
+    seen, constraints = data.seen, data.seen.constraints[:, ~data.noisy_constraints]
+    if not constraints.size or not seen.complete.any():
+        return np.zeros(data.domain.dim, bool)
+    # In unrelated proportions, so that opposite limits on one quantity do not cancel.
+    weights = np.cos(np.arange(constraints.shape[1]))
+    sizes = [typical(abs(column)) for column in constraints[seen.complete].T]
+    probes = axis_probes(replace(seen, values=constraints / sizes @ weights))
+    return np.array([bool(tries) and FAINT < abs(tries[0][1]) < math.inf for tries in probes])
 
 
 def with_log_scales(outer: Domain, data: TrainingData, scales: Scales, best: np.ndarray) -> Scales:
