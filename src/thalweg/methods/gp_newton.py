@@ -12,7 +12,7 @@ from thalweg.methods.model_based.exploring import Exploring
 from thalweg.methods.model_based.parts import Parts
 from thalweg.methods.model_based.probing import Probing
 from thalweg.methods.model_based.rescaled import RescaledSearch
-from thalweg.methods.model_based.trust_region import TrustRegion
+from thalweg.methods.model_based.sqp import exact_step
 from thalweg.methods.protocol import Method, Search, Task
 
 MAX_PARAMETERS = 100  # the metric has d²/2 entries, which a window of points cannot inform past it
@@ -38,7 +38,7 @@ SCOUTING = Parts(
 PARTS = Parts(
     AxisSteps(),
     local=True,
-    exact=TrustRegion.adapted,
+    exact=exact_step,
     noisy=Probing.fitted,
     confirming=0.05,
     scouting=(SCOUTING, scouts),

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
+from thalweg.surrogate.compression import Compressions
 from thalweg.surrogate.constraints import OutcomeConstraint
 from thalweg.surrogate.fitting import fit
 from thalweg.surrogate.hyperparameters import PRIORS, Hyperparameters, Prior
@@ -12,7 +14,6 @@ from thalweg.surrogate.model import Surrogate
 from thalweg.surrogate.samples import Samples
 from thalweg.surrogate.targets import Targets
 from thalweg.surrogate.training import TrainingData
-from thalweg.surrogate.warps import evidences, typical
 from thalweg.surrogate.windows import MAX_WINDOW, nearest, selection, window
 
 OBJECTIVE = "objective"
@@ -22,7 +23,6 @@ HOPEFUL_MARGIN = -1.0  # while no point is feasible
 NOISY_MARGIN = 1.5  # where only the model can tell whether a point is
 MOST_MODELS = 4  # of constraints, each with its own metric; more constraints share them
 CONSTRAINT_STEPS = 3  # many constraints are near linear, which is far from the prior
-CONSTRAINT_RANGES = np.array([1e4, 3, 0.3])  # in typical values; larger ones are compressed
 FAILURE_CHANCE = 0.4  # the most that is accepted, or
 EXTRA_FAILURE_CHANCE = 0.2  # more than at the centre, where failures are common everywhere
 
@@ -57,38 +57,65 @@ def fit_models(
     steps: int,
 ) -> Models:
     """Models of those `samples` that matter about `centre`, given what earlier fits learned."""
-    domain, noise, learned = data.domain, data.noise.size, dict(known)
-
-    def earlier(name: str, prior: Prior) -> Hyperparameters:
-        return learned.get(name) or Hyperparameters.initial(domain, prior)
-
-    def fitted(name: str, prior: Prior, near: Samples, steps: int) -> Surrogate:
-        origin = centre if prior.local else middle_of(data, near, centre)
-        targets = Targets(domain, prior, near, origin, noise)
-        model, learned[name] = fit(targets, earlier(name, prior), steps)
-        return model
-
-    near, more = window(domain, prior, earlier(OBJECTIVE, prior), samples, centre, noise)
-    objective, measured, failure = fitted(OBJECTIVE, prior, near, steps), [], []
+    domain, learned = data.domain, dict(known)
+    fitted = partial(_fitted, data, learned, centre)
+    earlier = learned.get(OBJECTIVE) or Hyperparameters.initial(domain, prior)
+    near, more = window(domain, prior, earlier, samples, centre, data.noise.size)
+    objective, measured = fitted(OBJECTIVE, prior, near, steps), []
     if more is not None:
         objective = objective.conditioned_on(more, sparse=True)
-    for columns, noisy in _groups(data.noisy_constraints):
+    for columns, noisy in _groups(data.noisy_constraints, prior):
         name, values = f"constraints {columns.tolist()}", _constraint_values(near, columns)
         plain = replace(PRIORS[prior.local, noisy], warped=False, robust=False)
         if not noisy:
-            values = _compressed(values, fitted(name, plain, values, 0))
+            options = Compressions(values.values)
+            judge = fitted(name, plain, replace(values, values=options.values), 0)
+            values = replace(values, values=options.values[:, options.likeliest(judge)])
         model = fitted(name, plain, values, CONSTRAINT_STEPS)
         margin = NOISY_MARGIN if noisy else HOPEFUL_MARGIN if near.violation.all() else MARGIN
         measured.append(OutcomeConstraint(model, model.from_values(np.zeros(1)), margin))
-    if data.bad.any():
-        plain = replace(PRIORS[prior.local, True], warped=False, robust=False)
-        size = min(2 * len(near), MAX_WINDOW)
-        labels = (nearest if prior.local else selection)(
-            domain, learned[OBJECTIVE], data.failure_labels(), centre, size
-        )
-        if np.ptp(labels.values) > 0:
-            failure.append(seldom_failing(fitted("failure", plain, labels, max(steps, 1)), centre))
+    failure = fit_failure(data, learned, centre, learned[OBJECTIVE], len(near), max(steps, 1))
     return Models(objective, measured, failure, learned)
+
+
+def fit_failure(
+    data: TrainingData,
+    learned: dict[str, Hyperparameters],
+    centre: np.ndarray,
+    guide: Hyperparameters,
+    count: int,
+    steps: int,
+) -> list[OutcomeConstraint]:
+    """Where evaluations fail, if any did about `centre`. It updates what is `learned`.
+
+    It looks twice as far as a model of `count` samples, with the hyperparameters `guide`, does.
+    """
+    if not data.bad.any():
+        return []
+    local, size = guide.metric is not None, min(2 * count, MAX_WINDOW)
+    choose = nearest if local else selection
+    labels = choose(data.domain, guide, data.failure_labels(), centre, size)
+    if np.ptp(labels.values) == 0:
+        return []
+    plain = replace(PRIORS[local, True], warped=False, robust=False)
+    model = _fitted(data, learned, centre, "failure", plain, labels, steps)
+    return [seldom_failing(model, centre)]
+
+
+def _fitted(
+    data: TrainingData,
+    learned: dict[str, Hyperparameters],
+    centre: np.ndarray,
+    name: str,
+    prior: Prior,
+    near: Samples,
+    steps: int,
+) -> Surrogate:
+    origin = centre if prior.local else middle_of(data, near, centre)
+    targets = Targets(data.domain, prior, near, origin, data.noise.size)
+    earlier = learned.get(name) or Hyperparameters.initial(data.domain, prior)
+    model, learned[name] = fit(targets, earlier, steps)
+    return model
 
 
 def middle_of(data: TrainingData, samples: Samples, point: np.ndarray) -> np.ndarray:
@@ -97,31 +124,19 @@ def middle_of(data: TrainingData, samples: Samples, point: np.ndarray) -> np.nda
     return np.where(domain.categorical | (domain.period > 0), point, samples.points.mean(0))
 
 
-def _groups(noisy: np.ndarray) -> Iterator[tuple[np.ndarray, bool]]:
+def _groups(noisy: np.ndarray, prior: Prior) -> Iterator[tuple[np.ndarray, bool]]:
     """The constraints that share each model, and whether they are noisy."""
+    # Where all is local and exact, sequential quadratic steps do the close work.
+    most = 1 if prior.local and not prior.noisy else MOST_MODELS
     for kind in (False, True):
         if len(columns := np.flatnonzero(noisy == kind)):
-            for group in np.array_split(columns, min(len(columns), MOST_MODELS)):
+            for group in np.array_split(columns, min(len(columns), most)):
                 yield group, kind
 
 
 def _constraint_values(samples: Samples, columns: np.ndarray) -> Samples:
     values, scatter = samples.constraints[:, columns], samples.constraint_scatter[:, columns]
     return replace(samples, values=values, scatter=scatter, variance=np.full(len(values), np.nan))
-
-
-def _compressed(samples: Samples, model: Surrogate) -> Samples:
-    """Each constraint under the likeliest of a few transforms that keep its sign."""
-    values = samples.values
-    sizes = CONSTRAINT_RANGES[:, None, None] * [typical(abs(column)) for column in values.T]
-    warped, log_slopes = np.arcsinh(values / sizes), -np.log(np.hypot(sizes, values))
-    # As (n, transforms × constraints), for one solve.
-    columns = [
-        np.hstack(list(part)) for part in (warped - warped.max(1, keepdims=True), log_slopes)
-    ]
-    white = model.factorisation.factor.whiten(columns[0])
-    scores = evidences(columns[1].T, (white * white).sum(0)).reshape(len(sizes), -1)
-    return replace(samples, values=warped[scores.argmax(0), :, np.arange(values.shape[1])].T)
 
 
 def seldom_failing(model: Surrogate, centre: np.ndarray) -> OutcomeConstraint:

@@ -118,7 +118,8 @@ class ModelSearch(Search):
         if (repeat := self._repeat(now)) is not None:
             return repeat
         flat = len(own) < 2 or (np.ptp(own.values) == 0 and not own.violation.any())
-        seeking = self.parts.local and data.samples.violation.all()
+        stuck = state.noisy or not state.episode.hopeful
+        seeking = self.parts.local and stuck and data.samples.violation.all()
         if 2 * len(own) < needed or flat or (seeking and task.rng.random() < SEEKING):
             return self._untried(now, spread_point(task.domain, data.taken, task.rng))
         step = self._fitted(now)

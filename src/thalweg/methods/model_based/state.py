@@ -30,6 +30,50 @@ class Forecast:
 
 
 @dataclass
+class MeritStep(Forecast):
+    """One whose gain is in merit, and that expects these `constraints` at its `point`.
+
+    Without a gain, it only informs the model.
+    """
+
+    point: np.ndarray
+    constraints: np.ndarray
+
+
+@dataclass
+class Merit:
+    """The merit function of an episode's sequential quadratic steps, and how they have fared.
+
+    Attributes
+    ----------
+    penalties, multipliers
+        (m,): the price of a unit of each constraint's violation, and its Lagrange multiplier.
+    step
+        The one that is still to be judged.
+    setbacks, rests, resumes
+        A count of recent misses; how often the steps have rested; and at which trial they go on.
+    considered
+        The latest trial that has had its chance to be the centre.
+    options
+        The pairs of a choice and an option that have been tried near the minimum.
+    """
+
+    penalties: np.ndarray = field(default_factory=lambda: np.zeros(1))
+    multipliers: np.ndarray = field(default_factory=lambda: np.zeros(1))
+    step: MeritStep | None = None
+    setbacks: int = 0
+    rests: int = 0
+    resumes: int = 0
+    considered: int = -1
+    options: list[list[int]] = field(default_factory=list)
+
+    def of(self, values: np.ndarray, constraints: np.ndarray) -> np.ndarray:
+        """The values, (...), plus the penalties for their constraints, (..., m)."""
+        with np.errstate(over="ignore"):
+            return np.asarray(values + (np.maximum(constraints, 0) * self.penalties).sum(-1))
+
+
+@dataclass
 class Episode:
     """The search since its last restart.
 
@@ -62,6 +106,12 @@ class Episode:
     forecasts: list[Forecast] = field(default_factory=list)
     setbacks: int = 0
     gain: float = math.inf
+    merit: Merit = field(default_factory=Merit)
+
+    @property
+    def hopeful(self) -> bool:
+        """Whether its steps have yet to begin, or yet to falter on the way to the constraints."""
+        return not self.merit.rests and (self.radius is None or self.merit.step is not None)
 
 
 @dataclass
