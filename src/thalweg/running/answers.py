@@ -12,6 +12,7 @@ from thalweg.base.trial import TrialState
 from thalweg.methods.plain import best_measurement
 from thalweg.methods.protocol import Estimate
 from thalweg.running.driver import Driver
+from thalweg.running.goal_result import GoalsResult
 from thalweg.running.ledger import Ledger
 from thalweg.running.summary import recommended_row
 from thalweg.storage.protocol import Changes
@@ -22,7 +23,8 @@ NUMBERS = ("fun", "fun_err", "noise")
 
 def write(ledger: Ledger, estimate: Estimate, result: Result, settings: str) -> dict[str, Any]:
     """In the user's terms, which mean the same in every release."""
-    numbers = {name: getattr(result, name) for name in NUMBERS}
+    one = result.of(result.goals.lead) if isinstance(result, GoalsResult) else result
+    numbers = {name: getattr(one, name) for name in NUMBERS}
     usable = result.cov is not None and np.isfinite(result.cov).all()
     return {
         "told": ledger.told,
