@@ -93,6 +93,9 @@ def main(traceback: bool) -> None:
     "--constraint", "constraints", multiple=True, metavar="TEXT", help="Such as 'a + 2*b <= 1'."
 )
 @click.option("--maximize/--minimize", default=None, help="The goal.  [default: minimize]")
+@click.option(
+    "--goal", "goals", multiple=True, metavar="TEXT", help="One of several: loss=min, 'time<=5'."
+)
 @click.option("--budget", type=int, help="The most trials, over the whole study.")
 @click.option("--study", type=NEW_FILE, help="Where results are saved, and resumed from.")
 @click.option("--workers", "-j", type=int, help="Trials at once; -1 for one per core.")
@@ -139,8 +142,8 @@ def run(file: Path | None, quiet: bool, as_json: bool, same_objective: bool, **f
     {here}. No shell is involved.
 
     The program prints one number and nothing else, or a line 'objective: 1.23' or 'objective: 1.23
-    +- 0.05'. For any other output, give --pattern. Options override the FILE. Run the same command
-    again to resume.
+    +- 0.05'. For any other output, give --pattern. With --goal, it prints each by name, as in
+    'loss: 0.3', or as JSON. Options override the FILE. Run the same command again to resume.
     """
     from thalweg.cli.config import read_config
     from thalweg.cli.programs.run import tune
@@ -172,6 +175,14 @@ def suggest(space: Path, sheet: Path | None, count: int, append: bool, **flags: 
       stirs = { low = 1, high = 9, type = "int" }
       mesh = { levels = [40, 60, 100, 200] }
       solvent = { choices = ["water", "ethanol"] }
+
+    \b
+    For several results, in place of objective and goal:
+      [goals]
+      yield = "maximize"
+      impurity = "at most 3"
+      pH = "match 7.4"
+      cost = { goal = "minimize", formula = "40*catalyst + 0.2*temperature" }
     """
     from thalweg.cli.config import read_sheet_config
     from thalweg.cli.sheets.suggest import suggest_and_append, suggest_next
@@ -187,39 +198,78 @@ def suggest(space: Path, sheet: Path | None, count: int, append: bool, **flags: 
 @main.command(no_args_is_help=True)
 @click.argument("source", type=FILE)
 @click.argument("sheet", type=FILE, required=False)
+@click.option("--best", multiple=True, metavar="GOAL", help="Optimise only this goal.")
+@click.option("--limit", "limits", multiple=True, metavar="TEXT", help="Such as 'cost <= 40'.")
+@click.option("--tried", is_flag=True, help="Choose only among settings that have been tried.")
 @JSON
 @WORKSHEET
-def show(source: Path, sheet: Path | None, as_json: bool, worksheet: str | None) -> None:
+def show(
+    source: Path,
+    sheet: Path | None,
+    best: tuple[str, ...],
+    limits: tuple[str, ...],
+    tried: bool,
+    as_json: bool,
+    worksheet: str | None,
+) -> None:
     """Print the answer so far, with its error bars.
 
     SOURCE is a study, which may be running, or the TOML file of a run. For a spreadsheet, give the
-    TOML file and the SHEET.
+    TOML file and the SHEET. With several goals, the models answer other questions too:
+
+    \b
+      thalweg show space.toml results.csv --best yield --limit 'cost <= 40'
     """
-    from thalweg.cli.output import print_result
+    from thalweg.cli.output import print_best, print_result
     from thalweg.cli.sources import open_source
+    from thalweg.cli.wishes import read_wish
 
     opened = open_source(source, sheet, worksheet)
-    print_result(opened.answer(), opened.objective, as_json)
+    result: Any = opened.answer()
+    if best or limits or tried:
+        wish = read_wish(result, best, limits)
+        print_best(result.best(wish, tried=tried), result, wish, as_json, opened.rows)
+    else:
+        print_result(result, opened.objective, as_json, opened.rows)
 
 
 @main.command(no_args_is_help=True)
 @click.argument("source", type=FILE)
 @click.argument("out", type=NEW_FILE, required=False)
+@click.option(
+    "--table",
+    type=click.Choice(["trials", "front", "fit", "parameters"]),
+    default="trials",
+    show_default=True,
+    help="Goals have a front, and a calibration has the last two.",
+)
+@click.option("--sheet", type=FILE, help="The spreadsheet, where SOURCE is its TOML file.")
 @FORCE
-def export(source: Path, out: Path | None, force: bool) -> None:
-    """Write a study's trials to OUT: a .csv, .tsv, .xlsx or .json file.
+@WORKSHEET
+def export(
+    source: Path,
+    out: Path | None,
+    table: str,
+    sheet: Path | None,
+    force: bool,
+    worksheet: str | None,
+) -> None:
+    """Write a study's trials, or another table, to OUT: a .csv, .tsv, .xlsx or .json file.
 
     SOURCE is a study, or the TOML file of a run. Without OUT, CSV goes to standard output.
     """
-    from thalweg.cli.export import export_trials
-    from thalweg.cli.output import direction_of
+    from thalweg.cli.export import export_table
+    from thalweg.cli.output import aim_in
+    from thalweg.cli.results import table_of
     from thalweg.cli.sources import open_source
 
-    opened = open_source(source)
+    opened = open_source(source, sheet, worksheet)
     opened.check_apart(out)
     result = opened.result()
-    export_trials(result.history, out, force)
-    inform(f"{direction_of(result, opened.objective)}. Wrote {len(result.history)} trials.")
+    rows = table_of(result, table, opened.rows)
+    export_table(result, table, rows, out, force)
+    noun = "trials" if table == "trials" else "rows"
+    inform(f"{aim_in(result, opened.objective)}. Wrote {len(rows) - 1} {noun}.")
 
 
 @main.command(no_args_is_help=True)

@@ -3,19 +3,20 @@
 import re
 import shlex
 import tomllib
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from thalweg import Match, Maximize, Minimize
+from thalweg.base.multiobjective.kinds import Kind
+from thalweg.cli import checks, goals
 from thalweg.cli.constraints import Constraint, read_constraints
 from thalweg.cli.engines.spsa_input import read_engine
 from thalweg.cli.files import decode, read_bytes
+from thalweg.cli.goals import GoalSpec
 from thalweg.cli.parameters import ParameterSpec, declare, from_flag
-from thalweg.cli.text import MAX_QUOTED, is_number, spelled, unknown
+from thalweg.cli.text import MAX_QUOTED, spelled
 
-SECONDS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
-GOALS = {"minimize": False, "minimise": False, "maximize": True, "maximise": True}
 SHELL_OPERATORS = {"|", "||", "&&", ";", ">", ">>", "<", "2>", "2>&1"}
 
 
@@ -28,6 +29,7 @@ class Config:
     constraints: list[Constraint] = field(default_factory=list)
     maximize: bool | None = None  # None where no goal is stated
     objective: str = "objective"
+    goals: dict[str, GoalSpec] = field(default_factory=dict)  # none for one minimum or maximum
     method: Any = None
     noise: float | None = None
     seed: int | None = None
@@ -48,15 +50,27 @@ class Config:
     output: str | None = None
     pattern: str | None = None
     take: str | None = None
+    # For a calibration:
+    observed: Path | None = None
     # For a spreadsheet:
     error: str | None = None
     decimal: str | None = None
     worksheet: str | None = None
 
     @property
+    def results(self) -> dict[str, str | None]:
+        """What each trial measures, with the name of its standard error."""
+        measured = {name: goal.error for name, goal in self.goals.items() if not goal.kind.formula}
+        return measured or {self.objective: self.error}
+
+    @property
+    def formulas(self) -> dict[str, Any]:
+        return {name: goal.kind.formula for name, goal in self.goals.items() if goal.kind.formula}
+
+    @property
     def columns(self) -> list[str]:
         """Those of a spreadsheet that are read."""
-        return [*self.parameters, self.objective, *([self.error] if self.error else [])]
+        return [*self.parameters, *(n for pair in self.results.items() for n in pair if n)]
 
     @property
     def numeric_columns(self) -> list[str]:
@@ -77,42 +91,16 @@ class Config:
             "constraints": [
                 constraint.for_scipy(self.parameters, dict) for constraint in self.constraints
             ],
-            "maximize": bool(self.maximize),
-            "noise": self.noise,
+            **self.goal_keywords(),
         }
 
-
-def _of(kind: type, wanted: str) -> Callable[[Any], Any]:
-    def checked(value: Any) -> Any:
-        if type(value) is not kind:
-            raise ValueError(f"must be {wanted}, not {value!r}")
-        return value
-
-    return checked
-
-
-def _among(*options: str) -> Callable[[Any], str]:
-    def checked(value: Any) -> str:
-        if (word := str(value).strip().lower()) not in options:
-            raise ValueError(f"must be {' or '.join(map(repr, options))}, not {value!r}")
-        return word
-
-    return checked
-
-
-_text, _table = _of(str, "text in quotes"), _of(dict, "a table")
-
-
-def _number(value: Any) -> float:
-    if not is_number(value):
-        raise ValueError(f"must be a number, not {value!r}")
-    return value
-
-
-def _whole(value: Any) -> int:
-    if _number(value) % 1 or value < 0:
-        raise ValueError(f"must be a whole number of at least 0, not {value!r}")
-    return int(value)
+    def goal_keywords(self) -> dict[str, Any]:
+        if not self.goals:
+            return {"maximize": bool(self.maximize), "noise": self.noise}
+        return {
+            "goals": {name: goal.kind for name, goal in self.goals.items()},
+            "noise": {name: goal.noise for name, goal in self.goals.items()},
+        }
 
 
 def _workers(value: Any) -> int:
@@ -121,59 +109,38 @@ def _workers(value: Any) -> int:
     return value
 
 
-def _duration(value: Any) -> float:
-    found = re.fullmatch(r"(\d*\.?\d+(?:e[+-]?\d+)?)\s*([a-z]*)", str(value).strip().lower())
-    if not found or found[2] not in SECONDS or not float(found[1]):
-        raise ValueError(f"must be a time above 0, such as 90, '10m' or '2h', not {value!r}")
-    return float(found[1]) * SECONDS[found[2]]
-
-
 def _command(value: Any) -> list[str]:
     if isinstance(value, list):
         return [spelled(word) for word in value]
-    words = shlex.split(_text(value))
+    words = shlex.split(checks.text(value))
     if operators := SHELL_OPERATORS.intersection(words):
         raise ValueError(f"has {min(operators)!r}, but runs without a shell: put it in a script")
     return words
 
 
-READERS: dict[str, Callable[[Any], Any]] = {
-    "parameters": _table,
-    "constraints": lambda value: [value] if isinstance(value, str) else _of(list, "a list")(value),
-    "goal": _among(*GOALS),
+READERS: dict[str, checks.Check] = {
+    "parameters": checks.table,
+    "goals": checks.table,
+    "constraints": checks.each(str),
+    "goal": goals.kind_of,
     "command": _command,
-    "env": lambda value: {name: spelled(text) for name, text in _table(value).items()},
-    "templates": lambda value: {name: _path(path) for name, path in _table(value).items()},
-    "engine": lambda value: _path(value),
-    "study": lambda value: _path(value),
+    "env": lambda value: {name: spelled(text) for name, text in checks.table(value).items()},
+    "templates": lambda value: {n: checks.path(path) for n, path in checks.table(value).items()},
     "workers": _workers,
-    "folders": _of(bool, "true or false"),
-    "take": _among("first", "last"),
-    "decimal": _among(".", ","),
-    **dict.fromkeys(("objective", "method", "output", "pattern", "error", "worksheet"), _text),
-    **dict.fromkeys(("budget", "seed"), _whole),
-    **dict.fromkeys(("noise", "target"), _number),
-    **dict.fromkeys(("timeout", "grace", "max_time"), _duration),
+    "folders": checks.switch,
+    "take": checks.among("first", "last"),
+    "decimal": checks.among(".", ","),
+    **dict.fromkeys(("engine", "study"), checks.path),
+    **dict.fromkeys(("objective", "error", "worksheet"), checks.text),
+    **dict.fromkeys(("method", "output", "pattern"), checks.text),
+    **dict.fromkeys(("budget", "seed"), checks.whole),
+    **dict.fromkeys(("noise", "target"), checks.number),
+    **dict.fromkeys(("timeout", "grace", "max_time"), checks.duration),
 }
 
 
-def _path(value: Any) -> Path:
-    if isinstance(value, dict):
-        raise ValueError('has a name with a dot in it, which needs quotes: "input.dat" = "…"')
-    return (value if isinstance(value, Path) else Path(_text(value))).expanduser()
-
-
 def _checked(given: dict[str, Any], folder: Path, prefix: str) -> dict[str, Any]:
-    settings = {}
-    for key, value in given.items():
-        if key not in READERS:
-            raise unknown("setting", key, READERS)
-        try:
-            settings[key] = READERS[key](value)
-        except ValueError as error:
-            raise ValueError(
-                f"{prefix}{key.replace('_', '-') if prefix else key} {error}"
-            ) from None
+    settings = checks.checked(given, READERS, "setting", prefix)
     for key in settings.keys() & {"engine", "study"}:
         settings[key] = folder / settings[key]
     templates = settings.get("templates", {})
@@ -209,6 +176,7 @@ def _from_flags(flags: dict[str, Any]) -> dict[str, Any]:
     if "maximize" in given:
         given["goal"] = "maximize" if given.pop("maximize") else "minimize"
     given["constraints"] = list(given.get("constraints", ()))
+    given["goals"] = dict(goals.from_flag(flag, "--goal") for flag in given.get("goals", ()))
     given["parameters"] = {}
     for name, table in map(from_flag, given.pop("param", ())):
         if given["parameters"].setdefault(name, table) is not table:
@@ -227,11 +195,22 @@ def read_config(path: Path | None, flags: dict[str, Any]) -> Config:
         settings[key] = saved.get(key, {}) | typed[key]
     constraints = [*saved.get("constraints", ()), *settings.pop("constraints")]
     here = Path() if path is None or "command" in typed else path.parent
-    config = Config(here.absolute(), maximize=GOALS.get(settings.pop("goal", "")), **settings)
+    wanted = dict(saved.get("goals", {}))
+    for name, text in settings.pop("goals").items():
+        wanted[name] = goals.as_table(wanted.get(name, {})) | {"goal": text}
+    if wanted and (stray := [key for key in ("goal", "objective", "error") if key in settings]):
+        raise ValueError(f"{stray[0]} is for a single result: with goals, each has its own")
+    kind = settings.pop("goal", None)
+    config = Config(here.absolute(), **settings)
+    if isinstance(kind, Minimize | Maximize):
+        config.maximize = isinstance(kind, Maximize)
+    elif kind is not None:
+        _aim(config, kind)
     if config.engine is not None:
-        if config.parameters or constraints or config.method or config.target is not None:
+        others = config.parameters or constraints or config.method or wanted or config.goals
+        if others or config.target is not None:
             raise ValueError(
-                "an engine file takes no other parameters, constraints, method or target"
+                "an engine file takes no other parameters, constraints, method, goals or target"
             )
         config.parameters, config.method, config.notes = read_engine(config.engine, config.decimal)
         config.maximize = False  # a match always says by how much plus was better
@@ -243,7 +222,34 @@ def read_config(path: Path | None, flags: dict[str, Any]) -> Config:
         for text in constraints
         for constraint in read_constraints(text, config.parameters)
     ]
+    for name, entry in wanted.items():
+        config.goals[name] = _declared(name, entry, config)
     return config
+
+
+def _aim(config: Config, kind: Kind) -> None:
+    """The one result has a target or a limit."""
+    config.goals = {config.objective: GoalSpec(kind, config.noise, config.error)}
+
+
+def _declared(name: str, entry: Any, config: Config) -> GoalSpec:
+    if name in config.parameters:
+        raise ValueError(
+            f"{name!r} is both a parameter and a goal. To optimise it, give a goal of another name"
+            f' formula = "{name}"'
+        )
+    try:
+        goal = goals.declare_goal(name, entry, config.parameters)
+    except ValueError as error:
+        if name in READERS:
+            error.add_note("Settings go above [goals].")
+        raise
+    if config.noise:
+        raise ValueError(
+            f"each goal has its own units, so give each its noise: {name} = {{ goal = …, noise ="
+            f" {config.noise:g} }}"
+        )
+    return goal if goal.noise is not None else replace(goal, noise=config.noise)
 
 
 def read_sheet_config(path: Path, flags: dict[str, Any]) -> Config:
@@ -253,19 +259,20 @@ def read_sheet_config(path: Path, flags: dict[str, Any]) -> Config:
     if config.engine is not None:
         raise ValueError(f"{path}: an engine is tuned by thalweg run, not from a sheet")
     if config.target is not None:
-        raise ValueError(
-            f"{path}: target stops a run early, and has no meaning for a sheet. To bring {name!r}"
-            f" close to {config.target:g}, add a column with its distance from that, name it as the"
-            ' objective, and set goal = "minimize". For the highest or lowest, set only the goal'
-        )
+        if config.goals or config.maximize is not None:
+            raise ValueError(
+                f"{path} has both a goal and a target. In a sheet, target = {config.target:g} is a"
+                f' value to come close to, like goal = "match {config.target:g}": remove one'
+            )
+        _aim(config, Match(config.target))
     for parameter, value in config.previously.items():
         raise ValueError(
             f"{path}: previously is for the study of a program. In a sheet, write {value} under"
             f" {parameter!r} in the earlier rows"
         )
-    if config.maximize is None:
+    if config.maximize is None and not config.goals:
         raise ValueError(
             f'{path} does not say whether a high or a low {name!r} is good: put goal = "maximize"'
-            ' or goal = "minimize" at its top'
+            ' or goal = "minimize" at its top, or a target, or add a [goals] table'
         )
     return config

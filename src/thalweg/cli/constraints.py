@@ -1,7 +1,6 @@
 """Linear constraints written as text, such as "water + 2*ethanol <= 100"."""
 
 import ast
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
@@ -10,8 +9,9 @@ from typing import Any
 import numpy as np
 from scipy.optimize import LinearConstraint, NonlinearConstraint
 
+from thalweg.cli.expressions import parse, position
 from thalweg.cli.parameters import ParameterSpec
-from thalweg.cli.text import is_number, unknown
+from thalweg.cli.text import is_number
 
 ROUNDING = 1e-12  # of the size of the terms
 FORM = "write sums of numbers times parameters, compared by <=, >= or ="
@@ -58,11 +58,7 @@ def read_constraints(text: Any, parameters: Mapping[str, ParameterSpec]) -> list
 
 
 def _parse(text: str, names: list[str]) -> list[Constraint]:
-    # Names may hold spaces or be keywords, so Python's parser gets their numbers instead.
-    longest_first = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
-    code = re.sub(rf"(?<![\w.])({longest_first})(?!\w)", lambda m: f"_{names.index(m[0])}", text)
-    code = code.translate(str.maketrans({"≤": "<=", "≥": ">=", "−": "-", "×": "*", "·": "*"}))
-    tree = ast.parse(re.sub(r"(?<![<>=!])=(?!=)", "==", code).strip(), mode="eval").body
+    tree = parse(text, names)
     if not isinstance(tree, ast.Compare):
         raise ValueError(FORM)
     sides, constraints = [_linear(side, names) for side in (tree.left, *tree.comparators)], []
@@ -85,9 +81,7 @@ def _linear(node: ast.expr, names: list[str]) -> np.ndarray:
             terms[-1] = value
             return terms
         case ast.Name(name):
-            if not re.fullmatch(r"_\d+", name) or int(name[1:]) >= len(names):
-                raise unknown("parameter", name, names)
-            terms[int(name[1:])] = 1
+            terms[position(name, names)] = 1
             return terms
         case ast.UnaryOp(ast.USub() | ast.UAdd() as sign, operand):
             return _linear(operand, names) * (-1 if isinstance(sign, ast.USub) else 1)

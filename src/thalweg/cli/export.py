@@ -1,12 +1,13 @@
-"""Writes the trials of a study as a table, over nothing but an earlier export of the same study."""
+"""Writes a table of a result, over nothing but an earlier export that it extends."""
 
 import json
 from pathlib import Path
 from typing import Any
 
-from thalweg import History
+from thalweg import Result
 from thalweg.cli.files import holds_data, write_bytes
-from thalweg.cli.output import as_data
+from thalweg.cli.json_data import as_data, trials_as_data
+from thalweg.cli.results import Rows
 from thalweg.cli.tables.delimited import csv_text
 from thalweg.cli.tables.formats import candidate_tables, is_workbook, new_file
 from thalweg.cli.terminal import echo
@@ -17,32 +18,23 @@ Fields = dict[str, Any]  # of one trial
 PROGRESS = ("state", "started", "reports")
 
 
-def export_trials(history: History, out: Path | None, force: bool) -> None:
+def export_table(result: Result, name: str, rows: Rows, out: Path | None, force: bool) -> None:
     if out is None or out == Path("-"):
-        return echo(csv_text(_rows(history)), nl=False)
+        return echo(csv_text(rows), nl=False)
     if (suffix := out.suffix.lower()) not in FORMATS:
         raise ValueError(f"{out} must end in one of {', '.join(FORMATS)}")
-    as_json = suffix == ".json"
-    data = json.dumps(as_data(history)).encode() if as_json else new_file(out, _rows(history))
+    if suffix != ".json":
+        data = new_file(out, rows)
+    elif name == "trials":
+        data = json.dumps(trials_as_data(result)).encode()
+    else:
+        data = json.dumps(as_data([dict(zip(rows[0], r, strict=True)) for r in rows[1:]])).encode()
     if holds_data(out) and not force and not _is_earlier_export(out, data):
         raise ValueError(
-            f"{out} exists, and is not an export of this study, or has been edited since:"
-            " --force replaces it"
+            f"{out} exists, and holds what this export would not, as after an edit or from another"
+            " study: --force replaces it"
         )
     write_bytes(out, data)
-
-
-def _rows(history: History) -> list[list[Any]]:
-    frame = history.to_frame().reset_index(names="id" + "_" * _has_parameter_id(history))
-    for name in ("started", "finished"):
-        frame[name] = frame[name].dt.strftime("%Y-%m-%dT%H:%M:%S.%fZ")
-    cells = frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
-    simple = (str, int, float, type(None))
-    return [list(frame), *([c if isinstance(c, simple) else str(c) for c in row] for row in cells)]
-
-
-def _has_parameter_id(history: History) -> bool:
-    return any(isinstance(trial.x, dict) and "id" in trial.x for trial in history[:1])
 
 
 def _is_earlier_export(path: Path, fresh: bytes) -> bool:
@@ -77,7 +69,7 @@ def _trials_in(path: Path, data: bytes) -> tuple[list[str], list[Fields]]:
     (table,) = (table for table in tables if table.delimiter == delimiter)
     table.check()
     header, *rows = table.rows
-    if "state" not in header or table.formulas or any(len(row) > len(header) for row in rows):
+    if not any(header) or table.formulas or any(len(row) > len(header) for row in rows):
         raise ValueError("it has other contents")
     return header, [dict(zip(header, row, strict=False)) for row in rows]
 

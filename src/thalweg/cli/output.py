@@ -4,76 +4,183 @@ import dataclasses
 import json
 import math
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from thalweg import History, Result, Trial
-from thalweg.base.goal import Goal
+import numpy as np
+
+from thalweg import CalibrationResult, GoalsResult, Match, Maximize, Minimize, Result
+from thalweg.base.multiobjective.front import Tradeoff
+from thalweg.base.multiobjective.kinds import Kind, Limit
 from thalweg.base.result import PRINTED_WIDTH, with_error
-from thalweg.base.trial import FACTS
+from thalweg.cli.config import Config
+from thalweg.cli.json_data import as_data, goal_in, result_as_data
+from thalweg.cli.results import LEVEL, by_name, intervals, place_of
 from thalweg.cli.terminal import echo, inform, printable
+from thalweg.cli.text import spelled
 
-TRIAL_FIELDS = ("id", "x", *FACTS, "duration")
-
-
-def as_data(value: Any) -> Any:
-    """Lists, dicts, text and numbers. JSON has no NaN, so that becomes null."""
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    if value is None or isinstance(value, str | int):
-        return value
-    if isinstance(value, Trial):
-        return {name: as_data(getattr(value, name)) for name in TRIAL_FIELDS}
-    if dataclasses.is_dataclass(value):
-        return {f.name: as_data(getattr(value, f.name)) for f in dataclasses.fields(value)}
-    if isinstance(value, Mapping):
-        return {str(key): as_data(item) for key, item in value.items()}
-    if isinstance(value, list | tuple | History):
-        return list(map(as_data, value))
-    return as_data(value.tolist()) if hasattr(value, "tolist") else repr(value)
+PAIRED, FITTING = (
+    "Moving towards the winner of each pair",
+    "Fitting the outputs to the observations",
+)
+MOST_ROWS, MOST_SETTINGS = 40, 12  # of a printed table; an export has them all
+Labelled = list[tuple[str, str]]
 
 
-def direction(maximize: bool, objective: str, paired: bool = False) -> str:
+def aim_of(config: Config) -> str:
     """Which way the search goes. Every command says so."""
-    if paired:
-        return "Moving towards the winner of each pair"
-    return f"{'Maximising' if maximize else 'Minimising'} {objective}"
+    if config.engine is not None or config.observed is not None:
+        return FITTING if config.engine is None else PAIRED
+    kinds = {name: goal.kind for name, goal in config.goals.items()}
+    return _aim(kinds or {config.objective: Maximize() if config.maximize else Minimize()})
 
 
-def direction_of(result: Result, objective: str) -> str:
-    return direction(_goal(result).maximize, objective, _goal(result).paired)
+def aim_in(result: Result, objective: str) -> str:
+    goal = goal_in(result)
+    if isinstance(result, GoalsResult):
+        return _aim(dict(zip(result.goals.names, result.goals.kinds, strict=True)))
+    if goal.paired or isinstance(result, CalibrationResult):
+        return PAIRED if goal.paired else FITTING
+    return _aim({objective: Maximize() if goal.maximize else Minimize()})
 
 
-def _goal(result: Result) -> Goal:
-    return Goal() if result.problem is None else result.problem.goal
+def _aim(kinds: Mapping[str, Kind]) -> str:
+    def phrase(name: str, kind: Kind) -> str:
+        if isinstance(kind, Match):
+            return f"bringing {name} close to {kind.target:g}"
+        if isinstance(kind, Limit):
+            return f"keeping {name} {kind}"
+        return f"{'maximising' if isinstance(kind, Maximize) else 'minimising'} {name}"
+
+    text = ", ".join(map(phrase, kinds, kinds.values()))
+    return text[0].upper() + text[1:]
 
 
-def print_result(result: Result, objective: str, as_json: bool) -> None:
-    goal = _goal(result)
+def print_result(
+    result: Result, objective: str, as_json: bool, sheet_rows: Sequence[int] | None = None
+) -> None:
+    """`sheet_rows` has the row of each trial, where they come from a sheet."""
     if as_json:
-        verb = "maximize" if goal.paired else goal.verb  # the wins of a match
-        echo(json.dumps({"success": result.success, "goal": verb, **as_data(result)}))
-    elif goal.paired:
+        echo(json.dumps(result_as_data(result)))
+    elif goal_in(result).paired:
         for name, value in by_name(result.x).items():
             echo(f"{name}, {value:.6g}" if isinstance(value, float) else f"{name}, {value}")
-        inform(
-            f"{direction_of(result, objective)}: {result.nfev} matches. Status: {result.status}."
-        )
+        inform(f"{PAIRED}: {result.nfev} matches. Status: {result.status}.")
+    elif isinstance(result, GoalsResult):
+        _print_goals(result, sheet_rows)
+    elif isinstance(result, CalibrationResult):
+        _print_calibration(result)
     else:
-        rows = [(printable(label), printable(text)) for label, text in _all_rows(result, objective)]
-        margin = max(len(label) for label, _ in rows) + 2
-        for label, text in rows:
-            lines = textwrap.wrap(text, PRINTED_WIDTH, break_long_words=False)
-            echo(label.ljust(margin) + ("\n" + " " * margin).join(lines))
+        (fun, *facts), goal = _own_rows(result), ("goal", f"{goal_in(result).verb} {objective}")
+        _print_labelled([fun, *_settings(result), goal, *facts])
 
 
-def by_name(x: Any) -> Mapping[str, Any]:
-    return x if isinstance(x, Mapping) else {f"x[{i}]": v for i, v in enumerate(x.tolist())}
+def _own_rows(result: Result) -> Labelled:
+    """The result's table without the parameters, of which it would show only some."""
+    return dataclasses.replace(result, x={}, x_err=None).table()
 
 
-def _all_rows(result: Result, objective: str) -> list[tuple[str, str]]:
-    """The result's own table, but with every parameter."""
+def _settings(result: Result) -> Labelled:
     errors = {} if result.x_err is None else by_name(result.x_err)
-    parameters = [(name, with_error(v, errors.get(name))) for name, v in by_name(result.x).items()]
-    fun, *facts = dataclasses.replace(result, x={}, x_err=None).table()
-    return [fun, *parameters, ("goal", f"{_goal(result).verb} {objective}"), *facts]
+    return [(name, with_error(v, errors.get(name))) for name, v in by_name(result.x).items()]
+
+
+def _print_goals(result: GoalsResult, sheet_rows: Sequence[int] | None) -> None:
+    rows, count, front = _own_rows(result), len(result.goals.names), result.front
+    _print_labelled([*rows[:count], *_settings(result), *rows[count:]])
+    if len(front) < 2:
+        return
+    answer = next((i for i, point in enumerate(front) if _same(point.x, result.x)), 0)
+    shown = sorted({answer, *np.linspace(0, len(front) - 1, MOST_ROWS, dtype=int).tolist()})
+    settings = list(by_name(result.x))[:MOST_SETTINGS]
+    table = [["", "trial" if sheet_rows is None else "row", *result.goals.names, *settings]]
+    for i in shown:
+        point, x = front[i], by_name(front[i].x)
+        values = map(_cell, front.values[i].tolist(), front.errors[i].tolist())
+        place = str(place_of(point.trial, sheet_rows))
+        table.append(["*" * (i == answer), place, *values, *(_cell(x[n]) for n in settings)])
+    echo("\nThe best trade-offs, by their expected values; * is the one above.")
+    _print_table(table)
+    if len(shown) < len(front) or len(settings) < len(by_name(result.x)):
+        echo(f"This is a part. thalweg export --table front writes all {len(front)} in full.")
+
+
+def _same(x: Any, other: Any) -> bool:
+    return by_name(x) == by_name(other)
+
+
+def print_best(
+    best: Tradeoff,
+    result: GoalsResult,
+    wish: Mapping[str, Kind],
+    as_json: bool,
+    sheet_rows: Sequence[int] | None,
+) -> None:
+    """The answer to a `wish`, from the models of the `result`."""
+    place = place_of(best.trial, sheet_rows)
+    if as_json:
+        extras = {"goal": {name: str(kind) for name, kind in wish.items()}}
+        return echo(json.dumps(extras | as_data(best) | ({"row": place} if sheet_rows else {})))
+    numbers = (by_name(own).values() for own in (best.values, best.errors))
+    rows = [
+        (name, _cell(value, error) + f"  ({wish.get(name)})" * (name in wish))
+        for name, value, error in zip(result.goals.names, *numbers, strict=True)
+    ]
+    rows += [(name, _cell(value)) for name, value in by_name(best.x).items()]
+    tried = f"yes, {'as trial' if sheet_rows is None else 'in row'} {place}"
+    untried = "no: the model predicts these values, so run it to confirm them"
+    _print_labelled([*rows, ("tried", untried if place is None else tried)])
+
+
+def _print_calibration(result: CalibrationResult) -> None:
+    (_, misfit), *facts = _own_rows(result)
+    goal, fit = goal_in(result), result.posterior
+    name = "χ²" if getattr(goal, "sigma", None) is not None else "sum of squares"
+    name = name if (loss := getattr(goal, "robust", "")) == "linear" else f"{loss} loss"
+    rows, ends = _settings(result), {} if fit is None or fit.poor else intervals(fit)
+    width = max(len(text) for _, text in rows) + 3
+    for i, (label, text) in enumerate(rows):
+        if label in ends:
+            low, high = ends[label]
+            size = (high - low) / 4
+            span = " to ".join(with_error(float(end), size).split(" ±")[0] for end in (low, high))
+            rows[i] = label, f"{text.ljust(width)}{LEVEL:.0%}: {span}"
+    rows = [(name, misfit), *rows, *facts]
+    _print_labelled([(label, text) for label, text in rows if label != "noise"])
+    frame = result.to_frame().dropna(subset="residuals")
+    if frame.empty:
+        return
+    table = [["series", "points", "rms residual", "furthest at", "observed", "fitted", "residual"]]
+    for series, part in list(frame.groupby("series", sort=False))[:MOST_ROWS]:
+        far, rms = (
+            part.loc[part["residuals"].abs().idxmax()],
+            (part["residuals"] ** 2).mean() ** 0.5,
+        )
+        numbers = _cell(far["at"]), _cell(far["observed"]), _cell(far["fitted"], far["band"])
+        residual = f"{far['residuals']:+.1f} σ"
+        table.append([series or "all", str(len(part)), f"{rms:.2f} σ", *numbers, residual])
+    echo("")
+    _print_table(table)
+    if frame["series"].nunique() > MOST_ROWS:
+        echo("This is a part. thalweg export --table fit writes every observation.")
+
+
+def _cell(value: Any, error: float = 0.0) -> str:
+    if not isinstance(value, float):
+        return spelled(value)
+    return with_error(float(value), error) if 0 < error < math.inf else f"{value:.6g}"
+
+
+def _print_labelled(rows: Iterable[tuple[str, str]]) -> None:
+    rows = [(printable(label), printable(text)) for label, text in rows]
+    margin = max(len(label) for label, _ in rows) + 2
+    for label, text in rows:
+        lines = textwrap.wrap(text, PRINTED_WIDTH, break_long_words=False)
+        echo(label.ljust(margin) + ("\n" + " " * margin).join(lines))
+
+
+def _print_table(rows: list[list[str]]) -> None:
+    rows = [[" ".join(printable(cell).split()) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        echo("  ".join(map(str.ljust, row, widths)).rstrip())

@@ -1,5 +1,6 @@
 """Parameters as a TOML file or `--param` declares them."""
 
+import math
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from itertools import pairwise
@@ -12,6 +13,7 @@ from thalweg.cli.text import is_number, unknown
 
 NUMBERS, SWITCHES = ("low", "high", "step", "scale"), ("log", "periodic")
 KEYS = (*NUMBERS, *SWITCHES, "type", "start", "previously", "choices", "levels")
+ROUNDING = 1e-9  # of a rank
 TYPES = {"int": True, "integer": True, "float": False, "real": False}
 
 
@@ -48,7 +50,11 @@ class ParameterSpec:
         return is_number(value) and self.bounds[0] <= value <= self.bounds[1]
 
     def level(self, rank: float) -> float:
-        return self.levels[min(max(round(rank), 0), len(self.levels) - 1)]
+        """The inverse of `rank`."""
+        levels, i = self.levels, min(max(math.floor(rank), 0), len(self.levels) - 2)
+        if abs(rank - (nearest := round(rank))) < ROUNDING and 0 <= nearest < len(levels):
+            return levels[nearest]
+        return levels[i] + (rank - i) * (levels[i + 1] - levels[i])
 
     def rank(self, value: float) -> float:
         """The position of a value among the levels: fractional between them and beyond them."""

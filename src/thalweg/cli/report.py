@@ -24,7 +24,8 @@ def write_page(source: Source, out: Path, title: str, force: bool) -> None:
             )
     with tempfile.TemporaryDirectory() as folder:
         draft = Path(folder, "page.html")
-        write_report(source.data, draft, title=title, objective=source.objective)
+        data = source.result() if source.run and source.run.goals else source.data
+        write_report(data, draft, title=title, objective=source.objective)
         write_bytes(out, _signed(draft.read_bytes(), origin))
 
 

@@ -10,6 +10,9 @@ from thalweg.cli.sheets.notes import notes_on
 from thalweg.cli.sheets.reader import read_sheet
 from thalweg.cli.tables.table import Table
 from thalweg.cli.terminal import inform
+from thalweg.cli.text import listed
+from thalweg.running.settings import Settings
+from thalweg.running.study import open_study
 
 SHEETS = (".csv", ".tsv", ".xlsx", ".xlsm")
 
@@ -19,16 +22,20 @@ class Source(NamedTuple):
     objective: str = "objective"
     table: Table | None = None  # where the data are a sheet's
     run: Config | None = None  # where they were found through the TOML file of a run
+    rows: list[int] | None = None  # of the sheet, for each trial
 
     def check_apart(self, out: Path | None) -> None:
         """Not even --force writes over the data themselves."""
-        own = self.data if self.table is None else self.table.path
-        if out is not None and isinstance(own, Path) and out.exists() and out.samefile(own):
+        files = (self.data, self.table and self.table.path, self.run and self.run.observed)
+        own = [file for file in files if isinstance(file, Path) and file.exists()]
+        if out is not None and out.exists() and any(map(out.samefile, own)):
             raise ValueError(f"{out} is where the data come from: write to another file")
 
     def result(self) -> thalweg.Result:
+        """A study does not hold the formulas of its goals, but the TOML file does."""
         if isinstance(self.data, Path):
-            return thalweg.load(self.data)
+            today = self.run.goal_keywords() if self.run and self.run.goals else {}
+            return open_study(self.data, Settings(**today)).result()
         return self.data if isinstance(self.data, thalweg.Result) else self.data.result()
 
     def answer(self) -> thalweg.Result:
@@ -56,12 +63,15 @@ def open_source(path: Path, sheet: Path | None = None, worksheet: str | None = N
         inform(*notes_on(experiments, config))
         found = findings(config, experiments)
         if not any(trial.state is thalweg.TrialState.COMPLETE for trial in found.history):
-            raise ValueError(f"{sheet} has no measured {config.objective!r} yet, and so no answer")
+            raise ValueError(
+                f"{sheet} has no measured {listed(config.results)} yet, and so no answer"
+            )
         table = None if experiments.layout is None else experiments.layout.table
-        return Source(found, config.objective, table)
+        return Source(found, config.objective, table, rows=[e.row for e in experiments.experiments])
     config = read_config(path, {})
     if config.study is None or not config.study.exists():
         raise ValueError(
-            f"there is no study {config.study}: run {path} first, or add a spreadsheet"
+            f"there is no study {config.study}: run {path} first, or add a spreadsheet (for"
+            " export, with --sheet)"
         )
     return Source(config.study, config.objective, run=config)

@@ -9,6 +9,7 @@ from itertools import groupby
 from typing import Any
 
 MAX_LISTED, MAX_QUOTED = 12, 120  # names, and characters, in a message
+MISSING = re.compile(r"#?n/?a|nan|null|none|missing|[-–—?.]*", re.IGNORECASE)
 
 
 def plain(name: Any) -> str:
@@ -39,6 +40,11 @@ def unknown(what: str, name: str, known: Iterable[str]) -> ValueError:
 
 def is_number(value: Any) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)
+
+
+def is_missing(cell: Any) -> bool:
+    """Not "n.d.", which may as well mean that none was detected."""
+    return isinstance(cell, str) and MISSING.fullmatch(cell) is not None
 
 
 def spelled(value: Any) -> str:

@@ -28,8 +28,7 @@ def suggestions(result):
     ("settings", "message"),
     [
         ("", "does not say whether a high or a low 'y' is good"),
-        ("target = 7.4", "distance from that"),
-        ("goal = 'minimize'\ntarget = 7.4", "distance from that"),
+        ("goal = 'minimize'\ntarget = 7.4", "both a goal and a target"),
     ],
 )
 def test_a_direction_in_doubt_is_an_error(cli, command, settings, message):

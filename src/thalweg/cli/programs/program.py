@@ -6,6 +6,7 @@ import os
 import shlex
 import shutil
 import tempfile
+from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
 from typing import IO, Any
@@ -14,7 +15,8 @@ from thalweg import Measurement
 from thalweg.cli.config import Config
 from thalweg.cli.programs.placeholders import SIDES, Placeholders
 from thalweg.cli.programs.processes import Children
-from thalweg.cli.programs.scores import Scorer, Unreadable
+from thalweg.cli.programs.readers import Reader
+from thalweg.cli.programs.scores import Unreadable, cleaned
 from thalweg.cli.terminal import printable
 from thalweg.cli.text import listed
 from thalweg.running.objective import RunningTrial
@@ -29,15 +31,26 @@ class ProgramFailed(Exception):
     """Its first line is the reason. The command and the end of its stderr follow."""
 
 
+class Lines:
+    """Those of an open file, as often as they are needed, and never all in memory."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self.file = file
+
+    def __iter__(self) -> Iterator[str]:
+        os.lseek(number := self.file.fileno(), 0, os.SEEK_SET)
+        with open(number, encoding="utf-8", errors="replace", closefd=False) as lines:
+            yield from map(cleaned, lines)
+
+
 class Program:
     """Checks all that it can before the first trial. Trial n keeps its files in `trials`/n."""
 
-    def __init__(self, config: Config, trials: Path) -> None:
+    def __init__(self, config: Config, trials: Path, reader: Reader) -> None:
         if not config.command:
             raise ValueError("there is no program: put it after --, or set command in the file")
         self.config, self.trials, self.paired = config, trials.absolute(), config.engine is not None
-        self.scorer = Scorer(config.pattern, config.take, self.paired)
-        self.children = Children(config.timeout, config.grace)
+        self.reader, self.children = reader, Children(config.timeout, config.grace)
         self.templates = {name: _read_template(path) for name, path in config.templates.items()}
         own = [f"{side}.{name}" for side in SIDES for name in config.parameters]
         names = [*SIDES, "name", *own] if self.paired else list(config.parameters)
@@ -62,6 +75,7 @@ class Program:
             digest = hashlib.sha256(text.encode(errors=AS_IS["errors"])).hexdigest()
             parts.append(f"template {name} #{digest[:12]}")
         reading = {"output": config.output, "pattern": config.pattern, "take": config.take}
+        reading |= self.reader.identity
         return "; ".join(parts + [f"{key} {value}" for key, value in reading.items() if value])
 
     def _check_placeholders(self) -> list[str]:
@@ -148,7 +162,7 @@ class Program:
                     stderr=err,
                 )
                 if reason is None:
-                    return Measurement(*self._score(folder, out))
+                    return self._result(folder, out)
             except (Unreadable, OSError) as error:
                 reason = str(error)
             if not self.has_folder and not trial.cancelled.is_set():
@@ -170,13 +184,15 @@ class Program:
             if os.access(self.config.templates[name], os.X_OK):
                 path.chmod(path.stat().st_mode | 0o100)
 
-    def _score(self, folder: Path, out: IO[bytes]) -> tuple[float, float | None]:
-        if (name := self.config.output) is not None and not (folder / name).is_file():
-            raise Unreadable(f"it did not write {name}")
-        out.seek(0)
-        source = out.fileno() if name is None else folder / name
-        with open(source, encoding="utf-8", errors="replace", closefd=name is not None) as lines:
-            return self.scorer.read(lines)
+    def _result(self, folder: Path, out: IO[bytes]) -> Measurement:
+        if (name := self.config.output) is None:
+            return self.reader.read(Lines(out), "standard output")
+        if not (path := folder / name).is_file():
+            elsewhere = f" {self.config.here / name} is not read: it may be from any run."
+            advice = f" in its own folder.{elsewhere}" * (self.config.here / name).is_file()
+            raise Unreadable(f"it did not write {name}{advice}")
+        with path.open("rb") as file:
+            return self.reader.read(Lines(file), name)
 
     def _failure(self, reason: str, words: list[str], err: IO[bytes], folder: Path) -> Exception:
         err.seek(max(err.seek(0, io.SEEK_END) - QUOTED_BYTES, 0))

@@ -7,7 +7,7 @@ from collections import deque
 from datetime import timedelta
 from typing import Any
 
-from thalweg import Optimizer, Trial, TrialState
+from thalweg import CalibrationResult, GoalsResult, Optimizer, Trial, TrialState
 from thalweg.base.result import with_error
 from thalweg.cli.terminal import inform, printable
 
@@ -53,9 +53,16 @@ class Display:
         result = optimizer.result()
         self.done = result.nfev  # other runs may share the study
         shown = list(result.x.items())[:SHOWN_PARAMETERS]
-        best = "best (highest)" if optimizer.maximize else "best (lowest)"
-        known = math.isfinite(result.fun)
-        self.best = [(best, with_error(result.fun, result.fun_err))] * known
+        if isinstance(result, GoalsResult):
+            goals = zip(result.goals.names, result.goals.kinds, strict=True)
+            values = [(f"{n} ({kind})", result.values[n], result.errors[n]) for n, kind in goals]
+        else:
+            best = "best (highest)" if optimizer.maximize else "best (lowest)"
+            label = "misfit" if isinstance(result, CalibrationResult) else best
+            values = [(label, result.fun, result.fun_err)]
+        self.best = [(label, with_error(v, err)) for label, v, err in values if math.isfinite(v)]
+        if isinstance(result, GoalsResult) and len(result.goals.optimised) > 1:
+            self.best.append(("trade-offs", str(len(result.front))))
         self.best += [(name, f"{v:.5g}" if isinstance(v, float) else str(v)) for name, v in shown]
         self.best += [("…", f"{len(result.x) - len(shown)} more")] * (len(result.x) > len(shown))
 

@@ -14,24 +14,28 @@ from thalweg import History, IdentityError, Result, Status, StudyError
 from thalweg.base.errors import Terminated
 from thalweg.cli.config import Config
 from thalweg.cli.exits import Exit
-from thalweg.cli.output import direction, print_result
+from thalweg.cli.files import holds_data
+from thalweg.cli.output import aim_of, print_result
 from thalweg.cli.programs.processes import make_room
 from thalweg.cli.programs.program import Program, ProgramFailed
 from thalweg.cli.programs.progress import open_display
+from thalweg.cli.programs.readers import GoalNumbers, OneNumber, Reader
 from thalweg.cli.terminal import inform
 
 
 def tune(config: Config, quiet: bool, as_json: bool, same_objective: bool) -> Exit:
     study = config.study or Path(time.strftime(f"thalweg-%Y%m%d-%H%M%S-{secrets.token_hex(2)}.db"))
-    program = Program(config, study.with_name(study.name + ".trials"))
     search = config.keywords()
+    reader: Reader = GoalNumbers(config) if config.goals else OneNumber(config)
+    program = Program(config, study.with_name(study.name + ".trials"), reader)
     search.update(method=config.method or "auto", budget=config.budget)
     space = thalweg.Optimizer(**search).space
     program.rehearse(space.present(space.start))
     inform(*config.notes)
     if not quiet:
-        goal = direction(bool(config.maximize), config.objective, program.paired)
-        inform(f"{goal}. {'Resuming' if study.exists() else 'Saving to'} {study}.")
+        inform(f"{aim_of(config)}. {'Resuming' if study.exists() else 'Saving to'} {study}.")
+    if isinstance(reader, GoalNumbers) and holds_data(study):
+        reader.recall(thalweg.Optimizer(study=study).history)
     search.update(study=study, identity=program.identity, previously=config.previously)
     try:
         try:

@@ -9,16 +9,21 @@ from thalweg.cli.engines.match_scores import MatchScore
 from thalweg.cli.terminal import SEQUENCES
 from thalweg.cli.text import MAX_QUOTED
 
-NUMBER = r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:[ed][+-]?\d+)?|nan|inf(?:inity)?)"
+DECIMAL, PLUS_MINUS = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[ed][+-]?\d+)?", r"(?:±|\+/?-)"
+NUMBER = rf"(?:{DECIMAL}|[+-]?(?:nan|inf(?:inity)?))"
 ALONE = re.compile(NUMBER, re.IGNORECASE)
 LABEL = re.compile(r"objective\s*[:=]\s*(.*)", re.IGNORECASE)
-WITH_ERROR = re.compile(rf"({NUMBER})(?:(?:\s*(?:±|\+/?-)\s*|\s+)({NUMBER}))?", re.IGNORECASE)
+WITH_ERROR = re.compile(rf"({NUMBER})(?:(?:\s*{PLUS_MINUS}\s*|\s+)({NUMBER}))?", re.IGNORECASE)
 # What shows that a pattern has caught only a part of a number:
 BEFORE, AFTER = re.compile(r"(\d\.?|(^|[\s=:(])-|\d[eE][+-]?)$"), re.compile(r"(\.|[eEdD][+-]?)?\d")
 
 
 class Unreadable(Exception):
     """The output does not hold one clear result."""
+
+
+class Absent(Unreadable):
+    """It holds none at all."""
 
 
 class Score(NamedTuple):
@@ -49,9 +54,7 @@ class Scorer:
     def read(self, lines: Iterable[str]) -> Score:
         stated: list[str | re.Match[str]] = []  # the first and the last
         count, last, differ, match = 0, "", False, MatchScore()
-        for line in filter(
-            None, (SEQUENCES.sub("", line).replace("\ufeff", "").strip() for line in lines)
-        ):
+        for line in filter(None, (cleaned(line).strip() for line in lines)):
             count, last = count + 1, line
             for found in self._statements(line):
                 differ = differ or (bool(stated) and _words(found) != _words(stated[0]))
@@ -70,7 +73,7 @@ class Scorer:
             return Score(match.margin)
         if self.pattern is None and count == 1 and ALONE.fullmatch(last):
             return Score(_number(last))
-        raise Unreadable(self._nothing_found(last))
+        raise Absent(self._nothing_found(last))
 
     def _statements(self, line: str) -> Iterable[str | re.Match[str]]:
         if self.pattern is not None:
@@ -87,6 +90,11 @@ class Scorer:
         return f"it must print {wanted} or a line 'objective: 1.23', or have a --pattern. {ending}"
 
 
+def cleaned(line: str) -> str:
+    """Without colours and byte-order marks."""
+    return SEQUENCES.sub("", line).replace("\ufeff", "")
+
+
 def _words(found: str | re.Match[str]) -> list[str]:
     return [found] if isinstance(found, str) else [group or "" for group in found.groups()]
 
@@ -95,12 +103,12 @@ def _score(found: str | re.Match[str]) -> Score:
     if isinstance(found, str):
         if not (parts := WITH_ERROR.fullmatch(found)):
             raise Unreadable(f"'objective: {found}' is not a number with, at most, its error")
-        return Score(_number(parts[1]), _error(parts[2]))
+        return Score(_number(parts[1]), error_from(parts[2]))
     named = found.groupdict()
     if "wins" in named and "losses" in named:
         return Score(_number(named["wins"] or "") - _number(named["losses"] or ""))
     value = _number(_whole(found, "value" if "value" in named else 1))
-    return Score(value, _error(_whole(found, "err")) if named.get("err") else None)
+    return Score(value, error_from(_whole(found, "err")) if named.get("err") else None)
 
 
 def _whole(found: re.Match[str], group: str | int) -> str:
@@ -120,7 +128,7 @@ def _number(text: str) -> float:
     return value
 
 
-def _error(text: str | None) -> float | None:
+def error_from(text: str | None) -> float | None:
     if text is None or "n" in text.lower():  # NaN or infinite: unknown
         return None
     if (err := _number(text)) < 0:

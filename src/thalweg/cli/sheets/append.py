@@ -14,9 +14,9 @@ from filelock import FileLock, Timeout
 from thalweg.cli.config import Config
 from thalweg.cli.files import replacing
 from thalweg.cli.sheets.reader import Sheet, parse_sheet
-from thalweg.cli.sheets.records import columns_in
 from thalweg.cli.tables import delimited
 from thalweg.cli.tables.formats import is_workbook, new_file
+from thalweg.cli.tables.headings import columns_in
 from thalweg.cli.terminal import inform
 from thalweg.cli.text import is_number
 

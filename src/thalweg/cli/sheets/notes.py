@@ -1,11 +1,10 @@
 """Says what was read, so that a row that was taken in another sense than meant gets noticed."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from thalweg.cli.config import Config
-from thalweg.cli.output import direction
+from thalweg.cli.output import aim_of
 from thalweg.cli.sheets.model import broken_constraints
 from thalweg.cli.sheets.reader import Sheet
 from thalweg.cli.text import numbered
@@ -14,10 +13,12 @@ from thalweg.cli.text import numbered
 def notes_on(sheet: Sheet, config: Config) -> Iterator[str]:
     results = [experiment.result for experiment in sheet.experiments]
     pending = results.count(None)
-    failed = sum(result is not None and math.isnan(result.value) for result in results)
+    failed = sum(experiment.failed for experiment in sheet.experiments)
     counts = f"Read {len(results) - pending - failed} results, {pending} pending, {failed} failed."
-    goal = direction(bool(config.maximize), config.objective)
-    yield f"{goal}. {counts if results else 'There are no experiments yet.'}"
+    yield f"{aim_of(config)}. {counts if results else 'There are no experiments yet.'}"
+    for name in config.results:
+        if lacking := [e.row for e in sheet.experiments if e.lacks(name)]:
+            yield f"{name!r} was not measured in {numbered('row', lacking)}."
     if sheet.layout is not None and sheet.layout.skipped:
         yield f"Skipped {numbered('row', sheet.layout.skipped)}: no experiment there."
     for reason, rows in _grouped(sorted(sheet.summaries.skipped.items())):

@@ -15,12 +15,13 @@ from thalweg.cli.sheets.records import (
     Record,
     TableLayout,
     find_records,
+    follows_from_settings,
     matching_options,
 )
 from thalweg.cli.sheets.summaries import Summaries, find_summaries
 from thalweg.cli.tables.numerals import Numerals, readings, without_percent
 from thalweg.cli.tables.table import UNCOMPUTED, Table
-from thalweg.cli.text import listed, plain, spelled
+from thalweg.cli.text import is_missing, listed, plain, spelled
 
 NO_OPTION = re.compile(r"#.*[!?]|#?n/a|[-–—?]+", re.IGNORECASE)  # such as #REF!
 Point = dict[str, Any]
@@ -29,12 +30,22 @@ Point = dict[str, Any]
 class Experiment(NamedTuple):
     """`result` is None while it is pending, and has the value NaN if it failed.
 
+    With goals, its value and its error are dicts, with None for what was not measured.
     `x` may hold an option that is no longer listed, and numbers outside the bounds.
     """
 
     row: int
     x: Point
     result: Measurement | None
+
+    @property
+    def failed(self) -> bool:
+        return self.result is not None and self.result.value != self.result.value
+
+    def lacks(self, goal: str) -> bool:
+        """Whether it has results, but not this one."""
+        values = self.result and self.result.value
+        return isinstance(values, dict) and values[goal] is None
 
 
 @dataclass
@@ -69,28 +80,50 @@ class Reader:
 
     def __init__(self, config: Config, table: Table, numerals: Numerals) -> None:
         self.config, self.table, self.numerals = config, table, numerals
-        self._percent: bool | None = None
+        self.results = config.results
+        self._percent: dict[str, bool] = {}
         self._retired: dict[tuple[str, str], str] = {}  # the first spelling of each
 
     def experiment(self, record: Record) -> Experiment:
         config, values = self.config, {}
-        for name, cell in record.cells.items():
+        for name, cell in (record.cells | self._unmeasured(record)).items():
             try:
                 values[name] = self._value(name, cell)
             except ValueError as error:
                 reason = f"it has {UNCOMPUTED}" if cell is UNCOMPUTED else error
                 where = f"{self.table}, row {record.row}, column {name!r}"
                 raise ValueError(f"{where}: {reason}") from None
-        value, err = values[config.objective], values[config.error] if config.error else None
         x = {name: values[name] for name in config.parameters}
-        result = None if value is None else Measurement(value, err)
+        found = {name: values[name] for name in self.results}
+        errors = {name: error and values[error] for name, error in self.results.items()}
+        if all(value is None for value in found.values()):
+            return Experiment(record.row, x, None)
+        if not config.goals:
+            return Experiment(record.row, x, Measurement(*found.values(), *errors.values()))
+        failed = any(value != value for value in found.values())
+        result = Measurement(math.nan) if failed else Measurement(found, errors)
         return Experiment(record.row, x, result)
+
+    def _unmeasured(self, record: Record) -> dict[str, str]:
+        """Of several results, the cells to take as empty."""
+        if len(self.results) < 2:
+            return {}
+        cells = {name: record.cells[name] for name in self.results}
+        known = [n for n in cells if follows_from_settings(record, n, self.table, self.config)]
+        measured = [cell for name, cell in cells.items() if name not in known]
+        words = set(map(plain, measured))
+        if words == {""} or words & set(PENDING[1:]):
+            return dict.fromkeys(cells, "")
+        if all(map(is_missing, measured)):  # the reader decides between a failure and an error
+            return {}
+        errors = filter(None, self.results.values())
+        return {name: "" for name in (*cells, *errors) if is_missing(record.cells[name])}
 
     def _value(self, name: str, cell: Any) -> Any:
         if name in self.config.parameters:
             return self._setting(name, cell)
-        if name == self.config.objective:
-            return self._result(cell)
+        if name in self.results:
+            return self._result(name, cell)
         err = None if cell == "" else self.numerals.read(without_percent(cell))
         if err is not None and err < 0:
             raise ValueError(f"an error cannot be negative, but is {err:g}")
@@ -113,7 +146,7 @@ class Reader:
             raise ValueError(f"{value:g} cannot lie on a log scale")
         return value
 
-    def _result(self, cell: Any) -> float | None:
+    def _result(self, name: str, cell: Any) -> float | None:
         if plain(cell) in PENDING:
             return None
         if plain(cell) in FAILED:
@@ -121,7 +154,6 @@ class Reader:
         number = without_percent(cell)
         if not readings(number):
             raise ValueError(f"{cell!r} is not a number, 'failed', 'pending' or empty")
-        if self._percent not in (None, percent := number != cell):
+        if self._percent.setdefault(name, number != cell) != (number != cell):
             raise ValueError(f"{cell!r} is unlike the rows above: only some results have a % sign")
-        self._percent = percent
         return self.numerals.read(number)

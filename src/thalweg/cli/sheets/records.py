@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 from thalweg.cli.config import Config
 from thalweg.cli.tables.delimited import DELIMITERS
 from thalweg.cli.tables.formats import candidate_tables
+from thalweg.cli.tables.headings import columns_in
 from thalweg.cli.tables.numerals import readings
 from thalweg.cli.tables.table import UNCOMPUTED, Table
 from thalweg.cli.text import listed, nearest, plain, spelled, unknown
 
 PENDING, FAILED = ("", "pending"), ("failed", "fail", "failure", "nan")
-UNIT = re.compile(r"\s*(\([^()]*\)|\[[^\[\]]*\])$")
 MAX_TITLE_ROWS = 200
 
 
@@ -46,30 +46,11 @@ class TableLayout:
     skipped: list[int] = field(default_factory=list)
 
 
-def columns_in(row: list[Any], names: list[str]) -> dict[str, list[int]]:
-    """Where each name stands: as written, else loosely, else before a unit such as "(°C)"."""
-    found: dict[str, list[int]] = {}
-    texts = {i: cell for i, cell in enumerate(row) if isinstance(cell, str)}
-    for form in (str, _loose, lambda text: _loose(UNIT.sub("", text))):
-        places: dict[str, list[int]] = {}
-        for i, text in texts.items():
-            places.setdefault(form(text), []).append(i)
-        for name in names:
-            if name not in found and (key := name if form is str else _loose(name)) in places:
-                found[name] = places.pop(key)
-                texts = {i: text for i, text in texts.items() if i not in found[name]}
-    return found
-
-
-def _loose(header: str) -> str:
-    return plain(header.lstrip("'#"))  # NumPy writes its header as a comment
-
-
 def find_records(path: Path, data: bytes, config: Config) -> TableLayout:
     """A header may come again, with its columns in any order."""
     names = config.columns
     if len(set(names)) < len(names):
-        raise ValueError("the objective, its error and the parameters need different names")
+        raise ValueError("the results, their errors and the parameters need different names")
     table, start = _locate(tables := candidate_tables(path, data), names, config.worksheet)
     if start is None:
         return TableLayout(table, tables)
@@ -173,8 +154,25 @@ def _has_values(record: Record, config: Config) -> bool:
         any(readings(cell) or re.match(r"[-+<>~]?\d", str(cell)) for cell in cells.values())
         or any(cell != "" and matching_options(cell, choices) for cell, choices in options)
         or any(cells[name] is UNCOMPUTED for name in config.parameters)
-        or plain(cells[config.objective]) in (*PENDING[1:], *FAILED)
+        or any(plain(cells[name]) in (*PENDING[1:], *FAILED) for name in config.results)
     )
+
+
+def follows_from_settings(record: Record, name: str, table: Table, config: Config) -> bool:
+    """Whether a cell is a formula that reads settings and nothing else of its row, like a price."""
+    columns = {name: i + 1 for name, i in record.header.columns.items()}
+    if (formula := table.formulas.get((record.row, columns[name]))) is None:
+        return False
+    from thalweg.cli.tables.formulas import references
+
+    read: set[int] = set()
+    for area in references(formula, table.worksheet, table.worksheet):
+        if isinstance(area, str):  # a table's column is named in brackets
+            headings = enumerate(record.header.cells, 1)
+            read |= {i for i, heading in headings if plain(f"[{heading}]") in plain(area)}
+        elif record.row in area.rows:
+            read |= set(area.columns)
+    return bool(read) and read <= {columns[name] for name in config.parameters}
 
 
 def matching_options(cell: Any, options: tuple[Any, ...]) -> list[Any]:

@@ -10,9 +10,8 @@ from thalweg.cli.sheets.notes import notes_on
 from thalweg.cli.sheets.reader import Sheet, read_sheet
 from thalweg.cli.tables.delimited import csv_text
 from thalweg.cli.terminal import echo, inform
-from thalweg.cli.text import numbered
+from thalweg.cli.text import is_number, numbered
 
-PREDICTIONS = ["predicted", "predicted_std"]
 ATTEMPTS = 3  # a sheet that is saved during each of them is being worked on
 
 
@@ -60,11 +59,18 @@ def _next_batch(config: Config, path: Path | None, count: int) -> Batch:
     sheet = read_sheet(path, config) if path is not None and path.exists() else Sheet()
     planner = Planner(config, sheet, count)
     points = planner.propose()
-    header = config.columns
-    blanks = [None] * (len(header) - len(config.parameters))
-    predictions = planner.predictions(points)
-    rows = [[*x.values(), *blanks, *more] for x, more in zip(points, predictions, strict=True)]
-    header += [name + "_" * (name in header) for name in PREDICTIONS]
+    read = config.columns
+    columns: dict[str, list[Any]] = {name: [x.get(name) for x in points] for name in read}
+    for name, formula in config.formulas.items():
+        computed = map(formula, points)
+        columns[name] = [float(f"{v:.6g}") if is_number(v) else None for v in computed]
+    for name in config.results:
+        heading = f"predicted_{name}" if len(config.goals) > 1 else "predicted"
+        for own, values in zip(
+            (heading, f"{heading}_std"), planner.predictions(points, name), strict=True
+        ):
+            columns[own + "_" * (own in columns)] = values
+    header, rows = list(columns), list(map(list, zip(*columns.values(), strict=True)))
     notes = list(notes_on(sheet, config))
     if len(points) < count:
         notes.append(f"Only {len(points)} untried settings are left.")

@@ -91,7 +91,7 @@ def _by_formulas(record: Record, table: Table, config: Config, known: dict[int, 
         return None
     filled = {name for name, cell in record.cells.items() if cell != ""}
     complete = filled >= config.parameters.keys()
-    for name in formulas & ({config.objective} if complete else filled):
+    for name in formulas & (config.results.keys() if complete else filled):
         if _sums_up(table, record, columns[name], known):
             return f"its formula for {name!r} sums up other rows"
     if filled <= formulas and not complete:
@@ -116,9 +116,9 @@ def _sums_up(table: Table, record: Record, column: int, known: dict[int, str]) -
 
 
 def _numbers(record: Record, config: Config, numerals: Numerals) -> Numbers:
-    numbers = {}
+    numbers, errors = {}, config.results.values()
     for name in config.numeric_columns:
-        if name != config.error and (cell := without_percent(record.cells[name])) != "":
+        if name not in errors and (cell := without_percent(record.cells[name])) != "":
             with suppress(ValueError):  # the row's reader reports it, if the row stays
                 numbers[name] = Number(value := numerals.read(cell), rounding(cell, value))
     return numbers
@@ -136,13 +136,14 @@ class Scan:
         self, config: Config, numbers: dict[int, Numbers], skipped: dict[int, str], side: str
     ) -> None:
         self.config, self.numbers, self.skipped, self.side = config, numbers, skipped, side
+        self.result = next(iter(config.results))  # of several, the others only have to agree
         self.kept: list[Record] = []
         self.labels: dict[int, Label] = {}
         self.doubts: dict[int, str] = {}
         self._words: dict[int, set[str]] = defaultdict(set)  # by the index of the column
         self._forms: dict[int, set[str]] = defaultdict(set)  # of its numbers and run names
-        self._all, self._measured, self._section = (Block(config.objective) for _ in range(3))
-        self._groups: dict[tuple[str, str], Block] = defaultdict(lambda: Block(config.objective))
+        self._all, self._measured, self._section = (Block(self.result) for _ in range(3))
+        self._groups: dict[tuple[str, str], Block] = defaultdict(lambda: Block(self.result))
 
     def run(self, records: list[Record], first: int = 0) -> None:
         """The records before the `first` are kept unjudged."""
@@ -156,9 +157,9 @@ class Scan:
     def _keep(self, record: Record, apart: bool) -> None:
         self.kept.append(record)
         if apart:
-            self._section = Block(self.config.objective)
+            self._section = Block(self.result)
         numbers = self.numbers[record.row]
-        measured = [self._measured] * (self.config.objective in numbers)
+        measured = [self._measured] * (self.result in numbers)
         for block in (self._all, self._section, *measured, *self._groups_of(record)):
             block.add(numbers)
         for i, cell in enumerate(record.whole):
@@ -176,7 +177,7 @@ class Scan:
         return all(
             abs(other.row - record.row) > 1
             or other.row in self.skipped
-            or self.config.objective not in self.numbers[other.row]
+            or self.config.results.keys().isdisjoint(self.numbers[other.row])
             or self._all.statistic(self.numbers[other.row], mixed=False) not in (None, COPY)
             for other in following
         )
@@ -199,7 +200,7 @@ class Scan:
                 if block.chance(numbers, statistic) < limit:
                     self.skipped[record.row] = reason
                     return
-                if self.config.objective in numbers and len(numbers) > 1 and statistic != COPY:
+                if self.result in numbers and len(numbers) > 1 and statistic != COPY:
                     self.doubts.setdefault(record.row, reason)
         if label is not None and labelled and incomplete and beside:
             self.skipped[record.row] = f"it is labelled {label.word!r}, beside a summary"
