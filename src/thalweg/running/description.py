@@ -11,6 +11,7 @@ from scipy import sparse
 from scipy.optimize import LinearConstraint
 
 from thalweg.base.goal import Goal
+from thalweg.base.multiobjective.goals import Goals
 from thalweg.base.outputs import ONE_VALUE
 from thalweg.methods.choose import NAMED
 from thalweg.methods.protocol import Method
@@ -53,7 +54,12 @@ def describe_goal(goal: Goal) -> dict[str, Any] | None:
     if goal.outputs is ONE_VALUE:
         return None
     keywords, missing = goal.keywords()
-    return {"labels": list(goal.outputs.labels), "keywords": keywords, "missing": missing}
+    described = {"labels": list(goal.outputs.labels), "keywords": keywords, "missing": missing}
+    if not isinstance(goal, Goals):
+        return described
+    # In a list, only their kinds can show that the goals have changed places.
+    kinds = [type(kind).__name__ for kind in goal.kinds]
+    return described | ({"by_name": True} if goal.named else {"labels": kinds})
 
 
 def settings_from(

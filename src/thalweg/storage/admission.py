@@ -9,6 +9,7 @@ from thalweg.space.space import Space
 from thalweg.storage.connection import Connection
 from thalweg.storage.database import Database
 from thalweg.storage.layout import Columns, keys_of, layout_of
+from thalweg.storage.named_values import names_of
 from thalweg.storage.schema import INCIDENTAL, Head
 
 MOST_NAMED = 5  # parameters in a message
@@ -127,7 +128,10 @@ def _other_outputs(saved: dict[str, Any] | None, own: dict[str, Any] | None) -> 
         named = ", ".join(map(repr, labels[:MOST_NAMED])) + ", …" * (len(labels) > MOST_NAMED)
         return f"the {len(labels)} values {named}" if labels else "unnamed values"
 
-    if (saved and saved["labels"]) == (own and own["labels"]):
+    if names_of(saved) and names_of(own):
+        if set(names_of(saved)) & set(names_of(own)):
+            return None
+    elif (saved and saved["labels"], names_of(saved)) == (own and own["labels"], names_of(own)):
         return None
     return f"has {words(saved)} for each trial, not {words(own)}; those need another study"
 

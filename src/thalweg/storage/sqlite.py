@@ -16,7 +16,7 @@ from thalweg.base.outcome import Report
 from thalweg.base.result import Status
 from thalweg.base.trial import Trial
 from thalweg.space.space import Space
-from thalweg.storage import records
+from thalweg.storage import named_values, records
 from thalweg.storage.admission import Request
 from thalweg.storage.connection import MAX_BYTES, Connection, serialised
 from thalweg.storage.layout import Columns, layout_of
@@ -39,6 +39,7 @@ class SQLiteStorage(Storage):
         self.identity: str | None = None
         self.answer: dict[str, Any] | None = None
         self.columns, self.leases = Columns(space, layout_of(space), {}), Leases(self.database.path)
+        self._names = named_values.names_of(request.goal)
         self._digest, self._turn = digest(request.settings), Turn(self.leases)
         self._seen: Head | None = None  # as of the last `changes`, and our own writes since
         self._behind = self._search_spoilt = self._registered = False
@@ -111,8 +112,10 @@ class SQLiteStorage(Storage):
             earlier = sorted(i for i in some if i < start)
             rows = records.rows(file, earlier, start, head.trials, kept)
             reports, answer = records.reports(file, earlier, start), file.spare_fact("answer")
+            names = named_values.saved_names(file) if self._names else []
         with self.database.understanding():  # outside the transaction, so that writers do not wait
             started, finished = records.trials(rows, reports, columns)
+            finished = [named_values.rearranged(t, names, self._names) for t in finished]
             if afresh and len(finished) != head.told:
                 raise ValueError("results are missing")
             if answer is not None:
@@ -256,21 +259,22 @@ class SQLiteStorage(Storage):
         return counted
 
     def _finish(self, file: Connection, head: Head, trials: list[Trial]) -> list[Trial]:
-        counted = []
+        counted, names = [], named_values.saved_names(file, self._names) if self._names else []
         for trial in trials:
+            saved = named_values.rearranged(trial, self._names, names)
             if trial.error is None:
                 count, expected = len(trial.constraints), head.constraints
                 if expected not in (None, count):
                     raise ObjectiveError(f"got {count} constraints, but other runs have {expected}")
                 head.constraints = count
-            if records.finish(file, trial, head.told):
+            if records.finish(file, saved, head.told):
                 counted.append(trial)
                 head.told += 1
                 self._leased.pop(trial.id, None)
             elif self.leases.own is None:
                 raise ValueError(f"trial {trial.id} has been told")
             else:
-                records.keep_late(file, trial, self._point(file, head, trial.row))
+                records.keep_late(file, saved, self._point(file, head, trial.row))
                 head.late += 1
         if len(counted) < len(trials):
             self.leases.renew(head)

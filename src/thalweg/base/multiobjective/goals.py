@@ -155,13 +155,19 @@ class Goals(Goal):
         return values
 
     def completed(self, outcome: Outcome, trial: Any) -> Outcome:
-        """With the formulas' values, for which a measured result must not be lost."""
-        if outcome.error is not None or not self.formulas:
+        """With the formulas' values, and those that were only notes before they became goals."""
+        noted: dict[int, Any] = {
+            j: outcome.notes.get(name) for j, name in enumerate(self.names) if outcome.notes
+        }
+        noted = {j: note for j, note in noted.items() if type(note) in (int, float)}
+        if outcome.error is not None or not (self.formulas or noted):
             return outcome
         values, columns = np.array(outcome.values), list(self.formulas)
+        for j, note in noted.items():
+            values[j] = note if math.isnan(values[j]) and math.isfinite(note) else values[j]
         try:
             values[columns] = self.computed(trial.x)[columns]
-        except Exception:  # the search will meet it too, and raise it
+        except Exception:  # the result must not be lost; the search will meet the error too
             values[columns] = np.nan
         return replace(outcome, values=tuple(values.tolist()))
 
