@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 
 from thalweg import Match, Minimize
-from thalweg.acquisition.hypervolume import Shortfall, open_boxes
+from thalweg.acquisition.hypervolume import SCALE, Shortfall, open_boxes
+from thalweg.gp.kernels import Matern
+from thalweg.gp.kernels.additive import Additive
 from thalweg.methods.multiobjective.evolution import survivors
 
 
@@ -47,7 +49,7 @@ def test_without_doubt_the_gain_is_the_added_volume(goals):
 def test_the_expected_gain_with_a_match_is_the_mean_over_samples():
     rng, front, reference = np.random.default_rng(0), sphere(8, 2), np.array([1.2, 1.5])
     mean, std = np.array([0.6, 7.1]), np.array([0.3, 0.5])
-    draws = mean + std * rng.standard_normal((4000, 2))
+    draws = mean + SCALE * std * rng.standard_t(4, (4000, 2))
     draws[:, 1] = abs(draws[:, 1] - 7.4)
     volume = moocore.Hypervolume(ref=reference)
     added = np.array([volume(np.vstack([front, draw])) for draw in draws]) - volume(front)
@@ -58,7 +60,7 @@ def test_the_expected_gain_with_a_match_is_the_mean_over_samples():
 def test_a_warped_model_gains_in_the_units_of_the_goal():
     edges = np.geomspace(0.01, 3, 200)
     G = Shortfall(Plain(log=True), Minimize(), edges)(np.zeros(1), np.ones(1))
-    draws = np.random.default_rng(0).lognormal(size=10**6)
+    draws = np.exp(SCALE * np.random.default_rng(0).standard_t(4, 10**6))
     assert G[-1, 0] == pytest.approx(np.maximum(3 - draws, 0).mean(), rel=3e-3)
 
 
@@ -77,3 +79,16 @@ def test_survivors_are_feasible_undominated_and_spread():
     losses = np.vstack([np.column_stack([along, 1 - along]), [[0.7, 0.7], [-1, -1]]])
     kept = survivors(losses, np.array([0.0] * 7 + [1]), 3)
     assert sorted(kept) == [0, 3, 5]
+
+
+def test_the_additive_kernel_is_a_sum_of_kernels_on_one_input_each():
+    A, B, W = np.random.default_rng(0).standard_normal((3, 3, 3))
+    one, (first, *others) = (
+        Additive(0.7, 6.0).gram(A, B),
+        (Matern(0.7, 2.0).on(j) for j in range(3)),
+    )
+    parts = sum(others, first).gram(A, B)
+    assert one.matrix == pytest.approx(parts.matrix)
+    assert one.input_gradient(W) == pytest.approx(parts.input_gradient(W))
+    by_part = parts.parameter_gradient(W).reshape(3, 2)
+    assert one.parameter_gradient(W) == pytest.approx(by_part.sum(0))

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import log_ndtr, ndtr
+from scipy.special import log_ndtr
 
 from thalweg.base.goal import ranking
 from thalweg.base.multiobjective.kinds import Limit, Match, Optimised
@@ -22,7 +22,7 @@ from thalweg.surrogate.model import Surrogate
 
 MOST_BOXES = 1200  # five goals and more soon need more; corners along rays then stand in for them
 RAYS = 400
-DEEPEST = -35.0  # standard deviations, beyond which a normal density underflows
+SCALE = 0.5  # of Student's t, in a model's standard deviations
 DIFFERENCE_STEP = 1e-6  # in search coordinates
 TINY = 1e-300
 
@@ -91,25 +91,33 @@ def _corners(
 class Shortfall:
     """G(t) = E(t − loss)₊ of one goal, at its edges.
 
+    A model's errors are taken as Student's t with 4 degrees of freedom. Beside a normal, that
+    trusts the mean more where there is much to gain, and tries long shots once there is little.
+
     G is the integral of a distribution function, and the model's warp is taken as straight between
-    edges. For a `Match`, G(t) = H(target + t) + H(target − t) − 2 H(target), where H is that of the
-    outcome itself.
+    edges. What lies below the first edge counts `hope` times. For a `Match`,
+    G(t) = H(target + t) + H(target − t) − 2 H(target), where H is that of the outcome itself.
     """
 
-    def __init__(self, model: GoalModel, kind: Optimised, edges: np.ndarray) -> None:
+    def __init__(
+        self, model: GoalModel, kind: Optimised, edges: np.ndarray, hope: float = 1.0
+    ) -> None:
         self.model, self._folded, knots = model, isinstance(kind, Match), edges
         if isinstance(kind, Match):
-            knots = kind.target + np.concatenate([-edges[::-1], [0], edges])
+            hope, knots = 1.0, kind.target + np.concatenate([-edges[::-1], [0], edges])
         self._z, slope = model.to_z(knots)
         rises = np.diff(self._z)
         secants = np.diff(knots) / np.where(rises > 0, rises, np.inf)
-        self._widths = np.append(1 / slope[0], secants)[:, None]
+        self._widths = np.append(hope / slope[0], secants)[:, None]
 
     def __call__(self, mean: np.ndarray, std: np.ndarray) -> np.ndarray:
         """(n + 2, c), from the model's predictions, (c,)."""
-        a = np.maximum((self._z[:, None] - mean) / std, DEEPEST)
+        a = np.clip((self._z[:, None] - mean) / (SCALE * std), -1e50, 1e50)
+        root = np.sqrt(a * a + 4)
         G = np.zeros((len(a) + 1, len(mean)))
-        G[1:] = std * (a * ndtr(a) + np.exp(-0.5 * a * a) / math.sqrt(2 * math.pi))
+        # a/2 + (a² + 2) / 2√(a² + 4), in a form that does not cancel.
+        G[1:] = SCALE * std * 2 / (root * (a * a + 2 + abs(a) * root))
+        G[1:] += np.maximum(self._z[:, None] - mean, 0)
         G[1:] = np.cumsum(self._widths * (G[1:] - G[:-1]), axis=0)
         if self._folded:
             middle = len(G) // 2

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from thalweg.gp.stepwise import stepped_metric
-from thalweg.surrogate.hyperparameters import QUADRATIC, RELEVANCE, Hyperparameters
+from thalweg.surrogate.hyperparameters import ADDITIVE, QUADRATIC, RELEVANCE, Hyperparameters
 from thalweg.surrogate.model import Surrogate
 from thalweg.surrogate.targets import Targets
 
@@ -91,6 +91,9 @@ def _outliers(model: Surrogate) -> np.ndarray:
 def _stepped(model: Surrogate) -> Hyperparameters:
     prior, learned = model.prior, model.learned
     by_logs, by_metric = evidence_gradients(model)
+    if learned.additive is not None:
+        by_logs, by_additive = by_logs[:-2], by_logs[-2:]
+        learned = replace(learned, additive=learned.additive.stepped(by_additive, ADDITIVE))
     ascent = learned.ascent.stepped(by_logs, prior.hyperprior(len(by_logs)))
     if (metric := learned.metric) is not None and prior.noisy:
         metric = stepped_metric(metric, by_metric, NOISY_METRIC_RATE, NOISY_PULL)
@@ -103,10 +106,13 @@ def _stepped(model: Surrogate) -> Hyperparameters:
 
 
 def evidence_gradients(model: Surrogate) -> tuple[np.ndarray, np.ndarray]:
-    """By the logs, and twice that by the symmetric S, where metric ← exp(S) metric."""
+    """By the logs, and twice that by the symmetric S, where metric ← exp(S) metric.
+
+    The logs of any additive part come last.
+    """
     posterior, learned, encoding = model.exact, model.learned, model.inputs.encoding
     W, gram, V = posterior.sensitivity, model.factorisation.gram, posterior.points
-    length, _, quadratic = gram.parameter_gradient(W)[:3]
+    length, _, quadratic, *by_rest = gram.parameter_gradient(W)
     by_inputs = 2 * gram.input_gradient(W)
     by_noise = W.diagonal() * model.nugget + model.by_repeats
     even = by_noise @ (model.even / model.noise)
@@ -117,4 +123,4 @@ def evidence_gradients(model: Surrogate) -> tuple[np.ndarray, np.ndarray]:
         by_features = (V * by_inputs).sum(0)[size:]
         np.add.at(by_logs[RELEVANCE], encoding.parameter[size:], by_features)
     G = V[:, :size].T @ by_inputs[:, :size]
-    return by_logs, G + G.T
+    return by_logs if learned.additive is None else np.append(by_logs, by_rest[-2:]), G + G.T

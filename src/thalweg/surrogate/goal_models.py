@@ -8,14 +8,22 @@ import numpy as np
 
 from thalweg.surrogate.constraints import OutcomeConstraint, total_excess
 from thalweg.surrogate.goal_data import GoalData
-from thalweg.surrogate.hyperparameters import PRIORS, Hyperparameters, Prior
+from thalweg.surrogate.hyperparameters import PRIORS, Hyperparameters
 from thalweg.surrogate.model import Surrogate
-from thalweg.surrogate.models import OBJECTIVE, fit_models, seldom_failing
-from thalweg.surrogate.samples import Samples
+from thalweg.surrogate.models import OBJECTIVE, fit_failure, fit_models
 from thalweg.surrogate.training import TrainingData
 from thalweg.surrogate.warps import typical
+from thalweg.surrogate.windows import GLOBAL_WINDOW
 
-GOAL_PRIORS = {noisy: replace(PRIORS[False, noisy], pessimistic=False) for noisy in (False, True)}
+# Trials gather on faces of the box, where a goal may be a polynomial. Under the usual limits on the
+# hyperparameters, a model then explains all else as noise.
+HIGHEST = (4.0, 6.0, 4.0, -25.0, 2.5)
+GOAL_PRIORS = {
+    noisy: replace(PRIORS[False, noisy], pessimistic=False, highest=HIGHEST)
+    for noisy in (False, True)
+}
+MOST_ADDITIVE = 250_000  # samples² × features, which is what an additive part costs
+WARMING_UP = 70  # samples on which a first fit takes its many steps
 FIRST_STEPS, STEPS = 12, 2  # of a goal's first fit, and of each later one
 RESOLUTION = 1e-5  # of the values' usual gaps: a global model resolves no smaller noise
 BLUR = 1e-6  # of a formula's range: with that much doubt, it can be scored as a model is
@@ -92,28 +100,35 @@ def fit_goal(
     data: TrainingData, learned: dict[str, Hyperparameters], name: str, centre: np.ndarray
 ) -> Learned:
     """The global model of one goal. `learned[name]` is where its fit starts, and is replaced."""
-    samples = data.samples
+    samples, domain = data.samples, data.domain
     noisy = data.noise.size > RESOLUTION * typical(samples.values - samples.values.min())
-    prior = GOAL_PRIORS[noisy]
-    if name in learned and noisy != bool(len(learned[name].ids)):
-        learned[name] = learned[name].expecting(prior)
-    model = _fitted(data, samples, prior, learned, name, centre)
+    features = np.where(domain.categorical, domain.upper - domain.lower + 1, 1).sum()
+    additive = domain.dim > 1 and min(len(samples), GLOBAL_WINDOW) ** 2 * features <= MOST_ADDITIVE
+    prior = replace(GOAL_PRIORS[noisy], additive=bool(additive))
+    if (known := learned.get(name)) is None:
+        first = fit_models(data, prior, {}, samples.some(WARMING_UP), centre, FIRST_STEPS)
+        known = replace(first.learned[OBJECTIVE], learned=len(samples))
+    elif noisy != bool(len(known.ids)):
+        known = known.expecting(prior)
+    known = known if additive else replace(known, additive=None)
+    models = fit_models(data, prior, {OBJECTIVE: known}, samples, centre, STEPS)
+    learned[name] = models.learned[OBJECTIVE]
     if np.ptp(samples.values) == 0:  # which gives no scale, but is no proof of a constant
-        model.posterior.amplitude = 1.0
-    return Learned(model)
+        models.objective.posterior.amplitude = 1.0
+    return Learned(models.objective)
 
 
-def fit_failure(
+def fit_setbacks(
     data: GoalData, learned: dict[str, Hyperparameters], centre: np.ndarray
 ) -> list[OutcomeConstraint]:
     """Where evaluations seldom fail. A missing goal counts so only if that depends on the place."""
-    prior = replace(PRIORS[False, True], warped=False)
-    for name, trials in (("setback", data.setbacks), ("failure", data.trials)):
-        if trials is not None and trials.bad.any():
-            model = _fitted(data.columns[0], trials.failure_labels(), prior, learned, name, centre)
-            if np.ptp(model.samples.values) and (trials is data.trials or model.shows_trend()):
-                return [seldom_failing(model, centre)]
-    return []
+    steps = STEPS if "failure" in learned else FIRST_STEPS
+    guide = Hyperparameters.initial(data.domain, GOAL_PRIORS[True])
+    if data.setbacks is not None:
+        found = fit_failure(data.setbacks, learned, centre, guide, GLOBAL_WINDOW, steps)
+        if found and found[0].model.shows_trend():
+            return found
+    return fit_failure(data.trials, learned, centre, guide, GLOBAL_WINDOW, steps)
 
 
 def eligible(data: GoalData, failure: list[OutcomeConstraint]) -> np.ndarray:
@@ -122,17 +137,3 @@ def eligible(data: GoalData, failure: list[OutcomeConstraint]) -> np.ndarray:
     if doubtful.any():
         doubtful &= total_excess(failure, data.samples.points) > 0
     return np.asarray(data.allowed & ~doubtful)
-
-
-def _fitted(
-    data: TrainingData,
-    samples: Samples,
-    prior: Prior,
-    learned: dict[str, Hyperparameters],
-    name: str,
-    centre: np.ndarray,
-) -> Surrogate:
-    known = {OBJECTIVE: learned[name]} if name in learned else {}
-    models = fit_models(data, prior, known, samples, centre, STEPS if known else FIRST_STEPS)
-    learned[name] = models.learned[OBJECTIVE]
-    return models.objective

@@ -18,6 +18,10 @@ Row = tuple[float, ...]
 SHORTEST_STRIDE = (0.02, 0.1, 0.05, 0.05, 0.02)
 LONGEST_STRIDE = (0.3, 1.5, 1.5, 1.5, 0.3)
 ROUGH = -8.0  # the log of either noise, above which it is more than an exact prior lets in
+# Of an additive part's lengthscale and variance. A far larger one would leave the rest no doubt.
+ADDITIVE = Hyperprior(
+    *np.array([(-0.3, 0.0), (1.0, 0.1), (-4.0, -8.0), (4.0, 5.0), (0.02, 0.1), (0.3, 1.0)])
+)
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,8 @@ class Prior:
         Outliers are weighed down.
     pessimistic
         Away from the samples it expects the worst value, and not the mean.
+    additive
+        Its kernel has a part that is a sum over the parameters, of a size that is learned.
     sloped
         It expects a plane instead, so that a linear function is known from d + 1 samples.
     pooled
@@ -52,6 +58,7 @@ class Prior:
     highest: Row
     robust: bool = False
     pessimistic: bool = True
+    additive: bool = False
     sloped: bool = False
     pooled: bool = False
     kernel: type[Stationary] = Matern
@@ -111,6 +118,8 @@ class Hyperparameters:
         most samples that have been fitted.
     ids, levels, outliers
         Under noise, each sample's expected value and the factor on its variance.
+    additive
+        The logs of the lengthscale and the variance of that part, if the prior has it.
     """
 
     ascent: Ascent
@@ -122,12 +131,14 @@ class Hyperparameters:
     ids: np.ndarray = field(default_factory=lambda: np.empty(0, int))
     levels: np.ndarray = field(default_factory=lambda: np.empty(0))
     outliers: np.ndarray = field(default_factory=lambda: np.empty(0))
+    additive: Ascent | None = None
 
     @classmethod
     def initial(cls, domain: Domain, prior: Prior) -> Self:
         size = RELEVANCE.start + domain.dim + len(domain.fixed_choices)
         metric = np.eye(domain.dim - domain.categorical.sum()) if prior.local else None
-        return cls(Ascent.starting(prior.hyperprior(size)), metric)
+        additive = Ascent.starting(ADDITIVE) if prior.additive else None
+        return cls(Ascent.starting(prior.hyperprior(size)), metric, additive=additive)
 
     def expecting(self, prior: Prior) -> Self:
         """These, but with the noise that this prior expects."""

@@ -14,6 +14,7 @@ from thalweg.base.arrays import blocks
 from thalweg.gp.data import Data
 from thalweg.gp.exact import ExactPosterior, Factorisation, KernelPosterior
 from thalweg.gp.kernels import Constant, Kernel, Quadratic
+from thalweg.gp.kernels.additive import Additive
 from thalweg.gp.sparse import SparsePosterior, choose_inducing
 from thalweg.gp.universal import UniversalPosterior
 from thalweg.surrogate.hyperparameters import LENGTH, NOISES, QUADRATIC, Hyperparameters
@@ -83,7 +84,10 @@ class Surrogate:
     def _kernel(self, matern: float = 1.0) -> Kernel:
         length, quadratic = np.exp(self.learned.ascent.logs[[LENGTH, QUADRATIC]])
         kernel = self.prior.kernel(length, matern) + Quadratic(quadratic)
-        return kernel + Constant(self._offset_variance()) if self.prior.noisy else kernel
+        if self.prior.noisy:
+            kernel += Constant(self._offset_variance())
+        additive = self.learned.additive
+        return kernel if additive is None else kernel + Additive(*np.exp(additive.logs))
 
     def _offset_variance(self) -> float:
         """The highest of some noisy values lies a few noise levels above their mean."""

@@ -99,7 +99,7 @@ def fit_failure(
         return []
     plain = replace(PRIORS[local, True], warped=False, robust=False)
     model = _fitted(data, learned, centre, "failure", plain, labels, steps)
-    return [seldom_failing(model, centre)]
+    return [_seldom_failing(model, centre)]
 
 
 def _fitted(
@@ -139,7 +139,7 @@ def _constraint_values(samples: Samples, columns: np.ndarray) -> Samples:
     return replace(samples, values=values, scatter=scatter, variance=np.full(len(values), np.nan))
 
 
-def seldom_failing(model: Surrogate, centre: np.ndarray) -> OutcomeConstraint:
+def _seldom_failing(model: Surrogate, centre: np.ndarray) -> OutcomeConstraint:
     """From a regression on 1 for a failure and 0 for a success."""
     here = model.mean(centre[None, :])
     chance = np.maximum(FAILURE_CHANCE, model.to_values(here) + EXTRA_FAILURE_CHANCE)

@@ -52,10 +52,11 @@ class LatinHypercube:
     """The start, then a Latin hypercube, which spreads over the options of a choice too."""
 
     most: int = 30
+    spare: int = 3  # beyond one for each parameter
 
     def size(self, now: Situation) -> int:
         """Enough to see each parameter vary, yet most of a small budget is left to the model."""
-        return max(min(now.task.domain.dim + 3, now.task.budget // 3, self.most), 3)
+        return max(min(now.task.domain.dim + self.spare, now.task.budget // 3, self.most), 3)
 
     def point(self, now: Situation) -> np.ndarray:
         task, state, domain = now.task, now.state, now.task.domain

@@ -12,7 +12,7 @@ from thalweg.methods.multiobjective.offspring import offspring
 from thalweg.methods.protocol import Estimate, Search, Task
 from thalweg.surrogate.constraints import OutcomeConstraint, total_excess
 from thalweg.surrogate.goal_data import GoalData
-from thalweg.surrogate.goal_models import eligible, fit_failure
+from thalweg.surrogate.goal_models import eligible, fit_setbacks
 from thalweg.surrogate.goal_prediction import GoalPredictor
 from thalweg.surrogate.warps import typical
 
@@ -62,7 +62,7 @@ class Answer:
     def failure(self) -> list[OutcomeConstraint]:
         with one_thread():
             centre = self.data.samples.points[best_measured(self.data) or 0]
-            return fit_failure(self.data, {}, centre)
+            return fit_setbacks(self.data, {}, centre)
 
     @cached_property
     def eligible(self) -> np.ndarray:

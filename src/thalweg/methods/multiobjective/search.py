@@ -17,6 +17,8 @@ from thalweg.surrogate.goal_data import GoalData
 from thalweg.surrogate.hyperparameters import Hyperparameters
 from thalweg.surrogate.noise import ENOUGH_REPEATS, TRIALS_PER_REPEAT, Doubt
 
+DESIGN = LatinHypercube(spare=7)  # a front in pieces needs more first points than a minimum does
+
 
 @dataclass(kw_only=True)
 class HypervolumeState(State):
@@ -64,7 +66,7 @@ class HypervolumeSearch(GoalSearch):
 
     def _opening(self, data: GoalData) -> np.ndarray | None:
         """A point that needs no model, while there is too little for one."""
-        task, trials, design = self.task, data.trials, LatinHypercube()
+        task, trials, design = self.task, data.trials, DESIGN
         now = Situation(task, trials, self.state, False, data.samples, None)
         if len(data.samples) + len(trials.waiting) < (needed := design.size(now)):
             return design.point(now)

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from thalweg.acquisition.hypervolume import HypervolumeGain, Shortfall, open_boxes
+from thalweg.acquisition.hypervolume import Boxes, HypervolumeGain, Shortfall, open_boxes
 from thalweg.acquisition.maximise import maximise
 from thalweg.base.goal import ranking
 from thalweg.base.multiobjective.goals import undominated
@@ -19,17 +19,21 @@ from thalweg.surrogate.goal_models import (
     GoalModel,
     Learned,
     eligible,
-    fit_failure,
     fit_goal,
+    fit_setbacks,
 )
 from thalweg.surrogate.hyperparameters import Hyperparameters
 
 LEAST_MODELLED = 2  # samples of a goal; with fewer, it is left out for now
-FAR, NEAR, REFINED = 100, 200, 100  # candidates: anywhere, bred from the front, and from the best
+FAR, NEAR, REFINED = 150, 150, 100  # candidates: of each far kind, near the front, and the best
 LEADERS = 8  # of the candidates that are bred from, and of the trials while none is feasible
-STARTS, ITERATIONS, RADIUS = 2, 10, 0.5  # of the ascents
-WIDE, WIDE_SHARE = 2.0, 0.3  # how far out the reference lies now and then, so that the front widens
-NARROW = 0.1
+ITERATIONS, RADIUS = 10, 0.5  # of the ascents
+# How far past the front the reference lies, in its extents: usually, and now and then to widen it.
+NARROW, WIDE, WIDE_SHARE = 0.1, 3.0, 0.3
+# A goal often has a floor, such as no impurity, below which a model keeps hoping to get. Each trial
+# that ends within so much of the front's extent of it, and is no gain, lowers the hope by a power.
+FLOOR, FADING = 0.005, 3.0
+SHORT_LEAP = 0.6  # the chance that a leap ends after each parameter that it draws afresh
 LEAST_EXTENT = 0.3  # of a goal's range over all trials: a front of a few points says little
 UNMEASURED = 1.0  # standard deviations by which a value that is only predicted counts as worse
 
@@ -61,7 +65,7 @@ class HypervolumeStep:
                     self.levels[:, j] = model.expected(points)
                 elif (lacking := np.isnan(self.levels[:, j])).any():
                     self.levels[lacking, j] = model.expected(points[lacking], UNMEASURED)
-        self.failure = fit_failure(data, learned, self._centre)
+        self.failure = fit_setbacks(data, learned, self._centre)
         optimised = [j for j in data.goals.optimised if j in self.models]
         self._columns = optimised + [j for j in data.goals.limits if j in self.models]
         self.goals = data.goals.only(self._columns)
@@ -88,7 +92,7 @@ class HypervolumeStep:
 
     def _acquisition(self) -> tuple[HypervolumeGain, np.ndarray]:
         """With the points to breed from. Pending points are taken to turn out as expected."""
-        data, goals, rng = self.data, self.goals, self.task.rng
+        data, goals = self.data, self.goals
         models = [self.models[j] for j in self._columns]
         points, levels = data.samples.points, self.levels[:, self._columns]
         allowed = eligible(data, self.failure)
@@ -100,40 +104,58 @@ class HypervolumeStep:
         if len(settled := np.vstack([failed[-MOST_FANTASISED:], waiting])):
             models = [model.fantasised(settled) for model in models]
         losses, broken = goals.losses(levels), goals.violation(levels)
-        known = np.isfinite(losses).all(1)
-        feasible = np.flatnonzero(allowed & known & (broken == 0))
-        rows, boxes, shortfalls = ranking(broken, ~allowed)[:LEADERS], None, []
+        feasible = np.flatnonzero(allowed & np.isfinite(losses).all(1) & (broken == 0))
+        rows, boxes = ranking(broken, ~allowed)[:LEADERS], None
+        shortfalls: list[Shortfall] = []
         if len(feasible) and goals.optimised:
             rows = feasible[undominated(losses[feasible])]
-            beyond = WIDE if rng.random() < WIDE_SHARE else NARROW
-            least = LEAST_EXTENT * np.ptp(losses[known], axis=0)
-            boxes = open_boxes(losses[rows], goals.reference(losses[rows], beyond, least), rng)
-            pairs = zip(goals.optimised.items(), boxes.edges.T, strict=True)
-            shortfalls = [Shortfall(models[j], kind, edges) for (j, kind), edges in pairs]
+            boxes, shortfalls = self._open(models, losses[rows], np.delete(losses, rows, axis=0))
         limits = {models[j]: kind for j, kind in goals.limits.items()}
         # An ascent moves every goal, so it takes the metric that neglects no parameter.
         fitted = (model.model for model in models if isinstance(model, Learned))
         guide = min(fitted, key=lambda model: np.ptp(np.log(model.learned.relevance)))
         return HypervolumeGain(guide, boxes, shortfalls, limits, self.failure), points[rows]
 
+    def _open(
+        self, models: list[GoalModel], front: np.ndarray, others: np.ndarray
+    ) -> tuple[Boxes, list[Shortfall]]:
+        """What is left to gain, given the losses of the front and of the other points."""
+        goals, rng, others = self.goals, self.task.rng, others[np.isfinite(others).all(1)]
+        least = LEAST_EXTENT * np.ptp(np.vstack([front, others]), axis=0)
+        beyond = WIDE if rng.random() < WIDE_SHARE else NARROW
+        boxes = open_boxes(front, goals.reference(front, beyond, least), rng)
+        noise = [self.data.columns[self._columns[j]].noise.size for j in goals.optimised]
+        band = FLOOR * np.maximum(np.ptp(front, axis=0), least) + noise
+        hopes = (1.0 + (abs(others - boxes.edges[0]) <= band).sum(0)) ** -FADING
+        parts = zip(goals.optimised.items(), boxes.edges.T, hopes, strict=True)
+        return boxes, [Shortfall(models[j], kind, edges, hope) for (j, kind), edges, hope in parts]
+
     def _ranked(self, acquisition: HypervolumeGain, parents: np.ndarray) -> np.ndarray:
-        """Many points, the best first."""
-        domain, rng = self.task.domain, self.task.rng
-        parents, box = domain.snap(parents), box_about(domain, self._centre)
-        far = domain.approach(domain.from_cube(rng.random((FAR, domain.dim)), box), parents[0])
-        U = self._new(offspring(domain, parents, NEAR, rng), domain.snap(far))
-        if not len(U):
+        """Some points, the best first: found near the front, by leaps off it, and anywhere."""
+        domain, rng, parents = self.task.domain, self.task.rng, self.task.domain.snap(parents)
+        pools = [offspring(domain, parents, NEAR, rng), *self._far(parents)]
+        if not (pools := [acquisition.ranked(U) for U in map(self._new, pools) if len(U)]):
             return parents
-        U = acquisition.ranked(U)
-        top = acquisition.ranked(self._new(U[:TRIES], offspring(domain, U[:LEADERS], REFINED, rng)))
+        top = np.vstack([U[:LEADERS] for U in pools])
+        top = acquisition.ranked(self._new(top, offspring(domain, top, REFINED, rng)))
         if domain.discrete.all():
-            bred = offspring(domain, top[:LEADERS], REFINED, rng)
-            return acquisition.ranked(self._new(top[:TRIES], bred))
-        ends = [
-            domain.admit(maximise(acquisition, start, start, RADIUS, ITERATIONS), rng)
-            for start in [top[0], *U[1:STARTS]]
-        ]
-        return np.vstack([acquisition.ranked(np.vstack([*ends, top[:TRIES]])), U])
+            ends = list(offspring(domain, top[:LEADERS], REFINED, rng))
+        else:
+            starts = np.unique([top[0], *(U[0] for U in pools[1:])], axis=0)
+            climbed = (maximise(acquisition, u, u, RADIUS, ITERATIONS) for u in starts)
+            ends = [domain.admit(u, rng) for u in climbed]
+        return acquisition.ranked(self._new(np.array(ends), top[:TRIES]))
+
+    def _far(self, parents: np.ndarray) -> list[np.ndarray]:
+        """Parents with a few parameters drawn afresh, and new points. Fronts favour bounds."""
+        domain, rng, shape = self.task.domain, self.task.rng, (FAR, self.task.domain.dim)
+        box, cube = box_about(domain, self._centre), rng.random((2, *shape))
+        bounded = rng.random(cube.shape) < rng.random((2, FAR, 1))
+        cube = np.where(bounded & ~domain.categorical, cube.round(), cube)
+        redrawn = rng.random(shape).argsort(1) < rng.geometric(SHORT_LEAP, (FAR, 1))
+        leaps = np.where(redrawn, domain.from_cube(cube[0], box), rng.choice(parents, FAR))
+        drawn = leaps, domain.from_cube(cube[1], box)
+        return [domain.snap(domain.approach(U, parents[0])) for U in drawn]
 
     def _new(self, *points: np.ndarray) -> np.ndarray:
         """Those that may be proposed, each once; all, if none is seen to meet known constraints."""
