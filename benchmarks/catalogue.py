@@ -12,6 +12,12 @@ BENCHMARKS = {
     "edges": ("robustness:edges", "Whether more budget helps on awkward problems."),
     "spsa-quartic": ("stochastic:quartic", "SPSA and its relatives on Spall's skewed quartic."),
     "variational": ("stochastic:variational", "Variational optimisation beside CatCMA."),
+    # Several goals
+    "fronts": ("fronts:hypervolumes", "The hypervolume that 60 trials reach, beside Optuna."),
+    "fronts-tables": ("fronts:tables", "The same on tables of real experiments."),
+    "fronts-noise": ("fronts:error_bars", "How often the front's error bars hold the truth."),
+    "fronts-scale": ("fronts:scale", "A suggestion's time and memory, with many goals."),
+    "fronts-cheap": ("fronts:cheap", "Thousands of trials on 30 parameters, beside NSGA-II."),
     # The optimiser's own time
     "own-time": ("overhead:own_time", "The default method's time an evaluation, beside peers."),
     "overhead": ("overhead:model_free", "SPSA's time and memory, beside noisyopt and Qiskit."),
