@@ -134,7 +134,7 @@ def times(sizes: Sequence[int] = (100, 1_000_000)) -> Rows:
             # Many fits in a row, as when one is made for each pixel or each resample.
             repeats = max(2000 // size, 1)
             batches = {who: partial(_repeated, call, repeats) for who, call in calls.items()}
-            fits, taken = race(batches, rounds=30, seconds=3)
+            fits, taken = race(batches, rounds=30, seconds=12)
             best, std, _ = fits["thalweg"]
             assert all(np.allclose(p, best, 0, 0.1 * std) for p, _, _ in fits.values())
             row = {"points": size, "model": f"{name}, {len(truth)} parameters"}

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import optimize, special, stats
 
+from benchmarks.problems.data import LINEAR_MODELS, linear_model
 from thalweg import laplace
 
 POSITIVE = [(0, None), (None, None)]
@@ -183,3 +184,10 @@ def test_no_mode_gives_no_errors(f):
 def test_bad_bounds_are_named(bounds, words):
     with pytest.raises(ValueError, match=words):
         laplace(ellipse, [1, 1], bounds=bounds)
+
+
+@pytest.mark.parametrize("seed", range(104, 108))
+def test_a_plain_fit_takes_one_hessian_and_no_walks(seed):
+    f, x0, std = linear_model(np.random.default_rng(seed), **next(iter(LINEAR_MODELS.values())))
+    fit = laplace(f, x0)
+    assert fit.nfev < 300 and fit.std == pytest.approx(std, rel=1e-3)

@@ -69,11 +69,16 @@ class ModeSearch(CheckedSearch):
         return Stencil(self.objective, offsets, GOOD, HARMLESS)
 
     def measure(self, point: Point, newton: Direction) -> tuple[float, bool]:
-        """A step that stays inside the stencil is negligible if it hardly changes the Hessian."""
         size, blurred = super().measure(point, newton)
+        return min(size, TOL * self._drift() / DRIFT), blurred
+
+    def is_negligible(self, point: Point, fall: float) -> bool:
+        return self._drift() <= DRIFT or super().is_negligible(point, fall)
+
+    def _drift(self) -> float:
+        """The relative change of the Hessian over a step that stays inside the stencil."""
         _, slope, _, model = self.latest
         whole = isinstance(model, Quadratic) and model.skews is not None and not len(model.void)
-        if whole and abs(slope) < model.hessian.diagonal().min(initial=math.inf):
-            drift = math.sqrt(abs(slope)) * model.skews.max(initial=MIN_SKEW / math.sqrt(self.unit))
-            size = min(size, TOL * drift / DRIFT)
-        return size, blurred
+        if not (whole and abs(slope) < model.hessian.diagonal().min(initial=math.inf)):
+            return math.inf
+        return math.sqrt(abs(slope)) * model.skews.max(initial=MIN_SKEW / math.sqrt(self.unit))

@@ -70,6 +70,7 @@ class Jacobians:
 
     def _forward(self, point: Iterate, x: list[float]) -> Linearisation:
         residuals, steps, aims = self.residuals, self.steps, self.aims
+        whole = len(residuals.observed) == len(point.residual)
         waiting: Sequence[int] = range(len(x))
         for _ in range(RETRIES):
             for i in waiting:
@@ -77,7 +78,9 @@ class Jacobians:
                 if (end := origin + steps[i]) == origin or residuals.bounded:
                     end = self._end(i, origin)
                 moved[i] = end
-                np.divide(residuals(moved) - point.residual, end - origin, self.rows[i])
+                row = self.rows[i]
+                np.subtract(residuals(moved, row if whole else None), point.residual, row)
+                row /= end - origin
             model = self._linearise(point, x, math.sqrt(residuals.precision))
             waiting = [
                 i

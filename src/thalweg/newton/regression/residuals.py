@@ -59,7 +59,8 @@ class Residuals:
         white = sigma.whiten(self.observed)
         self.x0, self.low, self.high, self.size = x0, low, high, blas.dnrm2(white)
 
-    def __call__(self, x: Vector) -> Vector:
+    def __call__(self, x: Vector, scratch: Vector | None = None) -> Vector:
+        """The residuals, which may be written into the n numbers of `scratch`."""
         self.nfev += 1
         try:
             predicted = self.predict(x if self.movable is None else self.expand(x))
@@ -67,7 +68,7 @@ class Residuals:
             raise
         except Exception as error:
             self.last_error, predicted = error, self.observed * math.nan
-        return self.sigma.whiten(predicted - self.observed)
+        return self.sigma.whiten(np.subtract(predicted, self.observed, scratch))
 
     def iterate(self, x: Vector, residual: Vector) -> Iterate:
         value = float(residual.dot(residual)) / 2

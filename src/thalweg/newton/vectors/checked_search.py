@@ -95,7 +95,7 @@ class CheckedSearch(VectorSearch):
         rounding = self.rounding(point.value)
         rounding += float(np.sum((ROUNDINGS * EPS * point.x * newton.weights) ** 2))
         fall = self.values[0] - point.value
-        negligible = self.measure(point, newton)[0] <= self.tol and abs(slope) <= self.tol * fall
+        negligible = self.is_negligible(point, fall)
         settled = negligible or abs(slope) <= PLAIN * rounding
         rounding += abs(slope) * negligible
         self.inspection = Inspection(
@@ -109,6 +109,11 @@ class CheckedSearch(VectorSearch):
             (lambda step: objective.given_gradient(point.x + step)) if objective.jac else None,
         )
         return settled
+
+    def is_negligible(self, point: Point, fall: float) -> bool:
+        """Whether the last step was, beside the point and beside the `fall` so far."""
+        newton, slope, _, _ = self.latest
+        return self.measure(point, newton)[0] <= self.tol and abs(slope) <= self.tol * fall
 
     def _axes(self, point: Point, rounding: float, settled: bool) -> list[Axis]:
         """Each is as long as the parameter that it moves the most is large."""
