@@ -14,7 +14,8 @@ from thalweg.newton.regression.region import Approaches, Region, Step
 from thalweg.newton.regression.residuals import Iterate
 
 # The last step, which is taken, is at most so many standard errors long, and leaves the second.
-LAST_STEP, LEFT = 1e-3, 1e-5
+# Those of so many observations will do: with a million, that leaves a thousandth of their own.
+LAST_STEP, LEFT, ENOUGH = 1e-3, 1e-5, 100
 # The first region, as a share of the start's own length. Bolder steps leap on to plateaus.
 FIRST_RADIUS = 0.3
 # The shares of the promised fall below which the region shrinks, and above which it grows.
@@ -65,7 +66,8 @@ class Marquardt:
         may_end = not region.approaching
         longest = 2 if first is whole else 2 * whole.length / radius
         felt = whole.change > 2 * noise and deviation > 0
-        size = self._size(whole.change / deviation) if felt else 0.0
+        unit = max(deviation, math.sqrt(2 * point.value / ENOUGH))
+        size = self._size(whole.change / unit) if felt else 0.0
         return Move(attempt, point.value, first.slope, size, rounding, False, longest, may_end)
 
     def _size(self, length: float) -> float:

@@ -128,9 +128,13 @@ class SquaresSearch:
             if residuals.bounded and not residuals.has_room(centre.x, step):
                 return False
             ahead, behind = residuals(centre.x + step), residuals(centre.x - step)
-            foretold = step.dot(model.slopes)
-            miss, change = (ahead - behind) / 2 - foretold, foretold.dot(foretold) / axes
-            bend = centre.residual.dot(ahead + behind - 2 * centre.residual) / change
+            ahead -= centre.residual
+            behind -= centre.residual
+            miss = step.dot(model.slopes)
+            change = miss.dot(miss) / axes
+            bend = (centre.residual.dot(ahead) + centre.residual.dot(behind)) / change
+            ahead -= behind
+            miss -= ahead / 2
             self.error = math.sqrt(miss.dot(miss) / change)
             if not (self.error < allowed and bend > -SUSPECT):
                 return False
