@@ -50,6 +50,10 @@ def each(check: Check) -> Check:
     return lambda value: list(map(check, value if isinstance(value, list | tuple) else [value]))
 
 
+def by_name(check: Check) -> Check:
+    return lambda given: {name: check(value) for name, value in table(given).items()}
+
+
 text, table, switch = of(str, "text in quotes"), of(dict, "a table"), of(bool, "true or false")
 
 

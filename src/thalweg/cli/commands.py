@@ -96,6 +96,13 @@ def main(traceback: bool) -> None:
 @click.option(
     "--goal", "goals", multiple=True, metavar="TEXT", help="One of several: loss=min, 'time<=5'."
 )
+@click.option("--observed", type=FILE, help="A table of observations, to fit the output to.")
+@click.option("--label", "labels", multiple=True, metavar="COLUMN", help="Matches their rows.")
+@click.option("--compare", multiple=True, metavar="COLUMN", help="Of them.  [default: all]")
+@click.option("--sigma", metavar="TEXT", help="Their errors: a number, a column, or such as 5%.")
+@click.option("--loss", metavar="NAME", help="huber or cauchy, for outliers.  [default: linear]")
+@click.option("--interpolate", metavar="COLUMN", help="Go between the output's rows along this.")
+@WORKSHEET
 @click.option("--budget", type=int, help="The most trials, over the whole study.")
 @click.option("--study", type=NEW_FILE, help="Where results are saved, and resumed from.")
 @click.option("--workers", "-j", type=int, help="Trials at once; -1 for one per core.")
@@ -129,6 +136,7 @@ def run(file: Path | None, quiet: bool, as_json: bool, same_objective: bool, **f
     \b
       thalweg run -p x=0:1 -p n=1:9:int --study sim.db -- ./sim --x {x} --n {n}
       thalweg run tune.toml --workers 8
+      thalweg run -p k=0.1:10:log --observed data.csv -- ./model {k}
       thalweg run --engine spsa.txt --budget 5000 -- fastchess ...
           -engine cmd=./dev option.{plus} -engine cmd=./dev option.{minus}
 
@@ -143,7 +151,8 @@ def run(file: Path | None, quiet: bool, as_json: bool, same_objective: bool, **f
 
     The program prints one number and nothing else, or a line 'objective: 1.23' or 'objective: 1.23
     +- 0.05'. For any other output, give --pattern. With --goal, it prints each by name, as in
-    'loss: 0.3', or as JSON. Options override the FILE. Run the same command again to resume.
+    'loss: 0.3', or as JSON. With --observed, it prints a table with the same columns.
+    Options override the FILE. Run the same command again to resume.
     """
     from thalweg.cli.config import read_config
     from thalweg.cli.programs.run import tune

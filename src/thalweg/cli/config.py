@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from thalweg import Match, Maximize, Minimize
+from thalweg.base.calibration.losses import LOSSES
 from thalweg.base.multiobjective.kinds import Kind
 from thalweg.cli import checks, goals
 from thalweg.cli.constraints import Constraint, read_constraints
@@ -17,6 +18,10 @@ from thalweg.cli.goals import GoalSpec
 from thalweg.cli.parameters import ParameterSpec, declare, from_flag
 from thalweg.cli.text import MAX_QUOTED, spelled
 
+FOR_CALIBRATION = (
+    *("labels", "compare", "rename", "sigma", "missing", "interpolate", "output_columns", "loss"),
+)
+NOT_FOR_CALIBRATION = ("goal", "goals", "objective", "error", "pattern", "engine")
 SHELL_OPERATORS = {"|", "||", "&&", ";", ">", ">>", "<", "2>", "2>&1"}
 
 
@@ -52,6 +57,14 @@ class Config:
     take: str | None = None
     # For a calibration:
     observed: Path | None = None
+    labels: list[str] | None = None
+    compare: list[str] = field(default_factory=list)
+    rename: dict[str, str] = field(default_factory=dict)
+    sigma: float | str | dict[str, float | str] | None = None
+    missing: list[Any] | None = None
+    interpolate: str | None = None
+    output_columns: list[str] = field(default_factory=list)
+    loss: str = "linear"
     # For a spreadsheet:
     error: str | None = None
     decimal: str | None = None
@@ -94,7 +107,13 @@ class Config:
             **self.goal_keywords(),
         }
 
+    @property
+    def priors(self) -> dict[str, tuple[float, float]]:
+        return {name: p.prior for name, p in self.parameters.items() if p.prior is not None}
+
     def goal_keywords(self) -> dict[str, Any]:
+        if self.observed is not None:
+            return {"noise": self.noise, "prior": self.priors or None, "loss": self.loss}
         if not self.goals:
             return {"maximize": bool(self.maximize), "noise": self.noise}
         return {
@@ -107,6 +126,18 @@ def _workers(value: Any) -> int:
     if type(value) is not int or (value < 1 and value != -1):
         raise ValueError(f"must be at least 1, or -1 for one per core, not {value!r}")
     return value
+
+
+def _sigma(value: Any) -> float | str:
+    """Text is a column or a percentage, unless an option has given a number."""
+    if isinstance(value, str):
+        try:
+            value = float(value)
+        except ValueError:
+            return value
+    if checks.number(value) <= 0:
+        raise ValueError(f"must be above 0, not {value!r}")
+    return float(value)
 
 
 def _command(value: Any) -> list[str]:
@@ -124,15 +155,20 @@ READERS: dict[str, checks.Check] = {
     "constraints": checks.each(str),
     "goal": goals.kind_of,
     "command": _command,
-    "env": lambda value: {name: spelled(text) for name, text in checks.table(value).items()},
-    "templates": lambda value: {n: checks.path(path) for n, path in checks.table(value).items()},
+    "env": checks.by_name(spelled),
+    "rename": checks.by_name(checks.text),
+    "sigma": lambda value: (checks.by_name(_sigma) if isinstance(value, dict) else _sigma)(value),
+    "missing": checks.each(lambda code: code if isinstance(code, str) else checks.number(code)),
+    "loss": checks.among(*LOSSES),
+    **dict.fromkeys(("labels", "compare", "output_columns"), checks.each(checks.text)),
+    "templates": checks.by_name(checks.path),
     "workers": _workers,
     "folders": checks.switch,
     "take": checks.among("first", "last"),
     "decimal": checks.among(".", ","),
-    **dict.fromkeys(("engine", "study"), checks.path),
+    **dict.fromkeys(("engine", "study", "observed"), checks.path),
     **dict.fromkeys(("objective", "error", "worksheet"), checks.text),
-    **dict.fromkeys(("method", "output", "pattern"), checks.text),
+    **dict.fromkeys(("method", "output", "pattern", "interpolate"), checks.text),
     **dict.fromkeys(("budget", "seed"), checks.whole),
     **dict.fromkeys(("noise", "target"), checks.number),
     **dict.fromkeys(("timeout", "grace", "max_time"), checks.duration),
@@ -141,7 +177,7 @@ READERS: dict[str, checks.Check] = {
 
 def _checked(given: dict[str, Any], folder: Path, prefix: str) -> dict[str, Any]:
     settings = checks.checked(given, READERS, "setting", prefix)
-    for key in settings.keys() & {"engine", "study"}:
+    for key in settings.keys() & {"engine", "study", "observed"}:
         settings[key] = folder / settings[key]
     templates = settings.get("templates", {})
     parameters = settings.get("parameters", {})
@@ -200,6 +236,7 @@ def read_config(path: Path | None, flags: dict[str, Any]) -> Config:
         wanted[name] = goals.as_table(wanted.get(name, {})) | {"goal": text}
     if wanted and (stray := [key for key in ("goal", "objective", "error") if key in settings]):
         raise ValueError(f"{stray[0]} is for a single result: with goals, each has its own")
+    _check_calibration(settings | ({"goals": wanted} if wanted else {}))
     kind = settings.pop("goal", None)
     config = Config(here.absolute(), **settings)
     if isinstance(kind, Minimize | Maximize):
@@ -225,6 +262,16 @@ def read_config(path: Path | None, flags: dict[str, Any]) -> Config:
     for name, entry in wanted.items():
         config.goals[name] = _declared(name, entry, config)
     return config
+
+
+def _check_calibration(settings: dict[str, Any]) -> None:
+    if "observed" in settings:
+        if stray := [key for key in NOT_FOR_CALIBRATION if key in settings]:
+            raise ValueError(f"with observed, the misfit is minimised, so there is no {stray[0]}")
+        return
+    priors = ["prior" for parameter in settings["parameters"].values() if parameter.prior]
+    if stray := [key for key in FOR_CALIBRATION if key in settings] + priors:
+        raise ValueError(f"{stray[0]} is for a calibration: give observed, a table of observations")
 
 
 def _aim(config: Config, kind: Kind) -> None:
@@ -258,6 +305,8 @@ def read_sheet_config(path: Path, flags: dict[str, Any]) -> Config:
     name = config.objective
     if config.engine is not None:
         raise ValueError(f"{path}: an engine is tuned by thalweg run, not from a sheet")
+    if config.observed is not None:
+        raise ValueError(f"{path}: a calibration is made by thalweg run, not from a sheet")
     if config.target is not None:
         if config.goals or config.maximize is not None:
             raise ValueError(

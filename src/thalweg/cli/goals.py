@@ -39,8 +39,9 @@ class GoalSpec:
 
 
 def kind_of(text: Any) -> Kind:
+    words = " ".join(str(text).replace("−", "-").split())
     for kind, form in FORMS.items():
-        if found := re.fullmatch(form, str(text).strip().replace("−", "-"), re.IGNORECASE):
+        if found := re.fullmatch(form, words, re.IGNORECASE):
             return kind(*map(float, found.groups()))
     raise ValueError(f"must be {WORDS}, not {text!r}")
 
@@ -55,16 +56,9 @@ def from_flag(flag: str, option: str) -> tuple[str, str]:
     return found[1], found[2]
 
 
-def _values(given: Any) -> dict[str, dict[str, float]]:
-    return {
-        name: {option: checks.number(value) for option, value in checks.table(table).items()}
-        for name, table in checks.table(given).items()
-    }
-
-
 KEYS: dict[str, checks.Check] = {
     "goal": kind_of,
-    "values": _values,
+    "values": checks.by_name(checks.by_name(checks.number)),
     "optional": checks.switch,
     **dict.fromkeys((*OF_BALANCE, "noise"), checks.number),
     **dict.fromkeys(("formula", "error", "pattern"), checks.text),

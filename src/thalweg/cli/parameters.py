@@ -1,6 +1,7 @@
 """Parameters as a TOML file or `--param` declares them."""
 
 import math
+import re
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from itertools import pairwise
@@ -12,7 +13,7 @@ from thalweg import Choice, Integer, Real
 from thalweg.cli.text import is_number, unknown
 
 NUMBERS, SWITCHES = ("low", "high", "step", "scale"), ("log", "periodic")
-KEYS = (*NUMBERS, *SWITCHES, "type", "start", "previously", "choices", "levels")
+KEYS = (*NUMBERS, *SWITCHES, "type", "start", "previously", "prior", "choices", "levels")
 ROUNDING = 1e-9  # of a rank
 TYPES = {"int": True, "integer": True, "float": False, "real": False}
 
@@ -26,6 +27,7 @@ class ParameterSpec:
     scale: float | None = None
     levels: tuple[float, ...] = ()
     previously: Any = None  # its value in the trials from before it was a parameter
+    prior: tuple[float, float] | None = None  # a mean and a standard deviation
 
     @property
     def options(self) -> tuple[Any, ...]:
@@ -70,9 +72,24 @@ def declare(name: str, entry: Any) -> ParameterSpec:
         if not (value is None or is_number(value) or (spec.options and type(value) in (str, bool))):
             wanted = "an option" if spec.options else "a number, without quotes"
             raise ValueError(f"previously must be {wanted}, not {value!r}")
-        return replace(spec, previously=value)
+        return replace(spec, previously=value, prior=_prior(entry.get("prior"), spec))
     except ValueError as error:
         raise ValueError(f"parameter {name!r}: {error}") from None
+
+
+def _prior(given: Any, spec: ParameterSpec) -> tuple[float, float] | None:
+    if given is None:
+        return None
+    if isinstance(spec.kind, Choice):
+        raise ValueError("choices and uneven levels cannot have a prior")
+    pair = list(map(_typed, re.split(r"±|\+/?-", given))) if isinstance(given, str) else []
+    if isinstance(given, dict) and given.keys() == {"mean", "sd"}:
+        pair = [given["mean"], given["sd"]]
+    if len(pair) != 2 or not all(map(is_number, pair)) or pair[1] <= 0:
+        raise ValueError(
+            f"write prior = {{ mean = 0.3, sd = 0.1 }}, with sd above 0, not {given!r}"
+        )
+    return pair[0], pair[1]
 
 
 def _from_table(entry: Any) -> ParameterSpec:
@@ -90,7 +107,7 @@ def _from_table(entry: Any) -> ParameterSpec:
             raise ValueError(f"{key} must be true or false, not {value!r}")
     for key in ("choices", "levels"):
         if key in entry:
-            if extra := entry.keys() - {key, "start", "previously"}:
+            if extra := entry.keys() - {key, "start", "previously", "prior"}:
                 raise ValueError(f"{key} cannot be combined with {min(extra)}")
             return _listed(key, entry[key], entry.get("start"))
     return ParameterSpec(_range(entry), entry.get("start"), entry.get("scale"))

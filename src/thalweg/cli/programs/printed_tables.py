@@ -4,14 +4,14 @@ import csv
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import NamedTuple
 
 from thalweg.cli.programs.scores import Unreadable
 from thalweg.cli.tables.delimited import DELIMITERS
 from thalweg.cli.tables.headings import BRACKETED, columns_in, without_unit
-from thalweg.cli.tables.numerals import readings
-from thalweg.cli.tables.spaced import SPACE, from_fortran, uncommented, without_index, words
-from thalweg.cli.text import MAX_QUOTED
+from thalweg.cli.tables.spaced import SPACE, number_in, uncommented, without_index, words
+from thalweg.cli.text import MAX_QUOTED, plain
 
 RULE = re.compile(r"[-=+|:\s]*")
 
@@ -45,19 +45,6 @@ class Row(NamedTuple):
         return self.cells[place] if place < len(self.cells) else ""
 
 
-def number_in(cell: str) -> float | None:
-    """A program groups no digits, so a point or a comma is its decimal mark."""
-    try:
-        return None if "_" in cell else float(cell)
-    except ValueError:
-        if not cell[-1:].isdigit():
-            return None
-    with suppress(ValueError):
-        return float(from_fortran(cell.replace(",", ".").replace("−", "-")))
-    values = set(readings(cell).values())
-    return values.pop() if len(values) == 1 else None
-
-
 def split(line: str, delimiter: str) -> list[str]:
     if delimiter == SPACE:
         return words(line)
@@ -66,6 +53,13 @@ def split(line: str, delimiter: str) -> list[str]:
         with suppress(csv.Error):
             cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
     return [cell.strip() for cell in cells]
+
+
+def _row(number: int, line: str, header: Header, position: int) -> Row:
+    cells, width = split(line, header.delimiter), len(header.cells)
+    if header.delimiter == SPACE and header.line:
+        cells = without_index(cells, width, position)
+    return Row(number, cells if any(cells[width:]) else cells[:width], header)
 
 
 class TableScanner:
@@ -80,8 +74,8 @@ class TableScanner:
         self.labels, self.columns, self.assumed = list(labels), list(columns), list(assumed)
         self.headers: list[Header] = []
         self.nearest = (0, 0, "")  # of the lines that are no header: its names, number and text
-        stems = (re.search(r"[^\W_]|$", name) for name in (*labels, *columns))
-        self._initials = re.compile("|".join({stem[0] for stem in stems if stem}), re.IGNORECASE)
+        stems = (plain(without_unit(name)) for name in (*labels, *columns))
+        self._mention = re.compile("|".join(map(re.escape, stems)))  # spares most lines the rest
 
     def rows(self, lines: Iterable[str]) -> Iterator[Row]:
         """Every line under a header that is no comment, whether or not it fits."""
@@ -90,23 +84,24 @@ class TableScanner:
             line, comment = uncommented(whole.rstrip("\r\n"))
             if RULE.fullmatch(line):
                 continue
-            if header is None and self.assumed and not (comment or self.headers):
-                header = self._assume(line)
-            row = None
-            if header is not None and not comment:
-                cells = split(line, header.delimiter)
-                width = len(header.cells)
-                cells = without_index(cells, width, count) if header.delimiter == SPACE else cells
-                row = Row(number, cells[:width] if not any(cells[width:]) else cells, header)
-            if not (row and self._is_data(row)) and self._initials.search(line):
-                if (found := self._header(number, line)) is not None:
-                    self.headers.append(found)
-                    header, count, row = found, 0, None
+            row = None if header is None or comment else _row(number, line, header, count)
+            if row is None or not self._is_data(row):
+                if self.assumed:
+                    if not comment and (found := self._assume(number, line, count)) is not None:
+                        row, header = found, found.header
+                        self.headers = [header]
+                elif (heading := self._header(number, line)) is not None:
+                    self.headers.append(heading)
+                    header, count, row = heading, 0, None
                 elif header is not None and self._begins_another(line, header):
                     header = row = None
             if row is not None:
                 count += row.fits
                 yield row
+
+    def lacking(self, headings: list[str]) -> list[str]:
+        found = self._places(headings)
+        return [name for name in (*self.labels, *self.columns) if name not in found]
 
     def _is_data(self, row: Row) -> bool:
         *_, last = row.header.places.values()
@@ -123,6 +118,8 @@ class TableScanner:
         return {name: found[name] for name in names if name in found}
 
     def _header(self, number: int, line: str) -> Header | None:
+        if not self._mention.search(plain(line)):
+            return None
         splits = [(d, split(line, d)) for d in (*(d for d in DELIMITERS if d in line), SPACE)]
         # Tabs that only line the headings up are white space.
         splits = [(d, cells) for d, cells in splits if d != "\t" or "" not in cells[1:-1]]
@@ -142,15 +139,14 @@ class TableScanner:
             cells.pop()
         return Header(number, delimiter, cells, {name: i for name, (i,) in found.items()})
 
-    def _assume(self, line: str) -> Header | None:
-        for delimiter in (*(d for d in ";\t|," if d in line), SPACE):
-            cells = split(line.rstrip(delimiter), delimiter)
-            if len(cells) == len(self.assumed):
-                places = {name: i for name, (i, *_) in self._places(self.assumed).items()}
-                header = Header(0, delimiter, self.assumed, places)
-                if all(number_in(cells[places[name]]) is not None for name in self.columns):
-                    return header
-        return None
+    @cached_property
+    def _assumed_headers(self) -> list[Header]:
+        places = {name: i for name, (i, *_) in self._places(self.assumed).items()}
+        return [Header(0, delimiter, self.assumed, places) for delimiter in f";\t|,{SPACE}"]
+
+    def _assume(self, number: int, line: str, count: int) -> Row | None:
+        rows = (_row(number, line, header, count) for header in self._assumed_headers)
+        return next(filter(self._is_data, rows), None)
 
     def _begins_another(self, line: str, header: Header) -> bool:
         """Whether it heads a table with the same labels, but of other quantities."""

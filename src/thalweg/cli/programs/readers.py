@@ -7,8 +7,8 @@ from typing import Any, Protocol
 from thalweg import History, Measurement
 from thalweg.cli.config import Config
 from thalweg.cli.programs.named_numbers import NamedNumbers, Stated
-from thalweg.cli.programs.printed_tables import number_in
 from thalweg.cli.programs.scores import Absent, Score, Scorer, Unreadable, error_from
+from thalweg.cli.tables.spaced import number_in
 from thalweg.cli.text import is_missing
 
 UNIT_NOTE = "unit of {}"
@@ -113,7 +113,7 @@ class GoalNumbers:
 
 def _stated(name: str, stated: Stated, optional: bool) -> Score | None:
     """NaN is what a computation gives when it goes wrong; null is written on purpose."""
-    value = number_in(stated.value.lower().replace("d", "e"))
+    value = number_in(stated.value)
     if is_missing(stated.value) and (value is None or optional):
         return None
     if value is None or not math.isfinite(value):

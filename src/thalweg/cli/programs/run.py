@@ -15,7 +15,9 @@ from thalweg.base.errors import Terminated
 from thalweg.cli.config import Config
 from thalweg.cli.exits import Exit
 from thalweg.cli.files import holds_data
+from thalweg.cli.observations.reader import read_observations
 from thalweg.cli.output import aim_of, print_result
+from thalweg.cli.programs.compared_outputs import ComparedOutputs
 from thalweg.cli.programs.processes import make_room
 from thalweg.cli.programs.program import Program, ProgramFailed
 from thalweg.cli.programs.progress import open_display
@@ -26,12 +28,18 @@ from thalweg.cli.terminal import inform
 def tune(config: Config, quiet: bool, as_json: bool, same_objective: bool) -> Exit:
     study = config.study or Path(time.strftime(f"thalweg-%Y%m%d-%H%M%S-{secrets.token_hex(2)}.db"))
     search = config.keywords()
-    reader: Reader = GoalNumbers(config) if config.goals else OneNumber(config)
+    reader: Reader
+    if config.observed is None:
+        reader, notes = GoalNumbers(config) if config.goals else OneNumber(config), config.notes
+    else:
+        observations = read_observations(config)
+        reader, notes = ComparedOutputs(observations, config), list(observations.notes())
+        search |= observations.keywords()
     program = Program(config, study.with_name(study.name + ".trials"), reader)
     search.update(method=config.method or "auto", budget=config.budget)
     space = thalweg.Optimizer(**search).space
     program.rehearse(space.present(space.start))
-    inform(*config.notes)
+    inform(*notes)
     if not quiet:
         inform(f"{aim_of(config)}. {'Resuming' if study.exists() else 'Saving to'} {study}.")
     if isinstance(reader, GoalNumbers) and holds_data(study):

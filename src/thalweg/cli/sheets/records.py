@@ -8,14 +8,13 @@ from typing import Any, NamedTuple
 
 from thalweg.cli.config import Config
 from thalweg.cli.tables.delimited import DELIMITERS
-from thalweg.cli.tables.formats import candidate_tables
-from thalweg.cli.tables.headings import columns_in
+from thalweg.cli.tables.formats import candidate_tables, named_worksheets
+from thalweg.cli.tables.headings import MAX_TITLE_ROWS, columns_in
 from thalweg.cli.tables.numerals import readings
 from thalweg.cli.tables.table import UNCOMPUTED, Table
-from thalweg.cli.text import listed, nearest, plain, spelled, unknown
+from thalweg.cli.text import listed, nearest, plain, spelled
 
 PENDING, FAILED = ("", "pending"), ("failed", "fail", "failure", "nan")
-MAX_TITLE_ROWS = 200
 
 
 class Header(NamedTuple):
@@ -81,11 +80,7 @@ def _locate(
     tables: list[Table], names: list[str], worksheet: str | None
 ) -> tuple[Table, int | None]:
     """The table that has these columns, and the index of its header; None if it is blank."""
-    path = tables[0].path
-    if worksheet is not None and tables[0].worksheet is not None:
-        titles = [str(table.worksheet) for table in tables]
-        if not (tables := [t for t in tables if plain(t.worksheet) == plain(worksheet)]):
-            raise unknown("worksheet", worksheet, titles)
+    path, tables = tables[0].path, named_worksheets(tables, worksheet)
     headers = [header for table in tables for header in _headers(table, names)]
     if not headers:
         tables[0].check()

@@ -5,6 +5,7 @@ from typing import Any
 
 from thalweg.cli.tables import delimited
 from thalweg.cli.tables.table import Table
+from thalweg.cli.text import plain, unknown
 
 WORKBOOKS, OTHER_WORKBOOKS = (".xlsx", ".xlsm"), (".xls", ".xlsb", ".ods", ".numbers")
 
@@ -22,6 +23,15 @@ def candidate_tables(path: Path, data: bytes, by_line: bool = False) -> list[Tab
     from thalweg.cli.tables import workbook
 
     return workbook.worksheets(path, data)
+
+
+def named_worksheets(tables: list[Table], worksheet: str | None) -> list[Table]:
+    """All of them, unless they are a workbook's and one is asked for."""
+    if worksheet is None or tables[0].worksheet is None:
+        return tables
+    if not (named := [table for table in tables if plain(table.worksheet) == plain(worksheet)]):
+        raise unknown("worksheet", worksheet, [str(table.worksheet) for table in tables])
+    return named
 
 
 def new_file(path: Path, rows: list[list[Any]]) -> bytes:

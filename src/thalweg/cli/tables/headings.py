@@ -5,7 +5,8 @@ from typing import Any
 
 from thalweg.cli.text import plain
 
-BRACKETED = re.compile(r"\s*(\([^()]*\)|\[[^\[\]]*\])$")  # the unit, after a heading
+MAX_TITLE_ROWS = 200
+BRACKETED = re.compile(r"\s*(\([^()]*\)|（[^（）]*）|\[[^\[\]]*\])$")  # the unit, after a heading
 UNIT = (
     r"(?:%|°[CF]|(?:[pnuµμmckKMGT]i?)?(?:s|B|b|Hz|W|Wh|J|g|m|L|l|V|A|Pa|N|M|mol|eV|bps|ops|FLOPS)"
     r"|[kKMGhd]|min|it|ppm|(?:milli|micro|nano)?sec(?:ond)?s?|(?:minute|hour|hr|day|byte)s?)"

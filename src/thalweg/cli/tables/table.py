@@ -28,7 +28,7 @@ class Table:
 
     @property
     def points_usual(self) -> bool:
-        return self.delimiter == ","
+        return self.delimiter in ", "
 
     def __str__(self) -> str:
         return f"{self.path}" + (f", sheet {self.worksheet!r}" if self.worksheet else "")

@@ -1,0 +1,1 @@
+"""The table of observations that a program is calibrated against."""
