@@ -136,3 +136,11 @@ def test_what_cannot_be_modelled_is_refused():
         paired.predict(0.5)
     with pytest.raises(ValueError, match="1000 free parameters"):
         told(np.zeros((1, 1001)), [1.0]).predict(np.zeros(1001))
+
+
+def test_loud_noise_does_not_pull_predictions_down_to_the_lowest_value():
+    rng, optimizer = np.random.default_rng(0), Optimizer(bounds=[(0, 1)], noise=1.0)
+    for x in np.linspace(0, 1, 60):
+        optimizer.add([x], x + rng.normal())
+    (mean,), (err,) = optimizer.predict([[0.5]])
+    assert abs(mean - 0.5) < 3 * err and 0.1 < err < 0.3

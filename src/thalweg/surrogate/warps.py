@@ -25,6 +25,7 @@ class Warps:
     def __init__(self, gaps: np.ndarray, least_shift: float) -> None:
         near = max(np.sort(gaps)[min(len(gaps) // 4 + 1, len(gaps) - 1)], 1e-3)
         self._shifts = np.maximum(np.where(SHIFTS < 0, -SHIFTS * near, SHIFTS), least_shift)
+        self._shifts[0] = 1  # a model takes the first for the gaps themselves
 
     def __call__(self, gaps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The transformed gaps, and the logs of their derivatives by the gaps; each (k, n)."""
