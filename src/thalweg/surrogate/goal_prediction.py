@@ -10,7 +10,7 @@ from thalweg.surrogate.goal_data import GoalData
 from thalweg.surrogate.prediction import Predictor
 
 SPARE_RESULTS = 4  # beyond one a parameter, before a model can tell noise from trend
-CHOSEN = 1.25  # a factor on errors: a point is on the front where the models happen to err downward
+CHOSEN = 1.4  # a factor on errors: a point is on the front where the models happen to err downward
 
 
 class GoalPredictor:
@@ -21,7 +21,7 @@ class GoalPredictor:
 
     def __init__(self, data: GoalData, computed: Callable[[np.ndarray], np.ndarray]) -> None:
         self.data, self._computed = data, computed
-        self._predictors: dict[int, Predictor] = {}
+        self._predictors: dict[int, list[Predictor]] = {}
 
     def predict(
         self, U: np.ndarray, columns: Sequence[int], context: np.ndarray | None = None
@@ -33,10 +33,19 @@ class GoalPredictor:
             if j in data.goals.formulas and not context.any():
                 mean[:, i], err[:, i] = self._computed(U)[:, j], 0
             elif len(data.columns[j].samples) and data.domain.dim:
-                if j not in self._predictors:
-                    self._predictors[j] = Predictor(data.columns[j])
-                mean[:, i], err[:, i] = self._predictors[j].predict(U, context)
+                means, errs = np.swapaxes([p.predict(U, context) for p in self._models(j)], 0, 1)
+                mean[:, i], err[:, i] = means.mean(0), np.hypot(errs.max(0), means.std(0))
         return mean, err
+
+    def _models(self, j: int) -> list[Predictor]:
+        """A warp also says how noise varies with the value, which few results cannot settle. So
+        under noise a model without one has an equal say."""
+        if j not in self._predictors:
+            column = self.data.columns[j]
+            self._predictors[j] = [first := Predictor(column)]
+            if first.model.warp and column.noise.size:
+                self._predictors[j].append(Predictor(column, warped=False))
+        return self._predictors[j]
 
     @cached_property
     def at_samples(self) -> tuple[np.ndarray, np.ndarray]:
@@ -72,6 +81,9 @@ class GoalPredictor:
             modelled[:] = True
         context = samples.context[modelled] * data.trials.context_unit
         expected, doubt = self.predict(samples.points[modelled], [j], context)
-        mean[modelled] = expected[:, 0]
-        err[modelled] = doubt[:, 0] * CHOSEN * widening(len(own) - 1)
+        doubt = doubt[:, 0] * CHOSEN * widening(len(own) - 1)
+        # A model of a rough function can know less of a point than its own measurements do.
+        surer = ~(doubt > CHOSEN * err[modelled])
+        mean[modelled] = np.where(surer, expected[:, 0], mean[modelled])
+        err[modelled] = np.where(surer, doubt, CHOSEN * err[modelled])
         return mean, err

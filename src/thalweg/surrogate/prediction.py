@@ -26,15 +26,15 @@ STEPS = 40  # of a fit
 
 
 class Predictor:
-    """Predicts the loss at points in search coordinates."""
+    """Predicts the loss at points in search coordinates. Unless `warped`, noise must be known."""
 
-    def __init__(self, data: TrainingData) -> None:
+    def __init__(self, data: TrainingData, warped: bool = True) -> None:
         self.data, samples = data, data.samples
         # Where nothing says whether there is noise, a fit that starts without does not find it.
         regimes = (data.noise.size > 0,) if data.noise.known else (False, True)
         with one_thread():
-            model = max((_fitted(data, noisy) for noisy in regimes), key=_fitness)
-            model = model if data.noise.known else _noisiest(model)
+            models = [_fitted(data, noisy, warped) for noisy in regimes]
+            model = models[0] if data.noise.known else _noisiest(max(models, key=_fitness))
         if len(samples) > MOST_EXACT and model.targets.features.shape[1] <= MOST_SPARSE_FEATURES:
             model = model.conditioned_on(samples.some(MOST_POINTS), sparse=True)
         elif len(samples) > MOST_FITTED:
@@ -58,9 +58,9 @@ class Predictor:
         return float(np.sqrt(np.mean((mean - samples.values) ** 2 + std**2)))
 
 
-def _fitted(data: TrainingData, noisy: bool) -> Surrogate:
+def _fitted(data: TrainingData, noisy: bool, warped: bool) -> Surrogate:
     prior, samples = (
-        replace(PRIORS[False, noisy], pessimistic=False),
+        replace(PRIORS[False, noisy], pessimistic=False, warped=warped),
         data.samples.some(MOST_FITTED),
     )
     centre = middle_of(data, samples, samples.points[0])
