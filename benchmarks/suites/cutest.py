@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import time
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -11,7 +12,7 @@ import pandas as pd
 from scipy import optimize
 
 import thalweg
-from benchmarks.scoring import BudgetSpent
+from benchmarks.scoring import BudgetSpent, warm_up
 from benchmarks.tables import Rows
 
 PER_PARAMETER, MOST_DIGITS = 50, 6.0
@@ -29,9 +30,11 @@ def costs(listing: Path, seeds: Sequence[int] = (1,), problems: str = "") -> Row
     A score is in digits: how many powers of ten of the start's gap are closed, up to 6, within
     50 evaluations for each parameter and 50 more. "cost" is the geometric mean of thalweg's
     evaluations over the peer's, to reach the lower of their two scores. Peers use differences.
+    "ms" is a solver's own CPU time for each evaluation.
     """
     from optiprofiler.problem_libs.s2mpj import s2mpj_load
 
+    warm_up("thalweg")
     runs = []
     for name, best in pd.read_csv(listing)[["name", "best"]].values:
         if re.search(problems, name):
@@ -39,9 +42,13 @@ def costs(listing: Path, seeds: Sequence[int] = (1,), problems: str = "") -> Row
             kind = "constrained" if _constraints(problem, problem.x0).size else "bounds or none"
             ours = [_curve(problem, best, partial(_thalweg, seed=seed)) for seed in seeds]
             for peer in list(PEERS)[: 2 if kind == "constrained" else 3]:
-                theirs = _curve(problem, best, partial(_scipy, method=peer))
-                runs += [(kind, peer, own[-1], theirs[-1], _log_cost(own, theirs)) for own in ours]
-    table = pd.DataFrame(runs, columns=["problems", "peer", "thalweg's digits", "peer's", "cost"])
+                theirs, their_ms = _curve(problem, best, partial(_scipy, method=peer))
+                runs += [
+                    (kind, peer, own[-1], theirs[-1], _log_cost(own, theirs), ms, their_ms)
+                    for own, ms in ours
+                ]
+    scores = ["thalweg's digits", "peer's", "cost", "thalweg's ms", "peer's ms"]
+    table = pd.DataFrame(runs, columns=["problems", "peer", *scores])
     for (kind, peer), group in table.groupby(["problems", "peer"], sort=False):
         means = group.mean(numeric_only=True).to_dict()
         yield {kind: peer, **means, "cost": np.exp(means["cost"]), "runs": len(group)}
@@ -53,14 +60,17 @@ def _constraints(problem, x):
 
 
 def _curve(problem, best, solve):
-    """The digits after each evaluation. A run that has reached the most is not continued."""
+    """The digits after each evaluation, and the ms. A run with the most digits is not continued."""
     start = np.clip(problem.x0, problem.xl, problem.xu)
     budget, gap, curve = PER_PARAMETER * (len(start) + 1), abs(problem.fun(start) - best), [0.0]
+    measuring, began = [], time.process_time()
 
     def measure(x):
         if len(curve) > budget or curve[-1] >= MOST_DIGITS:
             raise BudgetSpent
+        before = time.process_time()
         value, excess = float(problem.fun(x)), _constraints(problem, x)
+        measuring.append(time.process_time() - before)
         feasible = np.all(np.concatenate([excess, problem.xl - x, x - problem.xu]) <= FEASIBLE)
         left = (value - best) / (gap or max(abs(best), 1)) if feasible and value == value else 1
         curve.append(max(curve[-1], round(-np.log10(np.clip(left, 10**-MOST_DIGITS, 1)), 2)))
@@ -68,7 +78,7 @@ def _curve(problem, best, solve):
 
     with contextlib.suppress(BudgetSpent):
         solve(measure, problem, start, budget)
-    return np.array(curve)
+    return np.array(curve), 1e3 * (time.process_time() - began - sum(measuring)) / len(measuring)
 
 
 def _log_cost(ours, theirs):
