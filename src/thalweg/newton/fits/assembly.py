@@ -74,7 +74,9 @@ def fit_at(
         for note, which in ((AT_BOUND, at_bound), (FLAT, flat), (NEAR, near & ~flat)):
             if which.any():
                 notes.append(f"{_listed([names[i] for i in np.flatnonzero(which)])}: {note}")
-        if changes := [_change(each) for each in directions if len(each) > 1 or not flat.any()]:
+        if changes := [
+            change_in_words(each) for each in directions if len(each) > 1 or not flat.any()
+        ]:
             notes.append(f"the data do not determine {_listed(changes, ', nor ')}")
     chi2, dof = fields.get("chi2", math.nan), fields.get("dof", 0)
     high_chi2 = not fields.get("sigma_estimated") and chi2 > TOO_HIGH * dof > 0
@@ -110,7 +112,7 @@ def _by_name(direction: np.ndarray, names: Sequence[str]) -> dict[str, float]:
     return {names[i]: float(direction[i] / direction[moved[0]]) for i in moved}
 
 
-def _change(direction: dict[str, float]) -> str:
+def change_in_words(direction: dict[str, float]) -> str:
     names = _listed(list(direction))
     ratio = " : ".join(f"{change:.3g}" for change in list(direction.values())[:MAX_NAMED])
     return f"a change of {names} in the ratio {ratio}" if len(direction) > 1 else names

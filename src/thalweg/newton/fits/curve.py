@@ -19,16 +19,26 @@ class Curve:
     Attributes
     ----------
     model, x
-        The model, and `xdata` as it was given to the model.
+        The model, and `xdata` as it was given to the model. From `least_squares` both are None,
+        and the function's values count as a fit to observations of 0.
+    labels
+        The name of `ydata`, or those of its columns, if it has any.
     y, sigma, residuals : arrays shaped like ydata
         The observations; their standard deviations, as given or estimated; and the observations
         less the fit. The last two are NaN where an observation was left out.
     """
 
     def __init__(
-        self, model: Callback, x: Any, errors: Sigma, white: np.ndarray, scale: float
+        self,
+        model: Callback | None,
+        x: Any,
+        errors: Sigma,
+        white: np.ndarray,
+        scale: float,
+        labels: Any = (),
     ) -> None:
         self.model, self.x, self.y = model, x, errors.observed
+        self.labels = labels
         self._errors, self._white, self._scale = errors, white, scale
 
     @property
@@ -60,13 +70,18 @@ class Curve:
         x = x if len(x) == len(white) else x[self._errors.present]
         if np.count_nonzero(x[1:] < x[:-1]):
             white = white[x.argsort()]
-        correlation = white[1:].dot(white[:-1]) / white.dot(white)
-        if correlation < max(CORRELATED, CHANCE / math.sqrt(len(white))):
-            return ""
-        return (
-            f"neighbouring residuals are correlated by {correlation:.2f}: the model misses a "
-            "trend, or sigma should be a covariance"
-        )
+        return trend(white)
+
+
+def trend(residuals: np.ndarray) -> str:
+    """Why these residuals, in their order along a curve, are not noise; or nothing."""
+    correlation = residuals[1:].dot(residuals[:-1]) / residuals.dot(residuals)
+    if correlation < max(CORRELATED, CHANCE / math.sqrt(len(residuals))):
+        return ""
+    return (
+        f"neighbouring residuals are correlated by {correlation:.2f}: the model misses a "
+        "trend, or sigma should be a covariance"
+    )
 
 
 def model_input(x: Any) -> Any:

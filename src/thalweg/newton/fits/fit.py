@@ -55,7 +55,8 @@ class Fit(Result):
     log_evidence
         From `laplace`, the logarithm of the Gaussian's estimate of ∫exp(−f), if that is finite.
     curve
-        From `curve_fit`, the `model` and the data: `x`, `y`, `sigma` and `residuals`.
+        From `curve_fit`, the `model` and the data: `x`, `y`, `sigma` and `residuals`. From
+        `least_squares`, the last two.
     """
 
     at_bound: np.ndarray
@@ -114,19 +115,22 @@ class Fit(Result):
 
         return pd.DataFrame({"value": self.x.ravel(), "std": self.std.ravel()}, list(self.names))
 
-    def interval(self, parameter: str | int, level: float = 0.95) -> Interval:
+    def interval(
+        self, parameter: str | int, level: float = 0.95, *, profile: bool = True
+    ) -> Interval:
         """The range of one parameter that the data allow, with confidence `level`.
 
         It is a profile interval: the others are fitted again at each value, so it may be lopsided.
-        An end that the data do not fix is the bound, or infinite.
+        An end that the data do not fix is the bound, or infinite. Without `profile` it is the
+        Gaussian's, within the bounds, which takes no further calls.
         """
         i, score, x = self._parameters.index(parameter), self._score(level), self.x.ravel()
-        if self._intervals is not None:
+        if self._intervals is not None and profile:
             return Interval(*map(float, self._intervals(i, level)))
         if self._draws is not None:
             return Interval(*np.quantile(self._draws[:, i], [0.5 - level / 2, 0.5 + level / 2]))
         root, std = self._spread().root, float(self.std.flat[i])
-        if self._refit is None or std == 0:
+        if self._refit is None or std == 0 or not profile:
             ends = x[i] + score * std * np.array([-1, 1])
             return Interval(*ends.clip(self._parameters.low[i], self._parameters.high[i]).tolist())
         if self._has_changed():
@@ -162,10 +166,10 @@ class Fit(Result):
 
     def predict(self, x: Any = None) -> Uncertain:
         """The fitted curve at `x`, or at its own data, and its standard error."""
-        if (curve := self.curve) is None:
+        if (curve := self.curve) is None or (model := curve.model) is None:
             raise ValueError("only a fit from curve_fit has a curve: use propagate")
         inputs = curve.x if x is None else model_input(x)
-        return self.propagate(lambda *p: curve.model(inputs, *p))
+        return self.propagate(lambda *p: model(inputs, *p))
 
     def band(self, x: Any = None, level: float = 0.95, *, prediction: bool = False) -> Interval:
         """The range that holds the true curve at each `x`, with confidence `level`.

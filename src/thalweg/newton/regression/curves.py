@@ -90,7 +90,9 @@ def curve_fit(
     errors = Sigma(sigma, ydata, "ydata", _lacking(x, first.reshape(shape)))
 
     def curve(residual: np.ndarray, scale: float) -> Curve:
-        return Curve(Portable(model), x, errors, residual, scale)
+        name = getattr(ydata, "name", None) if len(shape) == 1 else None
+        labels = tuple(map(str, getattr(ydata, "columns", () if name is None else [name])))
+        return Curve(Portable(model), x, errors, residual, scale, labels)
 
     gateway = Residuals(predict, jac and slopes, errors, parameters.x0, parameters.limits)
     precision = precision_of(returned)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -75,7 +76,8 @@ def least_squares(
     errors = Sigma(by_label(sigma, first, "sigma"), np.zeros(shape), "residuals")
     start = flat_output(first, shape, "residuals")
     gateway = Residuals(predict, jac and slopes, errors, parameters.x0, parameters.limits)
-    return fit_squares(gateway, parameters, start, precision_of(first), absolute_sigma, max_iter)
+    precision, curve = precision_of(first), partial(Curve, None, None, errors)
+    return fit_squares(gateway, parameters, start, precision, absolute_sigma, max_iter, curve)
 
 
 def precision_of(returned: Any) -> float:
@@ -90,7 +92,7 @@ def fit_squares(
     precision: float,
     absolute_sigma: bool,
     max_iter: int,
-    curve: Callback | None = None,
+    curve: Callback,
 ) -> Fit:
     """From the `first` prediction, at the start.
 
@@ -118,7 +120,7 @@ def fit_squares(
         if search.error > ROUGH:
             remarks.append(f"the model is rough, so the errors may be off by {search.error:.0%}")
     remarks += [WRONG_JAC] * search.wrong_jac
-    kept: Curve | None = curve and curve(end.point.residual, scale)
+    kept: Curve = curve(end.point.residual, scale)
     unexplained = gaussian is not None and estimated and not search.is_exact(end.point)
     return fit_at(
         parameters,
@@ -129,7 +131,7 @@ def fit_squares(
         dof=dof,
         sigma_estimated=estimated,
         noise=0.0 if sigma.known or not scale > 0 else scale,
-        poor=kept.pattern() if kept and unexplained else "",
+        poor=kept.pattern() if unexplained else "",
         remarks=remarks,
         refit=squares_refit(residuals.predict, residuals.jac, sigma, scale, precision),
         least=chi2 / 2 / scale / scale if scale else 0.0,
