@@ -32,6 +32,7 @@ BENCHMARKS = {
     "command-suggest": ("command:suggest", "The time of `thalweg suggest`, beside GPSampler."),
     "command-campaign": ("command:campaign", "How good five rounds of `thalweg suggest` get."),
     "report": ("report:writing", "The time to write the report, beside Optuna's plots."),
+    "report-kinds": ("report:goals_and_fits", "The same for goals, calibrations and curve fits."),
     # Adapters
     "vqe": ("vqe:energies", "`scipy_method` beside Qiskit's NFT and SPSA, on quantum circuits."),
     "sklearn-search": ("sklearn:search", "ThalwegSearchCV beside RandomizedSearchCV."),

@@ -44,6 +44,52 @@ def writing(largest: int = 100_000) -> Rows:
             yield row | {"page (MB)": page.stat().st_size / 1e6, "Optuna (s)": peer}
 
 
+def goals_and_fits(growth: int = 10) -> Rows:
+    """CPU time for pages of goals, calibrations and curve fits: usual, and --growth times it."""
+    plt.switch_backend("agg")
+    cases = [
+        ("2 goals", "trials", 60, partial(_goals, 2)),
+        ("10 goals", "trials", 100, partial(_goals, 10)),
+        ("calibration", "outputs", 1000, _calibration),
+        ("curve fit", "points", 100_000, _curve_fit),
+    ]
+    with tempfile.TemporaryDirectory() as folder:
+        page = Path(folder, "report.html")
+        write_report(_curve_fit(10), page)  # loads the fonts
+        for name, unit, usual, make in cases:
+            for size in sorted({usual, growth * usual}):
+                _, own = timed(partial(write_report, make(size), page))
+                row = {"page": name, "size": f"{size:,} {unit}", "report (s)": own}
+                yield row | {"page (MB)": page.stat().st_size / 1e6}
+
+
+def _goals(count, trials):
+    rng = np.random.default_rng(0)
+    centres = rng.random((count, 5))
+    optimizer = thalweg.Optimizer(bounds=[(0, 1)] * 5, goals=["min"] * count, noise=0, rng=0)
+    for x in rng.random((trials, 5)):
+        optimizer.add(x, ((x - centres) ** 2).sum(1))
+    return optimizer.result()
+
+
+def _decay(t, amplitude, rate, background):
+    return amplitude * np.exp(-rate * t) + background
+
+
+def _decay_data(size):
+    t = np.linspace(0, 10, size)
+    return t, np.random.default_rng(0).normal(_decay(t, 5, 0.6, 1), 0.2)
+
+
+def _curve_fit(size):
+    return thalweg.curve_fit(_decay, *_decay_data(size))
+
+
+def _calibration(size):
+    t, y = _decay_data(size)
+    return thalweg.calibrate(lambda x: _decay(t, *x), y, bounds=[(0, 9)] * 3, budget=40, rng=0)
+
+
 def _noisy_run(size, budget, method):
     rng, weights = np.random.default_rng(0), np.geomspace(10, 0.1, size)
 

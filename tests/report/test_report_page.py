@@ -1,13 +1,11 @@
-import base64
 import math
-import re
-from xml.etree import ElementTree
 
 import matplotlib
 import numpy as np
 import pytest
 
 import thalweg
+from tests.report.reading import check, pictures
 from thalweg import Choice, Integer, Measurement, Optimizer, Real
 from thalweg.report import write_report
 
@@ -16,23 +14,6 @@ ALL = ["progress", "slices", "importance", "predictions", "contours", "paths"]
 
 def bowl(x):
     return (x[0] - 0.3) ** 2 + (x[1] - 0.4) ** 2
-
-
-def pictures(path):
-    """The texts in each picture, by its name."""
-    found = re.findall(r'<img id="(\w+)"[^>]*base64,([^"]+)"', path.read_text())
-    roots = {name: ElementTree.fromstring(base64.b64decode(data)) for name, data in found}
-    return {name: [e.text for e in root.iterfind(".//{*}text")] for name, root in roots.items()}
-
-
-def check(browser, path):
-    """Clean, with every picture decoded, and of a size that can be read."""
-    assert browser.open(path) == ([], [])
-    assert all(width > 300 for width in browser.each("img", "e.naturalWidth"))
-    width, room, height = browser.each("html", "[e.scrollWidth, e.clientWidth, e.scrollHeight]")[0]
-    assert width <= room and height < 5500
-    assert path.stat().st_size < 3e6
-    return browser.each("img", "e.id")
 
 
 def test_the_browser_notices_errors_and_requests(browser, tmp_path):

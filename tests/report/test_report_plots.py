@@ -8,14 +8,10 @@ from scipy.special import expit
 from scipy.stats import chi2
 
 import thalweg
+from tests.report.reading import line
 from thalweg import Integer, Measurement, Optimizer, Real, gp, plot
 from thalweg.plot.course import error_bar
 from thalweg.plot.scales import scales_for
-
-
-def line(ax, label):
-    (found,) = (line for line in ax.lines if line.get_label() == label)
-    return found.get_xydata().T
 
 
 def told(f, X, **options):
@@ -224,4 +220,4 @@ def test_laplace_says_where_there_is_no_gaussian():
     bounds = [(0, 1), (None, None), (None, None), (2, 2)]
     fit = thalweg.laplace(lambda x: x[0] + x[2] ** 2, [0.5, 1.0, 1.0, 2.0], bounds=bounds)
     texts = [text.get_text() for ax in plot.laplace(fit).axes for text in ax.texts]
-    assert texts == ["at a bound", "flat", "fixed"]
+    assert texts == ["at a bound", "not determined", "fixed"]

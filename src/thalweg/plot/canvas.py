@@ -1,11 +1,14 @@
 """The look that the plots share: figures, colours, labels and axes."""
 
 import math
+import textwrap
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
@@ -17,6 +20,8 @@ BAND = 1.96  # standard deviations in a 95% band
 WIDTH, COLUMNS = 10.0, 4  # inches, and the panels that share them
 LONGEST_LABEL, MOST_TICKS = 28, 12
 MOST_VECTOR = 300  # markers; more are stored as a picture, which keeps an SVG or a PDF light
+MOST_DOTS, CELLS_PER_INCH = 20_000, 55  # of a `cloud`
+LOG_RATIO = 100  # positive values that span more than this get a log axis
 FENCE = 2  # times the width of the middle 80%, beyond which a value would squash the rest
 
 
@@ -26,6 +31,23 @@ def plain(text: object, longest: int = LONGEST_LABEL) -> str:
     if len(line) > longest:  # names often differ only in their ends
         line = line[: longest // 2] + "…" + line[-((longest - 1) // 2) :]
     return line.replace("$", r"\$")
+
+
+def wrapped(text: object, width: int, lines: int) -> str:
+    """A `plain` label on a few lines. It is cut short if they do not hold it."""
+    line = " ".join(str(text).split())
+    parts = textwrap.wrap(line, width)
+    if len(parts) > lines:
+        parts[lines - 1 :] = ["…" + line[1 - width :]]
+    return "\n".join(plain(part, width) for part in parts)
+
+
+def distinct(values: np.ndarray, digits: int = 0) -> list[str]:
+    """Rising numbers, with the digits that tell the closest two apart, and at least `digits`."""
+    places = -math.floor(math.log10(np.diff(values).min() or 1) - 0.3)
+    more = (digits - 1 - math.floor(math.log10(abs(v))) if v and digits else places for v in values)
+    pairs = zip(values.tolist(), more, strict=True)
+    return [f"{round(value, max(places, own)) + 0:.12g}" for value, own in pairs]
 
 
 def prepared(figure: Figure | None, width: float, height: float) -> Figure:
@@ -103,10 +125,29 @@ def dots(ax: Axes, x: Any, y: Any, label: str | None = None, **look: Any) -> Non
         ax.plot(x, y, ls="", label=label, rasterized=count > MOST_VECTOR, **look)
 
 
+def cloud(ax: Axes, x: np.ndarray, y: np.ndarray, label: str, **look: Any) -> None:
+    """`dots`, once the limits are set. Very many become a map of their density that omits none."""
+    if len(x) <= MOST_DOTS:
+        dots(ax, x, y, label, **look)
+        return
+    across, up = (np.array(ax.bbox.size) / ax.figure.dpi * CELLS_PER_INCH).astype(int)
+    shares = (ax.transScale + ax.transLimits).transform(np.column_stack([x, y]))
+    cells = (shares.clip(0, 1 - 1e-9) * [across, up]).astype(int) @ [1, across]
+    counts = np.bincount(cells, minlength=across * up).reshape(up, across)
+    image = np.tile(to_rgba(TRIAL), (up, across, 1))
+    image[..., 3] = (counts > 0) * (0.35 + 0.55 * np.sqrt(counts / counts.max()))
+    place = {"extent": (0, 1, 0, 1), "transform": ax.transAxes, "origin": "lower", "aspect": "auto"}
+    ax.imshow(image, interpolation="none", zorder=1.2, **place)  # type: ignore[arg-type]
+    lonely = counts.ravel()[cells] == 1  # which a cell is too small to show
+    dots(ax, x[lonely], y[lonely], ms=1.8, alpha=0.7, zorder=1.2)
+    ax.plot([], [], "o", color=TRIAL, mew=0, label=label)
+
+
 def hollow(colour: str) -> dict[str, Any]:
     return {"color": colour, "mfc": "none", "mew": 0.9}
 
 
+TURNED: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
 CROSS: dict[str, Any] = {"marker": "x", "color": FAILED, "mew": 1.1}
 STAR: dict[str, Any] = {"marker": "*", "color": ANSWER, "mec": "white", "mew": 0.7, "ms": 14}
 
@@ -124,12 +165,42 @@ def off_scale(ax: Axes, x: np.ndarray, y: np.ndarray) -> None:
     on_edge(ax, x[y < low], False, "off the scale", marker="v", color=FAILED)
 
 
+def heatmap(
+    ax: Axes,
+    values: np.ndarray,
+    texts: Sequence[Sequence[str]],
+    rows: Sequence[str],
+    columns: Sequence[str],
+    **colours: Any,
+) -> None:
+    """A table of `texts` whose cells are shaded by their `values`; NaN leaves one blank."""
+    mesh = ax.pcolormesh(values, edgecolor="white", lw=2, **colours)
+    size = "small" if len(columns) <= MOST_TICKS else "x-small"
+    for i, j in np.argwhere(~np.isnan(values)).tolist():
+        ink = "white" if np.mean(mesh.to_rgba(values[i, j])[:3]) < 0.6 else INK
+        ax.text(j + 0.5, i + 0.5, texts[i][j], ha="center", va="center", size=size, color=ink)
+    width = int(11 * (ax.figure.bbox.width / ax.figure.dpi - 2) / len(columns))
+    crowded = width < 10 and max(len(str(name)) for name in columns) > width
+    names = [plain(name, 20) if crowded else wrapped(name, width, 2) for name in columns]
+    ax.set_xticks(np.arange(len(columns)) + 0.5, names, **TURNED if crowded else {})
+    ax.set_yticks(np.arange(len(rows)) + 0.5, [plain(name) for name in rows])
+    ax.set_ylim(len(rows), 0)
+    ax.tick_params(length=0)
+    ax.spines[:].set_visible(False)
+
+
 def usual_range(values: np.ndarray) -> tuple[float, float]:
     """The ends of the values, without those so far out that the rest could not be told apart."""
     low, high = np.quantile(values, [0.1, 0.9])
     reach = FENCE * (high - low) or math.inf
     usual = values[(values >= low - reach) & (values <= high + reach)]
     return usual.min(), usual.max()
+
+
+def suits_log(values: np.ndarray) -> bool:
+    """Whether they span decades, and most would huddle at the foot of a linear axis."""
+    low, high = values.min(), values.max()
+    return bool(0 < LOG_RATIO * low < high and np.median(values) < high / 10)
 
 
 def padded(low: float, high: float, share: float = 0.07) -> tuple[float, float]:
@@ -146,8 +217,8 @@ def log_ticks(axis: Axis, low: float, high: float) -> None:
     axis.minorticks_off()
 
 
-def lay_out(ax: Axes, side: str, scale: Scale, margin: float = 0.03) -> None:
-    """Make the "x" or "y" axis that of a parameter."""
+def lay_out(ax: Axes, side: str, scale: Scale, margin: float = 0.03, room: int = 1) -> None:
+    """Make the "x" or "y" axis that of a parameter. It is `room` times as long as is usual."""
     axis, levels = getattr(ax, f"{side}axis"), scale.levels
     low, high = scale.straight(np.array([scale.low, scale.high if levels is None else levels[-1]]))
     ends = np.array(padded(low, high, margin if levels is None else 0.5 / max(len(levels) - 1, 1)))
@@ -156,13 +227,12 @@ def lay_out(ax: Axes, side: str, scale: Scale, margin: float = 0.03) -> None:
     for name, value in settings.items():
         getattr(ax, f"set_{side}{name}")(value)
     if scale.options:
-        ticks = range(0, len(scale.options), math.ceil(len(scale.options) / MOST_TICKS))
-        labels = [plain(scale.options[i], 14) for i in ticks]
-        crowded = side == "x" and max(map(len, labels)) * len(labels) > 24
-        turn = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
-        axis.set_ticks(ticks, labels, **turn)
+        ticks = range(0, len(scale.options), math.ceil(len(scale.options) / MOST_TICKS / room))
+        labels = [plain(scale.options[i], 11 + 3 * room) for i in ticks]
+        crowded = side == "x" and max(map(len, labels)) * len(labels) > 24 * room**1.5
+        axis.set_ticks(ticks, labels, **TURNED if crowded else {})
     elif scale.log:
         log_ticks(axis, scale.low, scale.high)
     else:
         whole = bool(scale.step and scale.step % 1 == 0 and scale.low % 1 == 0)
-        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10], integer=whole))
+        axis.set_major_locator(MaxNLocator(3 + 2 * room, steps=[1, 2, 2.5, 5, 10], integer=whole))

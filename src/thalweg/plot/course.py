@@ -8,17 +8,18 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
+from thalweg.base.multiobjective.kinds import Limit
 from thalweg.base.result import with_error
-from thalweg.plot import canvas
+from thalweg.plot import canvas, wishes
 from thalweg.plot.canvas import ANSWER, CROSS, INFEASIBLE, MODEL, TRIAL, dots, hollow, plain
 from thalweg.plot.findings import MOST_DRAWN, Findings, Source
 
 MOST_PATHS, MOST_ANSWERS, MOST_CONSTRAINTS = 12, 30, 12
-LOG_RATIO = 100  # positive values that span more than this get a log axis
+MISFIT_RATIO = 3  # a χ² that spans more gets a log axis: only its lowest values matter
 STRETCHES, LEAST_STRETCH = 40, 8  # of the run, and the trials in each, for the typical value
 
 
-def progress(source: Source, *, ax: Axes | None = None) -> Figure:
+def progress(source: Source, *, goal: str | int | None = None, ax: Axes | None = None) -> Figure:
     """Each trial's value, the best so far, and the value expected at the answer.
 
     Failures, pending trials and values off the scale are marked along the edge.
@@ -27,10 +28,12 @@ def progress(source: Source, *, ax: Axes | None = None) -> Figure:
     ----------
     source
         A `Result`, an `Optimizer`, the path of a study, or `Findings`; so for each plot of a run.
+    goal
+        Of a run with goals, the name or position of one. Left out, the first to optimise.
     ax
         Where to draw. Left out, on a new pyplot figure.
     """
-    run = Findings.of(source)
+    run = Findings.of(source, goal)
     figure, ax = canvas.single(ax, canvas.WIDTH, 3.4)
     inside = _value_axis(ax, run) if run.measured.any() else run.measured
     _mark(ax, run, run.values, inside & ~run.infeasible, "comparison" if run.paired else "trial")
@@ -39,14 +42,15 @@ def progress(source: Source, *, ax: Axes | None = None) -> Figure:
         _trends(ax, run)
     shown = run.some(np.isfinite(run.values) & ~inside, MOST_DRAWN, early=_long(run))
     canvas.off_scale(ax, shown, run.values[shown])
-    worse = not run.goal.maximize
+    wishes.draw(ax, "y", run.kind)
+    worse = not run.maximize
     for marked, label, look in (
         (run.failed, "failed", CROSS),
         (run.pending, "pending", hollow(TRIAL)),
     ):
         canvas.on_edge(ax, run.some(marked, MOST_DRAWN, early=_long(run)), worse, label, **look)
-    _trial_axis(ax, run)
-    ax.set_ylabel("advantage of plus" if run.paired else plain(run.objective))
+    trial_axis(ax, run)
+    ax.set_ylabel("advantage of plus" if run.paired else wishes.label(run.objective, run.kind))
     ax.grid(axis="y", color=canvas.FAINT)
     canvas.legend(figure, [ax])
     return figure
@@ -68,11 +72,12 @@ def _value_axis(ax: Axes, run: Findings) -> np.ndarray:
     """Set the limits, which always hold the best value, and return which trials lie within."""
     values = run.values[run.measured]
     answer = [run.result.fun] if np.isfinite(run.result.fun) and not run.paired else []
-    needed = np.array([run.goal.best_so_far(values)[-1], *answer])
+    needed = np.array([_best_so_far(run, values)[-1], *answer])
+    ratio = MISFIT_RATIO if run.calibration else canvas.LOG_RATIO
     if (
-        not run.goal.maximize
+        not (run.maximize or wishes.marks(run.kind))
         and needed.min() > 0
-        and np.quantile(values, 0.9) > LOG_RATIO * needed.min()
+        and np.quantile(values, 0.9) > ratio * needed.min()
     ):
         low, high = np.exp(canvas.padded(*np.log([needed.min(), values.max()])))
         ax.set_yscale("log")
@@ -81,21 +86,29 @@ def _value_axis(ax: Axes, run: Findings) -> np.ndarray:
         # The start of a run is a small share of it, but is what its progress is measured from.
         start = canvas.usual_range(values[: 4 * LEAST_STRETCH])
         ends = np.concatenate([canvas.usual_range(values), start, needed])
-        low, high = canvas.padded(ends.min(), ends.max())
+        low, high = canvas.padded(*wishes.reaching(run.kind, ends.min(), ends.max()))
     ax.set_ylim(low, high)
     return (run.values >= low) & (run.values <= high)
+
+
+def _best_so_far(run: Findings, values: np.ndarray) -> np.ndarray:
+    losses = wishes.losses(run.kind, values)
+    records = np.arange(len(values)) * (losses == np.minimum.accumulate(losses))
+    return values[np.maximum.accumulate(records)]
 
 
 def _trends(ax: Axes, run: Findings) -> None:
     good, result = run.measured & ~run.infeasible, run.result
     ids, values, noisy = np.flatnonzero(good), run.values[good], result.noise > 0
-    if len(ids):
-        best = run.goal.best_so_far(values)
+    if len(ids) and not isinstance(run.kind, Limit):
+        best = _best_so_far(run, values)
         steps = np.flatnonzero(np.diff(best, prepend=np.nan) != 0)
         x, y = np.append(ids[steps], len(run.trials) - 1), np.append(best[steps], best[-1])
         label = "best measurement" if noisy else "best so far"
         ax.step(x, y, where="post", color=MODEL, lw=1 if noisy else 2, label=label)
-    if noisy and (count := min(len(ids) // LEAST_STRETCH, STRETCHES)) > 3:
+    # A search has no typical value along a front, or where it probes a simulator's slopes.
+    settles = not (run.calibration or (run.goals and len(run.goals.optimised) > 1))
+    if noisy and settles and (count := min(len(ids) // LEAST_STRETCH, STRETCHES)) > 3:
         spaced = np.geomspace if _long(run) else np.linspace
         cuts = np.unique(spaced(len(ids) ** 0.5, len(ids), count)[:-1].astype(int))
         medians = ([np.median(part) for part in np.split(v, cuts)] for v in (ids, values))
@@ -106,7 +119,7 @@ def _trends(ax: Axes, run: Findings) -> None:
             ax.axhspan(result.fun - reach, result.fun + reach, color=ANSWER, alpha=0.15, lw=0)
 
 
-def _trial_axis(ax: Axes, run: Findings, ticks: int = 9) -> None:
+def trial_axis(ax: Axes, run: Findings, ticks: int = 9) -> None:
     last = max(len(run.trials) - 1, 1)
     if _long(run):
         ax.set_xscale("symlog", linthresh=10, linscale=0.5)
@@ -137,7 +150,7 @@ def paths(
         dots(ax, ids[bad], values[bad], run.bad_label, **CROSS)
         ax.axhline(run.x[j], color=ANSWER, lw=1.3, ls="--", label="answer")
         canvas.lay_out(ax, "y", run.scales[j])
-        _trial_axis(ax, run, 4)
+        trial_axis(ax, run, 4)
         ax.set_ylabel(plain(run.scales[j].name, 20))
         ax.set_xlabel(ax.get_xlabel() if ax in axes[-3:] else "")
     canvas.legend(figure, axes)
@@ -145,24 +158,25 @@ def paths(
 
 
 def constraints(source: Source, *, figure: Figure | None = None) -> Figure:
-    """Each measured constraint, trial by trial, up to the 12 that were broken most often."""
+    """Each limit and measured constraint, trial by trial, up to the 12 broken most often."""
     run = Findings.of(source)
-    if not run.constraints.size:
-        raise ValueError("this run has no measured constraints")
-    often = np.argsort(-(run.constraints > 0).sum(0), kind="stable")[:MOST_CONSTRAINTS]
+    if not (limits := [own for own in run.limits if np.isfinite(own[2]).any()]):
+        raise ValueError("this run has no measured constraints or limits")
+    broken = np.array([kind.excess(kind.sign * values) > 0 for _, kind, values in limits])
+    often = np.argsort(-broken.sum(1), kind="stable")[:MOST_CONSTRAINTS]
     figure, axes = canvas.panels(figure, len(often), 1.9, 3)
     for ax, k in zip(axes, np.sort(often), strict=True):
-        values = run.constraints[:, k]
-        low, high = canvas.usual_range(np.append(values[np.isfinite(values)], 0))
-        ax.set_ylim(canvas.padded(min(low, 0), max(high, 0)))
-        inside = (values >= low) & (values <= high)
-        _mark(ax, run, values, inside & (values <= 0), "met")
-        _mark(ax, run, values, inside & (values > 0), "broken", **hollow(INFEASIBLE))
+        name, kind, values = limits[k]
+        ends = [*canvas.usual_range(values[np.isfinite(values)]), *wishes.marks(kind)]
+        ax.set_ylim(canvas.padded(min(ends), max(ends)))
+        inside = (values >= min(ends)) & (values <= max(ends))
+        _mark(ax, run, values, inside & ~broken[k], "met")
+        _mark(ax, run, values, inside & broken[k], "broken", **hollow(INFEASIBLE))
         shown = run.some(np.isfinite(values) & ~inside, MOST_DRAWN)
         canvas.off_scale(ax, shown, values[shown])
-        ax.axhline(0, color=INFEASIBLE, lw=1)
-        ax.set_ylabel(f"constraints[{k}]")
-        _trial_axis(ax, run, 4)
+        wishes.draw(ax, "y", kind)
+        ax.set_ylabel(wishes.label(name, kind, 20))
+        trial_axis(ax, run, 4 if len(axes) > 1 else 9)
     canvas.legend(figure, axes)
     return figure
 

@@ -13,6 +13,9 @@ from thalweg.gp.posterior import Posterior
 from thalweg.newton.fits import Fit
 from thalweg.plot import canvas
 from thalweg.plot.canvas import BAND, MODEL, TRIAL, dots, plain
+from thalweg.plot.estimates import correlation_text
+from thalweg.plot.findings import positions
+from thalweg.plot.fitted import FitSource, Fitted, remark_on
 
 CURVE_POINTS, MAP_POINTS = 400, 60
 MOST_INPUTS, MOST_IN_CORNER = 12, 6
@@ -97,10 +100,10 @@ def _maps(
 
 
 def laplace(
-    fit: Fit,
+    fit: FitSource,
     names: Sequence[str] | None = None,
     *,
-    parameters: Sequence[int] | None = None,
+    parameters: Sequence[str | int] | None = None,
     figure: Figure | None = None,
 ) -> Figure:
     """Each parameter's Gaussian, and for each pair the ellipses that hold 68% and 95%.
@@ -109,18 +112,21 @@ def laplace(
 
     Parameters
     ----------
+    fit
+        Any that `intervals` takes.
     names
         One for each of the fit's parameters, in place of its own.
     parameters
-        The indices of those to show; left out, the first 6.
+        The names or indices of those to show; left out, the first 6.
     """
-    mean, std = fit.mean.ravel(), fit.std.ravel()
-    names = fit.names if names is None else names
+    if (found := Fitted.of(fit).fit) is None:
+        raise ValueError("the calibration has no posterior yet: there have been too few runs")
+    mean, std = found.mean.ravel(), found.std.ravel()
+    names = found.names if names is None else names
     if len(names) != len(mean):
         raise ValueError(f"there are {len(names)} names for {len(mean)} parameters")
-    shown = list(range(min(len(mean), MOST_IN_CORNER)) if parameters is None else parameters)
-    if not shown or not all(j in range(len(mean)) for j in shown):
-        raise ValueError(f"parameters must be indices from 0 to {len(mean) - 1}, not {shown}")
+    first = range(min(len(mean), MOST_IN_CORNER))
+    shown = positions(first if parameters is None else parameters, names, "parameter")
     side = max(1.7 * len(shown) + 0.8, 4)
     figure = canvas.prepared(figure, side, side * (0.75 if len(shown) == 1 else 1))
     cells, known = figure.add_gridspec(len(shown), len(shown)), (std > 0) & np.isfinite(std)
@@ -130,13 +136,13 @@ def laplace(
             ax.locator_params(nbins=3)
             for axis, k in (("x", j), ("y", i)):
                 ends = mean[k] + REACH * std[k] * np.array([-1, 1]) if known[k] else (0, 1)
-                ax.set(**{f"{axis}lim": ends, f"{axis}label": plain(names[k])})
+                ax.set(**{f"{axis}lim": ends, f"{axis}label": plain(names[k], 20)})
                 if not known[k]:
                     ax.set(**{f"{axis}ticks": []})
             if row == column:
-                _marginal(ax, fit, j, plain(names[j], 14))
+                _marginal(ax, found, j, plain(names[j], 20))
             elif known[i] and known[j]:
-                _ellipses(ax, mean[[j, i]], std[[j, i]], fit.correlation[i, j])
+                _ellipses(ax, mean[[j, i]], std[[j, i]], found.correlation[i, j])
             ax.label_outer()
     return figure
 
@@ -145,10 +151,9 @@ def _marginal(ax: Axes, fit: Fit, j: int, name: str) -> None:
     mean, std = float(fit.mean.flat[j]), float(fit.std.flat[j])
     ax.set(yticks=[], ylabel="", ylim=(0, 1.08))
     ax.spines["left"].set_visible(False)
-    ax.set_title(f"{name} = {with_error(mean, std)}", size="small")
+    ax.set_title(f"{name}\n{with_error(mean, std)}", size="small")
     if not 0 < std < math.inf:
-        reasons = {"at a bound": fit.at_bound.flat[j], "flat": fit.flat.flat[j], "fixed": std == 0}
-        reason = next((text for text, holds in reasons.items() if holds), "no error found")
+        reason = remark_on(fit, j)
         ax.text(0.5, 0.5, reason, ha="center", va="center", color=TRIAL, transform=ax.transAxes)
         return
     z = np.linspace(-REACH, REACH, 199)
@@ -167,5 +172,5 @@ def _ellipses(ax: Axes, mean: np.ndarray, std: np.ndarray, correlation: float) -
         ax.fill(*outline.T, facecolor=(MODEL, 0.22), edgecolor=MODEL, lw=0.8)
     ax.plot(*mean, "+", color=canvas.INK)
     x, side = (0.97, "right") if correlation < 0 else (0.03, "left")
-    text = f"ρ = {correlation:.2f}"
+    text = f"ρ = {correlation_text(correlation)}"
     ax.text(x, 0.99, text, ha=side, va="top", transform=ax.transAxes, size="x-small", color=TRIAL)

@@ -8,25 +8,30 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
-from thalweg.plot import canvas
+from thalweg.plot import canvas, wishes
 from thalweg.plot.canvas import BAND, CROSS, INFEASIBLE, MODEL, STAR, TRIAL, dots, hollow, plain
 from thalweg.plot.findings import Findings, Source
 from thalweg.plot.scales import Scale, rounded
 
 MOST_SLICES, MOST_BARS, SLICE_POINTS = 12, 20, 80
 BEYOND = 0.5  # of the measured values' range: how far outside it predictions are shown
+NEGLIGIBLE = 0.01  # of a goal's largest effect
 NEAR = 0.1  # of the other parameters' ranges: trials this close to a slice should lie on it
 
 
 def slices(
-    source: Source, parameters: Sequence[str | int] | None = None, *, figure: Figure | None = None
+    source: Source,
+    parameters: Sequence[str | int] | None = None,
+    *,
+    goal: str | int | None = None,
+    figure: Figure | None = None,
 ) -> Figure:
     """The model along each parameter, with its 95% band, while the others stay at the answer.
 
     `parameters` are names or indices; left out, the 12 that matter most. An empty `figure` is
-    resized and drawn on, in place of a new pyplot one.
+    resized and drawn on, in place of a new pyplot one. `goal` is as for `progress`.
     """
-    run = Findings.of(source)
+    run = Findings.of(source, goal)
     model = run.model
     ends: list[ArrayLike] = []
     columns = run.columns(run.leading(MOST_SLICES) if parameters is None else parameters)
@@ -44,7 +49,7 @@ def slices(
             (measured & infeasible, "infeasible", hollow(INFEASIBLE) | {"zorder": 0.9}),
         ):
             dots(ax, tried[chosen], values[chosen], label, **look)
-        canvas.on_edge(ax, tried[run.bad[run.drawn]], not run.goal.maximize, run.bad_label, **CROSS)
+        canvas.on_edge(ax, tried[run.bad[run.drawn]], not run.maximize, run.bad_label, **CROSS)
         ax.plot(run.x[j], expected, ls="", label="answer", zorder=4, clip_on=False, **STAR)
         canvas.lay_out(ax, "x", scale)
         # Among many trials, those far from the slices need not all be in view.
@@ -52,7 +57,9 @@ def slices(
         ends += [capped(run, mean - std), capped(run, mean + std)]
         ends += [canvas.usual_range(shown)] if len(shown) else []
     heights = np.hstack([*ends, expected])
-    axes[0].set_ylim(canvas.padded(heights.min(), heights.max()))
+    axes[0].set_ylim(canvas.padded(*wishes.reaching(run.kind, heights.min(), heights.max())))
+    for ax in axes:
+        wishes.draw(ax, "y", run.kind)
     figure.supylabel(plain(run.objective), size="medium")
     canvas.legend(figure, axes)
     return figure
@@ -81,7 +88,8 @@ def _curve(ax: Axes, scale: Scale, grid: np.ndarray, mean: np.ndarray, reach: np
     if scale.levels is None:
         ax.plot(grid, mean, color=MODEL, lw=1.8, label="model")
         band = mean - reach, mean + reach
-        ax.fill_between(grid, *band, color=MODEL, alpha=0.18, lw=0, label="95% band")
+        if reach.any():
+            ax.fill_between(grid, *band, color=MODEL, alpha=0.18, lw=0, label="95% band")
         return
     width = min(7, 70 / len(grid))
     ax.vlines(grid, mean - reach, mean + reach, color=MODEL, alpha=0.25, lw=width)
@@ -91,14 +99,14 @@ def _curve(ax: Axes, scale: Scale, grid: np.ndarray, mean: np.ndarray, reach: np
     )
 
 
-def importance(source: Source, *, ax: Axes | None = None) -> Figure:
+def importance(source: Source, *, goal: str | int | None = None, ax: Axes | None = None) -> Figure:
     """How much each parameter moves the objective, in the objective's units; the leading 20.
 
     A bar is the standard deviation of the model's mean as that parameter alone varies over its
     range, averaged over settings of the others: the root of Sobol's total effect. Two marks show
     it in models of separate halves of the trials: where they are far apart, it is not yet known.
     """
-    run = Findings.of(source)
+    run = Findings.of(source, goal)
     effects = run.model.effects
     columns = sorted(run.leading(MOST_BARS), key=lambda j: -effects[j])
     figure, ax = canvas.single(ax, *importance_size(run))
@@ -127,20 +135,48 @@ def importance(source: Source, *, ax: Axes | None = None) -> Figure:
     return figure
 
 
+def effects(source: Source, *, ax: Axes | None = None) -> Figure:
+    """Of a run with goals, the `importance` of the 12 leading parameters to each of them.
+
+    A number is in its goal's units, and its shade is its share of that goal's largest.
+    """
+    run = Findings.of(source)
+    views = [run.for_goal(j) for j in run.leading_goals()]
+    views = [view for view in views if not view.why_no_model] or views
+    table = np.array([view.model.effects for view in views])
+    shares = table / np.maximum(table.max(1, keepdims=True), np.finfo(float).tiny)
+    free = [j for j in np.argsort(-shares.max(0), kind="stable").tolist() if run.scales[j].free]
+    columns = sorted(free[:MOST_SLICES])
+    figure, ax = canvas.single(ax, *effects_size(run))
+    texts = [
+        [rounded(effect) if share > NEGLIGIBLE else "·" for effect, share in zip(*row, strict=True)]
+        for row in zip(table[:, columns], shares[:, columns], strict=True)
+    ]
+    names = [view.objective for view in views], [run.scales[j].name for j in columns]
+    canvas.heatmap(ax, shares[:, columns], texts, *names, cmap="Blues", vmin=0, vmax=1.25)
+    return figure
+
+
+def effects_size(run: Findings) -> tuple[float, float]:
+    across = min(run.free, MOST_SLICES)
+    return min(2 + 1.2 * across, canvas.WIDTH), 0.7 + 0.36 * len(run.leading_goals())
+
+
 def importance_size(run: Findings) -> tuple[float, float]:
     return canvas.WIDTH / 2, max(3.4, 0.8 + 0.21 * len(run.leading(MOST_BARS)))
 
 
-def predictions(source: Source, *, ax: Axes | None = None) -> Figure:
+def predictions(source: Source, *, goal: str | int | None = None, ax: Axes | None = None) -> Figure:
     """Measured values against those predicted by a model that had not seen them.
 
     Points near the diagonal mean that the other plots of the model can be trusted. A bar is the
     95% band of the expected value, without the noise of a measurement.
     """
-    run = Findings.of(source)
+    run = Findings.of(source, goal)
     values, mean, std = test = run.model.held_out
     if not len(values):
-        raise ValueError("the model cannot be tested, since every trial is at the same point")
+        why = "it is a formula" if run.model.computed else "every trial is at the same point"
+        raise ValueError(f"the model cannot be tested, since {why}")
     figure, ax = canvas.single(ax, canvas.WIDTH / 2, 3.4)
     if len(values) <= canvas.MOST_VECTOR:
         ax.hlines(values, mean - BAND * std, mean + BAND * std, color=MODEL, alpha=0.2, lw=1)

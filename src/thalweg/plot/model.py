@@ -1,7 +1,7 @@
 """What the plots ask of `Optimizer.predict`: slices, effects, and a test on unseen trials."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -13,8 +13,12 @@ from thalweg.plot.scales import Scale
 from thalweg.running.optimizer import Optimizer
 from thalweg.space.parameters import Choice, Real
 
+Predict = Callable[[Any], tuple[np.ndarray, np.ndarray]]
+
 MOST_MODELLED = 1500  # trials; a prediction's cost grows with their square, and a page makes 10,000
 EFFECT_QUERIES, LEAST_BASES = 4096, 16  # in all, and for each parameter
+# Below these, the reader is told to doubt the model: R² on unseen trials, and its `agreement`.
+POOR_FIT, POOR_AGREEMENT = 0.3, 0.5
 FOLDS, PLENTY = 5, 300  # with this many trials, a model of half of them is nearly as good
 
 
@@ -35,7 +39,8 @@ class HeldOut(NamedTuple):
 class Model:
     """Of the `values`, with standard `errors` or NaN, at `rows`, (n, p).
 
-    An `optimizer` that holds these results already is asked in place of a new one.
+    The run's `own` prediction, if it has these results already, is used in place of a new fit.
+    Where that is `computed` by a formula, there is nothing to test.
     """
 
     def __init__(
@@ -45,14 +50,15 @@ class Model:
         values: np.ndarray,
         errors: np.ndarray,
         maximize: bool,
-        optimizer: Optimizer | None = None,
+        own: Predict | None = None,
+        computed: bool = False,
     ) -> None:
         self.scales, self.rows, self.values, self.errors = scales, rows, values, errors
-        self.maximize = maximize
-        self._optimizer = optimizer or self._given(np.arange(len(values)))
+        self.maximize, self.computed = maximize, computed
+        self._predict = own or self._given(np.arange(len(values)))
 
     def predict(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return self._optimizer.predict(self._points(rows))
+        return self._predict(self._points(rows))
 
     def through(self, centre: np.ndarray, varied: dict[int, np.ndarray]) -> tuple[np.ndarray, ...]:
         """The mean and standard deviation at `centre`, with some columns replaced by arrays."""
@@ -69,7 +75,7 @@ class Model:
         It is the root of Sobol's total effect, by Jansen's estimator ½E[(f(x) − f(x′))²], where x′
         is x with that parameter drawn again.
         """
-        return self._effects_in(self._optimizer)
+        return self._effects_in(self._predict)
 
     @cached_property
     def effects_by_half(self) -> np.ndarray:
@@ -89,14 +95,23 @@ class Model:
         squares = (self.effects_by_half / self.effects_by_half.max(1, keepdims=True)) ** 2
         return (squares / squares.sum(1, keepdims=True)).min(0).sum()
 
-    def _effects_in(self, model: Optimizer) -> np.ndarray:
+    @property
+    def predicts_poorly(self) -> bool:
+        return bool(len(self.held_out.values) and self.held_out.explained < POOR_FIT)
+
+    @property
+    def unsettled(self) -> bool:
+        """Whether halves of the trials disagree on which parameters matter."""
+        return sum(scale.free for scale in self.scales) > 1 and self.agreement < POOR_AGREEMENT
+
+    def _effects_in(self, model: Predict) -> np.ndarray:
         count = len(self.scales)
         bases = max(2 ** int(math.log2(EFFECT_QUERIES / (count + 1))), LEAST_BASES)
         cube = qmc.Sobol(2 * count, rng=0).random(bases).reshape(bases, 2, count)
         draws = np.stack([s.from_unit(cube[..., j]) for j, s in enumerate(self.scales)], axis=-1)
         rows, each = np.tile(draws[:, 0], (count + 1, 1, 1)), np.arange(count)
         rows[each + 1, :, each] = draws[:, 1].T
-        mean = model.predict(self._points(rows.reshape(-1, count)))[0].reshape(count + 1, bases)
+        mean = model(self._points(rows.reshape(-1, count)))[0].reshape(count + 1, bases)
         return np.sqrt(np.mean((mean[1:] - mean[0]) ** 2, axis=1) / 2)
 
     @cached_property
@@ -104,22 +119,22 @@ class Model:
         """Cross-validation: by halves where there are trials to spare, and otherwise by fifths."""
         mean, std = np.full((2, len(self.values)), np.nan)
         for unseen, model in self._halves if len(mean) >= PLENTY else self._folds(FOLDS):
-            mean[unseen], std[unseen] = model.predict(self._points(self.rows[unseen]))
+            mean[unseen], std[unseen] = model(self._points(self.rows[unseen]))
         tested = ~np.isnan(mean)
         return HeldOut(self.values[tested], mean[tested], std[tested])
 
     @cached_property
-    def _halves(self) -> list[tuple[np.ndarray, Optimizer]]:
+    def _halves(self) -> list[tuple[np.ndarray, Predict]]:
         return self._folds(2)
 
-    def _folds(self, count: int) -> list[tuple[np.ndarray, Optimizer]]:
+    def _folds(self, count: int) -> list[tuple[np.ndarray, Predict]]:
         """Each fold's trials, with a model of the others. Repeats of a point stay together."""
         distinct, point = np.unique(self.rows, axis=0, return_inverse=True)
         fold = np.random.default_rng(0).permutation(len(distinct))[point] % count
-        used = np.unique(fold) if len(distinct) > 1 else ()
+        used = np.unique(fold) if len(distinct) > 1 and not self.computed else ()
         return [(fold == k, self._given(np.flatnonzero(fold != k))) for k in used]
 
-    def _given(self, chosen: np.ndarray) -> Optimizer:
+    def _given(self, chosen: np.ndarray) -> Predict:
         space = {
             s.name: Choice(s.options)
             if s.options
@@ -130,7 +145,7 @@ class Model:
         for x, i in zip(self._points(self.rows[chosen]), chosen, strict=True):
             err = None if math.isnan(self.errors[i]) else self.errors[i]
             optimizer.add(x, Measurement(self.values[i], err))
-        return optimizer
+        return optimizer.predict
 
     def _points(self, rows: np.ndarray) -> Any:
         if not any(scale.options for scale in self.scales):

@@ -1,6 +1,5 @@
 """Contours of the model over pairs of parameters."""
 
-import math
 from collections.abc import Sequence
 from itertools import combinations
 from typing import Any
@@ -12,8 +11,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import BoundaryNorm, ListedColormap
 from matplotlib.figure import Figure
 
-from thalweg.base.goal import Goal
-from thalweg.plot import canvas
+from thalweg.plot import canvas, wishes
 from thalweg.plot.canvas import CROSS, INFEASIBLE, STAR, dots, hollow, plain
 from thalweg.plot.findings import Findings, Source
 from thalweg.plot.landscape import SLICE_POINTS, capped
@@ -25,14 +23,19 @@ VEIL = "#dcdfe3c0"
 
 
 def contours(
-    source: Source, parameters: Sequence[str | int] | None = None, *, figure: Figure | None = None
+    source: Source,
+    parameters: Sequence[str | int] | None = None,
+    *,
+    goal: str | int | None = None,
+    figure: Figure | None = None,
 ) -> Figure:
     """The model over each pair of parameters, while the others stay at the answer.
 
     `parameters` are names or indices; left out, the 4 that matter most. Darker is better, and the
-    levels are closer near the best. Grey covers what the model is unsure of.
+    levels are closer near the best. Grey covers what the model is unsure of. A `goal` with a
+    target or a range is drawn as the distance from its middle.
     """
-    run = Findings.of(source)
+    run = Findings.of(source, goal)
     model = run.model
     columns = run.columns(run.leading(MOST_PAIRED) if parameters is None else parameters)
     if not (pairs := list(combinations(dict.fromkeys(columns), 2))):
@@ -43,20 +46,25 @@ def contours(
         model.through(run.x, dict(zip(pair, grid, strict=True)))
         for pair, grid in zip(pairs, grids, strict=True)
     ]
-    levels = _levels(capped(run, np.hstack([mean.ravel() for mean, _ in predicted])), run.goal)
+    ideal, title = wishes.ideal(run.kind), plain(run.objective)
+    predicted = [(capped(run, mean), std) for mean, std in predicted]
+    if ideal is not None:
+        predicted = [(abs(mean - ideal), std) for mean, std in predicted]
+        title += f": distance from {ideal:g}"
+    levels = _levels(np.hstack([mean.ravel() for mean, _ in predicted]), run.maximize)
     shades = colormaps["GnBu"](np.linspace(0.92, 0.02, len(levels) - 1))[
-        :: -1 if run.goal.maximize else 1
+        :: -1 if run.maximize else 1
     ]
     for ax, pair, grid, (mean, std) in zip(axes, pairs, grids, predicted, strict=True):
         scales = [run.scales[j] for j in pair]
-        colours = _paint(ax, scales, grid, capped(run, mean), levels, shades)
+        colours = _paint(ax, scales, grid, mean, levels, shades)
         if (doubt := std / (DOUBTFUL * np.ptp(levels))).max() > 1:
             _paint(ax, scales, grid, doubt.clip(0.1, 1.9), np.arange(3), ["none", VEIL])
             ax.fill([], [], color=VEIL, lw=0, label="little known")
         _overlay(ax, run, pair)
     bar = figure.colorbar(colours, ax=axes, aspect=30, pad=0.02)
-    bar.set_label(plain(run.objective))
-    bar.set_ticks(levels[::2].tolist(), labels=_distinct(levels[::2]))
+    bar.set_label(title)
+    bar.set_ticks(levels[::2].tolist(), labels=canvas.distinct(levels[::2]))
     bar.ax.tick_params(which="both", length=0, labelsize="small")
     bar.outline.set_linewidth(0)
     canvas.legend(figure, axes)
@@ -86,17 +94,11 @@ def _grid(scales: list[Scale]) -> Sequence[np.ndarray]:
     return np.meshgrid(*(s.grid(CONTOUR_POINTS if smooth else SLICE_POINTS) for s in scales))
 
 
-def _distinct(levels: np.ndarray) -> list[str]:
-    """With just the digits that tell the closest two apart."""
-    places = -math.floor(math.log10(np.diff(levels).min() or 1) - 0.3)
-    return [f"{round(level, places) + 0:.12g}" for level in levels.tolist()]
-
-
-def _levels(values: np.ndarray, goal: Goal) -> np.ndarray:
+def _levels(values: np.ndarray, maximize: bool) -> np.ndarray:
     """Quadratically spaced from the best, so that a bowl has evenly spaced rings."""
     low, high = canvas.padded(values.min(), values.max(), 1e-6)
     shares = np.linspace(0, 1, CONTOUR_BANDS + 1) ** 2
-    return low + (high - low) * (1 - shares[::-1] if goal.maximize else shares)
+    return low + (high - low) * (1 - shares[::-1] if maximize else shares)
 
 
 def _edges(scale: Scale, grid: np.ndarray) -> np.ndarray:

@@ -12,7 +12,10 @@ from thalweg.base.goal import ranking
 from thalweg.base.result import with_error
 from thalweg.plot.course import answer_text, error_bar
 from thalweg.plot.findings import Findings
+from thalweg.plot.fitted import Fitted
 from thalweg.plot.scales import Scale, number, rounded
+from thalweg.plot.wishes import losses
+from thalweg.report import fit_tables, goal_tables
 from thalweg.space.parameters import Choice
 
 MOST_LISTED = 500  # trials; of more, a selection is listed
@@ -41,28 +44,43 @@ class Cause(NamedTuple):
     text: str
 
 
-def goal(run: Findings) -> str:
-    if run.paired:
-        return "Tuning by paired comparisons"
-    if run.goal.names:
-        return f"Goals ({run.goal})"
-    return f"{'Maximising' if run.goal.maximize else 'Minimising'} {run.objective}"
+def headings(run: Findings | None, fitted: Fitted | None) -> tuple[str, str]:
+    """The page's title if it is given none, and which way each goal is optimised."""
+    if fitted:
+        heading = fit_tables.goal(fitted)
+        return heading, heading + f", by minimising its {run.objective}" if run else heading
+    assert run is not None
+    if run.goals:
+        count, goal = len(run.goals.names), goal_tables.wishes(run)
+        return f"Optimising {count} goals" if count > 1 else goal, goal
+    goal = f"{'Maximising' if run.maximize else 'Minimising'} {run.objective}"
+    goal = "Tuning by paired comparisons" if run.paired else goal
+    return goal, goal
 
 
-def facts(run: Findings) -> list[tuple[str, str, str]]:
+def has_answer(run: Findings) -> bool:
+    return bool(run.measured.any() or (run.goals and np.isfinite(run.outcomes).any()))
+
+
+def facts(run: Findings | None, fitted: Fitted | None) -> list[tuple[str, str, str]]:
     """The headline figures, each as its label, its value and a remark."""
-    result, cards = run.result, []
-    if math.isfinite(result.fun) and not run.paired:
+    cards = fit_tables.facts(fitted) if fitted else []
+    if run is None:
+        return cards
+    result, plain = run.result, not (run.paired or run.goals or fitted)
+    if run.goals:
+        cards += goal_tables.facts(run)
+    elif math.isfinite(result.fun) and not run.paired:
         if result.fun_err > 0:
             value = with_error(float(result.fun), result.fun_err)
-            cards.append((f"Expected {run.objective}", value, "± one standard error"))
+            cards.insert(0, (f"Expected {run.objective}", value, "± one standard error"))
         else:
-            cards.append((f"Best {run.objective}", number(result.fun), ""))
+            cards.insert(0, (f"Best {run.objective}", number(result.fun), ""))
     marks = {"failed": run.failed, "penalised": run.penalty, "infeasible": run.infeasible}
     counts = [(int(m.sum()), name) for name, m in (marks | {"pending": run.pending}).items()]
     remark = ", ".join(f"{count:,} {name}" for count, name in counts if count)
     cards.append(("Comparisons" if run.paired else "Trials", f"{len(run.trials):,}", remark))
-    if result.noise > 0 and not run.paired:
+    if result.noise > 0 and plain:
         cards.append(("Noise", rounded(result.noise), "of one measurement"))
     if own := [t for t in run.trials if not t.added and t.finished]:
         seconds = max(t.finished or 0 for t in own) - min(t.started for t in own)
@@ -85,12 +103,20 @@ def settings(run: Findings) -> list[Setting]:
         place = float(np.clip(scale.to_unit(run.x[j]), 0, 1)) if ranged else None
         text, bars = answer_text(run, j), error_bar(run, j)
         lines.append(
-            Setting(scale.name, text, _kind(scale, run.x[j]), ends[0], ends[1], place, bars)
+            Setting(
+                scale.name,
+                text,
+                _kind(scale, run.x[j], run.x_err[j]),
+                ends[0],
+                ends[1],
+                place,
+                bars,
+            )
         )
     return lines
 
 
-def _kind(scale: Scale, value: float) -> str:
+def _kind(scale: Scale, value: float, error: float) -> str:
     parameter = scale.parameter
     if not scale.free:
         return "fixed"
@@ -98,6 +124,7 @@ def _kind(scale: Scale, value: float) -> str:
         return "of " + ", ".join(map(str, scale.options))
     at_bound = value in (parameter.low, parameter.high) and not scale.periodic
     marks = {"log": scale.log, "periodic": scale.periodic, "at a bound": at_bound}
+    marks["not determined"] = error == math.inf
     marks["range searched"] = (scale.low, scale.high) != (parameter.low, parameter.high)
     return ", ".join(name for name, holds in marks.items() if holds)
 
@@ -118,20 +145,22 @@ def causes(run: Findings) -> list[Cause]:
 def trial_table(run: Findings) -> tuple[list[str], list[tuple[str, list[str]]]]:
     """The header, and each listed trial's state and cells."""
     chosen, columns = _listed(run), run.leading(MOST_COLUMNS)
-    numbers = {"advantage of plus" if run.paired else run.objective: run.values}
-    numbers |= {"±": run.errors} if np.isfinite(run.errors).any() else {}
-    numbers |= {f"constraints[{k}]": c for k, c in enumerate(run.constraints.T[:MOST_COLUMNS])}
+    numbers = []
+    for one in map(run.for_goal, range(len(run.goals.names))) if run.goals else [run]:
+        numbers.append(("advantage of plus" if run.paired else one.objective, one.values))
+        numbers += [("±", one.errors)] * bool(np.isfinite(one.errors).any())
+    numbers += [(f"constraints[{k}]", c) for k, c in enumerate(run.constraints.T[:MOST_COLUMNS])]
     timed = not all(trial.added for trial in run.trials)
-    header = ["#", "state", *numbers, *(run.scales[j].name for j in columns), *["seconds"] * timed]
+    header = ["#", "state", *(name for name, _ in numbers), *(run.scales[j].name for j in columns)]
     lines = []
     for i, row in zip(chosen.tolist(), run.rows(chosen).tolist(), strict=True):
         trial = run.trials[i]
         state = "penalty" if run.penalty[i] else "infeasible" if run.infeasible[i] else trial.state
-        cells = [str(trial.id), state, *(number(column[i]) for column in numbers.values())]
+        cells = [str(trial.id), state, *(number(column[i]) for _, column in numbers)]
         cells += [run.scales[j].text(row[j]) for j in columns]
         seconds = "" if trial.added or trial.duration is None else f"{trial.duration:.3f}"
         lines.append((str(state), cells + [seconds] * timed))
-    return header, lines
+    return header + ["seconds"] * timed, lines
 
 
 def _listed(run: Findings) -> np.ndarray:
@@ -139,6 +168,8 @@ def _listed(run: Findings) -> np.ndarray:
     if len(everything) <= MOST_LISTED:
         return everything
     good = everything[run.measured & ~run.infeasible & (not run.paired)]
-    best = good[ranking(run.goal.to_losses(run.values[good]))[:BEST]]
+    best = good[ranking(losses(run.kind, run.values[good]))[:BEST]]
+    if run.goals and len(front := run.with_goals().front) > 1:
+        best = np.array([point.trial for point in front[:: math.ceil(len(front) / BEST)]])
     unfinished = (everything[marked][-UNFINISHED:] for marked in (run.failed, run.pending))
     return np.unique(np.concatenate([best, everything[-LATEST:], *unfinished]))

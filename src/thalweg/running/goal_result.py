@@ -87,16 +87,24 @@ class GoalsResult(Result):
         numbers = _presented(self.goals, *answer.predictor.at(point, everything))
         return Tradeoff(self._space.present(row), *numbers, here[0] if here else None)
 
-    def hypervolumes(self) -> np.ndarray:
-        """That of the front after each trial of the `history`, by today's expected values."""
+    def hypervolumes(self, steps: int | None = None) -> np.ndarray:
+        """That of the front after each trial of the `history`, by today's expected values.
+
+        With many goals and trials that is slow. `steps` updates it only at so many even steps, and
+        as many more that favour the start.
+        """
         answer, volumes = self._answer, np.zeros(len(self.history))
         ids = np.flatnonzero(answer.data.trials.seen.complete)
         rows, losses = answer.data.rows_of(ids), answer.losses
         counts, front = np.isin(rows, answer.feasible), losses[:0]
-        for trial, loss in zip(ids[counts].tolist(), losses[rows[counts]], strict=True):
+        last, grown = max(int(counts.sum()), 1), False
+        due = {round(n) for f in (np.linspace, np.geomspace) for n in f(last, 1, steps or last)}
+        trials = zip(ids[counts].tolist(), losses[rows[counts]], strict=True)
+        for count, (trial, loss) in enumerate(trials, 1):
             if not (front <= loss).all(1).any():
-                front = np.vstack([front[~(loss <= front).all(1)], loss])
-                volumes[trial] = hypervolume(front, answer.reference)
+                front, grown = np.vstack([front[~(loss <= front).all(1)], loss]), True
+            if grown and count in due:
+                volumes[trial], grown = hypervolume(front, answer.reference), False
         return np.maximum.accumulate(volumes)
 
     def of(self, goal: str | int) -> Result:
