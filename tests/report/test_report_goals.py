@@ -114,7 +114,7 @@ def test_the_page_gives_each_trade_offs_settings(browser, reaction, tmp_path):
     shown = check(browser, path, longest=6500)
     assert shown[:3] == ["front", "hypervolume", "effects"]
     assert {"slices_0", "slices_1", "slices_2", "predictions_2", "constraints"} <= set(shown)
-    wishes = f"Maximising yield; minimising $ cost; keeping {SCRIPT} at most 3."
+    wishes = f"Maximising yield, minimising $ cost, keeping {SCRIPT} at most 3."
     assert browser.each("header p")[0].startswith(wishes) and len(browser.each("script")) == 1
     assert browser.each("#tradeoffs td:first-child", "+e.textContent") == [p.trial for p in front]
 
@@ -144,7 +144,7 @@ def test_the_page_gives_each_trade_offs_settings(browser, reaction, tmp_path):
 @pytest.mark.parametrize(
     ("values", "shown", "said"),
     [
-        ([], set(), "Minimising a; maximising b"),
+        ([], set(), "Minimising a, maximising b"),
         ([math.nan] * 2, set(), "2 failed"),
         ([{"a": 1.0}], set(), "has never been measured"),
         ([{"a": 1.0, "b": 2.0, "c": 5.0}] * 2, {"front"}, "No trial meets the limits"),

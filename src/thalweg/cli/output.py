@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from thalweg import CalibrationResult, GoalsResult, Match, Maximize, Minimize, Result
+from thalweg import CalibrationResult, GoalsResult, Maximize, Minimize, Result
 from thalweg.base.multiobjective.front import Tradeoff
-from thalweg.base.multiobjective.kinds import Kind, Limit
+from thalweg.base.multiobjective.kinds import Kind, in_words
 from thalweg.base.result import PRINTED_WIDTH, with_error
 from thalweg.cli.config import Config
 from thalweg.cli.json_data import as_data, goal_in, result_as_data
@@ -32,28 +32,16 @@ def aim_of(config: Config) -> str:
     if config.engine is not None or config.observed is not None:
         return FITTING if config.engine is None else PAIRED
     kinds = {name: goal.kind for name, goal in config.goals.items()}
-    return _aim(kinds or {config.objective: Maximize() if config.maximize else Minimize()})
+    return in_words(kinds or {config.objective: Maximize() if config.maximize else Minimize()})
 
 
 def aim_in(result: Result, objective: str) -> str:
     goal = goal_in(result)
     if isinstance(result, GoalsResult):
-        return _aim(dict(zip(result.goals.names, result.goals.kinds, strict=True)))
+        return in_words(dict(zip(result.goals.names, result.goals.kinds, strict=True)))
     if goal.paired or isinstance(result, CalibrationResult):
         return PAIRED if goal.paired else FITTING
-    return _aim({objective: Maximize() if goal.maximize else Minimize()})
-
-
-def _aim(kinds: Mapping[str, Kind]) -> str:
-    def phrase(name: str, kind: Kind) -> str:
-        if isinstance(kind, Match):
-            return f"bringing {name} close to {kind.target:g}"
-        if isinstance(kind, Limit):
-            return f"keeping {name} {kind}"
-        return f"{'maximising' if isinstance(kind, Maximize) else 'minimising'} {name}"
-
-    text = ", ".join(map(phrase, kinds, kinds.values()))
-    return text[0].upper() + text[1:]
+    return in_words({objective: Maximize() if goal.maximize else Minimize()})
 
 
 def print_result(

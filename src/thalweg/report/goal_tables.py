@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from thalweg.base.multiobjective.kinds import Kind, Limit, Match
+from thalweg.base.multiobjective.kinds import Limit, Match
 from thalweg.base.result import with_error
 from thalweg.plot.findings import Findings
 from thalweg.plot.scales import number, rounded
@@ -12,21 +12,6 @@ from thalweg.plot.tradeoffs import ShownFront
 from thalweg.plot.wishes import wish
 
 MOST_SETTINGS = 30  # columns of the front's table
-
-
-def wishes(run: Findings) -> str:
-    """Such as "Maximising yield; keeping impurity at most 3"."""
-    goals = run.with_goals().goals
-    sentence = "; ".join(map(_wish, goals.names, goals.kinds))
-    return sentence[0].upper() + sentence[1:]
-
-
-def _wish(name: str, kind: Kind) -> str:
-    if isinstance(kind, Match):
-        return f"bringing {name} to {kind.target:g}"
-    if isinstance(kind, Limit):
-        return f"keeping {name} {kind}"
-    return f"{'maximising' if kind.sign < 0 else 'minimising'} {name}"
 
 
 def facts(run: Findings) -> list[tuple[str, str, str]]:

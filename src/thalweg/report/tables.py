@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from thalweg.base.goal import ranking
+from thalweg.base.multiobjective.kinds import in_words
 from thalweg.base.result import with_error
 from thalweg.plot.course import answer_text, error_bar
 from thalweg.plot.findings import Findings
@@ -50,12 +51,10 @@ def headings(run: Findings | None, fitted: Fitted | None) -> tuple[str, str]:
         heading = fit_tables.goal(fitted)
         return heading, heading + f", by minimising its {run.objective}" if run else heading
     assert run is not None
-    if run.goals:
-        count, goal = len(run.goals.names), goal_tables.wishes(run)
-        return f"Optimising {count} goals" if count > 1 else goal, goal
-    goal = f"{'Maximising' if run.maximize else 'Minimising'} {run.objective}"
-    goal = "Tuning by paired comparisons" if run.paired else goal
-    return goal, goal
+    goals = run.goals
+    kinds = dict(zip(goals.names, goals.kinds, strict=True)) if goals else {run.objective: run.kind}
+    goal = "Tuning by paired comparisons" if run.paired else in_words(kinds)
+    return f"Optimising {len(kinds)} goals" if len(kinds) > 1 else goal, goal
 
 
 def has_answer(run: Findings) -> bool:

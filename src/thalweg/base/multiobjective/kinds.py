@@ -4,7 +4,7 @@ A model is fitted to the outcome times its kind's `sign`, which is called its *s
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from numbers import Real
 from typing import Any, ClassVar
@@ -188,6 +188,20 @@ WORDS = {
     **dict.fromkeys(("min", "minimize", "minimise"), Minimize()),
     **dict.fromkeys(("max", "maximize", "maximise"), Maximize()),
 }
+
+
+def in_words(kinds: Mapping[str, Kind]) -> str:
+    """Such as "Maximising yield, keeping impurity at most 3"."""
+
+    def phrase(name: str, kind: Kind) -> str:
+        if isinstance(kind, Match):
+            return f"bringing {name} close to {kind.target:g}"
+        if isinstance(kind, Limit):
+            return f"keeping {name} {kind}"
+        return f"{'maximising' if isinstance(kind, Maximize) else 'minimising'} {name}"
+
+    text = ", ".join(map(phrase, kinds, kinds.values()))
+    return text[0].upper() + text[1:]
 
 
 def as_plain(kind: Kind) -> dict[str, Any]:
