@@ -142,3 +142,14 @@ def test_a_study_resumes_in_the_middle_of_a_step(tmp_path):
         for count in (10, 6)
     )
     assert np.array_equal(whole, first + rest)
+
+
+@pytest.mark.parametrize(("size", "error"), [(1e-10, 1e-6), (1e-3, 0.02)])
+def test_slight_noise_in_the_objective(size, error):
+    noise = np.random.default_rng(0)
+
+    def f(x):
+        return Measurement(x.sum() + size * noise.normal(), constraints=[x @ x - 1])
+
+    x = minimize(f, START, budget=50, rng=0).x
+    assert x @ x <= 1 and x.sum() < ON_BALL + error

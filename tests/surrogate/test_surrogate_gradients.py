@@ -124,9 +124,7 @@ def test_an_acquisition_by_the_point(models, criterion):
 
 
 def test_constraints_and_failure_by_the_point(models):
-    prior = models.objective.prior
-    groups = [6] if prior.local and not prior.noisy else [2, 2, 1, 1]
-    assert [len(np.atleast_1d(c.threshold)) for c in models.constraints] == [*groups, 1]
+    assert [len(np.atleast_1d(c.threshold)) for c in models.constraints] == [2, 2, 1, 1, 1]
     u = models.objective.domain.from_cube(np.random.default_rng(1).random(5))
     for constraint in models.constraints:
         excess, gradient = constraint.excess_with_gradient(u)

@@ -64,7 +64,9 @@ def fit_models(
     objective, measured = fitted(OBJECTIVE, prior, near, steps), []
     if more is not None:
         objective = objective.conditioned_on(more, sparse=True)
-    for columns, noisy in _groups(data.noisy_constraints, prior):
+    # Where all is local and exact, sequential quadratic steps do the close work.
+    most = 1 if prior.local and not (prior.noisy or data.noise.size) else MOST_MODELS
+    for columns, noisy in _groups(data.noisy_constraints, most):
         name, values = f"constraints {columns.tolist()}", _constraint_values(near, columns)
         plain = replace(PRIORS[prior.local, noisy], warped=False, robust=False)
         if not noisy:
@@ -124,10 +126,8 @@ def middle_of(data: TrainingData, samples: Samples, point: np.ndarray) -> np.nda
     return np.where(domain.categorical | (domain.period > 0), point, samples.points.mean(0))
 
 
-def _groups(noisy: np.ndarray, prior: Prior) -> Iterator[tuple[np.ndarray, bool]]:
+def _groups(noisy: np.ndarray, most: int) -> Iterator[tuple[np.ndarray, bool]]:
     """The constraints that share each model, and whether they are noisy."""
-    # Where all is local and exact, sequential quadratic steps do the close work.
-    most = 1 if prior.local and not prior.noisy else MOST_MODELS
     for kind in (False, True):
         if len(columns := np.flatnonzero(noisy == kind)):
             for group in np.array_split(columns, min(len(columns), most)):

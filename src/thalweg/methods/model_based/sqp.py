@@ -36,7 +36,7 @@ SLACK_WEIGHT = 0.01  # of its penalty: what a constraint that does not bind has 
 # A miss is a setback, and a success takes two away. Where no constraint binds, the confidence
 # bound is the better search, so a miss counts for more.
 PATIENCE, RECOVERY, UNBOUND_SETBACKS = 6, 2, 4
-DROWNED = 10.0  # noise levels: a miss of a smaller gain ends the steps, whose model has no noise
+DROWNED = 10.0  # noise levels: a miss of a smaller gain shows that even slight noise matters
 SETTLED = 1e-3  # of the first values' gap: with less to gain, other options are tried
 COMPANIONS = 0.3  # the distance of a batch's other points from a step, in its lengths
 
@@ -54,12 +54,18 @@ def exact_step(now: Situation) -> Step:
 
 
 def _is_due(now: Situation) -> bool:
-    """Judge the last step, and begin a rest if need be. Each is twice as long as the last."""
+    """Judge the last step, and begin a rest if need be. Each is twice as long as the last.
+
+    The steps' model interpolates, so any noise that matters ends them for good.
+    """
     state, domain = now.state, now.task.domain
     episode, merit = state.episode, state.episode.merit
     if state.proposed < merit.resumes or domain.categorical.all():
         return False
-    drowned = merit.step is not None and _judge(now, merit.step)
+    drowned = bool(noise := now.data.noise.size) and History(now.data).matters(noise)
+    if drowned and LAGRANGIAN not in episode.learned:
+        return False
+    drowned = drowned or (merit.step is not None and _judge(now, merit.step))
     if drowned or merit.setbacks > PATIENCE:
         episode.radius = None  # the misses have shrunk it for nothing
     elif not _has_ended(now):
