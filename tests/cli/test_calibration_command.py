@@ -11,9 +11,11 @@ import openpyxl
 import pytest
 
 import thalweg
+from thalweg import History, Measurement
 from thalweg.cli.config import read_config
 from thalweg.cli.observations.reader import read_observations
 from thalweg.cli.programs.compared_outputs import ComparedOutputs
+from thalweg.cli.programs.rounding import OnceExact
 from thalweg.cli.programs.scores import Unreadable
 
 CLEAN = "time,prey,wolf\n0,30.5,4\n0.3,,6\n2,1270.25,9\n"
@@ -237,9 +239,22 @@ def test_a_stale_output_is_never_read(cli, script):
     assert "did not write out.dat in its own folder" in cli("run f.toml", code=1).stderr
 
 
-def test_the_example(cli, example):
+@pytest.mark.parametrize("form", ["%13.6e", "%.2f"])
+def test_the_example_has_the_same_errors_however_few_digits_it_prints(cli, example, form):
     example("calibration")
-    answer = json.loads(cli("run fit.toml --budget 25 --seed 0 --json").stdout)
+    Path("drug.awk").write_text(Path("drug.awk").read_text().replace("%13.6e", form))
+    answer = json.loads(cli("run fit.toml --budget 30 --seed 0 --json").stdout)
+    assert answer["posterior"]["std"] == pytest.approx([0.090, 0.066, 0.87], rel=0.15)
     for name, truth in {"absorption": 1.4, "clearance": 2.8, "volume": 32}.items():
         low, high = answer["posterior"]["intervals"][name]
         assert low < truth < high < 1.5 * low
+
+
+def test_rounding_never_stands_for_the_noise_of_a_stochastic_program():
+    def errors(*runs):
+        outputs = iter(runs)
+        program = OnceExact(lambda x: Measurement(np.array(next(outputs)), 0.3), None, History())
+        return [program({"x": 1.0}).err for _ in runs]
+
+    assert errors([1.5, 2], [1.5, 2], [1.5, 3], [1.5, 2]) == [None, 0.3, None, None]
+    assert errors([0.0, 7], [0.0, 7]) == [None, None]  # counts may be equal by chance

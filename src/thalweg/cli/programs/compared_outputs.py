@@ -16,6 +16,7 @@ from thalweg.cli.observations.labels import Label, Labels, written
 from thalweg.cli.observations.reader import Observation, Observations
 from thalweg.cli.programs.named_numbers import NamedNumbers
 from thalweg.cli.programs.printed_tables import Row, TableScanner
+from thalweg.cli.programs.rounding import Rounding
 from thalweg.cli.programs.scores import Unreadable
 from thalweg.cli.tables.headings import columns_in
 from thalweg.cli.tables.spaced import number_in
@@ -43,6 +44,7 @@ class ComparedOutputs:
             raise ValueError(f"output_columns needs {lacking[0]!r}, or a rename for it")
         columns = zip(*(each.labels for each in observations.found), strict=True)
         self._match = [lru_cache(REMEMBERED)(Labels(column).match) for column in columns]
+        self._rounding = Rounding(observations.ordered)
         self.across = None if config.interpolate is None else observations.along
         self.identity: dict[str, Any] = {
             "rename": sorted(renamed.items()),
@@ -58,11 +60,14 @@ class ComparedOutputs:
         try:
             found = (_ByLabel if self.labels else _InOrder)(self, scanner.rows(lines))
             if not scanner.headers and self._named is not None:
-                return Measurement(np.array(list(self._by_name(self._named, lines))))
-            self._check_columns(scanner, lines)
-            return Measurement(np.array([found.value(each) for each in self.observations.ordered]))
+                values = list(self._by_name(self._named, lines))
+            else:
+                self._check_columns(scanner, lines)
+                values = list(map(found.value, self.observations.ordered))
         except Unreadable as error:
             raise Unreadable(f"in {source}, {error}") from None
+        printed = list(map(found.beside.get, self.observations.ordered, values))
+        return Measurement(np.array(values), self._rounding.errors(np.array(printed)))
 
     def _check_columns(self, scanner: TableScanner, lines: Iterable[str]) -> None:
         if not scanner.headers:
@@ -127,6 +132,7 @@ class ComparedOutputs:
 class _InOrder:
     def __init__(self, outputs: ComparedOutputs, rows: Iterable[Row]) -> None:
         self.outputs, self.rows = outputs, defaultdict[str, list[Row]](list)
+        self.beside: dict[Observation, float] = {}
         for row in islice((row for row in rows if row.is_numeric), MAX_ROWS):
             for name in row.header.places:
                 self.rows[name].append(row)
@@ -148,6 +154,7 @@ class _ByLabel:
         self.outputs, self.rows = outputs, defaultdict[Key, list[tuple[float, Row]]](list)
         self.lines: list[int] = []  # the first and the last of the table
         self.misfit: Row | None = None
+        self.beside: dict[Observation, float] = {}  # a printed value, for one that is interpolated
         self._curves: dict[tuple[Key, str], tuple[list[float], dict[float, list[Row]]]] = {}
         kept = 0
         for row in rows:
@@ -200,7 +207,9 @@ class _ByLabel:
             return self._one(curve[at], name, each)
         if 0 < after < len(places):
             ends = places[after - 1 : after + 1]
-            return float(np.interp(at, ends, [self._one(curve[end], name, each) for end in ends]))
+            values = [self._one(curve[end], name, each) for end in ends]
+            self.beside[each] = values[0]
+            return float(np.interp(at, ends, values))
         if places:
             end = places[0 if not after else -1]
             if Labels([at]).match(repr(end)):

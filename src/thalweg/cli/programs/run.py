@@ -22,6 +22,7 @@ from thalweg.cli.programs.processes import make_room
 from thalweg.cli.programs.program import Program, ProgramFailed
 from thalweg.cli.programs.progress import open_display
 from thalweg.cli.programs.readers import GoalNumbers, OneNumber, Reader
+from thalweg.cli.programs.rounding import OnceExact
 from thalweg.cli.terminal import inform
 
 
@@ -42,8 +43,12 @@ def tune(config: Config, quiet: bool, as_json: bool, same_objective: bool) -> Ex
     inform(*notes)
     if not quiet:
         inform(f"{aim_of(config)}. {'Resuming' if study.exists() else 'Saving to'} {study}.")
-    if isinstance(reader, GoalNumbers) and holds_data(study):
-        reader.recall(thalweg.Optimizer(study=study).history)
+    if isinstance(reader, GoalNumbers):
+        reader.recall(_past(study))
+    search["f"] = program
+    if config.observed is not None:
+        exact = None if config.noise is None and not program.seeded else config.noise == 0
+        search["f"] = OnceExact(program, exact, _past(study))
     search.update(study=study, identity=program.identity, previously=config.previously)
     try:
         try:
@@ -72,6 +77,10 @@ def tune(config: Config, quiet: bool, as_json: bool, same_objective: bool) -> Ex
     return code
 
 
+def _past(study: Path) -> History:
+    return thalweg.Optimizer(study=study).history if holds_data(study) else History()
+
+
 def _accept_edit(study: Path, edit: IdentityError, same_objective: bool) -> None:
     """A command that never gave a result may be mended without a word, unless it still runs."""
     saved = thalweg.Optimizer(study=study)
@@ -96,7 +105,6 @@ def _has_result(history: History) -> bool:
 def _search(config: Config, program: Program, search: dict[str, Any], quiet: bool) -> Result:
     with _workers(config, program) as threads, closing(open_display(quiet)) as display:
         return thalweg.minimize(
-            program,
             **search,
             target=config.target,
             max_time=config.max_time,
