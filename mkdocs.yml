@@ -61,6 +61,7 @@ nav:
       - plots.md
   - The command:
       - Tuning a program: command.md
+      - observations.md
       - spreadsheets.md
       - engines.md
   - Methods:

@@ -111,6 +111,15 @@ def test_a_price_that_the_workbook_computes_does_not_end_an_experiment():
     assert found == [{"y": 5, "cost": 2}, {"y": 7, "cost": 4}, None]
 
 
+def test_a_workbooks_percentages_are_read_as_they_are_shown():
+    with xlsxwriter.Workbook("r.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["t", "y", "z", "se"])
+        sheet.write_row(1, 0, [1, 70], book.add_format({"num_format": '0"%"'}))
+        sheet.write_row(1, 2, [0.035, 0.001], book.add_format({"num_format": "0.0%"}))
+    assert results(None, name="r.xlsx") == [{"y": 70, "z": 3.5}]
+
+
 def test_a_sheet_has_a_front_and_answers_other_questions(cli):
     cost = "t * s + dry mass"
     declare(

@@ -51,7 +51,7 @@ def _is_earlier_export(path: Path, fresh: bytes) -> bool:
         return False
     names, trials = before
     return (
-        set(names) <= set(now[0])
+        (set(names) <= set(now[0]) if "state" in names else names == now[0])
         and len(trials) <= len(now[1])
         and all(map(_is_same_trial, trials, now[1]))
     )
@@ -69,7 +69,7 @@ def _trials_in(path: Path, data: bytes) -> tuple[list[str], list[Fields]]:
     (table,) = (table for table in tables if table.delimiter == delimiter)
     table.check()
     header, *rows = table.rows
-    if not any(header) or table.formulas or any(len(row) > len(header) for row in rows):
+    if table.formulas or any(len(row) > len(header) for row in rows):
         raise ValueError("it has other contents")
     return header, [dict(zip(header, row, strict=False)) for row in rows]
 

@@ -126,6 +126,8 @@ def _print_calibration(result: CalibrationResult) -> None:
     name = "χ²" if getattr(goal, "sigma", None) is not None else "sum of squares"
     name = name if (loss := getattr(goal, "robust", "")) == "linear" else f"{loss} loss"
     rows, ends = _settings(result), {} if fit is None or fit.poor else intervals(fit)
+    for i in np.flatnonzero(fit.flat) if fit is not None else ():
+        rows[i] = rows[i][0], f"{float(rows[i][1]):.4g} ± ∞"
     width = max(len(text) for _, text in rows) + 3
     for i, (label, text) in enumerate(rows):
         if label in ends:

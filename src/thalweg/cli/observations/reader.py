@@ -158,6 +158,8 @@ class _Reader:
 
     def _read(self, how: Any, line: Line, name: str) -> Any:
         cell = line.cells[self.roles.places[name]]
+        if (place := (line.number, self.roles.places[name] + 1)) in self.grid.table.percents:
+            cell = f"{self.grid.table.as_shown(*place, cell)}%"
         try:
             if cell is UNCOMPUTED:
                 raise ValueError(f"it has {UNCOMPUTED}")

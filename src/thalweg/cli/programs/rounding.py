@@ -44,7 +44,9 @@ class Rounding:
                 self.decimals[name] = max(self.decimals[name], _decimals(values))
                 self.digits[name] = max(self.digits[name], _decimals(mantissas))
                 fixed = -self.decimals[name] if self.decimals[name] < MOST_DIGITS else -np.inf
-                steps[places] = 10.0 ** np.maximum(self.exponents[places] - self.digits[name], fixed)
+                steps[places] = 10.0 ** np.maximum(
+                    self.exponents[places] - self.digits[name], fixed
+                )
         errors = steps / math.sqrt(12)
         return errors if np.mean((errors / self.sigma) ** 2) > FAINT**2 else None
 
@@ -66,7 +68,9 @@ class OnceExact:
     For a stochastic program, they would be taken for all of its noise.
     """
 
-    def __init__(self, program: Callable[..., Measurement], exact: bool | None, past: History) -> None:
+    def __init__(
+        self, program: Callable[..., Measurement], exact: bool | None, past: History
+    ) -> None:
         self.program, self.exact, self._stated = program, exact, exact is not None
         self._seen: dict[str, int] = {}
         for trial in past:

@@ -93,7 +93,10 @@ class Reader:
                 reason = f"it has {UNCOMPUTED}" if cell is UNCOMPUTED else error
                 where = f"{self.table}, row {record.row}, column {name!r}"
                 raise ValueError(f"{where}: {reason}") from None
-        x = {name: values[name] for name in config.parameters}
+        x = {name: values.pop(name) for name in config.parameters}
+        for name, value in values.items() if config.goals else ():  # a limit of 3 means 3%
+            place = record.row, record.header.columns[name] + 1
+            values[name] = value and self.table.as_shown(*place, value)
         found = {name: values[name] for name in self.results}
         errors = {name: error and values[error] for name, error in self.results.items()}
         if all(value is None for value in found.values()):

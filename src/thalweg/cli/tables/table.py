@@ -15,6 +15,8 @@ class Table:
     ----------
     formulas
         By the numbers of the row and the column, both from 1.
+    percents
+        Where, likewise, a number is shown as a percentage: 0.45 as 45%.
     fault
         Why the rest of the file cannot be split in this way.
     """
@@ -25,6 +27,7 @@ class Table:
     delimiter: str = ","
     fault: str | None = None
     formulas: dict[tuple[int, int], str] = field(default_factory=dict)
+    percents: set[tuple[int, int]] = field(default_factory=set)
 
     @property
     def points_usual(self) -> bool:
@@ -36,6 +39,10 @@ class Table:
     def check(self) -> None:
         if self.fault:
             raise ValueError(f"{self}, {self.fault}")
+
+    def as_shown(self, row: int, column: int, value: float) -> float:
+        """45 for a cell that shows 45%, which is how a CSV of it would be read."""
+        return float(f"{100 * value:.14g}") if (row, column) in self.percents else value
 
     def cell(self, row: int, column: int) -> Any:
         """By its numbers, from 1."""

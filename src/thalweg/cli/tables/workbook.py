@@ -1,9 +1,11 @@
 """Reading the cells of an xlsx workbook, and making a new one."""
 
 import io
+import re
 import warnings
 import zipfile
 import zlib
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +48,8 @@ def _read(path: Path, data: bytes) -> list[Table]:
         tables.append(table := Table(path, [], shown.title))
         for shown_row, typed_row in zip(shown.iter_rows(), typed.iter_rows(), strict=True):
             table.rows.append(list(map(_content, shown_row, typed_row)))
+            numbers = (cell for cell in shown_row if isinstance(cell.value, int | float))
+            table.percents.update((c.row, c.column) for c in numbers if _is_percentage(c.number_format))
             for cell in typed_row:
                 if cell.data_type == "f":  # an array formula is an object, with its text
                     text = (
@@ -53,6 +57,12 @@ def _read(path: Path, data: bytes) -> list[Table]:
                     )
                     table.formulas[cell.row, cell.column] = text or "="
     return tables
+
+
+@cache
+def _is_percentage(number_format: str | None) -> bool:
+    """A % in quotes or after a backslash is only text."""
+    return "%" in re.sub(r'"[^"]*"|\\.', "", number_format or "")
 
 
 def _content(shown: Any, typed: Any) -> Any:
