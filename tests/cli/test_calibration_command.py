@@ -230,6 +230,14 @@ def test_an_outlier_and_what_the_data_do_not_determine(cli, script):
     assert sum(thalweg.load("f.db").x.values()) == pytest.approx(2, abs=0.02)
 
 
+def test_a_poor_fit_has_no_errors(cli, script):
+    script(LINE)
+    line_fit("./sim {a} {b}", "budget = 6", y=T**2)
+    shown = cli("run f.toml").stdout.partition("reduced")
+    assert "±" not in shown[0] and "too poor" in shown[2]
+    assert cli("export f.db --table parameters").stdout.endswith(",,,\n")
+
+
 def test_a_stale_output_is_never_read(cli, script):
     script("true")
     line_fit("./sim {a} {b}", "output = 'out.dat'\nbudget = 1")

@@ -279,6 +279,8 @@ def export(
     export_table(result, table, rows, out, force)
     noun = "trials" if table == "trials" else "rows"
     inform(f"{aim_in(result, opened.objective)}. Wrote {len(rows) - 1} {noun}.")
+    if table == "parameters":
+        inform(result.message)
 
 
 @main.command(no_args_is_help=True)

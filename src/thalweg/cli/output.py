@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from thalweg import CalibrationResult, GoalsResult, Maximize, Minimize, Result
+from thalweg.base.calibration.misfit import Misfit
 from thalweg.base.multiobjective.front import Tradeoff
 from thalweg.base.multiobjective.kinds import Kind, in_words
 from thalweg.base.result import PRINTED_WIDTH, with_error
@@ -122,21 +123,12 @@ def print_best(
 
 def _print_calibration(result: CalibrationResult) -> None:
     (_, misfit), *facts = _own_rows(result)
-    goal, fit = goal_in(result), result.posterior
-    name = "χ²" if getattr(goal, "sigma", None) is not None else "sum of squares"
-    name = name if (loss := getattr(goal, "robust", "")) == "linear" else f"{loss} loss"
-    rows, ends = _settings(result), {} if fit is None or fit.poor else intervals(fit)
-    for i in np.flatnonzero(fit.flat) if fit is not None else ():
-        rows[i] = rows[i][0], f"{float(rows[i][1]):.4g} ± ∞"
-    width = max(len(text) for _, text in rows) + 3
-    for i, (label, text) in enumerate(rows):
-        if label in ends:
-            low, high = ends[label]
-            size = (high - low) / 4
-            span = " to ".join(with_error(float(end), size).split(" ±")[0] for end in (low, high))
-            rows[i] = label, f"{text.ljust(width)}{LEVEL:.0%}: {span}"
-    rows = [(name, misfit), *rows, *facts]
-    _print_labelled([(label, text) for label, text in rows if label != "noise"])
+    goal = goal_in(result)
+    assert isinstance(goal, Misfit)
+    name = "χ²" if goal.sigma is not None else "sum of squares"
+    name = name if goal.robust == "linear" else f"{goal.robust} loss"
+    facts = [(label, text) for label, text in facts if label != "noise"]  # of χ², not of an output
+    _print_labelled([(name, misfit), *_with_intervals(result), *facts])
     frame = result.to_frame().dropna(subset="residuals")
     if frame.empty:
         return
@@ -153,6 +145,19 @@ def _print_calibration(result: CalibrationResult) -> None:
     _print_table(table)
     if frame["series"].nunique() > MOST_ROWS:
         echo("This is a part. thalweg export --table fit writes every observation.")
+
+
+def _with_intervals(result: CalibrationResult) -> Labelled:
+    if (fit := result.posterior) is None or fit.poor:
+        return [(name, _cell(value)) for name, value in by_name(result.x).items()]
+    texts, ends = dict(_settings(result)), intervals(fit)
+    for (name, value), flat in zip(by_name(result.x).items(), fit.flat, strict=True):
+        texts[name] = f"{value:.4g} ± ∞" if flat else texts[name]
+    width = max(map(len, texts.values())) + 3
+    for name, (low, high) in ends.items():
+        span = (with_error(float(end), (high - low) / 4).split(" ±")[0] for end in (low, high))
+        texts[name] = f"{texts[name].ljust(width)}{LEVEL:.0%}: {' to '.join(span)}"
+    return list(texts.items())
 
 
 def _cell(value: Any, error: float = 0.0) -> str:

@@ -30,8 +30,9 @@ def table_of(result: Result, name: str, sheet_rows: Sequence[int] | None) -> Row
         return _rows(result.to_frame())
     if result.posterior is None:
         raise ValueError("there are too few runs to say anything of the parameters")
-    found, errors = intervals(result.posterior), by_name(result.posterior.std)
-    parameters = zip(by_name(result.x).items(), errors.values(), strict=True)
+    found, errors = intervals(result.posterior), result.posterior.std.tolist()
+    errors = [math.nan] * len(errors) if result.posterior.poor else errors
+    parameters = zip(by_name(result.x).items(), errors, strict=True)
     return [
         ["parameter", "value", "std", "low", "high"],
         *(
@@ -46,8 +47,8 @@ def place_of(trial: int | None, sheet_rows: Sequence[int] | None) -> int | None:
 
 
 def intervals(fit: Fit) -> dict[str, Any]:
-    """Of each parameter that is fitted, unless the fit has no errors at all."""
-    if all(map(math.isnan, fit.std)) and not fit.at_bound.any():
+    """Of each parameter that is fitted, unless the fit has no errors, or they mean nothing."""
+    if fit.poor or (all(map(math.isnan, fit.std)) and not fit.at_bound.any()):
         return {}
     free = (name for name, std in zip(fit.names, fit.std, strict=True) if std != 0)
     try:

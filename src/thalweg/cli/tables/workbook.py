@@ -49,7 +49,9 @@ def _read(path: Path, data: bytes) -> list[Table]:
         for shown_row, typed_row in zip(shown.iter_rows(), typed.iter_rows(), strict=True):
             table.rows.append(list(map(_content, shown_row, typed_row)))
             numbers = (cell for cell in shown_row if isinstance(cell.value, int | float))
-            table.percents.update((c.row, c.column) for c in numbers if _is_percentage(c.number_format))
+            table.percents.update(
+                (c.row, c.column) for c in numbers if _is_percentage(c.number_format)
+            )
             for cell in typed_row:
                 if cell.data_type == "f":  # an array formula is an object, with its text
                     text = (
