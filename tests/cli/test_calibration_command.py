@@ -262,7 +262,7 @@ def test_rounding_never_stands_for_the_noise_of_a_stochastic_program():
     def errors(*runs):
         outputs = iter(runs)
         program = OnceExact(lambda x: Measurement(np.array(next(outputs)), 0.3), None, History())
-        return [program({"x": 1.0}).err for _ in runs]
+        return [program({"x": 1 / 3}).err for _ in runs]
 
     assert errors([1.5, 2], [1.5, 2], [1.5, 3], [1.5, 2]) == [None, 0.3, None, None]
     assert errors([0.0, 7], [0.0, 7]) == [None, None]  # counts may be equal by chance

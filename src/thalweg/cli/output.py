@@ -125,10 +125,8 @@ def _print_calibration(result: CalibrationResult) -> None:
     (_, misfit), *facts = _own_rows(result)
     goal = goal_in(result)
     assert isinstance(goal, Misfit)
-    name = "χ²" if goal.sigma is not None else "sum of squares"
-    name = name if goal.robust == "linear" else f"{goal.robust} loss"
     facts = [(label, text) for label, text in facts if label != "noise"]  # of χ², not of an output
-    _print_labelled([(name, misfit), *_with_intervals(result), *facts])
+    _print_labelled([(goal.label, misfit), *_with_intervals(result), *facts])
     frame = result.to_frame().dropna(subset="residuals")
     if frame.empty:
         return

@@ -71,8 +71,7 @@ class Findings:
         self.objective, self.result = objective, self.whole
         self.calibration = isinstance(self.goal, Misfit)
         if isinstance(self.goal, Misfit) and objective == "objective":
-            squares = "sum of squares" if self.goal.sigma is None else "χ²"
-            self.objective = squares if self.goal.robust == "linear" else f"{self.goal.robust} loss"
+            self.objective = self.goal.label
         self.kind: Kind = Maximize() if self.goal.maximize else Minimize()
         parameters = declared.parameters(retired=True)
         self.paired, self.size = self.goal.paired, len(parameters)

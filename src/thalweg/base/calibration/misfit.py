@@ -79,6 +79,12 @@ class Misfit(Goal):
     def outputs(self) -> SimulatorOutputs:
         return self.reader
 
+    @property
+    def label(self) -> str:
+        """What its value is called."""
+        squares = "sum of squares" if self.sigma is None else "χ²"
+        return squares if self.robust == "linear" else f"{self.robust} loss"
+
     def keywords(self) -> tuple[dict[str, Any], dict[str, str]]:
         keywords = {
             "observed": self.reader.layout.saved(self.observed),

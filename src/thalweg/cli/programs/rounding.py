@@ -80,7 +80,9 @@ class OnceExact:
     def __call__(self, x: dict[str, Any], **keywords: Any) -> Measurement:
         measured = self.program(x, **keywords)
         self._learn(x, measured.value)
-        return measured if self.exact else replace(measured, err=None)
+        # At round parameters, outputs may be round without having been rounded.
+        fine = any(isinstance(v, float) and f"{v:.8g}" != f"{v:.12g}" for v in x.values())
+        return measured if self.exact and fine else replace(measured, err=None)
 
     def _learn(self, x: dict[str, Any], values: np.ndarray) -> None:
         if self._stated or self.exact is False:
