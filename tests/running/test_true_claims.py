@@ -146,3 +146,16 @@ def test_a_good_start_is_kept_under_noise():
         minimize(lambda x: f(x) + 0.3 * rng.normal(), [0.31] * 4, **box, rng=s) for s in range(5)
     ]
     assert np.median([f(r.x) for r in runs]) < 0.005
+
+
+@pytest.mark.parametrize("method", ["conjugate-spsa", "vo"])
+def test_a_search_without_a_model_does_not_report_its_wandering(method):
+    def f(x):
+        return float(np.sum((x - 0.3) ** 2))
+
+    rng, box = np.random.default_rng(0), {"bounds": (0, 1), "budget": 300, "method": method}
+    runs = [
+        minimize(lambda x: f(x) + 0.3 * rng.normal(), [0.3] * 10, **box, rng=s) for s in range(6)
+    ]
+    wandered = [f(np.mean([trial.x for trial in r.history[-80:-20]], axis=0)) for r in runs]
+    assert np.mean([f(r.x) for r in runs]) < 0.6 * np.mean(wandered)

@@ -25,6 +25,7 @@ CHECK_GAP, CHECK_GROWTH = 30, 0.2
 CHECK_SHARE = 0.04  # of the evaluations between checks: it costs about 0.02 digits
 TOLERANCE_SHARE = 0.25  # the same, when checks must resolve a tolerance
 FIRST_CHECK = 3  # two repeats would give too rough a first idea of the noise
+MIDWAY = 0.55  # of the budget
 QUORUM = 0.75  # a round that two others have overtaken is closed once this share is in
 MAX_ROUND_NUMBERS = 2**18  # rounds shrink in many dimensions, so that memory stays of order d
 
@@ -116,6 +117,7 @@ class RoundSearch(Search):
         self._coming: tuple[str | None, int] | None = None  # a plan, until a round opens or closes
         # Only a history that is kept whole can explain what a recheck finds.
         self._rechecking = self.dim <= MAX_PARAMETERS and task.template is None and not task.paired
+        self._continuous = not (task.domain.discrete.any() or task.domain.period.any())
         self._closing_sizes = [  # under noise, and without
             max(min(size, task.budget // 5), 1) for size in (round(math.sqrt(task.budget)), 2)
         ]
@@ -306,6 +308,8 @@ class RoundSearch(Search):
         if closing and self.supervised and replicates.tied and not replicates.noisy:
             # The lowest point would be the answer, so it must show that it was not luck.
             return replicates.lowest.point if replicates.lowest else self._recommend()
+        if closing and self.supervised and replicates.noisy and self._continuous:
+            return replicates.supported(self._recommend())
         return self._recommend()
 
     def _close(self, round_: Round) -> None:
@@ -326,6 +330,8 @@ class RoundSearch(Search):
             return self._learn(round_)
         before, state.replicates = state.replicates, self._checked(state.replicates, round_)
         replicates, tolerance = state.replicates, self.task.tolerance
+        if 0 < round_.first <= MIDWAY * self.task.budget:
+            replicates.midway = replicates.latest
         if rechecking and (values := [value for value in round_.values if value < math.inf]):
             state.rechecks.note_check(values, before.noise.size, replicates, self.task.domain)
         if replicates is before or replicates.diverged:

@@ -22,6 +22,9 @@ LEAST_BORROWED = 3  # since a check that misses the rare large values has a low 
 STATED_FREEDOM = 30  # the worth, in repeats, of a noise level that the user states
 MEMORY = 0.6  # the weight that earlier repeats keep at each check: noise changes along the way
 SURE = 3.0  # standard errors
+# Of the squared way from the start, the share that the second half of a run covers: it is at most
+# a quarter with steady progress, and about all of it where noise alone moves the search.
+STEADY, WANDERING = 0.2, 0.7
 
 
 @dataclass
@@ -60,8 +63,8 @@ class Replicates:
 
     Attributes
     ----------
-    first, best, latest
-        Checks; `best` by the top of its error bar.
+    first, midway, best, latest
+        Checks; `midway` at about half of the budget, and `best` by the top of its error bar.
     lowest
         The lowest single measurement: the answer if there is no noise.
     variance, freedom
@@ -79,6 +82,7 @@ class Replicates:
     """
 
     first: Check | None = None
+    midway: Check | None = None
     best: Check | None = None
     latest: Check | None = None
     lowest: Check | None = None
@@ -163,6 +167,17 @@ class Replicates:
             best = self._aged(self.best)
             return self.best if _above(self.latest, best.value, best.err) else self.latest
         return None
+
+    def supported(self, point: Array) -> Array:
+        """`point`, drawn back to the start if no gain shows and it seems to have wandered there."""
+        first, midway, latest = self.first, self.midway, self.latest
+        if not (first and midway and latest) or first.value - latest.value > 2 * first.noise:
+            return point
+        whole, late = (float(((point - check.point) ** 2).sum()) for check in (first, midway))
+        if late <= STEADY * whole:
+            return point
+        share = max(WANDERING - late / (whole or late), 0) / (WANDERING - STEADY)
+        return first.point + share * (point - first.point)
 
     @property
     def diverged(self) -> bool:
