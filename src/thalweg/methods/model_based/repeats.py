@@ -9,6 +9,7 @@ from thalweg.surrogate.anomalies import History, twin_of
 from thalweg.surrogate.noise import Doubt
 
 ODD = 10.0  # times the gaps of the points around it, from which a value stands out
+SLIGHT = 3.0  # the same for the last trial, after which the values would be called exact
 GLARING, MOST_REPEATS = 300.0, 12  # an outlier that is measured again even if repeats were equal
 LOOK_EVERY = 8  # trials, for such outliers
 FIRST_ANCHOR, ANCHOR_PER_PARAMETER = 25, 4  # trials before drift is first looked for; the larger
@@ -27,6 +28,8 @@ def repeat_if_wanted(now: Situation) -> np.ndarray | None:
         points = [now.own.points[now.best]]
         if noise.repeats and not noise.size:
             points = [*_twin(history, points[0]), *history.outliers(1, least=ODD), *points]
+    elif not noise.size and now.remaining == 1 and not data.domain.discrete.all():
+        points = history.outliers(1, least=SLIGHT)
     elif not noise.size and noise.repeats < MOST_REPEATS and not len(data.taken) % LOOK_EVERY:
         points = history.outliers(1, least=GLARING)
     return None if not points or among(points[0], data.waiting) else points[0]
