@@ -20,6 +20,7 @@ INNER = 0.85  # the share of them nearest to the answer; the outermost may lie o
 SPIKE = 6.0  # times the upper quartile of the residuals: seven standard deviations
 SPIKE_RANGE = 10.0  # times the usual range of a few repeats
 UNSEEN = 0.5  # spikes, on top of those that were seen, for the error of so small a count
+ALL_EARLY = 1e-3  # the chance of so early a last one, below which they are first steps onto walls
 NEIGHBOURS = 9  # trials in a row, whose median stands in for a model
 ALIKE = 2.0  # a value is one more spike if it stands out by a proven one's size, within this factor
 
@@ -50,9 +51,12 @@ def spikes_by_model(
     if len(np.unique(seen.values[ids])) < 0.5 * min(len(ids), len(data.samples)) or not len(ids):
         return Spikes(), data
     distances = model.learned.distances(data.domain, seen.points[ids], point)
-    ids = ids[distances <= np.quantile(distances, INNER)]
+    ids = ids[np.argsort(distances)]
+    around = median_filter(seen.values[ids], NEIGHBOURS, mode="nearest")  # at like distances
+    ids, around = ids[: (inner := math.ceil(INNER * len(ids)))], around[:inner]
     expected = model.to_values(model.mean(np.vstack([point, seen.points[ids]])))
-    residuals, heights = seen.values[ids] - expected[1:], expected[1:] - expected[0]
+    residuals = seen.values[ids] - expected[1:]
+    heights = np.maximum(expected[1:] - expected[0], ALIKE * (around - expected[0]))
     # A residual that is small beside its height above the answer may be misfit.
     large = abs(residuals) > np.maximum(SPIKE * np.quantile(abs(residuals), 0.75), heights)
     if not large.any():
@@ -60,6 +64,8 @@ def spikes_by_model(
     values = seen.values.copy()
     values[ids[large]] = np.nan
     rest = TrainingData(data.domain, replace(seen, values=values), data.stated)
+    if np.mean(ids <= ids[large].max()) ** large.sum() < ALL_EARLY:
+        return Spikes(), rest
     return Spikes.among(len(ids), residuals[large]), rest
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from thalweg.methods.model_based.parts import Parts, Situation
 from thalweg.methods.model_based.recommendation import cautious_minimum, supported_answer
-from thalweg.methods.model_based.regime import QUIET, situation
+from thalweg.methods.model_based.regime import LOUD, QUIET, situation
 from thalweg.methods.model_based.restarts import ran_away
 from thalweg.methods.model_based.state import State
 from thalweg.methods.plain import best_measurement
@@ -30,6 +30,7 @@ from thalweg.surrogate.training import TrainingData
 
 PLAIN_STEPS = 6  # for the noise to settle once outliers count in full
 NEIGHBOURS = 30  # trials, whose residuals give the noise near the answer
+LIMITING = 0.1  # the loudness from which it is noise that hides the minimum, and not the model
 ABSORBED = 4  # results for each parameter, whose noise a model can fit
 SPARE_RESULTS = 4  # beyond one a parameter, before a model can tell noise from trend
 NO_REPEATS = "No point was measured twice, so the noise is what a model cannot explain."
@@ -63,8 +64,9 @@ def _estimate(now: Situation, parts: Parts, probed: bool) -> Estimate:
             return replace(found, converged=False, trend=False)
         if ran_away(found.point):
             return replace(found, converged=False, notes=(RAN_AWAY,))
+    limited = True
     if found is None or state.noisy:
-        found, model = _modelled(now, parts, probed)
+        found, model, limited = _modelled(now, parts, probed)
         if not found.trend:
             return replace(found, converged=False)
     elif parts.local:
@@ -73,6 +75,8 @@ def _estimate(now: Situation, parts: Parts, probed: bool) -> Estimate:
         ).objective
     if not parts.local:
         return replace(found, notes=("No x_err: a global model is too coarse near x.",))
+    if not limited:
+        return replace(found, notes=("No x_err: the search has not come down to the usual noise.",))
     if not (state.noisy or found.converged) and len(model.samples) == len(samples):
         return replace(found, notes=(TOO_FEW,))  # its model still spans the whole descent
     cov, reason = minimum_covariance(model, found.point)
@@ -126,8 +130,11 @@ def measured(now: Situation, row: int) -> Estimate:
     )
 
 
-def _modelled(now: Situation, parts: Parts, probed: bool) -> tuple[Estimate, Surrogate]:
-    """The model's value at the answer, weighed against any measurements of the answer itself."""
+def _modelled(now: Situation, parts: Parts, probed: bool) -> tuple[Estimate, Surrogate, bool]:
+    """The model's value at the answer, weighed against any measurements of the answer itself.
+
+    Also the model, and whether noise is what limits the search.
+    """
     state = now.state
     state.noisy = True
     step = parts.noisy(now)
@@ -161,7 +168,8 @@ def _modelled(now: Situation, parts: Parts, probed: bool) -> tuple[Estimate, Sur
         trend=model.shows_trend(),
         trial=int(samples.ids[here][0]) if here.any() else None,
     )
-    return found, model
+    loud = data.loudness > (LIMITING if probed else LOUD) or not data.noise.known
+    return found, model, loud and not spikes.missed_by(noise)
 
 
 def _feasible(now: Situation, models: Models, point: np.ndarray, here: np.ndarray) -> bool:

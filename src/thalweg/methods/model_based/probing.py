@@ -52,7 +52,7 @@ class Probing:
         state.plan = [task.domain.admit(rivals[row], task.rng) for row in rows] * repeats
         left = gain * model.targets.unit / STRICTER**state.refuted
         small = task.tolerance is not None and left < task.tolerance
-        if small and len(now.own) > 10 * task.domain.dim:
+        if small and len(now.own) > task.domain.dim * max(10, 2 * task.domain.dim):
             state.converged = state.converged or model.shows_trend()
         return state.plan.pop(0)
 

@@ -29,7 +29,7 @@ def repeat_if_wanted(now: Situation) -> np.ndarray | None:
         if noise.repeats and not noise.size:
             points = [*_twin(history, points[0]), *history.outliers(1, least=ODD), *points]
     elif not noise.size and now.remaining == 1 and not data.domain.discrete.all():
-        points = history.outliers(1, least=SLIGHT)
+        points = [*_far_below(now), *history.outliers(1, least=SLIGHT)]
     elif not noise.size and noise.repeats < MOST_REPEATS and not len(data.taken) % LOOK_EVERY:
         points = history.outliers(1, least=GLARING)
     return None if not points or among(points[0], data.waiting) else points[0]
@@ -42,6 +42,14 @@ def _lucky(now: Situation) -> bool:
         return False
     without = noise.loudness(np.delete(values, now.best), now.data.domain.dim)
     return without > LOUD and now.data.loudness < QUIET
+
+
+def _far_below(now: Situation) -> list[np.ndarray]:
+    """The best point, if it was measured once and lies farther below the next than most above."""
+    own, values = now.own, np.sort(now.own.values)
+    if now.best is None or own.counts[now.best] > 1 or len(own) < 3:
+        return []
+    return [own.points[now.best]] * bool(values[1] - values[0] > np.median(values) - values[1])
 
 
 def _twin(history: History, point: np.ndarray) -> list[np.ndarray]:

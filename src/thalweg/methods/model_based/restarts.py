@@ -76,7 +76,9 @@ def restart(now: Situation, progress: Progress, trial: int, cornered: bool) -> N
     if known := _found_again(state, domain, progress):
         known.visits += 1
     elif progress.feasible:
-        converged = (progress.converged or cornered) and not ran_away(progress.point)
+        # An audit of every option has used up its patience, so the next one must decide.
+        polled = bool(progress.stalled and state.refuted and domain.categorical.any())
+        converged = (progress.converged or cornered or polled) and not ran_away(progress.point)
         _remember(state, Minimum(progress.point, progress.value, converged))
         state.claims += converged and state.minima[0].point is progress.point
     if state.minima and state.minima[0].converged and domain.size == math.inf:
