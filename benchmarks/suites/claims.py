@@ -29,7 +29,8 @@ def claims(
     A success is false if the target is not met, or more is left to gain than the tolerance or,
     without one, than 1e-6 of the start's gap. A value or a place is false if it is off by four of
     its errors. An exact minimum is missed if 1e-3 of that gap is left, and more than was asked for.
-    "ratio" is the median of error over standard error under noise. --each lists the faulty runs.
+    Under noise, "held" is the share within two errors, and "ratio" the median of error over
+    standard error. --each lists the faulty runs.
     """
     played = []
     for seed in range(first, first + runs):
@@ -77,14 +78,17 @@ def judged(seed: int, method: str = "auto") -> Row:
 
 
 def tally(label: str, runs: pd.DataFrame) -> Row:
+    values, places = runs.value.dropna(), pd.Series(np.concatenate(list(runs.place))).dropna()
     return {
         "kind": label,
         "runs": len(runs),
         "any false": runs[FAULTS].any(axis=1).sum(),
         "successes": runs.success.sum(),
         **{name: runs[name].sum() for name in FAULTS},
-        "fun ratio": runs.value.median(),
+        "fun held": (values <= 2).mean(),
+        "fun ratio": values.median(),
         "x_err given": runs.place.map(lambda place: not np.isnan(place[0])).sum(),
-        "x ratio": pd.Series(np.concatenate(list(runs.place))).median(),
+        "x held": (places <= 2).mean(),
+        "x ratio": places.median(),
         "missed": f"{runs.missed.sum()} of {(runs.noise == 'exact').sum()}",
     }

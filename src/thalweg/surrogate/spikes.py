@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import median_filter
+from scipy.ndimage import median_filter, percentile_filter
 
 from thalweg.surrogate.model import Surrogate
 from thalweg.surrogate.noise import FEW_VALUES
@@ -51,22 +51,23 @@ def spikes_by_model(
     if len(np.unique(seen.values[ids])) < 0.5 * min(len(ids), len(data.samples)) or not len(ids):
         return Spikes(), data
     distances = model.learned.distances(data.domain, seen.points[ids], point)
-    ids = ids[np.argsort(distances)]
-    around = median_filter(seen.values[ids], NEIGHBOURS, mode="nearest")  # at like distances
-    ids, around = ids[: (inner := math.ceil(INNER * len(ids)))], around[:inner]
+    reach = model.learned.distances(data.domain, model.samples.points, point).max()
+    ids = ids[np.argsort(distances)][: max(math.ceil(INNER * (distances <= reach).sum()), 1)]
     expected = model.to_values(model.mean(np.vstack([point, seen.points[ids]])))
-    residuals = seen.values[ids] - expected[1:]
-    heights = np.maximum(expected[1:] - expected[0], ALIKE * (around - expected[0]))
-    # A residual that is small beside its height above the answer may be misfit.
+    residuals, values = seen.values[ids] - expected[1:], seen.values.copy()
+    # A residual may be misfit unless it dwarfs its height, and that of trials at like distances.
+    around = percentile_filter(values[ids], 75, 2 * NEIGHBOURS, mode="reflect")
+    heights = np.maximum(expected[1:], around) - expected[0]
     large = abs(residuals) > np.maximum(SPIKE * np.quantile(abs(residuals), 0.75), heights)
     if not large.any():
         return Spikes(), data
-    values = seen.values.copy()
     values[ids[large]] = np.nan
     rest = TrainingData(data.domain, replace(seen, values=values), data.stated)
-    if np.mean(ids <= ids[large].max()) ** large.sum() < ALL_EARLY:
+    sure = large & (abs(residuals) > SPIKE * heights)
+    if not sure.any() or np.mean(ids <= ids[sure].max()) ** sure.sum() < ALL_EARLY:
         return Spikes(), rest
-    return Spikes.among(len(ids), residuals[large]), rest
+    visible = sure | (SPIKE * heights < np.median(abs(residuals[sure])))
+    return Spikes.among(visible.sum(), residuals[sure]), rest
 
 
 def spikes_by_repeats(data: TrainingData) -> Spikes:

@@ -67,7 +67,7 @@ def _estimate(now: Situation, parts: Parts, probed: bool) -> Estimate:
     limited = True
     if found is None or state.noisy:
         found, model, limited = _modelled(now, parts, probed)
-        if not found.trend:
+        if not (found.trend or data.varies):
             return replace(found, converged=False)
     elif parts.local:
         model = fit_models(
