@@ -9,7 +9,7 @@ from scipy import stats
 import thalweg
 from tests.report.reading import check, line, pictures
 from thalweg import Optimizer, newton, plot
-from thalweg.plot.fitted import Fitted
+from thalweg.plot.fitted import Estimate, Fitted
 from thalweg.report import write_report
 
 T = np.linspace(0, 2, 30)
@@ -60,6 +60,20 @@ def test_a_model_that_cannot_be_drawn_between_its_data_is_not(model):
     x = np.arange(30.0)
     fit = thalweg.curve_fit(model, x, model(x, 2) + noise(30))
     assert line(plot.fit(fit).axes[0], "fit") == pytest.approx(np.array([x, model(x, *fit.x)]))
+
+
+@pytest.mark.parametrize(
+    ("numbers", "texts"),
+    [
+        ((5.0, 4.8012, 5.2), ["4.80", "5.20"]),
+        ((6e10, 2.04e9, 1.183e11), ["2e+09", "1.18e+11"]),
+        ((3e-9, 2.512e-9, math.inf), ["2.51e-09", "∞"]),
+        ((0.0, 0.0, 1234.0), ["0", "1200"]),
+    ],
+)
+def test_an_intervals_ends_have_the_digits_that_matter(numbers, texts):
+    value, *ends = numbers
+    assert Estimate("a", value, 1.0, *ends, "").ends() == texts
 
 
 def test_several_inputs_are_drawn_against_the_fit():

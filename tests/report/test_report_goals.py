@@ -67,6 +67,15 @@ def test_each_goal_has_its_own_plots(reaction):
     assert reaction.objective == "yield"
 
 
+def test_a_formula_is_drawn_where_it_is_defined():
+    cost = Minimize(formula=lambda x: math.sqrt(x[0] - 0.03) + x[1])
+    run = plot.Findings(told({"y": "max", "cost": cost}, lambda x: {"y": x[0]}, 8, noise=0))
+    x, drawn = line(plot.slices(run, goal="cost").axes[0], "model")
+    assert np.isnan(drawn).tolist() == (x < 0.03).tolist()
+    assert run.for_goal("cost").model.effects[1] == pytest.approx(12**-0.5, rel=0.05)
+    assert plot.contours(run, goal="cost").axes[0].collections
+
+
 def test_the_best_of_a_target_is_the_nearest():
     run = told({"pH": Match(0.5), "b": "min"}, lambda x: {"pH": x[0], "b": x[1]}, 12, noise=0)
     values = np.array([trial.values[0] for trial in run.history])
@@ -74,7 +83,7 @@ def test_the_best_of_a_target_is_the_nearest():
     assert best[-1] == values[abs(values - 0.5).argmin()] != values.min()
     (bands, *_) = plot.contours(run).axes[0].collections
     darkest = bands.get_paths()[bands.get_facecolor().sum(1).argmin()]
-    assert darkest.vertices[:, 0] == pytest.approx(0.5, abs=0.05)
+    assert darkest.vertices[:, 0] == pytest.approx(0.5, abs=0.06)
 
 
 def test_ten_goals_in_parallel_with_better_values_above():

@@ -40,9 +40,16 @@ class Estimate(NamedTuple):
         """To two digits of the distance from the value to the nearer."""
         gaps = [g for g in (self.value - self.low, self.high - self.value) if 0 < g < math.inf]
         places = 1 - math.floor(math.log10(min(gaps))) if gaps else 12
-        style = f".{places}f" if 0 < places < 7 else ".15g"
-        ends = (round(end, places) + 0 for end in (self.low, self.high))
-        return ["" if math.isnan(end) else f"{end:{style}}".replace("inf", "∞") for end in ends]
+
+        def text(end: float) -> str:
+            if not math.isfinite(end):
+                return "" if math.isnan(end) else f"{end}".replace("inf", "∞")
+            if places < 7 and (places >= 0 or abs(end) < 1e6):
+                return f"{round(end, places) + 0:.{max(places, 0)}f}"
+            digits = places + 1 + math.floor(math.log10(abs(end) or 1))
+            return f"{round(end, places) + 0:.{min(max(digits, 1), 15)}g}"
+
+        return [text(self.low), text(self.high)]
 
     def __str__(self) -> str:
         known = 0 < self.std < math.inf

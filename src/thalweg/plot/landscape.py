@@ -56,7 +56,7 @@ def slices(
         shown = values[measured & (near | (len(values) <= canvas.MOST_VECTOR))]
         ends += [capped(run, mean - std), capped(run, mean + std)]
         ends += [canvas.usual_range(shown)] if len(shown) else []
-    heights = np.hstack([*ends, expected])
+    heights = np.ma.masked_invalid(np.hstack([*ends, expected]))
     axes[0].set_ylim(canvas.padded(*wishes.reaching(run.kind, heights.min(), heights.max())))
     for ax in axes:
         wishes.draw(ax, "y", run.kind)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,7 +40,7 @@ class Model:
     """Of the `values`, with standard `errors` or NaN, at `rows`, (n, p).
 
     The run's `own` prediction, if it has these results already, is used in place of a new fit.
-    Where that is `computed` by a formula, there is nothing to test.
+    Where that is `computed` by a formula, there is nothing to test, and it is NaN where undefined.
     """
 
     def __init__(
@@ -56,6 +56,8 @@ class Model:
         self.scales, self.rows, self.values, self.errors = scales, rows, values, errors
         self.maximize, self.computed = maximize, computed
         self._predict = own or self._given(np.arange(len(values)))
+        if computed:
+            self._predict = partial(_where_defined, self._predict)
 
     def predict(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return self._predict(self._points(rows))
@@ -112,7 +114,8 @@ class Model:
         rows, each = np.tile(draws[:, 0], (count + 1, 1, 1)), np.arange(count)
         rows[each + 1, :, each] = draws[:, 1].T
         mean = model(self._points(rows.reshape(-1, count)))[0].reshape(count + 1, bases)
-        return np.sqrt(np.mean((mean[1:] - mean[0]) ** 2, axis=1) / 2)
+        changes = np.ma.masked_invalid(mean[1:] - mean[0])
+        return np.sqrt(np.mean(changes**2, axis=1).filled(0) / 2)
 
     @cached_property
     def held_out(self) -> HeldOut:
@@ -157,3 +160,16 @@ class Model:
             }
             for row in rows.tolist()
         ]
+
+
+def _where_defined(formula: Predict, points: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The plots reach points that the search never tried, where a user's formula may raise."""
+    try:
+        with np.errstate(all="ignore"):
+            return formula(points)
+    except (ArithmeticError, ValueError):
+        if (half := len(points) // 2) == 0:
+            return np.full(1, np.nan), np.zeros(1)
+    parts = (_where_defined(formula, some) for some in (points[:half], points[half:]))
+    mean, std = map(np.concatenate, zip(*parts, strict=True))
+    return mean, std

@@ -51,14 +51,15 @@ def contours(
     if ideal is not None:
         predicted = [(abs(mean - ideal), std) for mean, std in predicted]
         title += f": distance from {ideal:g}"
-    levels = _levels(np.hstack([mean.ravel() for mean, _ in predicted]), run.maximize)
+    heights = np.hstack([mean[np.isfinite(mean)] for mean, _ in predicted])
+    levels = _levels(heights if len(heights) else model.values, run.maximize, ideal is None)
     shades = colormaps["GnBu"](np.linspace(0.92, 0.02, len(levels) - 1))[
         :: -1 if run.maximize else 1
     ]
     for ax, pair, grid, (mean, std) in zip(axes, pairs, grids, predicted, strict=True):
         scales = [run.scales[j] for j in pair]
         colours = _paint(ax, scales, grid, mean, levels, shades)
-        if (doubt := std / (DOUBTFUL * np.ptp(levels))).max() > 1:
+        if (doubt := np.nan_to_num(std) / (DOUBTFUL * np.ptp(levels))).max() > 1:
             _paint(ax, scales, grid, doubt.clip(0.1, 1.9), np.arange(3), ["none", VEIL])
             ax.fill([], [], color=VEIL, lw=0, label="little known")
         _overlay(ax, run, pair)
@@ -94,10 +95,10 @@ def _grid(scales: list[Scale]) -> Sequence[np.ndarray]:
     return np.meshgrid(*(s.grid(CONTOUR_POINTS if smooth else SLICE_POINTS) for s in scales))
 
 
-def _levels(values: np.ndarray, maximize: bool) -> np.ndarray:
-    """Quadratically spaced from the best, so that a bowl has evenly spaced rings."""
+def _levels(values: np.ndarray, maximize: bool, bowl: bool) -> np.ndarray:
+    """Quadratically spaced from the best, so that a `bowl` has evenly spaced rings."""
     low, high = canvas.padded(values.min(), values.max(), 1e-6)
-    shares = np.linspace(0, 1, CONTOUR_BANDS + 1) ** 2
+    shares = np.linspace(0, 1, CONTOUR_BANDS + 1) ** (1 + bowl)
     return low + (high - low) * (1 - shares[::-1] if maximize else shares)
 
 
