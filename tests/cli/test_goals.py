@@ -111,6 +111,20 @@ def test_a_price_that_the_workbook_computes_does_not_end_an_experiment():
     assert found == [{"y": 5, "cost": 2}, {"y": 7, "cost": 4}, None]
 
 
+def test_new_rows_of_an_excel_table_get_its_price(cli):
+    price = "=Runs[[#This Row],[t]]*2"
+    with xlsxwriter.Workbook("r.xlsx") as book:
+        sheet = book.add_worksheet()
+        columns = [{"header": "t"}, {"header": "y"}, {"header": "cost", "formula": price}]
+        sheet.add_table(0, 0, 1, 2, {"name": "Runs", "columns": columns})
+        sheet.write_row(1, 0, [1, 5])
+        sheet.write_formula(1, 2, price, value=2)
+    declare(goals := "y = 'max'\ncost = 'min'")
+    cli("suggest s.toml r.xlsx --append")
+    assert openpyxl.load_workbook("r.xlsx").active["C3"].value == price
+    assert results(None, goals, "r.xlsx") == [{"y": 5, "cost": 2}, None]
+
+
 def test_a_workbooks_percentages_are_read_as_they_are_shown():
     with xlsxwriter.Workbook("r.xlsx") as book:
         sheet = book.add_worksheet()

@@ -74,7 +74,8 @@ def find_roles(grid: Grid, config: Config) -> Roles:
     if sigmas and (lacking := [heading for heading in compared if heading not in sigmas]):
         raise ValueError(
             f"{grid.table} has a sigma for {next(iter(sigmas))!r}, but none for {lacking[0]!r}."
-            f' Give it one, as in sigma = {{ "{lacking[0]}" = 0.5 }}, or leave it out of compare'
+            f' Give it one, as in sigma = {{ "{lacking[0]}" = 0.5 }}, or if it is not to be'
+            " fitted, set labels or compare"
         )
     return Roles(places, labels, compared, sigmas)
 

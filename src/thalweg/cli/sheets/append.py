@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 from thalweg.cli.config import Config
 from thalweg.cli.files import replacing
 from thalweg.cli.sheets.reader import Sheet, parse_sheet
+from thalweg.cli.sheets.records import derived_results
 from thalweg.cli.tables import delimited
 from thalweg.cli.tables.formats import is_workbook, new_file
 from thalweg.cli.tables.headings import columns_in
@@ -54,7 +55,7 @@ def append_rows(
     if not rows:
         return []
     _check_closed(path)
-    data = _extended(path, sheet, header, rows)
+    data = _extended(path, sheet, config, header, rows)
     added = _read_back(path, data, sheet, config, rows)
     if sheet.data is None or is_workbook(path):
         with replacing(path, data):
@@ -74,7 +75,9 @@ def _check_closed(path: Path) -> None:
             )
 
 
-def _extended(path: Path, sheet: Sheet, header: list[str], rows: list[list[Any]]) -> bytes:
+def _extended(
+    path: Path, sheet: Sheet, config: Config, header: list[str], rows: list[list[Any]]
+) -> bytes:
     if sheet.data is None or sheet.layout is None:
         return new_file(path, [header, *rows])
     table, own = sheet.layout.table, sheet.layout.header
@@ -88,7 +91,11 @@ def _extended(path: Path, sheet: Sheet, header: list[str], rows: list[list[Any]]
         from thalweg.cli.sheets.workbook_append import with_rows
 
         last = max((experiment.row for experiment in sheet.experiments), default=0)
-        return with_rows(sheet.data, sheet.layout, last, rows)
+        latest = (record for record in sheet.layout.records if record.row == last)
+        derived = {
+            r.header.columns[n] + 1 for r in latest for n in derived_results(r, table, config)
+        }
+        return with_rows(sheet.data, sheet.layout, last, rows, derived)
     delimiter = "\t" if own is None and path.suffix.lower() == ".tsv" else table.delimiter
     return delimited.with_rows(sheet.data, rows, delimiter, sheet.decimal)
 

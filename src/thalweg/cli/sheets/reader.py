@@ -14,8 +14,8 @@ from thalweg.cli.sheets.records import (
     PENDING,
     Record,
     TableLayout,
+    derived_results,
     find_records,
-    follows_from_settings,
     matching_options,
 )
 from thalweg.cli.sheets.summaries import Summaries, find_summaries
@@ -112,7 +112,7 @@ class Reader:
         if len(self.results) < 2:
             return {}
         cells = {name: record.cells[name] for name in self.results}
-        known = [n for n in cells if follows_from_settings(record, n, self.table, self.config)]
+        known = derived_results(record, self.table, self.config)
         measured = [cell for name, cell in cells.items() if name not in known]
         words = set(map(plain, measured))
         if words == {""} or words & set(PENDING[1:]):

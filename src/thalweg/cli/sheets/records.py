@@ -153,7 +153,7 @@ def _has_values(record: Record, config: Config) -> bool:
     )
 
 
-def follows_from_settings(record: Record, name: str, table: Table, config: Config) -> bool:
+def _follows_from_settings(record: Record, name: str, table: Table, config: Config) -> bool:
     """Whether a cell is a formula that reads settings and nothing else of its row, like a price."""
     columns = {name: i + 1 for name, i in record.header.columns.items()}
     if (formula := table.formulas.get((record.row, columns[name]))) is None:
@@ -168,6 +168,12 @@ def follows_from_settings(record: Record, name: str, table: Table, config: Confi
         elif record.row in area.rows:
             read |= set(area.columns)
     return bool(read) and read <= {columns[name] for name in config.parameters}
+
+
+def derived_results(record: Record, table: Table, config: Config) -> list[str]:
+    """Those that the workbook knows before the experiment is made, unless that is all of them."""
+    names = [name for name in config.results if _follows_from_settings(record, name, table, config)]
+    return names if len(names) < len(config.results) else []
 
 
 def matching_options(cell: Any, options: tuple[Any, ...]) -> list[Any]:

@@ -21,8 +21,13 @@ from thalweg.cli.text import form_of
 BEFORE_CALCULATION = ("sheets", "functionGroups", "externalReferences", "definedNames")
 
 
-def with_rows(data: bytes, layout: TableLayout, last: int, rows: list[list[Any]]) -> bytes:
-    """The workbook with `rows`, which begin in column A, under the experiment in row `last`."""
+def with_rows(
+    data: bytes, layout: TableLayout, last: int, rows: list[list[Any]], derived: set[int]
+) -> bytes:
+    """The workbook with `rows`, which begin in column A, under the experiment in row `last`.
+
+    `derived` are the columns of results whose formulas read only settings.
+    """
     package, table, header = Package(data), layout.table, layout.header
     sheet = Worksheet(package, str(table.worksheet))
     _check_editable(sheet, table)
@@ -39,7 +44,7 @@ def with_rows(data: bytes, layout: TableLayout, last: int, rows: list[list[Any]]
             column: formula.translate_formula(address(number, column)).removeprefix("=")
             for column, formula in calculated.items()
             # A result that is computed from empty cells would be read as a measured 0.
-            if column not in columns and _is_empty(table, number, column)
+            if column not in columns - derived and _is_empty(table, number, column)
         }
         sheet.write(number, values, formulas, styles)
     sheet.cover(new)
