@@ -79,6 +79,21 @@ def test_a_ridge_between_the_axes_is_no_minimum():
         assert r.fun < 1e-3 or not r.success
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_a_kink_between_the_sizes_of_the_steps_is_found(seed):
+    place = np.random.default_rng(seed).uniform(0.2, 0.8)
+    r = minimize(lambda x: abs(x[0] - place), 0.1, bounds=(0, 1), tolerance=2e-3, rng=seed)
+    assert (r.status, r.fun < 2e-3) == (Status.CONVERGED, True)
+
+
+def test_a_narrow_valley_has_no_rare_values():
+    def valley(x):
+        return (1 - x[0]) ** 2 + 100 * (x[1] - x[0] ** 2) ** 2 + 0.01 * rng.normal()
+
+    rng = np.random.default_rng(101)
+    assert 0.005 < minimize(valley, bounds=[(-2, 2)] * 2, rng=1).noise < 0.1
+
+
 def test_a_minimum_short_of_the_target_says_so():
     r = run(bowl, "gp-newton", target=-1, tolerance=1e-4)
     assert (r.status, "target was not reached" in r.message) == (Status.CONVERGED, True)

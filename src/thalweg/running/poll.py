@@ -15,6 +15,7 @@ from thalweg.base.domain import FIRST_STEP
 from thalweg.space.domain import Domain
 
 RATIO, NOISY_RATIO = 32, 4  # of one step's size to the next; noise hides what a coarse ladder gains
+STRETCHES = 4, 12  # of a step that gains a little, which lie between the rungs
 TOWERING = 300  # times the least visible rise, above which there is no need for the finer ladder
 FARTHEST = 1e6  # first steps, or units of the user's: a parameter with no effect so far has none
 MOST_E_FOLDS = 30  # the same on a log scale
@@ -119,6 +120,12 @@ class Poll:
             rises = yield from tried([-size, size])
             if any(rise != rise for rise in rises) and size < FIRST_STEP / RATIO**4:
                 break  # the centre lies at the edge of where the objective works
+        # Toward a kink, a step shows only its own share of what there is to gain.
+        step = min(line, key=line.__getitem__, default=0.0)
+        if not self.noisy and -self.allowed < line.get(step, 0) < -self.blur:
+            longer = [k * step for k in STRETCHES if k * -line[step] > SHARE * self.allowed]
+            if longer := [s for s in longer if abs(s) <= room[1 if s > 0 else -1]]:
+                yield from tried(longer)
         return line
 
     def _extent(self, domain: Domain, axis: int) -> tuple[float, float]:

@@ -13,6 +13,7 @@ SIGNIFICANCE, LESSER_SIGNIFICANCE, TALL = 2.5, 1.8, 1.5
 FOLLOWED, DESCENTS = 3, 8  # the softest axes, whose valleys are followed, and the steps for that
 PLENTY = 30  # results for each parameter, without which the noise level is too rough for that
 FEWEST = 8  # samples for each parameter, unless they are exact and a quadratic needs fewer
+MANY = 12  # with more parameters it takes 2d² samples, or some axis is misread
 CAUTION = 0.5  # standard errors that are taken off the curvature
 DENT = 6.0  # noise levels: a lower rise may be a dent that the model has made of the noise
 RIVAL, RIVAL_ERRORS = 2.0, 3.5  # a point that is within so many errors of the value, is of x too
@@ -43,7 +44,8 @@ def minimum_covariance(model: Surrogate, point: np.ndarray) -> tuple[np.ndarray 
     if domain.region is not None or model.samples.constraints.size:
         return None, "the problem has constraints"
     coefficients = np.inf if model.prior.noisy else (size + 1) * (size + 2) // 2
-    if len(model.samples) < min(coefficients, FEWEST * size):
+    fewest = min(coefficients, FEWEST * size) if size <= MANY else 2 * size**2
+    if len(model.samples) < fewest:
         return None, "too few evaluations"
     hessian = model.posterior.mean_hessian(inputs(point[None, :]))[0, :size, :size]
     stiffness, turn = np.linalg.eigh(hessian)
