@@ -18,6 +18,11 @@ BENCHMARKS = {
     "fronts-noise": ("fronts:error_bars", "How often the front's error bars hold the truth."),
     "fronts-scale": ("fronts:scale", "A suggestion's time and memory, with many goals."),
     "fronts-cheap": ("fronts:cheap", "Thousands of trials on 30 parameters, beside NSGA-II."),
+    # Calibration
+    "calibrate-cutest": ("cutest:residuals", "`calibrate` on CUTEst, beside DFO-LS and SciPy."),
+    "calibrate-noisy": ("calibration:stochastic", "Stochastic simulators: DFO-LS, tranquilo."),
+    "calibrate-coverage": ("calibration:coverage", "How often a posterior holds the truth."),
+    "calibrate-time": ("calibration:own_time", "Its own time, up to 10,000 outputs."),
     # The optimiser's own time
     "own-time": ("overhead:own_time", "The default method's time an evaluation, beside peers."),
     "overhead": ("overhead:model_free", "SPSA's time and memory, beside noisyopt and Qiskit."),

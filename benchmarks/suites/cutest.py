@@ -13,6 +13,7 @@ from scipy import optimize
 
 import thalweg
 from benchmarks.scoring import BudgetSpent, warm_up
+from benchmarks.peers import least_squares
 from benchmarks.tables import Rows
 
 PER_PARAMETER, MOST_DIGITS = 50, 6.0
@@ -113,3 +114,45 @@ def _scipy(measure, problem, start, budget, method):
             constraints=[limits] * bool(_constraints(problem, start).size),
             options=PEERS[method],
         )
+
+
+def residuals(listing: Path, seeds: Sequence[int] = (1,), problems: str = "") -> Rows:
+    """`listing` is a CSV file with each problem's `name` in S2MPJ, and its `best` sum of squares.
+
+    Only those without an objective count: their equations are the residuals. Digits and cost are as
+    for `cutest`, but up to 7 digits, within 30 evaluations for each parameter and 30 more.
+    """
+    from optiprofiler.problem_libs.s2mpj import s2mpj_load
+
+    runs = []
+    for name, best in pd.read_csv(listing)[["name", "best"]].values:
+        if re.search(problems, name) and _equations(problem := s2mpj_load(name), problem.x0).size:
+            ours = [_squares(problem, best, least_squares.calibrate, seed) for seed in seeds]
+            for peer, solve in (("DFO-LS", least_squares.dfols), ("SciPy", least_squares.scipy)):
+                theirs = _squares(problem, best, solve, 1)
+                runs += [(peer, own[-1], theirs[-1], _log_cost(own, theirs)) for own in ours]
+    table = pd.DataFrame(runs, columns=["peer", "thalweg's digits", "peer's", "cost"])
+    for peer, group in table.groupby("peer"):
+        means = group.mean(numeric_only=True).to_dict()
+        yield {"peer": peer, **means, "cost": np.exp(means["cost"]), "runs": len(group)}
+
+
+def _equations(problem, x):
+    return np.append(problem.ceq(x), problem.aeq @ x - problem.beq if problem.m_linear_eq else [])
+
+
+@np.errstate(all="ignore")
+def _squares(problem, best, solve, seed):
+    start, curve = np.clip(problem.x0, problem.xl, problem.xu), [0.0]
+    budget, gap = 30 * (len(start) + 1), np.sum(_equations(problem, start) ** 2) - best
+
+    def measure(x):
+        if len(curve) > budget or curve[-1] >= 7:
+            raise BudgetSpent
+        left = np.nan_to_num((np.sum((values := _equations(problem, x)) ** 2) - best) / gap, nan=1)
+        curve.append(max(curve[-1], round(-np.log10(np.clip(left, 1e-7, 1)), 2)))
+        return values
+
+    with contextlib.suppress(BudgetSpent):
+        solve(measure, start, np.c_[problem.xl, problem.xu], budget, False, seed)
+    return np.array(curve)

@@ -99,6 +99,16 @@ def test_a_curved_posterior_has_lopsided_intervals():
     assert ends[1] - r.x[0] > 1.5 * (r.x[0] - ends[0])
     assert r.posterior.interval(0) == pytest.approx(ends, rel=0.03)
 
+    grid = np.meshgrid(np.linspace(0.5, 8, 400), np.linspace(0.02, 0.6, 400))
+    curves = saturating([each[..., None] for each in grid])
+    weights = np.exp(-np.sum((curves - y) ** 2, axis=2) / 0.07**2 / 2)
+    mean = np.average(grid[0], weights=weights)
+    draws = r.posterior.sample(2000, rng=0)
+    assert abs(draws[:, 0].mean() - mean) < 0.5 * (mean - r.x[0])
+    ends = curves[..., -1]
+    spread = np.average((ends - np.average(ends, weights=weights)) ** 2, weights=weights) ** 0.5
+    assert np.std(saturating(draws.T[..., None])[:, -1]) == pytest.approx(spread, rel=0.15)
+
 
 def test_a_noisy_simulator_widens_the_errors():
     rng, alone = np.random.default_rng(0), 0.1 * np.linalg.inv(DESIGN.T @ DESIGN).diagonal() ** 0.5

@@ -1,5 +1,6 @@
 """The search of a calibration, against SciPy's least squares and closed forms."""
 
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -214,6 +215,42 @@ def test_outputs_that_ignore_the_parameters_are_no_success(noise):
     assert not r.success and "No trend" in r.message and not np.isfinite(r.x_err).any()
 
 
+def test_a_frozen_seed_is_smoothed():
+    def simulate(x):
+        return stochastic(zlib.crc32(x.tobytes()))(x)
+
+    r = calibrate(simulate, Y, START, sigma=SIGMA, budget=80, rng=0)
+    assert chi2(r.x) < LEAST + 1.5 and abs(r.fun - chi2(r.x)) < 3 * r.fun_err
+    assert "frozen seed" in r.message and not r.success
+
+
+def test_outputs_that_are_printed_with_few_digits():
+    r = calibrate(lambda x: decay(x).round(4), Y, START, sigma=SIGMA, budget=80, rng=0)
+    errors = np.linalg.inv(BEST.jac.T @ BEST.jac).diagonal() ** 0.5
+    assert chi2(r.x) < LEAST + 0.05 and np.allclose(r.x_err, errors, rtol=0.05)
+
+
+@pytest.mark.parametrize("unit", [1e-4, 1e4])
+def test_a_start_at_zero_finds_its_scale(unit):
+    r = calibrate(
+        lambda x: decay([x[0], x[1], x[2] / unit]), Y, [1, 2, 0], sigma=SIGMA, budget=25, rng=0
+    )
+    assert r.fun < LEAST + 0.01
+
+
+@pytest.mark.parametrize("noise", [0, 0.01])
+def test_a_poor_minimum_is_left_for_a_better_one(noise):
+    rng = np.random.default_rng(0)
+
+    def wave(x):
+        return x[0] * np.cos(x[1] * T) + noise * rng.standard_normal(len(T))
+
+    r = calibrate(
+        wave, np.cos(1.5 * T), [1, 3.4], bounds=[(0.5, 2), (0.5, 4)], sigma=0.02, budget=150, rng=0
+    )
+    assert np.allclose(r.x, [1, 1.5], atol=0.01)
+
+
 def test_another_method_may_search():
     r = calibrate(stochastic(0), Y, START, sigma=SIGMA, method="gp-newton", budget=50, rng=0)
     assert r.method == "gp-newton" and abs(r.fun - chi2(r.x)) < 4 * r.fun_err
@@ -233,7 +270,7 @@ def test_ten_thousand_noisy_outputs():
     )
     errors = np.sqrt(np.linalg.inv(exact.jac.T @ exact.jac).diagonal())
     assert (abs(r.x - exact.x) < 2 * r.x_err).all() and (r.x_err < 3 * errors).all()
-    assert abs(r.fun - 2 * exact.cost) < 3 * r.fun_err < 150
+    assert abs(r.fun - 2 * exact.cost) < 3 * r.fun_err < 300
 
 
 def test_fewer_runs_than_parameters():

@@ -1,7 +1,8 @@
 """The result of a calibration."""
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -30,8 +31,6 @@ class CalibrationResult(Result):
 
     Attributes
     ----------
-    posterior
-        What the data say of the parameters. None until two points have been run.
     observed, sigma
         The observations and their standard deviations, as given or as estimated.
     fitted, fitted_err
@@ -44,7 +43,6 @@ class CalibrationResult(Result):
         (observed − fitted) / sigma.
     """
 
-    posterior: Fit | None
     observed: np.ndarray
     sigma: np.ndarray
     fitted: np.ndarray
@@ -53,6 +51,16 @@ class CalibrationResult(Result):
     output_noise: np.ndarray
     residuals: np.ndarray
     _layout: Layout
+    _fit: Fit | None
+    _posterior: Posterior | None
+
+    @cached_property
+    def posterior(self) -> Fit | None:
+        """What the data say of the parameters. None until two points have been run."""
+        if self._fit is None or self._posterior is None or self.x_err is None:
+            return self._fit
+        with one_thread():
+            return replace(self._fit, _draws=self._posterior.draws())
 
     def to_frame(self) -> "pd.DataFrame":
         """A row for each observation, with those arrays as columns.
@@ -71,7 +79,7 @@ class CalibrationResult(Result):
 
     def table(self) -> list[tuple[str, str]]:
         first, *rest = super().table()
-        if (posterior := self.posterior) is None:
+        if (posterior := self._fit) is None:
             return [first, *rest]
         if posterior.sigma_estimated:
             return [first, ("sigma", f"{np.nanmax(self.sigma):.3g}, estimated"), *rest]
@@ -85,7 +93,8 @@ def calibrated(
     errors = goal.errors(count or goal.observed.size)
     layout = goal.reader.layout if goal.observed.ndim else Layout(errors.observed.shape)
     own: dict[str, Any] = {field.name: getattr(result, field.name) for field in fields(Result)}
-    found, scale, fit = np.full((4, errors.size), np.nan), 1.0 if errors.known else math.nan, None
+    found, scale = np.full((4, errors.size), np.nan), 1.0 if errors.known else math.nan
+    fit, posterior = None, None
 
     def spread(root: np.ndarray) -> np.ndarray:
         return np.asarray(np.linalg.norm(errors.colour(goal.parted(root)[0]), axis=0))
@@ -108,7 +117,6 @@ def calibrated(
     offsets, fitted_err, band, noise, sigma, residuals = arrays.reshape(6, *layout.shape)
     return CalibrationResult(
         **own,
-        posterior=fit,
         observed=errors.observed.copy(),
         sigma=sigma,
         fitted=errors.observed + offsets,
@@ -117,6 +125,8 @@ def calibrated(
         output_noise=noise,
         residuals=residuals,
         _layout=layout,
+        _fit=fit,
+        _posterior=posterior,
     )
 
 

@@ -289,7 +289,9 @@ class Driver:
     def _judged(self, claim: Estimate) -> Estimate:
         if claim is self.inherited:
             return claim
-        history = None if math.isnan(claim.value_err) else self._history()
+        # Spikes and drift in single runs' misfits are no part of the misfit of their mean.
+        averaged = claim.value_err > 0 and isinstance(self.ledger.goal, Misfit)
+        history = None if averaged or math.isnan(claim.value_err) else self._history()
         return judged(claim, history, self.audit, bool(self.task.domain.guessed.any()))
 
     def _history(self) -> History | None:

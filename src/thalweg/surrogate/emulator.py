@@ -69,7 +69,8 @@ class Emulator:
         self.domain, self.centre = data.domain, centre
         usable = np.flatnonzero(data.seen.complete & ~data.bad)
         chosen = np.isin(places(data.seen, usable), places(data.seen, near.ids))
-        trials = data.seen[usable[chosen]]
+        # Under a frozen seed, repeats are equal but tell nothing.
+        trials = data.seen[usable[chosen] if data.noise.size else near.ids]
         everything, errors = np.ones(len(trials.values), bool), trials.output_errors
         stated = np.sqrt(np.mean(errors**2, 1)) if np.isfinite(errors[:, 0]).any() else errors[:, 0]
         trials = replace(trials, errors=stated)
@@ -87,23 +88,17 @@ class Emulator:
         targets = Targets(self.domain, prior, mixed, centre, 0.0)
         self.model, self.learned = fit(targets, learned, steps)
         self.inputs = self.model.inputs
-        self._smoother = UniversalPosterior(self.model.factorisation, np.eye(len(near)))
-        self._gaps = self.outputs - self._offset
+        self._posterior = UniversalPosterior(self.model.factorisation, self.outputs - self._offset)
         if not (prior.noisy or offsets[row].any()):  # the last digits of a fit need it exact there
-            self._offset = self._offset - self.weights(centre[None])[0] @ self._gaps
+            self._offset = self._offset - self._posterior.mean(self.inputs(centre[None]))[0]
 
     def mean(self, U: np.ndarray) -> np.ndarray:
         """(m, k)."""
-        return self._offset + self.weights(U) @ self._gaps
-
-    def weights(self, U: np.ndarray) -> np.ndarray:
-        """Of the samples in the mean at each point, (m, n)."""
-        return self._smoother.mean(self.inputs(U))
+        return self._offset + self._posterior.mean(self.inputs(U))
 
     def jacobian(self, u: np.ndarray) -> np.ndarray:
         """Of the mean, (k, d)."""
-        slopes = self._smoother.mean_gradient(self.inputs(u[None]))[0]
-        return self._gaps.T @ self.inputs.pull_back(u, slopes)
+        return self.inputs.pull_back(u, self._posterior.mean_gradient(self.inputs(u[None]))[0])
 
     def shared_cov(self, U: np.ndarray) -> np.ndarray:
         """(m, m). Times `doubt`ᵀ`doubt` it is the covariance of the mean's errors."""
@@ -111,8 +106,13 @@ class Emulator:
 
     def noise_cov(self, U: np.ndarray) -> np.ndarray:
         """(m, m). Times `noise`ᵀ`noise` it is the part of that which noise causes."""
-        weights = self.weights(U)
+        weights = self._smoother.mean(self.inputs(U))
         return (weights * (self.model.nugget / self.nugget)) @ weights.T
+
+    @cached_property
+    def _smoother(self) -> UniversalPosterior:
+        """Its mean is the weight of each sample in any output's."""
+        return UniversalPosterior(self.model.factorisation, np.eye(len(self.outputs)))
 
     @cached_property
     def nugget(self) -> float:
@@ -122,9 +122,9 @@ class Emulator:
     @cached_property
     def doubt(self) -> np.ndarray:
         """(j, k): a root of the outputs' covariance, which knows which of them err together."""
-        smoother, deviations = self._smoother, self._deviations
-        white = self.model.factorisation.factor.lower.T @ smoother.weights @ self._gaps
-        freedom = smoother.freedom - (len(white) <= self.domain.dim + 1) + self.samples.repeats
+        posterior, deviations = self._posterior, self._deviations
+        white = self.model.factorisation.factor.lower.T @ posterior.weights
+        freedom = posterior.freedom - (len(white) <= self.domain.dim + 1) + self.samples.repeats
         return np.vstack([white, deviations / self.nugget**0.5]) / max(freedom, 1) ** 0.5
 
     @cached_property
@@ -133,7 +133,7 @@ class Emulator:
         scale = np.sqrt(self.model.nugget / self.nugget)
         leaves = self.nugget * scale[:, None] * self._smoother.weights
         freedom = float(((leaves * scale) ** 2).sum()) + self.samples.repeats
-        return np.vstack([leaves @ self._gaps, self._deviations]) / max(freedom, 1e-6) ** 0.5
+        return np.vstack([leaves @ self._posterior.y, self._deviations]) / max(freedom, 1e-6) ** 0.5
 
     @cached_property
     def _deviations(self) -> np.ndarray:

@@ -10,20 +10,25 @@ import numpy as np
 from thalweg.acquisition.least_squares import LeastSquares
 from thalweg.base.calibration.misfit import Misfit
 from thalweg.base.linalg import one_thread
-from thalweg.methods.calibration.local import window, window_size
+from thalweg.methods.calibration.local import most_samples, noise_in, window, window_size
 from thalweg.methods.protocol import Estimate
 from thalweg.surrogate.emulator import EXACT, NOISY, Emulator
 from thalweg.surrogate.error_bars import widening
-from thalweg.surrogate.hyperparameters import Hyperparameters
+from thalweg.surrogate.hyperparameters import EVEN, Hyperparameters
 from thalweg.surrogate.samples import Samples
 from thalweg.surrogate.training import TrainingData
 
-LEARNING_STEPS = 12  # in each of two rounds; the second takes the samples that the first finds near
+LEARNING_STEPS = 12  # twice over
+ROUGH = -12.0  # the log of the noise from which both rounded and exact outputs are in reach
 DIFFERENCE = 0.02  # of the samples' spread, over which the doubt of a slope is read
 NOISE_DOUBT = 0.25  # the relative error of what noise is thought to add to the misfit
 # Distances between samples count the change of the outputs in σ, and of the point in this unit.
 UNIT = 0.1
-REACH, CLOSEST = 20.0, 0.01  # the range of them that tells of the posterior
+REACH, CLOSEST = 20.0, 0.2  # the range of them that tells of the posterior
+FROZEN = (
+    "Runs repeat exactly, yet jump between points that are almost the same, as with a frozen seed."
+    " The fit is that of their smooth mean."
+)
 
 
 class Doubts(NamedTuple):
@@ -41,19 +46,22 @@ class Assessment:
 
     def __init__(self, data: TrainingData, goal: Misfit, point: np.ndarray) -> None:
         self.data, self.goal, self.point, self.domain = data, goal, point, data.domain
-        self.noisy = data.noise.size > 0 or bool(data.noisy_constraints.any())
+        self.noisy = noise_in(data) > 0 or bool(data.noisy_constraints.any())
 
     @cached_property
     def misfit(self) -> LeastSquares:
-        data, prior = self.data, NOISY if self.noisy else EXACT
-        learned, samples = Hyperparameters.initial(self.domain, prior), data.samples
-        samples = samples if self.noisy else self._spread_out(samples)
+        data, point, prior = self.data, self.point, NOISY if self.noisy else EXACT
+        learned = Hyperparameters.initial(self.domain, prior)
         with one_thread():
-            for _ in range(2):
-                near = window(data, samples, self.point, learned, self.noisy)
-                emulator = Emulator(data, prior, near, self.point, learned, LEARNING_STEPS)
-                learned = emulator.learned
-        return LeastSquares(emulator, self.goal)
+            if self.noisy:  # the metric decides which samples are near
+                near = window(data, data.samples, point, learned, noisy=True)
+                learned = Emulator(data, prior, near, point, learned, LEARNING_STEPS).learned
+                near = window(data, data.samples, point, learned, noisy=True)
+            else:
+                near = self._spread_out(data.samples)
+                learned = replace(learned, ascent=learned.ascent.moved(EVEN, ROUGH))
+            steps = LEARNING_STEPS * (2 - self.noisy)
+            return LeastSquares(Emulator(data, prior, near, point, learned, steps), self.goal)
 
     @cached_property
     def residuals(self) -> np.ndarray:
@@ -107,9 +115,13 @@ class Assessment:
             found,
             value=float(max(value - added, 0) + followed),
             value_err=math.sqrt(variance) * widening(runs - self.domain.dim - 1),
-            noise=math.sqrt(one_run) or self.data.noise.size,
+            noise=math.sqrt(one_run) or noise_in(self.data),
             trend=self._shows_trend(),
             drift=0.0,
+            notes=(
+                *found.notes,
+                *[FROZEN] * (not self.data.noise.size and noise_in(self.data) > 0),
+            ),
         )
 
     def _shows_trend(self) -> bool:
@@ -124,17 +136,20 @@ class Assessment:
 
         A converged search leaves a huddle, which hides the curvature, and if rough even the slope.
         """
-        dim, seen = self.domain.dim, self.data.seen
-        offsets = self.domain.offsets(samples.points, self.point) / UNIT
+        dim, seen, size = self.domain.dim, self.data.seen, window_size(self.domain.dim)
+        offsets = self.domain.offsets(samples.points, self.point)
+        offsets = np.hstack([offsets, samples.context]) / UNIT
         row = int(np.linalg.norm(offsets, axis=1).argmin())
         outputs = seen.outputs[samples.ids] - (own := seen.outputs[samples.ids[row]])
         outputs /= math.sqrt(self.goal.variance(own)) or 1.0
         places = np.hstack([offsets, outputs.clip(-1e50, 1e50)])
         gaps = np.linalg.norm(places - places[row], axis=1)
-        size = window_size(dim)
         reach = max(REACH, np.sort(gaps)[min(size, len(gaps)) - 1])
-        gaps, rows = np.where(gaps <= reach, gaps, 0), [row]
-        while len(rows) < 2 * size and gaps.max() > CLOSEST * (len(rows) >= size):
+        gaps, rows, huddled = np.where(gaps <= reach, gaps, 0), [row], 0
+        while gaps.any() and len(rows) < min(2 * size, most_samples(dim)):
+            huddled += gaps.max() < CLOSEST
+            if huddled > dim and len(rows) > 2 * dim + 1:
+                break
             rows.append(row := int(gaps.argmax()))
             gaps = np.minimum(gaps, np.linalg.norm(places - places[row], axis=1))
         return samples[np.array(rows)]

@@ -14,6 +14,7 @@ from thalweg.acquisition.candidates import HOP, scatter
 from thalweg.acquisition.least_squares import LeastSquares
 from thalweg.methods.calibration.local import best_near, local_misfit, most_samples
 from thalweg.methods.model_based.parts import Situation
+from thalweg.methods.model_based.state import Episode
 from thalweg.surrogate.constraints import total_excess
 from thalweg.surrogate.models import Models
 
@@ -21,9 +22,12 @@ LEARNING_STEPS = 2
 RADIUS = 0.5  # of a move and of a probe; the emulator's own doubt holds both back further
 SHARES = np.array([1, 0.7, 0.4, 0.2, 0])  # of the step, among which the surest is taken
 CANDIDATES, REACH, DECADES = 40, 100.0, 1.3  # by how many noise levels they move the outputs
+LEVER = 15.0  # and at least so many times the length of residuals that are as large as the noise
 DIFFERENCE = 5.0  # noise levels, over which a slope is read
 TRIALS_PER_POINT, MOST_POINTS = 25, 8  # one fit serves more points as each matters less
 TRIALS_PER_REPEAT = 300  # repeats merge exactly, so the model's size grows only as a logarithm
+SETTLED, POOR = 1e-3, 10.0  # the share of χ² that is left to gain; and χ² for each observation
+RESERVE = 0.5  # the last share of the budget, which keeps to the best minimum
 MOST_FANTASISED = 100
 
 
@@ -52,14 +56,14 @@ class Averaging:
     def recommendation(self, now: Situation) -> np.ndarray:
         return self.centre
 
-    def point(self, now: Situation, trial: int, wanted: int) -> np.ndarray:
+    def point(self, now: Situation, trial: int, wanted: int) -> np.ndarray | None:
         task, state, emulator, total = (
             now.task,
             now.state,
             self.misfit.emulator,
             len(now.data.taken),
         )
-        repeats = 1 + total // TRIALS_PER_REPEAT
+        repeats = 1 + total // TRIALS_PER_REPEAT * bool(now.data.noise.size)
         count = max(min(1 + total // TRIALS_PER_POINT, MOST_POINTS), -(-wanted // repeats))
         axes, units, noise, residual = self._axes()
         targets, contrasts = self._errors(axes, units, residual / noise)
@@ -72,10 +76,21 @@ class Averaging:
         left = np.vdot(effects[:, : len(targets)], contrasts) / emulator.nugget * noise**2
         rows = _most_telling(effects[:, len(targets) :], cov, emulator.nugget, len(waiting), count)
         state.plan = [task.domain.admit(candidates[row], task.rng) for row in rows] * repeats
-        if task.tolerance is not None and len(now.own) > 5 * (task.domain.dim + 1):
-            here, there = self.misfit.losses(np.array([self.centre, self.aim]))
-            state.converged |= bool(len(axes) * left + here - there < task.tolerance)
+        here, there = self.misfit.losses(np.array([self.centre, self.aim]))
+        left = len(axes) * left + here - there if len(now.own) > 5 * (len(axes) + 1) else np.inf
+        if task.tolerance is not None:
+            state.converged |= bool(left < task.tolerance)
+        elif (
+            left < SETTLED * here and self._is_poor(here) and now.remaining > RESERVE * task.budget
+        ):
+            state.noisy, state.plan, state.episode = False, [], Episode(trial, self.centre)
+            return None
         return state.plan.pop(0)
+
+    def _is_poor(self, value: float) -> bool:
+        """Whether χ² is so high that another minimum is worth more than the last of this one."""
+        count = self.misfit.emulator.outputs.shape[1]
+        return self.misfit.goal.sigma is not None and value > POOR * count
 
     def _axes(self) -> tuple[np.ndarray, np.ndarray, float, float]:
         """The misfit's axes of curvature, as rows; the distance along each at which the outputs
@@ -111,10 +126,11 @@ class Averaging:
         directions = rng.standard_normal((CANDIDATES, len(axes)))
         directions /= np.linalg.norm(directions, axis=1)[:, None]
         shares = 10 ** rng.uniform(-DECADES, 0, (CANDIDATES, 1))
-        reaches = np.minimum(REACH * shares * units, _radius(self.centre) * np.sqrt(shares))
+        reach = max(REACH, LEVER * emulator.outputs.shape[1] ** 0.5)
+        reaches = np.minimum(reach * shares * units, _radius(self.centre) * np.sqrt(shares))
         points = self.centre + (directions * reaches) @ axes
         points = scatter(self.misfit.model, points, 0, CANDIDATES, 0, rng, HOP)
-        if len(emulator.samples) >= 0.9 * most_samples(domain.dim):
+        if len(emulator.samples) >= 0.9 * most_samples(domain.dim) and now.data.noise.size:
             # A new point would push an old one out of the model, and a repeat does not.
             known = rng.permutation(emulator.samples.points)[: 2 * CANDIDATES]
             points = np.vstack([points[: CANDIDATES // 10], domain.snap(known)])

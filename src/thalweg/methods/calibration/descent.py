@@ -8,7 +8,9 @@ import numpy as np
 
 from thalweg.acquisition.candidates import scatter
 from thalweg.acquisition.least_squares import LeastSquares
+from thalweg.methods.calibration.assessment import Assessment
 from thalweg.methods.calibration.local import best_near, local_misfit
+from thalweg.methods.calibration.survey import unsurveyed
 from thalweg.methods.model_based.parts import Situation
 from thalweg.methods.model_based.restarts import (
     LEAST_RADIUS,
@@ -18,7 +20,7 @@ from thalweg.methods.model_based.restarts import (
     is_over,
     restart,
 )
-from thalweg.methods.model_based.state import Forecast
+from thalweg.methods.model_based.state import OutputStep
 from thalweg.methods.spreading import among
 from thalweg.surrogate.models import Models
 
@@ -26,10 +28,13 @@ LEARNING_STEPS = 3
 FIRST_RADIUS, FIRST_IN_BOX = 2.0, 0.4  # even a step that misses teaches the model the curvature
 GOOD, POOR = 0.6, 0.05  # shares of its forecast gain that a step delivers
 GROW, KEEP, SHRINK = 2.0, 0.6, 0.5  # of a good step's length; of the radius, after a hit and a miss
+ALIKE, SHORTER = 0.4, 0.5  # ratios of two steps' errors, and of their lengths, that suggest noise
+MOST_FORECAST = 100  # outputs
 EARLY, WALL = 3, 0.6  # so many first steps go only this share of the way to a bound
 PATIENCE = 3  # misses in a row, after which the samples' geometry is looked at
 SPANNED = 0.1  # of a distance: the least that samples within it must spread in every direction
 CHECKED = 1e-8, 1e-4  # the range of distances at which they must, before a minimum is claimed
+ROUGH, ROUGH_RADIUS = 6, 1e-5  # so many signs of noise, at such a radius, come of rounded outputs
 SHORTEST = 1e-11  # a shorter step is none
 PERFECT = 1e-18  # of the first misfits: no other minimum can be better
 SMALL_GAIN = 0.1  # of the misfit: while some directions are untried, a new one promises more
@@ -55,7 +60,8 @@ class Descent:
         judge_forecasts(now)
         misfit = local_misfit(now, episode.centre, LEARNING_STEPS)
         progress = Progress.of(now, now.own[np.argsort(now.own.values)], episode.radius)
-        return cls(misfit, replace(progress, converged=False))
+        rough = episode.record.suspicions >= ROUGH and episode.radius < ROUGH_RADIUS
+        return cls(misfit, replace(progress, converged=False, stalled=progress.stalled or rough))
 
     @property
     def models(self) -> Models:
@@ -66,31 +72,37 @@ class Descent:
 
     def point(self, now: Situation, trial: int, wanted: int) -> np.ndarray | None:
         state, domain, progress = now.state, now.task.domain, self.progress
-        over = is_over(state, domain, progress)
+        episode, over = state.episode, is_over(state, domain, progress)
         for point, forecast in () if over else self._options(now, trial):
             if not among(point, now.data.taken):
-                state.episode.forecasts += [forecast] if forecast else []
+                state.episode.record.forecasts += [forecast] if forecast else []
                 return point
-        first = np.median(now.data.samples.values[: domain.dim + 1])
+        lowest = all(progress.value < other.value for other in state.minima)
+        if lowest and not (episode.record.surveyed or self._is_perfect(now)):
+            episode.record.surveyed = True
+            assessment = Assessment(now.data, self.misfit.goal, progress.point)
+            if ends := list(unsurveyed(assessment, now.task.rng)):
+                state.plan = ends[1:]
+                return ends[0]
         restart(now, progress, trial, cornered=not over)
-        state.converged |= not over and progress.feasible and progress.value <= PERFECT * first
+        state.converged |= not over and self._is_perfect(now)
         state.quiet = 0
         return None
 
-    def _options(self, now: Situation, trial: int) -> Iterator[tuple[np.ndarray, Forecast | None]]:
+    def _options(self, now: Situation, trial: int) -> Iterator[tuple[np.ndarray, OutputStep | None]]:
         """From the most promising on. There are none at a minimum."""
         state, episode, dim = now.state, now.state.episode, now.task.domain.dim
         radius, (centre, value) = episode.radius or 0.0, (self.progress.point, self.progress.value)
         point, forecast = self._step(now, trial, radius)
-        episode.gain, length = forecast.gain, forecast.length
+        episode.record.gain, length = forecast.gain, forecast.length
         tolerance = PRECISION * value if now.task.tolerance is None else now.task.tolerance
-        held_back = length > 0.9 * radius and not episode.setbacks
+        held_back = length > 0.9 * radius and not episode.record.setbacks
         worthwhile = forecast.gain > tolerance * STRICTER**state.refuted * (not held_back)
         moves = (point != centre)[now.task.domain.categorical].any() or length > SHORTEST
         if (worthwhile or not self.progress.feasible) and moves and radius > LEAST_RADIUS:
             state.quiet = 0
-            if episode.setbacks and not episode.setbacks % PATIENCE and not len(now.data.waiting):
-                episode.setbacks += 1
+            if episode.record.setbacks and not episode.record.setbacks % PATIENCE and not len(now.data.waiting):
+                episode.record.setbacks += 1
                 yield from self._spanning(now, centre, min(radius, length))
             if len(now.data.taken) <= dim and forecast.gain < SMALL_GAIN * value:
                 yield from self._spanning(now, centre, self.misfit.emulator.inputs.spread)
@@ -103,19 +115,24 @@ class Descent:
             yield from self._spanning(now, centre, reach)
         yield from self._other_levels(now)
 
-    def _step(self, now: Situation, trial: int, radius: float) -> tuple[np.ndarray, Forecast]:
+    def _is_perfect(self, now: Situation) -> bool:
+        first = np.median(now.data.samples.values[: now.task.domain.dim + 1])
+        return self.progress.feasible and bool(self.progress.value <= PERFECT * first)
+
+    def _step(self, now: Situation, trial: int, radius: float) -> tuple[np.ndarray, OutputStep]:
         domain, centre = now.task.domain, self.progress.point
         limits = np.array([domain.lower, domain.upper])
         if len(now.own) <= domain.dim + EARLY:  # many a simulator degenerates on its bounds
             limits = centre + WALL * (limits - centre)
         point = best_near(now, self.misfit, radius, limits)
-        before, after = self.misfit.losses(np.array([centre, point])).tolist()
+        means = self.misfit.emulator.mean(np.array([centre, point]))
+        before, after = (self.misfit.goal.weighed(mean)[0] for mean in means)
         length = float(self.misfit.model.learned.lengths(domain, point, centre))
-        return point, Forecast(trial, self.progress.value, before - after, length)
+        return point, OutputStep(trial, self.progress.value, before - after, length, _some(means[1]))
 
     def _batch(
-        self, now: Situation, trial: int, point: np.ndarray, forecast: Forecast
-    ) -> Iterator[tuple[np.ndarray, Forecast | None]]:
+        self, now: Situation, trial: int, point: np.ndarray, forecast: OutputStep
+    ) -> Iterator[tuple[np.ndarray, OutputStep | None]]:
         """The step; if that is under way, a longer and a shorter one; then slopes at its end."""
         domain, waiting, length = now.task.domain, now.data.waiting, forecast.length
         distances = self.misfit.model.learned.distances
@@ -126,7 +143,7 @@ class Descent:
         if is_new(point):
             yield point, forecast
         if len(waiting):
-            for factor in OTHER_RADII if len(now.state.episode.forecasts) <= 2 else ():
+            for factor in OTHER_RADII if len(now.state.episode.record.forecasts) <= 2 else ():
                 if is_new((other := self._step(now, trial, factor * length))[0]):
                     yield other
             yield from self._spanning(now, point, APART * length)
@@ -167,20 +184,32 @@ class Descent:
                 yield domain.admit(point, rng), None
 
 
+def _some(outputs: np.ndarray) -> np.ndarray:
+    return outputs[:: 1 + len(outputs) // MOST_FORECAST].copy()
+
+
 def judge_forecasts(now: Situation) -> None:
     """Let the radius follow the best of the steps whose results have come."""
     episode, seen = now.state.episode, now.data.seen
     known = len(seen.values)
-    done = [f for f in episode.forecasts if f.trial < known and not seen.pending[f.trial]]
+    done = [f for f in episode.record.forecasts if f.trial < known and not seen.pending[f.trial]]
     if not done or (radius := episode.radius) is None:
         return
-    episode.forecasts = [f for f in episode.forecasts if f not in done]
+    episode.record.forecasts = [f for f in episode.record.forecasts if f not in done]
+    for step in done:
+        error = float(np.linalg.norm(_some(seen.outputs[step.trial]) - step.outputs))
+        least, length = episode.record.surest
+        missed = abs(step.before - seen.values[step.trial] - step.gain) > step.gain
+        alike = ALIKE * least < error < least / ALIKE
+        episode.record.suspicions += bool(missed and alike and step.length < SHORTER * length)
+        if error < ALIKE * least or (error < least and step.length > length):
+            episode.record.surest = error, step.length
     step = min(done, key=lambda f: seen.values[f.trial] if seen.feasible[f.trial] else np.inf)
     gain = step.before - seen.values[step.trial] if seen.feasible[step.trial] else -np.inf
     newly_best = now.best is not None and now.own.ids[now.best] == step.trial
     if gain > POOR * abs(step.gain) or (newly_best and now.own.violation.any()):
         growth = GROW if gain > GOOD * step.gain else 1
-        episode.radius, episode.setbacks = max(KEEP * radius, growth * step.length), 0
+        episode.radius, episode.record.setbacks = max(KEEP * radius, growth * step.length), 0
     else:
         episode.radius = max(SHRINK * min(radius, 2 * step.length), radius / 10)
-        episode.setbacks += 1
+        episode.record.setbacks += 1

@@ -6,6 +6,7 @@ from thalweg.acquisition.candidates import scatter
 from thalweg.acquisition.least_squares import LeastSquares
 from thalweg.base.calibration.misfit import Misfit
 from thalweg.methods.model_based.parts import Situation
+from thalweg.surrogate.anomalies import History
 from thalweg.surrogate.emulator import EXACT, NOISY, Emulator
 from thalweg.surrogate.hyperparameters import Hyperparameters
 from thalweg.surrogate.samples import Samples
@@ -17,6 +18,12 @@ TOWERING = 100.0  # times the median misfit: a sample so far up a wall would spo
 NOISY_HEIGHT = 1e4  # in noise levels of the misfit, within which all samples are averaged
 HOPS = 6  # changes of a discrete parameter that a step looks at
 STRAY_FAILURES = 1  # that only shorten a step; with more, a model says where they come
+
+
+def noise_in(data: TrainingData) -> float:
+    """That of the misfit: between repeats, or with a frozen seed between points that are alike."""
+    history = History(data)
+    return data.noise.size or history.jump * history.matters(history.jump)
 
 
 def window_size(dim: int) -> int:
@@ -34,7 +41,7 @@ def window(
     """The nearest samples: under noise, as many as are low enough to tell of the minimum."""
     domain, size, floor = data.domain, window_size(data.domain.dim), 0.0
     if noisy:
-        floor = NOISY_HEIGHT * data.noise.size
+        floor = NOISY_HEIGHT * noise_in(data)
         low = int((samples.values - samples.values.min() < floor).sum())
         size = min(max(size, low), most_samples(domain.dim))
     near = nearest(domain, learned, samples, centre, size, by_counts=noisy)

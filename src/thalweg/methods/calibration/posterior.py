@@ -16,6 +16,7 @@ from scipy import special
 from scipy.linalg import eigh
 
 from thalweg.base.result import Status
+from thalweg.maths.ensemble import ensemble_draws
 from thalweg.methods.calibration.assessment import Assessment
 from thalweg.newton.fits import Fit, Gaussian, Parameters, fit_at
 from thalweg.newton.fits.intervals import Mode, ProfileLikelihood
@@ -25,11 +26,14 @@ from thalweg.space.space import Space
 CLEAR, CLEAR_IN_NOISE = 30.0, 1.5
 ROUNDING = 1e-7  # of the largest slope: the least error of any
 SLIGHT = 1e-3  # the least that is assumed when an undetermined change is put into words
+IN_RANGE = 2.0  # standard deviations that the bounds span, where nothing else limits a parameter
 STIFF = 1e5  # times the largest slope, that of a residual which holds an equality
 OUTLYING, MOST_OUTLIERS = 4.0, 0.3  # standard deviations; and the share that a robust fit bears
 REFIT = 1e-5, 60  # tolerance and iterations
 RIVAL, RIVAL_DISTANCE = 4.0, 6.0  # a fit within this χ², so many errors away, is worth a word
 DOUBTFUL = 1.5  # times the variance that the data leave, from which more runs are advised
+WALKERS, MOST_SAMPLED = 128, 30  # with more parameters, so many would not mix in time
+ASTRAY, MOST_ASTRAY = 1.0, 0.15  # nats by which the Gaussian errs at a draw, and the share that may
 FOUND = "from the emulator of the runs"
 
 
@@ -81,6 +85,12 @@ class Posterior:
         doubt += ROUNDING**2 * (1 + doubt.trace()) * np.eye(len(sizes))
         ratios, axes = eigh((data / sizes).T @ (data / sizes), doubt)
         clear = ratios > (CLEAR_IN_NOISE if assessment.noisy else CLEAR)
+        ranges = np.where(
+            self.domain.period, self.domain.period, self.domain.upper - self.domain.lower
+        )
+        if assessment.noisy and not clear.all() and np.isfinite(ranges[moving]).all():
+            # Noise may only hide the slope. The bounds then keep the other errors finite.
+            clear, prior = ratios > 1, np.vstack([prior, np.diag(IN_RANGE / ranges[moving])])
         rows = (axes.T @ doubt)[clear] * np.sqrt(ratios[clear] - assessment.noisy)[:, None] * sizes
         rows = np.vstack([rows, prior, np.zeros((1, len(sizes)))])
         if (region := self.domain.region) is not None:
@@ -154,6 +164,37 @@ class Posterior:
         )
         self._dof = fit.dof if fit.sigma_estimated else math.inf
         return replace(fit, at_bound=((row == low) | (row == high)) & space.free & (low < high))
+
+    def draws(self) -> np.ndarray | None:
+        """Rows drawn on the emulator, where the Gaussian's would leave its valley or the bounds."""
+        domain, rng, (root, loose) = self.domain, np.random.default_rng(0), self.by_data
+        endless = loose[:, np.isinf(domain.upper - domain.lower)].any()
+        held = domain.region is not None and domain.region.equality.any()
+        if endless or held or not 0 < self.moving.sum() <= MOST_SAMPLED:
+            return None
+        normals = rng.standard_normal((WALKERS, len(root)))
+        least, offsets = self._energy(self.optimum[None])[0], normals @ root
+        excess = self._energy(self.optimum + offsets) - least - np.sum(normals**2, axis=1) / 2
+        if not len(loose) and np.mean(abs(excess) > ASTRAY) < MOST_ASTRAY:
+            return None
+        if len(loose):
+            offsets += rng.standard_normal((WALKERS, len(loose))) @ loose / abs(loose).max()
+        for _ in range(40):  # until every walker starts in the valley
+            astray = self._energy(self.optimum + offsets) > least + 2 * domain.dim + 3
+            offsets[astray] *= rng.uniform(-0.7, 0.7, (astray.sum(), 1))
+        warmth = float(np.median(self._inflation[self.moving]))
+        draws = ensemble_draws(lambda U: self._energy(U) / warmth, self.optimum + offsets, rng)
+        return np.asarray(self.space.decode(draws))
+
+    def _energy(self, U: np.ndarray) -> np.ndarray:
+        """The negative log density, which is flat in search coordinates before the data."""
+        domain, losses = self.domain, self.misfit.losses(U)
+        inside = ((domain.lower <= U) & (domain.upper >= U)).all(1)
+        if domain.region is not None:
+            inside[inside] = domain.region.holding(U[inside])
+        if self.goal.sigma is None:  # with σ integrated out
+            losses = self.count * np.log(losses + 1e-300)
+        return np.where(inside, losses / 2, 1e300)
 
     def _to_user(self, rows: np.ndarray) -> np.ndarray:
         full = np.zeros((len(rows), len(self.space.free)))

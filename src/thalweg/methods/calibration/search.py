@@ -6,26 +6,29 @@ import numpy as np
 
 from thalweg.methods.calibration.averaging import Averaging
 from thalweg.methods.calibration.descent import Descent, judge_forecasts
-from thalweg.methods.calibration.local import OUTPUTS
+from thalweg.methods.calibration.local import OUTPUTS, noise_in
 from thalweg.methods.model_based.answer import RAN_AWAY, measured
 from thalweg.methods.model_based.designs import AxisSteps
 from thalweg.methods.model_based.parts import Parts, Situation
 from thalweg.methods.model_based.regime import in_regime
-from thalweg.methods.model_based.repeats import repeat_if_wanted
+from thalweg.methods.model_based.repeats import repeat_if_wanted, twin_if_wanted
 from thalweg.methods.model_based.rescaled import RescaledSearch
 from thalweg.methods.model_based.restarts import ran_away
+from thalweg.methods.model_based.scales import output_scales
 from thalweg.methods.model_based.state import State
 from thalweg.methods.plain import best_measurement
 from thalweg.methods.protocol import Estimate, Task
 from thalweg.methods.spreading import among
+from thalweg.surrogate.anomalies import History
 from thalweg.surrogate.emulator import NOISY
 from thalweg.surrogate.training import TrainingData
 
 DESIGN_SHARE = 0.6  # the most of a budget that goes to the first design
 AXIS_STEP, CLOUD = 0.1, 0.3  # the length of a first step along one parameter, and along all
 LOUD = 20.0  # noise decides how to search once a step promises fewer of its standard deviations
-SETBACKS = 2  # misses in a row, after which noise is looked for
-LATE = 6  # trials for each parameter, after which it is in any case
+SETBACKS = 5  # misses in a row, after which noise is looked for
+ROUGH = 3  # signs of noise, after which equal repeats suggest a frozen seed
+LATE = 15  # trials for each parameter, after which it is in any case
 
 
 class FirstSteps(AxisSteps):
@@ -33,10 +36,10 @@ class FirstSteps(AxisSteps):
     whose span then holds the steps: outputs seldom depend on many combinations of parameters."""
 
     def size(self, now: Situation) -> int:
-        task, domain = now.task, now.task.domain
+        task = now.task
         if now.best is None and not now.state.noisy:
             return super().size(now)
-        full = domain.dim + 1 + bool((domain.snap(domain.middle) != task.start).any())
+        full = _along_axes(task)
         return full if full <= max(DESIGN_SHARE * task.budget, 3) else max(task.budget // 3, 3)
 
     def point(self, now: Situation) -> np.ndarray:
@@ -45,6 +48,12 @@ class FirstSteps(AxisSteps):
             return super().point(replace(now, state=replace(now.state, noisy=False)))
         move = task.rng.standard_normal(domain.dim) * CLOUD / domain.dim**0.5
         return domain.admit(task.start + move, task.rng)
+
+
+def _along_axes(task: Task) -> int:
+    """The start, the middle of the box if that is another point, and a step along each axis."""
+    domain = task.domain
+    return domain.dim + 1 + bool((domain.snap(domain.middle) != task.start).any())
 
 
 PARTS = Parts(
@@ -57,35 +66,50 @@ class CalibrationSearch(RescaledSearch):
 
     def __init__(self, task: Task) -> None:
         super().__init__(task, PARTS)
-        self.state.settled = True
+
+    @property
+    def _first_steps(self) -> int:
+        return _along_axes(self.outer)
+
+    def _axis_scales(self, data: TrainingData, best: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return output_scales(data, best)
 
     def _situation(self, data: TrainingData, trial: int) -> Situation:
-        state, noise = self.state, data.noise.size
-        loud = LOUD * noise > max(state.episode.gain, 0)
-        noisy = state.noisy or loud or data.noisy_constraints.any()
-        if noisy and not state.noisy and (learned := state.episode.learned.get(OUTPUTS)):
-            state.episode.learned[OUTPUTS] = learned.expecting(NOISY)
-        now = in_regime(self.task, data, state, self.parts, bool(noisy))
-        judge_forecasts(now)
+        state, episode = self.state, self.state.episode
+        noise = noise_in(data) if state.rough else data.noise.size
+        loud = LOUD * noise > max(episode.record.gain, 0) or (
+            noise and not (data.noise.size or episode.first)
+        )
+        noisy = bool(state.noisy or loud or data.noisy_constraints.any())
+        judge_forecasts(now := self._in_regime(self.task, data, state, noisy))
         return now
 
+    def _in_regime(self, task: Task, data: TrainingData, state: State, noisy: bool) -> Situation:
+        if noisy and not state.noisy and (learned := state.episode.learned.get(OUTPUTS)):
+            state.episode.learned[OUTPUTS] = learned.expecting(NOISY)
+        return in_regime(task, data, state, self.parts, noisy)
+
     def _repeat(self, now: Situation) -> np.ndarray | None:
-        data, state, dim = now.data, now.state, now.task.domain.dim
-        if data.noise.size or now.best is None:
+        data, state, episode, dim = now.data, now.state, now.state.episode, now.task.domain.dim
+        if data.noise.size or state.noisy or now.best is None:
             return None
-        best = now.own.points[now.best]
-        late = state.proposed >= LATE * (dim + 1) or now.remaining <= min(
-            2, state.proposed - dim - 2
-        )
-        if state.episode.setbacks >= SETBACKS or late or np.ptp(now.own.values) == 0:
-            return repeat_if_wanted(now)
-        unsure = (now.task.seeded or len(data.waiting)) and not data.noise.known
-        return best if unsure and not among(best, data.waiting) else None
+        best, wanted = now.own.points[now.best], []
+        if not data.noise.known:
+            # A batch has room for a repeat, and a seed is a hint.
+            hinted = episode.record.suspicions or now.task.seeded or len(data.waiting)
+            ending = now.remaining <= min(2, state.proposed - dim - 2)
+            wanted = [best] * bool(hinted or ending)
+        elif episode.record.suspicions >= ROUGH and not data.noise.stated:
+            state.rough, wanted = True, twin_if_wanted(History(data), best)
+        if wanted:
+            return None if among(wanted[0], data.waiting) else wanted[0]
+        late = state.proposed >= LATE * (dim + 1) or np.ptp(now.own.values) == 0
+        return repeat_if_wanted(now) if late or episode.record.setbacks >= SETBACKS else None
 
     def _answer(self, task: Task, state: State) -> Estimate:
         data = task.training_data()
-        noisy = state.noisy or data.noise.size > 0
-        now = in_regime(task, data, state, self.parts, state.noisy)
+        noisy = state.noisy or (data.noise.size > 0 and len(data.samples) > 1)
+        now = self._in_regime(task, data, state, noisy)
         if (best := data.best(data.samples)) is None:
             return best_measurement(task)
         found = measured(now, best)
@@ -93,7 +117,7 @@ class CalibrationSearch(RescaledSearch):
             return replace(found, converged=False, trend=False)
         if ran_away(found.point):
             return replace(found, converged=False, notes=(RAN_AWAY,))
-        if not (noisy and state.noisy):
+        if not state.noisy:
             return found
         step = Averaging.fitted(now)
         if step.misfit.constraints and not step.misfit.allows(step.centre):

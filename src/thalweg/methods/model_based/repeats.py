@@ -27,7 +27,8 @@ def repeat_if_wanted(now: Situation) -> np.ndarray | None:
     elif noise.wants_repeat(data.samples.values, data.domain.dim):
         points = [now.own.points[now.best]]
         if noise.repeats and not noise.size:
-            points = [*_twin(history, points[0]), *history.outliers(1, least=ODD), *points]
+            twins = twin_if_wanted(history, points[0]) if noise.doubt is Doubt.ROUGH else []
+            points = [*twins, *history.outliers(1, least=ODD), *points]
     elif not noise.size and now.remaining == 1 and not data.domain.discrete.all():
         points = [*_far_below(now), *history.outliers(1, least=SLIGHT)]
     elif not noise.size and noise.repeats < MOST_REPEATS and not len(data.taken) % LOOK_EVERY:
@@ -52,10 +53,10 @@ def _far_below(now: Situation) -> list[np.ndarray]:
     return [own.points[now.best]] * bool(values[1] - values[0] > np.median(values) - values[1])
 
 
-def _twin(history: History, point: np.ndarray) -> list[np.ndarray]:
+def twin_if_wanted(history: History, point: np.ndarray) -> list[np.ndarray]:
     """Where values are rough but repeat, one shows if a seed is frozen, and two more confirm it."""
     data = history.data
-    if data.noise.doubt is not Doubt.ROUGH or data.domain.region:
+    if data.domain.region:
         return []
     differences = history.twin_differences
     if len(differences) > 2 or not all(map(history.matters, differences)):

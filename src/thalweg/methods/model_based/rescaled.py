@@ -13,6 +13,7 @@ from thalweg.methods.protocol import Estimate, Task
 from thalweg.methods.spreading import among
 from thalweg.space.rescaling import Rescaling, Scales, could_be_log
 from thalweg.surrogate.observations import Observations
+from thalweg.surrogate.training import TrainingData
 
 REVIEW_GROWTH = 1.6  # of the number of samples, from one test for log scales to the next
 LAST_REVIEW = 30  # samples for each parameter
@@ -80,9 +81,9 @@ class RescaledSearch(ModelSearch):
             return probes
         best = data.samples.points[row]
         if not state.settled:
-            if state.proposed < domain.dim + 2 and data.seen.complete.sum() < domain.dim + 2:
+            if max(state.proposed, data.seen.complete.sum()) < self._first_steps:
                 return probes
-            moved, factors = axis_scales(data, best)
+            moved, factors = self._axis_scales(data, best)
             if len(moved) and not among(moved[0], data.waiting):
                 return moved[:wanted]
             if len(data.waiting) and state.proposed < 3 * domain.dim + 2 * wanted + len(
@@ -101,6 +102,14 @@ class RescaledSearch(ModelSearch):
                 episode, scales=scales, **{k: getattr(state, k) for k in kept}
             )
         return probes
+
+    @property
+    def _first_steps(self) -> int:
+        """How many trials the first design has."""
+        return self.outer.domain.dim + 2
+
+    def _axis_scales(self, data: TrainingData, best: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return axis_scales(data, best)
 
     def _follow_scales(self) -> None:
         if self._rescaling.scales is not self.state.scales:

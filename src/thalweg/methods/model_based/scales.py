@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from thalweg.methods.spreading import among
-from thalweg.methods.step_lengths import FAINT, Effects, Probe, open_axes, step_lengths
+from thalweg.methods.step_lengths import FAINT, ODD, Effects, Probe, open_axes, step_lengths
 from thalweg.space.domain import Domain
 from thalweg.space.rescaling import Rescaling, Scales, could_be_log
 from thalweg.surrogate.fitting import fit
@@ -17,16 +17,17 @@ from thalweg.surrogate.targets import Targets
 from thalweg.surrogate.training import TrainingData
 from thalweg.surrogate.warps import typical
 
+STEEP = 1e8  # times the outputs' usual squared change: such a step has surely hit a wall
 LOW_SHARE = 0.1  # of its range, within which the best point must lie for a log scale to matter
 LOG_EVIDENCE = 5.0  # nats by which a log scale must fit better
 MOST_COMPARED, STEPS = 100, 12  # samples, and steps of a fit, in that comparison
 
 
-def axis_probes(seen: Observations) -> list[list[Probe]]:
+def axis_probes(seen: Observations, by_outputs: bool = False) -> list[list[Probe]]:
     """For each parameter in turn, the trials that differ from an earlier one in it alone.
 
     Of steps of one length, only the first counts. Values that look like penalties count too, as a
-    step that is far too long gives those.
+    step that is far too long gives those. `by_outputs`, the rise is their squared change.
     """
     done = seen.complete | seen.failed
     points, values = seen.points[done], np.where(seen.failed, np.inf, seen.values)[done]
@@ -38,8 +39,11 @@ def axis_probes(seen: Observations) -> list[list[Probe]]:
             base = bases[values[bases].argmin()]
             axis = differs[base].argmax()
             step = points[row, axis] - points[base, axis]
+            rise = values[row] - values[base]
+            if by_outputs and rise < np.inf:
+                rise = np.sum(np.subtract(*seen.outputs[np.flatnonzero(done)[[row, base]]]) ** 2)
             if not any(math.isclose(abs(step), abs(known)) for known, _ in probes[axis]):
-                probes[axis].append((float(step), float(values[row] - values[base])))
+                probes[axis].append((float(step), float(rise)))
     return probes
 
 
@@ -53,7 +57,31 @@ def axis_scales(data: TrainingData, best: np.ndarray) -> tuple[np.ndarray, np.nd
     if noise.size and len(np.unique(seen.values)) <= FEW_VALUES:
         free = np.zeros_like(free)  # no single game can show that a step matters
     effects = Effects.of(probes, abs(seen.values[seen.complete][0]), noise.size)
-    wanted, factors = step_lengths(domain, best, probes, effects, free)
+    return _to_try(data, best, *step_lengths(domain, best, probes, effects, free))
+
+
+def output_scales(data: TrainingData, best: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The same for a calibration. A short step gives a slope as well, so none is tried longer."""
+    domain, seen = data.domain, data.seen
+    probes = axis_probes(seen, by_outputs=True)
+    rises = np.array([tries[0][1] if tries else np.nan for tries in probes])
+    # Only a start at 0 says nothing of the scale. Elsewhere, an odd effect is the simulator's own.
+    blind = domain.transform.origin == 0
+    usual = Effects.of(probes, seen.values[seen.complete][0], 0.0).aim or 1.0
+    usual = rises[~blind & (rises < STEEP * usual)].max(initial=usual)
+    ratios = rises / usual
+    probes = [tries if blind[i] or ratios[i] > STEEP else [] for i, tries in enumerate(probes)]
+    none = np.zeros(domain.dim, bool)
+    wanted, factors = step_lengths(domain, best, probes, Effects(0.0, usual, 0.0), none)
+    short = blind & open_axes(domain) & (ratios > STEEP**-2) & (ratios < ODD**-1.5)
+    factors[short] = 2.0 ** np.floor(-np.log2(ratios[short]) / 2)
+    return _to_try(data, best, wanted, factors)
+
+
+def _to_try(
+    data: TrainingData, best: np.ndarray, wanted: np.ndarray, factors: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    domain = data.domain
     moved = domain.snap(best + np.diag(wanted))[wanted != 0]
     return moved[[not among(point, data.taken) for point in moved]], factors
 

@@ -30,6 +30,36 @@ class Forecast:
 
 
 @dataclass
+class OutputStep(Forecast):
+    """One of a calibration, with some of the outputs that it expects."""
+
+    outputs: np.ndarray
+
+
+@dataclass
+class Record:
+    """How an episode's steps of a calibration have fared.
+
+    Attributes
+    ----------
+    forecasts, setbacks, gain
+        The steps still to be judged, how many in a row have missed, and what the last promised.
+    surest, suspicions
+        The least error of their outputs, with that step's length; and how many far shorter steps
+        have since erred about as much, as noise would make them.
+    surveyed
+        Whether the runs that show the posterior's shape have been planned.
+    """
+
+    forecasts: list[OutputStep] = field(default_factory=list)
+    setbacks: int = 0
+    gain: float = math.inf
+    surest: tuple[float, float] = math.inf, 0.0
+    suspicions: int = 0
+    surveyed: bool = False
+
+
+@dataclass
 class MeritStep(Forecast):
     """One whose gain is in merit, and that expects these `constraints` at its `point`.
 
@@ -91,9 +121,6 @@ class Episode:
         The steps whose results are awaited, and how many have come since the radius was adapted.
     streak
         How many steps in a row have succeeded at the full radius.
-    forecasts, setbacks, gain
-        Of a calibration: the steps still to be judged, how many in a row have missed, and what the
-        last one promised.
     """
 
     first: int
@@ -103,9 +130,7 @@ class Episode:
     underway: list[int] = field(default_factory=list)
     misses: int = 0
     streak: int = 0
-    forecasts: list[Forecast] = field(default_factory=list)
-    setbacks: int = 0
-    gain: float = math.inf
+    record: Record = field(default_factory=Record)
     merit: Merit = field(default_factory=Merit)
 
     @property
