@@ -12,8 +12,8 @@ import pandas as pd
 from scipy import optimize
 
 import thalweg
-from benchmarks.scoring import BudgetSpent, warm_up
 from benchmarks.peers import least_squares
+from benchmarks.scoring import BudgetSpent, warm_up
 from benchmarks.tables import Rows
 
 PER_PARAMETER, MOST_DIGITS = 50, 6.0

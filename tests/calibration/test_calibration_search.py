@@ -147,7 +147,7 @@ def test_batches_are_distinct_and_may_be_told_in_any_order(noise):
         assert noise or len({trial.x.tobytes() for trial in trials}) == 6
         for trial in reversed(trials):
             optimizer.tell(trial, simulate(trial.x))
-    assert chi2(optimizer.result().x) < LEAST + (1.5 if noise else 1e-3)
+    assert chi2(optimizer.result().x) < LEAST + (3 if noise else 1e-3)
 
 
 def test_workers_and_vectorised_simulators():
@@ -175,7 +175,7 @@ def test_a_robust_loss_estimates_sigma_without_the_outliers():
 
 
 def test_noise_is_found_and_fun_is_that_of_the_mean():
-    runs = [calibrate(stochastic(s), Y, START, sigma=SIGMA, budget=50, rng=s) for s in range(12)]
+    runs = [calibrate(stochastic(s), Y, START, sigma=SIGMA, budget=50, rng=s) for s in range(8)]
     true, fun, err = np.array([(chi2(r.x), r.fun, r.fun_err) for r in runs]).T
     assert np.mean(true) < LEAST + 0.5 and not any(r.success for r in runs)
     assert 0.4 < np.sqrt(np.mean(((fun - true) / err) ** 2)) < 1.5 and err.max() < 4

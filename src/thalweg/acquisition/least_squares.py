@@ -33,7 +33,7 @@ class LeastSquares:
         return self.emulator.model
 
     def losses(self, U: np.ndarray) -> np.ndarray:
-        return np.array([self.goal.weighed(mean)[0] for mean in self.emulator.mean(U)])
+        return np.asarray(self.goal.weighed(self.emulator.mean(U))[0])
 
     def linearised(self, u: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
         """The loss, whose gradient is 2Jᵀr; the weighted residuals r; and their Jacobian J."""

@@ -103,7 +103,7 @@ def calibrated(
         with one_thread():
             found[0] = errors.colour(goal.parted(assessment.residuals)[0])
             if assessment.domain.dim and len(assessment.data.samples) > 1:
-                posterior = Posterior(assessment, space, result.fun)
+                posterior = Posterior(assessment, space, result.fun, result.fun_err)
                 fit = posterior.fit(space.read(result.x), result.nfev, result.nit)
                 emulator, scale = assessment.misfit.emulator, math.sqrt(posterior.variance)
                 moved = posterior.gaussian.root @ emulator.jacobian(assessment.point).T

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 HUBER, CAUCHY = 1.345, 2.385  # where each bends: it is then 95% efficient on normal errors
-SCALE_STEPS, SCALE_PRECISION = 200, 1e-8  # the loss is stationary there, so its error is squared
+SCALE_STEPS, SCALE_PRECISION = 60, 1e-6  # the loss is stationary there, so its error is squared
+LEAST_VARIANCE = 1e-100  # of a perfect fit
 
 
 class Loss(NamedTuple):
@@ -16,16 +17,16 @@ class Loss(NamedTuple):
     terms: Callable[[np.ndarray], np.ndarray]
     weights: Callable[[np.ndarray], np.ndarray]
 
-    def variance(self, residuals: np.ndarray, freedom: float) -> float:
-        """The s² at which Σρ(r/s) + freedom · log s² is least, for residuals of unknown scale."""
-        variance = float(residuals @ residuals) / freedom
+    def variance(self, residuals: np.ndarray, freedom: float) -> np.ndarray:
+        """The s² at which Σρ(r/s) + freedom · log s² is least, for residuals (..., m); (..., 1)."""
+        squares = residuals * residuals / freedom
+        variance = squares.sum(-1, keepdims=True) + LEAST_VARIANCE
         for _ in range(SCALE_STEPS * (self is not SQUARED)):
-            if not variance:
+            last, weights = variance, self.weights(residuals / np.sqrt(variance))
+            variance = (weights * squares).sum(-1, keepdims=True) + LEAST_VARIANCE
+            if (variance > last * (1 - SCALE_PRECISION)).all():
                 break
-            last, weighted = variance, self.weights(residuals / variance**0.5) * residuals
-            if (variance := float(weighted @ residuals) / freedom) > last * (1 - SCALE_PRECISION):
-                break
-        return variance
+        return np.asarray(variance)
 
 
 def _huber(z: np.ndarray) -> np.ndarray:

@@ -134,34 +134,35 @@ class Misfit(Goal):
         if np.isfinite(stated).any():
             squares = np.nan_to_num(factors * stated) ** 2
             err = math.sqrt(squares @ (4 * (factors * residuals) ** 2 + 2 * squares))
-        return replace(outcome, summary=(value, err))
+        return replace(outcome, summary=(float(value), err))
 
     def loss(self, outcome: Outcome) -> float:
         return outcome.value
 
-    def weighed(self, residuals: np.ndarray) -> tuple[float, np.ndarray]:
-        """The loss, and factors f on the residuals r such that its gradient is 2f²r.
+    def weighed(self, residuals: np.ndarray) -> tuple[Any, np.ndarray]:
+        """The loss of residuals r, (..., m + p), and factors f such that its gradient is 2f²r.
 
         Where σ is unknown, the loss is the likelihood at the likeliest σ, as a sum of squares.
         """
         if self.robust == "linear" and (self.sigma is not None or self.prior is None):
-            return float(residuals @ residuals), np.ones(len(residuals))
+            return np.vecdot(residuals, residuals), np.ones(residuals.shape)
         loss, (data, offsets) = LOSSES[self.robust], self.parted(residuals)
-        variance = self.variance(residuals) or 1 / LARGEST**2
-        z = data / math.sqrt(variance)
-        value = float(loss.terms(z).sum() + offsets @ offsets)
-        weights = np.append(loss.weights(z) / variance, np.ones(len(offsets)))
+        freedom = self.freedom(data.shape[-1])
+        variance = loss.variance(data, freedom) if self.sigma is None else np.ones(1)
+        z = data / np.sqrt(variance)
+        value = loss.terms(z).sum(-1) + np.vecdot(offsets, offsets)
+        weights = np.concatenate([loss.weights(z) / variance, np.ones(offsets.shape)], axis=-1)
         if self.sigma is None:
-            freedom = self.freedom(len(data))
-            value = freedom * variance * math.exp(min(value / freedom - 1, LARGEST_EXPONENT))
-            weights *= value / freedom
+            unit = variance[..., 0] * np.exp(np.minimum(value / freedom - 1, LARGEST_EXPONENT))
+            value, weights = freedom * unit, weights * unit[..., None]
         return value, np.sqrt(weights)
 
     def variance(self, residuals: np.ndarray) -> float:
         """Of the observations' whitened errors: 1, or else as these residuals show it."""
+        if self.sigma is not None:
+            return 1.0
         data = self.parted(residuals)[0]
-        known = self.sigma is not None
-        return 1.0 if known else LOSSES[self.robust].variance(data, self.freedom(len(data)))
+        return float(LOSSES[self.robust].variance(data, self.freedom(len(data)))[0])
 
     def parted(self, residuals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Those of the data, and of the prior, along the last axis."""
@@ -177,10 +178,11 @@ class Misfit(Goal):
         if (count := len(losses)) < 2 or not np.ptp(losses):
             return float(losses[0])
         total = outputs.sum(0)
-        others = np.mean([self.weighed((total - one) / (count - 1))[0] for one in outputs])
+        others = self.weighed((total - outputs) / (count - 1))[0].mean()
         return float(count * self.weighed(total / count)[0] - (count - 1) * others)
 
     def freedom(self, count: int) -> float:
+        """The loss of a fit to so many observations, where σ is 1."""
         return max(count - self.parameters, 1) * weighted_square(self.robust)
 
 

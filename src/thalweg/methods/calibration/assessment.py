@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import block_diag, null_space
 
 from thalweg.acquisition.least_squares import LeastSquares
 from thalweg.base.calibration.misfit import Misfit
@@ -79,14 +80,20 @@ class Assessment:
         return self.misfit.emulator.doubt * math.sqrt(self.doubts.whole[0, 0])
 
     @cached_property
+    def allowed_moves(self) -> np.ndarray:
+        """As orthonormal columns: those that change no choice and keep to the known equalities."""
+        basis, region = np.eye(self.domain.dim)[:, ~self.domain.categorical], self.domain.region
+        if region is None or not (region.equality.any() and basis.size):
+            return basis
+        return basis @ null_space(region.jacobian(self.point)[region.equality] @ basis)
+
+    @cached_property
     def doubts(self) -> Doubts:
-        emulator, numeric, dim = self.misfit.emulator, ~self.domain.categorical, self.domain.dim
-        inputs = emulator.inputs
-        step, moves = DIFFERENCE * inputs.spread, np.zeros((len(inputs.metric), dim))
-        moves[:, numeric] = step * inputs.inverse_metric.T
-        contrasts = np.eye(1 + dim, 1 + 2 * len(moves))
-        contrasts[1:] = 0
-        contrasts[1:][numeric, 1:] = np.hstack([inputs.metric.T, -inputs.metric.T]) / (2 * step)
+        emulator, basis = self.misfit.emulator, self.allowed_moves
+        step, metric = DIFFERENCE * emulator.inputs.spread, emulator.inputs.metric
+        triangle = np.linalg.qr(metric @ basis[~self.domain.categorical]).R
+        moves, slopes = step * np.linalg.solve(triangle.T, basis.T), basis @ triangle.T / (2 * step)
+        contrasts = block_diag(1.0, np.hstack([slopes, -slopes]))
         points = np.vstack([self.point, self.point + moves, self.point - moves])
         noise = contrasts @ emulator.noise_cov(points) @ contrasts.T
         sizes, axes = np.linalg.eigh(contrasts @ emulator.shared_cov(points) @ contrasts.T)
@@ -141,7 +148,7 @@ class Assessment:
         offsets = np.hstack([offsets, samples.context]) / UNIT
         row = int(np.linalg.norm(offsets, axis=1).argmin())
         outputs = seen.outputs[samples.ids] - (own := seen.outputs[samples.ids[row]])
-        outputs /= math.sqrt(self.goal.variance(own)) or 1.0
+        outputs /= math.sqrt(self.goal.variance(own))
         places = np.hstack([offsets, outputs.clip(-1e50, 1e50)])
         gaps = np.linalg.norm(places - places[row], axis=1)
         reach = max(REACH, np.sort(gaps)[min(size, len(gaps)) - 1])

@@ -80,17 +80,16 @@ class Averaging:
         left = len(axes) * left + here - there if len(now.own) > 5 * (len(axes) + 1) else np.inf
         if task.tolerance is not None:
             state.converged |= bool(left < task.tolerance)
-        elif (
-            left < SETTLED * here and self._is_poor(here) and now.remaining > RESERVE * task.budget
-        ):
+        elif left < SETTLED * here and self._is_worth_leaving(now, here):
             state.noisy, state.plan, state.episode = False, [], Episode(trial, self.centre)
             return None
         return state.plan.pop(0)
 
-    def _is_poor(self, value: float) -> bool:
+    def _is_worth_leaving(self, now: Situation, value: float) -> bool:
         """Whether χ² is so high that another minimum is worth more than the last of this one."""
-        count = self.misfit.emulator.outputs.shape[1]
-        return self.misfit.goal.sigma is not None and value > POOR * count
+        count, known = self.misfit.emulator.outputs.shape[1], self.misfit.goal.sigma is not None
+        able = now.remaining > RESERVE * now.task.budget and not now.data.noisy_constraints.any()
+        return known and able and value > POOR * count
 
     def _axes(self) -> tuple[np.ndarray, np.ndarray, float, float]:
         """The misfit's axes of curvature, as rows; the distance along each at which the outputs

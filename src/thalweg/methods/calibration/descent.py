@@ -89,7 +89,9 @@ class Descent:
         state.quiet = 0
         return None
 
-    def _options(self, now: Situation, trial: int) -> Iterator[tuple[np.ndarray, OutputStep | None]]:
+    def _options(
+        self, now: Situation, trial: int
+    ) -> Iterator[tuple[np.ndarray, OutputStep | None]]:
         """From the most promising on. There are none at a minimum."""
         state, episode, dim = now.state, now.state.episode, now.task.domain.dim
         radius, (centre, value) = episode.radius or 0.0, (self.progress.point, self.progress.value)
@@ -101,7 +103,11 @@ class Descent:
         moves = (point != centre)[now.task.domain.categorical].any() or length > SHORTEST
         if (worthwhile or not self.progress.feasible) and moves and radius > LEAST_RADIUS:
             state.quiet = 0
-            if episode.record.setbacks and not episode.record.setbacks % PATIENCE and not len(now.data.waiting):
+            if (
+                episode.record.setbacks
+                and not episode.record.setbacks % PATIENCE
+                and not len(now.data.waiting)
+            ):
                 episode.record.setbacks += 1
                 yield from self._spanning(now, centre, min(radius, length))
             if len(now.data.taken) <= dim and forecast.gain < SMALL_GAIN * value:
@@ -126,9 +132,11 @@ class Descent:
             limits = centre + WALL * (limits - centre)
         point = best_near(now, self.misfit, radius, limits)
         means = self.misfit.emulator.mean(np.array([centre, point]))
-        before, after = (self.misfit.goal.weighed(mean)[0] for mean in means)
+        before, after = self.misfit.goal.weighed(means)[0].tolist()
         length = float(self.misfit.model.learned.lengths(domain, point, centre))
-        return point, OutputStep(trial, self.progress.value, before - after, length, _some(means[1]))
+        return point, OutputStep(
+            trial, self.progress.value, before - after, length, _some(means[1])
+        )
 
     def _batch(
         self, now: Situation, trial: int, point: np.ndarray, forecast: OutputStep

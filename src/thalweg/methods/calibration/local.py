@@ -9,6 +9,7 @@ from thalweg.methods.model_based.parts import Situation
 from thalweg.surrogate.anomalies import History
 from thalweg.surrogate.emulator import EXACT, NOISY, Emulator
 from thalweg.surrogate.hyperparameters import Hyperparameters
+from thalweg.surrogate.models import fit_failure
 from thalweg.surrogate.samples import Samples
 from thalweg.surrogate.training import TrainingData
 from thalweg.surrogate.windows import MAX_WINDOW, nearest
@@ -57,9 +58,12 @@ def local_misfit(now: Situation, centre: np.ndarray, steps: int) -> LeastSquares
     near = window(data, now.own, centre, learned, prior.noisy)
     emulator = Emulator(data, prior, near, centre, learned, steps)
     episode.learned[OUTPUTS] = emulator.learned
-    if not now.own.constraints.size and data.bad[episode.first :].sum() <= STRAY_FAILURES:
+    if now.own.constraints.size:
+        return LeastSquares(emulator, goal, now.fit(centre, 1).constraints)
+    if data.bad[episode.first :].sum() <= STRAY_FAILURES:
         return LeastSquares(emulator, goal)
-    return LeastSquares(emulator, goal, now.fit(centre, 1).constraints)
+    failure = fit_failure(data, episode.learned, centre, emulator.learned, len(near), 1)
+    return LeastSquares(emulator, goal, failure)
 
 
 def best_near(

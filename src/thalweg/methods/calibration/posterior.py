@@ -15,6 +15,7 @@ import numpy as np
 from scipy import special
 from scipy.linalg import eigh
 
+from thalweg.base.calibration.losses import LEAST_VARIANCE
 from thalweg.base.result import Status
 from thalweg.maths.ensemble import ensemble_draws
 from thalweg.methods.calibration.assessment import Assessment
@@ -27,7 +28,6 @@ CLEAR, CLEAR_IN_NOISE = 30.0, 1.5
 ROUNDING = 1e-7  # of the largest slope: the least error of any
 SLIGHT = 1e-3  # the least that is assumed when an undetermined change is put into words
 IN_RANGE = 2.0  # standard deviations that the bounds span, where nothing else limits a parameter
-STIFF = 1e5  # times the largest slope, that of a residual which holds an equality
 OUTLYING, MOST_OUTLIERS = 4.0, 0.3  # standard deviations; and the share that a robust fit bears
 REFIT = 1e-5, 60  # tolerance and iterations
 RIVAL, RIVAL_DISTANCE = 4.0, 6.0  # a fit within this χ², so many errors away, is worth a word
@@ -40,7 +40,7 @@ FOUND = "from the emulator of the runs"
 class Posterior:
     """About the point of an `Assessment`. Arrays are in search coordinates."""
 
-    def __init__(self, assessment: Assessment, space: Space, value: float) -> None:
+    def __init__(self, assessment: Assessment, space: Space, value: float, err: float) -> None:
         self.assessment, self.space, self.value = assessment, space, value
         self.goal, self.domain, self.point = assessment.goal, assessment.domain, assessment.point
         self.misfit, self.moving = assessment.misfit, ~assessment.domain.categorical
@@ -54,8 +54,8 @@ class Posterior:
         if self.goal.sigma is None:
             assumed = self.goal.freedom(len(data))
             share = max(len(data) - self.goal.parameters, 1) / max(self.count - self.domain.dim, 1)
-            self.variance *= share * value / (loss or 1.0)
-            self.unit = max(share * value / assumed, 1e-300)
+            squares = share * max(value, err, LEAST_VARIANCE)  # noise may hide a small σ
+            self.variance, self.unit = self.variance * squares / (loss or 1.0), squares / assumed
         self.factors = factors / math.sqrt(self.unit)
         self.jacobian = self.factors[:, None] * self._slopes()
 
@@ -70,40 +70,34 @@ class Posterior:
     @cached_property
     def by_data(self) -> Gaussian:
         """What the data would say if the emulator were right. Slopes within its doubt are none."""
-        assessment, moving, emulator = self.assessment, self.moving, self.misfit.emulator
-        if not moving.any():
-            return Gaussian(*np.empty((2, 0, len(moving))))
-        data, prior = (part.T for part in self.goal.parted(self.jacobian[:, moving].T))
-        whole, noise = (cov[1:, 1:][np.ix_(moving, moving)] for cov in assessment.doubts)
-        whole, noise = (
-            cov * np.sum(self.goal.parted(root * self.factors)[0] ** 2)
-            for cov, root in ((whole, emulator.doubt), (noise, emulator.noise))
-        )
+        domain, noisy, basis = self.domain, self.assessment.noisy, self.assessment.allowed_moves
+        if not basis.size:
+            return Gaussian(*np.empty((2, 0, domain.dim)))
+        data, prior = (part.T for part in self.goal.parted((self.jacobian @ basis).T))
         sizes = np.linalg.norm(data, axis=0)
         sizes = np.maximum(sizes, ROUNDING * sizes.max()) + 1e-150
-        doubt = (noise if assessment.noisy else whole) / np.outer(sizes, sizes)
+        doubt = basis.T @ self._slopes_doubt() @ basis / np.outer(sizes, sizes)
         doubt += ROUNDING**2 * (1 + doubt.trace()) * np.eye(len(sizes))
         ratios, axes = eigh((data / sizes).T @ (data / sizes), doubt)
-        clear = ratios > (CLEAR_IN_NOISE if assessment.noisy else CLEAR)
-        ranges = np.where(
-            self.domain.period, self.domain.period, self.domain.upper - self.domain.lower
-        )
-        if assessment.noisy and not clear.all() and np.isfinite(ranges[moving]).all():
+        clear = ratios > (CLEAR_IN_NOISE if noisy else CLEAR)
+        ranges = np.where(domain.period, domain.period, domain.upper - domain.lower)
+        if noisy and not clear.all() and np.isfinite(ranges).all():
             # Noise may only hide the slope. The bounds then keep the other errors finite.
-            clear, prior = ratios > 1, np.vstack([prior, np.diag(IN_RANGE / ranges[moving])])
-        rows = (axes.T @ doubt)[clear] * np.sqrt(ratios[clear] - assessment.noisy)[:, None] * sizes
-        rows = np.vstack([rows, prior, np.zeros((1, len(sizes)))])
-        if (region := self.domain.region) is not None:
-            normals = region.jacobian(self.point)[np.ix_(region.equality, moving)]
-            rows = np.vstack(
-                [rows, normals * STIFF * abs(rows).max() / abs(normals).max(initial=1e-300)]
-            )
-        full = np.zeros((len(rows), len(moving)))
-        full[:, moving] = rows
-        blur = max(np.sqrt(np.linalg.eigvalsh(doubt)[-1]), SLIGHT)
+            clear, prior = ratios > 1, np.vstack([prior, IN_RANGE * basis / ranges[:, None]])
+        # Noise adds its own square to that of a slope.
+        rows = (axes.T @ doubt)[clear] * np.sqrt(ratios[clear] - noisy)[:, None] * sizes
+        rows = np.vstack([rows, prior, np.zeros(len(sizes))])
         strengths = np.linalg.svd(rows / (abs(rows).max(0) + 1e-300), compute_uv=False)
-        weakest = strengths[strengths > 1e-12].min(initial=1)
-        return Gaussian.from_jacobian(full, moving, max(min(blur, weakest / 2), 1e-12))
+        blur = max(np.sqrt(np.linalg.eigvalsh(doubt)[-1]), SLIGHT)
+        blur = min(blur, strengths[strengths > 1e-12].min(initial=1) / 2)
+        root, loose = Gaussian.from_jacobian(rows, error=blur)
+        return Gaussian(root @ basis.T, loose @ basis.T)
+
+    def _slopes_doubt(self) -> np.ndarray:
+        """What the errors of the emulator's slopes are expected to add to JᵀJ, (d, d)."""
+        (whole, noise), emulator = self.assessment.doubts, self.misfit.emulator
+        cov, root = (noise, emulator.noise) if self.assessment.noisy else (whole, emulator.doubt)
+        return np.asarray(cov[1:, 1:] * np.sum(self.goal.parted(root * self.factors)[0] ** 2))
 
     @cached_property
     def gaussian(self) -> Gaussian:
@@ -189,7 +183,7 @@ class Posterior:
     def _energy(self, U: np.ndarray) -> np.ndarray:
         """The negative log density, which is flat in search coordinates before the data."""
         domain, losses = self.domain, self.misfit.losses(U)
-        inside = ((domain.lower <= U) & (domain.upper >= U)).all(1)
+        inside = np.asarray(((domain.lower <= U) & (domain.upper >= U)).all(1))
         if domain.region is not None:
             inside[inside] = domain.region.holding(U[inside])
         if self.goal.sigma is None:  # with σ integrated out

@@ -81,6 +81,7 @@ class CalibrationSearch(RescaledSearch):
             noise and not (data.noise.size or episode.first)
         )
         noisy = bool(state.noisy or loud or data.noisy_constraints.any())
+        self._step = self._step if noisy == state.noisy else None
         judge_forecasts(now := self._in_regime(self.task, data, state, noisy))
         return now
 

@@ -1,4 +1,4 @@
-"""Runs at the ends of the posterior's axes. A descent's last steps are too short to show its shape."""
+"""Runs at the ends of the posterior's axes, which show its shape. A descent's last steps do not."""
 
 from itertools import product
 
@@ -15,7 +15,7 @@ def unsurveyed(assessment: Assessment, rng: np.random.Generator) -> np.ndarray:
     domain, centre, ends = assessment.domain, assessment.point, []
     if (smooth := ~domain.discrete).any():
         slopes = assessment.misfit.emulator.jacobian(centre)[:, smooth]
-        slopes /= np.sqrt(assessment.goal.variance(assessment.residuals)) or 1.0
+        slopes /= np.sqrt(assessment.goal.variance(assessment.residuals))
         precisions, axes = np.linalg.eigh(slopes.T @ slopes)
         arms = np.minimum(ERRORS / np.sqrt(np.maximum(precisions, 1e-300)), LONGEST)
         # The longest bends most, so it gets its middle too.

@@ -121,6 +121,8 @@ class Episode:
         The steps whose results are awaited, and how many have come since the radius was adapted.
     streak
         How many steps in a row have succeeded at the full radius.
+    record
+        Of a calibration's steps.
     """
 
     first: int
