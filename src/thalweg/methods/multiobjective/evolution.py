@@ -17,7 +17,7 @@ from thalweg.methods.spreading import among, untried_point
 from thalweg.surrogate.goal_data import goal_columns
 from thalweg.surrogate.noise import ENOUGH_REPEATS
 
-GENERATIONS = 100  # that a budget should last for, within these sizes of the population:
+GENERATIONS = 200  # that a budget should last for, within these sizes of the population:
 SMALLEST, LARGEST = 12, 100
 BROOD = 0.5  # of the population: how many points are bred between selections
 

@@ -6,7 +6,7 @@ from thalweg.space.domain import Domain
 
 NEIGHBOURS = 4  # the nearest parents, among which a mate is drawn
 FAR_MATES = 0.2  # the share that are drawn from all the parents instead
-WIDEST, DECADES = 0.5, 2.0  # of a mutation, in search coordinates
+WIDEST, DECADES = 1.0, 2.0  # of a mutation, in search coordinates
 OVERSHOOT = 0.5  # of the way from one parent to the other, beyond either
 
 
