@@ -250,3 +250,14 @@ def test_looking_does_not_change_a_run():
         return [trial.x for trial in r.history]
 
     assert run(None) == run(lambda so_far: so_far.best({"a": "min"}, tried=True))
+
+
+def test_a_noisy_limit_is_not_met_by_luck():
+    rng = np.random.default_rng(0)
+
+    def f(p):
+        return named(p) | {"a": p["u"] + 0.03 * rng.normal()}
+
+    goals = {"b": "min", "a": AtMost(0.25)}
+    r = optimize(f, space=PLANE, goals=goals, noise={"b": 0}, budget=30, rng=0)
+    assert 0.18 < r.x["u"] <= 0.25 and r.errors["a"] > 0 == r.errors["b"]

@@ -132,7 +132,7 @@ def with_goals(
     mean, err = np.full((2, count), np.nan)
     mean[goals.lead], err[goals.lead] = estimate.value, estimate.value_err
     others = [j for j in range(count) if j != goals.lead]
-    if len(answer.data.samples):
+    if len(answer.data.samples) and (answer.data.allowed.any() or not np.isnan(estimate.value)):
         mean[others], err[others] = answer.predictor.at(to_numpy(estimate.point), others)
     values, errors = _presented(goals, mean, err)
     if scalar:

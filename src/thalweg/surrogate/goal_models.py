@@ -18,9 +18,11 @@ from thalweg.surrogate.windows import GLOBAL_WINDOW
 # Trials gather on faces of the box, where a goal may be a polynomial. Under the usual limits on the
 # hyperparameters, a model then explains all else as noise.
 HIGHEST = (4.0, 6.0, 4.0, -25.0, 2.5)
+SMOOTH = 1.0, 0.0  # the logs of the usual lengthscale and quadratic: the whole trend matters here
 GOAL_PRIORS = {
-    noisy: replace(PRIORS[False, noisy], pessimistic=False, highest=HIGHEST)
-    for noisy in (False, True)
+    noisy: replace(prior, pessimistic=False, centre=(*SMOOTH, *prior.centre[2:]), highest=HIGHEST)
+    for (local, noisy), prior in PRIORS.items()
+    if not local
 }
 MOST_ADDITIVE = 250_000  # samples² × features, which is what an additive part costs
 WARMING_UP = 70  # samples on which a first fit takes its many steps

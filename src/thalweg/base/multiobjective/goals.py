@@ -192,7 +192,9 @@ class Goals(Goal):
     @cached_property
     def scalar(self) -> bool:
         one = len(self.optimised) == 1 and not isinstance(self.kinds[self.lead], Match)
-        return one and not self.formulas and not any(self.noises[j] for j in self.limits)
+        # Such a search takes no errors of limits, and looks for their noise only with the loss's.
+        exact = (0,) if self.noises[self.lead] is not None else (0, None)
+        return one and not self.formulas and all(self.noises[j] in exact for j in self.limits)
 
     @property
     def attainable(self) -> bool:

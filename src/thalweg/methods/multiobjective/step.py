@@ -29,10 +29,10 @@ FAR, NEAR, REFINED = 150, 150, 100  # candidates: of each far kind, near the fro
 LEADERS = 8  # of the candidates that are bred from, and of the trials while none is feasible
 ITERATIONS, RADIUS = 10, 0.5  # of the ascents
 # How far past the front the reference lies, in its extents: usually, and now and then to widen it.
-NARROW, WIDE, WIDE_SHARE = 0.1, 3.0, 0.3
+NARROW, WIDE, WIDE_SHARE = 0.1, 3.0, 0.2
 # A goal often has a floor, such as no impurity, below which a model keeps hoping to get. Each trial
 # that ends within so much of the front's extent of it, and is no gain, lowers the hope by a power.
-FLOOR, FADING = 0.005, 3.0
+FLOOR, FADING = 0.02, 3.0
 SHORT_LEAP = 0.6  # the chance that a leap ends after each parameter that it draws afresh
 LEAST_EXTENT = 0.3  # of a goal's range over all trials: a front of a few points says little
 UNMEASURED = 1.0  # standard deviations by which a value that is only predicted counts as worse
