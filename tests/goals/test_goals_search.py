@@ -86,7 +86,7 @@ def test_what_a_result_shows(exact, tmp_path):
     assert mean[0] == pytest.approx([0.5, 0.27], abs=1e-3) and err.max() < 1e-2
     assert repr(pickle.loads(pickle.dumps(exact)).front) == repr(exact.front)
     thalweg.report.write_report(exact, tmp_path / "page.html")
-    assert "a: minimize; b: minimize" in (tmp_path / "page.html").read_text("utf-8")
+    assert exact.message in (tmp_path / "page.html").read_text("utf-8")
 
 
 def test_units_and_directions_do_not_matter():

@@ -29,7 +29,7 @@ FAR, NEAR, REFINED = 150, 150, 100  # candidates: of each far kind, near the fro
 LEADERS = 8  # of the candidates that are bred from, and of the trials while none is feasible
 ITERATIONS, RADIUS = 10, 0.5  # of the ascents
 # How far past the front the reference lies, in its extents: usually, and now and then to widen it.
-NARROW, WIDE, WIDE_SHARE = 0.1, 3.0, 0.2
+NARROW, WIDE, WIDE_EVERY = 0.1, 3.0, 5
 # A goal often has a floor, such as no impurity, below which a model keeps hoping to get. Each trial
 # that ends within so much of the front's extent of it, and is no gain, lowers the hope by a power.
 FLOOR, FADING = 0.02, 3.0
@@ -122,7 +122,7 @@ class HypervolumeStep:
         """What is left to gain, given the losses of the front and of the other points."""
         goals, rng, others = self.goals, self.task.rng, others[np.isfinite(others).all(1)]
         least = LEAST_EXTENT * np.ptp(np.vstack([front, others]), axis=0)
-        beyond = WIDE if rng.random() < WIDE_SHARE else NARROW
+        beyond = NARROW if len(self.data.trials.taken) % WIDE_EVERY else WIDE
         boxes = open_boxes(front, goals.reference(front, beyond, least), rng)
         noise = [self.data.columns[self._columns[j]].noise.size for j in goals.optimised]
         band = FLOOR * np.maximum(np.ptp(front, axis=0), least) + noise
