@@ -18,6 +18,7 @@ from thalweg import (
 )
 from thalweg.acquisition.constrained import ConstrainedAcquisition, confidence_bound
 from thalweg.acquisition.improvement import Improvement
+from thalweg.gp.kernels.regular import Regular
 from thalweg.surrogate import models as fitted
 from thalweg.surrogate.fitting import evidence_gradients
 from thalweg.surrogate.hyperparameters import PRIORS
@@ -131,3 +132,19 @@ def test_constraints_and_failure_by_the_point(models):
         numeric = differences(lambda v, c=constraint: c.excess(v[None])[0], u)
         assert excess == pytest.approx(constraint.excess(u[None])[0])
         assert gradient == pytest.approx(numeric, abs=1e-3 * abs(numeric).max())
+
+
+@pytest.mark.parametrize("separable", [False, True])
+def test_the_regular_kernel(separable):
+    kernel, rng = Regular(0.7, separable), np.random.default_rng(0)
+    A, B, W = rng.normal(size=(2, 3)), rng.normal(size=(5, 3)), rng.normal(size=(2, 5))
+    derivatives = kernel.derivatives(A, B)
+    assert kernel.diagonal(A) == pytest.approx(kernel(A).diagonal())
+    for i, a in enumerate(A):
+        slope = differences(lambda v: kernel.diagonal(v[None])[0], a)
+        assert kernel.diagonal_gradient(A)[i] == pytest.approx(slope)
+        jacobian = differences(lambda v: kernel(v[None], B)[0], a)
+        assert derivatives.jacobian[i] == pytest.approx(jacobian)
+        assert kernel.gram(A, B).input_gradient(W)[i] == pytest.approx(W[i] @ jacobian)
+        bend = differences(lambda v, w=W[i]: w @ kernel.derivatives(v[None], B).jacobian[0], a)
+        assert derivatives.hessian(W)[i] == pytest.approx(bend)

@@ -5,7 +5,7 @@ import numpy as np
 from thalweg.base import buffers
 from thalweg.surrogate.model import Surrogate
 
-HEIGHT = 8  # in noise levels: higher up, the model's misfit would outweigh the noise
+HEIGHT = 10  # in noise levels: higher up, the model's misfit would outweigh the noise
 
 
 def most_telling(

@@ -13,9 +13,9 @@ from thalweg.surrogate.targets import Targets
 MOST_STEPS = 40  # to catch up with samples that came all at once
 JUMPS = (3.0, 12.0, 7.0, -3.0)  # logs of the quadratic's variance, tried in turn
 JUMP_EVIDENCE = 1.0  # nats by which one must be better
-EXACT_METRIC_RATE, NOISY_METRIC_RATE = 0.1, 0.02  # longer steps overfit
+EXACT_METRIC_RATE, NOISY_METRIC_RATE = 0.08, 0.014  # longer steps overfit
 EXACT_PULL = 0.5  # toward the box's own metric, while there are under 3 samples per parameter
-NOISY_PULL = 2.5  # the same under noise, always
+NOISY_PULL = 4.8  # the same under noise, always
 ROUGH_PULL = 50.0  # and without noise, times the roughness: the metric would follow its dents
 
 
@@ -118,7 +118,8 @@ def evidence_gradients(model: Surrogate) -> tuple[np.ndarray, np.ndarray]:
     even = by_noise @ (model.even / model.noise)
     size = 0 if learned.metric is None else len(learned.metric)
     by_logs = np.zeros(len(learned.ascent.logs))
-    by_logs[: RELEVANCE.start] = length, quadratic, even, by_noise.sum() - even
+    regular = by_rest[0] if model.prior.regular else 0.0
+    by_logs[: RELEVANCE.start] = length, quadratic + regular, even, by_noise.sum() - even, regular
     if size < V.shape[1]:
         by_features = (V * by_inputs).sum(0)[size:]
         np.add.at(by_logs[RELEVANCE], encoding.parameter[size:], by_features)

@@ -11,9 +11,9 @@ from thalweg.gp.stepwise import Ascent, Hyperprior
 from thalweg.space.domain import Domain
 
 # The logs are those of the lengthscale, the quadratic's variance, even noise, noise that grows with
-# the value, and then each parameter's relevance: a factor on its distances. The tables below have
-# one column for all of those.
-LENGTH, QUADRATIC, EVEN, NOISES, RELEVANCE = 0, 1, 2, slice(2, 4), slice(4, None)
+# the value, the regular part's variance over the quadratic's, and then each parameter's relevance:
+# a factor on its distances. The tables below lack the regular part, and have one last column.
+LENGTH, QUADRATIC, EVEN, NOISES, REGULAR, RELEVANCE = 0, 1, 2, slice(2, 4), 4, slice(5, None)
 Row = tuple[float, ...]
 SHORTEST_STRIDE = (0.02, 0.1, 0.05, 0.05, 0.02)
 LONGEST_STRIDE = (0.3, 1.5, 1.5, 1.5, 0.3)
@@ -43,6 +43,8 @@ class Prior:
         Away from the samples it expects the worst value, and not the mean.
     additive
         Its kernel has a part that is a sum over the parameters, of a size that is learned.
+    regular
+        If its kernel has a `Regular` part: the centre, precision, lowest and highest for that.
     sloped
         It expects a plane instead, so that a linear function is known from d + 1 samples.
     pooled
@@ -59,6 +61,7 @@ class Prior:
     robust: bool = False
     pessimistic: bool = True
     additive: bool = False
+    regular: Row | None = None
     sloped: bool = False
     pooled: bool = False
     kernel: type[Stationary] = Matern
@@ -68,6 +71,7 @@ class Prior:
         """For `size` logs."""
         rows = (self.centre, self.precision, self.lowest, self.highest)
         table = np.array([*rows, SHORTEST_STRIDE, LONGEST_STRIDE])
+        table = np.insert(table, REGULAR, [*(self.regular or [0] * 4), 0.1, 1.0], axis=1)
         return Hyperprior(*table[:, np.minimum(np.arange(size), RELEVANCE.start)])
 
 
@@ -75,20 +79,23 @@ LOCAL_EXACT = Prior(
     local=True,
     noisy=False,
     warped=True,
-    centre=(1.1, 0.0, -14.0, -10.0, 0.0),
+    centre=(0.7, 0.0, -14.0, -11.0, 0.0),
     precision=(1.0, 0.03, 0.02, 0.02, 0.5),
     # A shorter lengthscale or a weaker quadratic would fit a rough function's dents, not its trend.
-    lowest=(0.5, -3.0, -25.0, -25.0, -4.0),
-    highest=(3.3, 14.0, 8.0, 8.0, 3.0),
+    lowest=(0.4, -4.5, -25.0, -25.0, -4.0),
+    highest=(3.2, 14.0, 8.0, 8.0, 3.0),
+    regular=(1.0, 0.3, -6.0, 10.0),
 )
 LOCAL_NOISY = replace(
     LOCAL_EXACT,
     noisy=True,
     warped=False,  # it is the mean that is minimised
     robust=True,
-    centre=(1.1, 0.0, -4.0, -4.0, 0.0),
+    centre=(1.15, 0.0, -4.0, -3.0, 0.0),
+    lowest=(0.6, -1.9, -25.0, -25.0, -4.0),
     # Noise hides what is not quadratic, but it is there: a pure quadratic probes only corners.
-    highest=(2.0, 0.0, 2.5, 3.0, 3.0),
+    highest=(2.2, 0.0, 2.0, 3.0, 3.0),
+    regular=(-1.0, 0.3, -6.0, 1.5),
 )
 GLOBAL_EXACT = Prior(
     local=False,
@@ -141,8 +148,10 @@ class Hyperparameters:
         return cls(Ascent.starting(prior.hyperprior(size)), metric, additive=additive)
 
     def expecting(self, prior: Prior) -> Self:
-        """These, but with the noise that this prior expects."""
-        return replace(self, ascent=self.ascent.moved(NOISES, np.array(prior.centre[NOISES])))
+        """These, but with the noise and the regular part that this prior expects."""
+        which = slice(EVEN, RELEVANCE.start)
+        centre = prior.hyperprior(len(self.ascent.logs)).centre
+        return replace(self, ascent=self.ascent.moved(which, centre[which]))
 
     @property
     def rough(self) -> bool:

@@ -10,15 +10,20 @@ import numpy as np
 from thalweg.space.domain import Domain
 from thalweg.surrogate.compression import Compressions
 from thalweg.surrogate.fitting import fit
-from thalweg.surrogate.hyperparameters import LOCAL_EXACT, NOISES, Hyperparameters
+from thalweg.surrogate.hyperparameters import LOCAL_EXACT, Hyperparameters
 from thalweg.surrogate.samples import Samples
 from thalweg.surrogate.targets import Targets
 from thalweg.surrogate.windows import MAX_WINDOW, nearest
 
 NO_NOISE = -22.0  # the log of its variance: a step has to land on a boundary to many digits
-_centre = np.array(LOCAL_EXACT.centre)
-_centre[NOISES] = NO_NOISE
-PRIOR = replace(LOCAL_EXACT, warped=False, sloped=True, centre=tuple(_centre.tolist()))
+PRIOR = replace(
+    LOCAL_EXACT,
+    warped=False,
+    sloped=True,
+    regular=None,
+    centre=(1.1, 0.0, NO_NOISE, NO_NOISE, 0.0),
+    lowest=(0.5, -3.0, -25.0, -25.0, -4.0),
+)
 LINEAR = 1e-14  # an amplitude below this is rounding
 
 

@@ -15,9 +15,10 @@ from thalweg.gp.data import Data
 from thalweg.gp.exact import ExactPosterior, Factorisation, KernelPosterior
 from thalweg.gp.kernels import Constant, Kernel, Quadratic
 from thalweg.gp.kernels.additive import Additive
+from thalweg.gp.kernels.regular import Regular
 from thalweg.gp.sparse import SparsePosterior, choose_inducing
 from thalweg.gp.universal import UniversalPosterior
-from thalweg.surrogate.hyperparameters import LENGTH, NOISES, QUADRATIC, Hyperparameters
+from thalweg.surrogate.hyperparameters import LENGTH, NOISES, QUADRATIC, REGULAR, Hyperparameters
 from thalweg.surrogate.inputs import InputTransform
 from thalweg.surrogate.samples import Samples
 from thalweg.surrogate.targets import Targets
@@ -82,8 +83,10 @@ class Surrogate:
         self.by_repeats = self._heed_repeats() if self.prior.noisy else 0.0
 
     def _kernel(self, matern: float = 1.0) -> Kernel:
-        length, quadratic = np.exp(self.learned.ascent.logs[[LENGTH, QUADRATIC]])
+        length, quadratic, regular = np.exp(self.learned.ascent.logs[[LENGTH, QUADRATIC, REGULAR]])
         kernel = self.prior.kernel(length, matern) + Quadratic(quadratic)
+        if self.prior.regular:
+            kernel += Regular(quadratic * regular, separable=self.prior.noisy)
         if self.prior.noisy:
             kernel += Constant(self._offset_variance())
         additive = self.learned.additive

@@ -27,7 +27,7 @@ def window(
     if not prior.local:
         return selection(domain, learned, samples, centre, GLOBAL_WINDOW), None
     # About twice as many points as a quadratic has coefficients, and more in few dimensions.
-    size = int(min(0.9 * (domain.dim + 1) * (domain.dim + 2) + 6 * domain.dim, MAX_WINDOW))
+    size = int(min((domain.dim + 1) * (domain.dim + 2) + 7 * domain.dim, MAX_WINDOW))
     if not prior.noisy:
         return nearest(domain, learned, samples, centre, size), None
     size = max(size, (samples.values - samples.values.min() < NOISY_HEIGHT * noise).sum())

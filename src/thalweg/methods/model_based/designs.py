@@ -4,19 +4,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from thalweg.base.domain import FIRST_STEP
 from thalweg.methods.model_based.parts import Situation
 from thalweg.methods.spreading import among, spread_point
 
-AXIS_STEP = 0.15  # one parameter at a time shows each one's scale
 RESTART_CANDIDATES = 4  # a restart keeps away from where the others have been, and from corners
-CLOUD = 0.2  # under noise all parameters move at once, by about this much
+CLOUD = 0.17  # under noise all parameters move at once, by about this much
 
 
 @dataclass(frozen=True)
 class AxisSteps:
     """The start, the middle of the box, then steps from the best point. A restart is anywhere."""
 
-    step: float = AXIS_STEP
+    step: float = FIRST_STEP
 
     def size(self, now: Situation) -> int:
         dim = now.task.domain.dim

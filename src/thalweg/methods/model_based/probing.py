@@ -17,7 +17,6 @@ RIVALS = 200
 WIDEST = 1.0  # spread per √d; without bounds, probes in pure noise would drift ever farther apart
 REACH, DECADES = 1.0, 1.3  # of the rivals' distances, in spreads of the samples
 WIDE = 0.15  # the share of rivals from farther afield, so that the samples cannot huddle
-MISFIT_ALLOWANCE = 1.5  # times the noise among repeats
 TRIALS_PER_POINT, MOST_POINTS = 30, 8  # one fit serves more points as each matters less
 TRIALS_PER_REPEAT = 300  # repeats merge exactly, so the model's size grows only as a logarithm
 STRICTER = 0.7  # a factor on the tolerance for each claim that the run has turned down
@@ -47,7 +46,7 @@ class Probing:
         repeats = 1 + total // TRIALS_PER_REPEAT
         count = max(min(1 + total // TRIALS_PER_POINT, MOST_POINTS), -(-wanted // repeats))
         # The model counts its own misfit as noise, so what repeats have shown sets a limit.
-        most = MISFIT_ALLOWANCE * now.data.noise.size / model.targets.unit or np.inf
+        most = now.data.noise.size / model.targets.unit or np.inf
         rows, gain = most_telling(model.fantasised(now.data.waiting), rivals, count, repeats, most)
         state.plan = [task.domain.admit(rivals[row], task.rng) for row in rows] * repeats
         left = gain * model.targets.unit / STRICTER**state.refuted

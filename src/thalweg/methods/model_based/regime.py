@@ -8,7 +8,7 @@ from thalweg.surrogate.models import OBJECTIVE
 from thalweg.surrogate.training import TrainingData
 from thalweg.surrogate.warps import typical
 
-LOUD = 0.3  # noise decides how to search once it is this share of the gaps between the best values
+LOUD = 0.2  # noise decides how to search once it is this share of the gaps between the best values
 QUIET = 0.01  # of those gaps: below it, the lowest value is not luck
 RESOLUTION = 1e-5  # of the first values' gaps: a global model resolves no smaller noise
 

@@ -18,7 +18,7 @@ from thalweg.methods.spreading import among, spread_point, untried_point
 from thalweg.surrogate.models import OBJECTIVE
 from thalweg.surrogate.training import TrainingData
 
-EARLY, EARLY_LOUD = 3, 2.0  # for this many samples a parameter, the start may just be on a plateau
+EARLY, EARLY_LOUD = 3, 1.6  # for this many samples a parameter, the start may just be on a plateau
 SEEKING = 0.3  # the share of points that are spread over the box while none is feasible
 
 

@@ -19,12 +19,12 @@ from thalweg.surrogate.model import Surrogate
 from thalweg.surrogate.models import OBJECTIVE, Models
 
 FIRST_RADIUS = 0.2  # a longer first step throws the search against the walls
-SHRINK = 0.55  # of the radius, after (d + 1)/2 steps in a row that miss
+SHRINK = 0.48  # of the radius, after (d + 1)/2 steps in a row that miss
 ROUGH_SLOWDOWN = 50  # a miss says less about the radius where the function is rough
-GROW = 2.0  # times the length of a step that succeeded
+GROW = 1.85  # times the length of a step that succeeded
 STREAK = 1.5  # and more by this factor for each one in a row after the second
 MOST_LEARNING = 8  # the model takes a step for each new result, up to this many
-KAPPA = 0.9  # the mean of the confidence bound's random weight
+KAPPA = 1.4  # the mean of the confidence bound's random weight, times the fourth root of d
 CANDIDATES, DECADES = 60, 1.5  # starts for the descent, and the range of their distances
 LEAP = 0.12  # the share of steps that repeat the recent course, which the model cannot foresee
 LEAP_LAG, LEAP_BALL = 3, 0.3  # that course's trials per parameter; how far the model corrects it
@@ -73,7 +73,7 @@ class TrustRegion:
         hot = not 0 < now.remaining <= COOL_DOWN * d
         centre = self._smoothed_best if hot else self.progress.point
         # Pending points already cover what looks best, so the others explore more.
-        kappa = KAPPA * rng.exponential() * math.sqrt(1 + len(waiting))
+        kappa = KAPPA / d**0.25 * rng.exponential() * math.sqrt(1 + len(waiting))
         radius = self.radius
         if rng.random() < LEAP and (course := _course(now, centre)).any():
             centre, hot, kappa = domain.snap(centre + course), False, 0.0
