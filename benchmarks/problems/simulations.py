@@ -72,5 +72,17 @@ def track(seed):
     for make in (queues, inventory, maintenance):
         for repeat in range(3):
             dim, budget, mean, draw = make(np.random.default_rng([seed, repeat]))
-            best = minimize(mean, np.full(dim, 0.2), bounds=[(0, 1)] * dim, tol=1e-13).fun
-            yield Problem(dim, mean, best, budget, draw, 4, f"{make.__name__}-{repeat}")
+            yield _problem(f"{make.__name__}-{repeat}", dim, budget, mean, draw)
+
+
+def large(seed):
+    """The same with 10 or 12 parameters, and 50 evaluations for each."""
+    for make, size in ((queues, 10), (inventory, 12), (maintenance, 10)):
+        for repeat in range(2):
+            dim, _, mean, draw = make(np.random.default_rng([seed, repeat]), size)
+            yield _problem(f"{make.__name__}-{repeat}", dim, 50 * dim, mean, draw)
+
+
+def _problem(name, dim, budget, mean, draw):
+    best = minimize(mean, np.full(dim, 0.2), bounds=[(0, 1)] * dim, tol=1e-13).fun
+    return Problem(dim, mean, best, budget, draw, 4, name)

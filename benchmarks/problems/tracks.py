@@ -12,6 +12,7 @@ ARENA = {
     "wide": bbob.wide,
     "applied": applied.track,
     "simulations": simulations.track,
+    "large-simulations": simulations.large,
 }
 TRACKS = ARENA | {
     "continuous": bbob.continuous,
