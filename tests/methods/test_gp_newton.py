@@ -79,6 +79,11 @@ def test_thousands_of_added_results_all_count():
     assert np.sum((optimizer.result().x - 0.6) ** 2) < 0.004  # least squares: about 0.0006
 
 
+def test_the_middle_of_a_log_space_is_tried_once():
+    optimizer = Optimizer(space={"a": Real(1e-3, 7, log=True), "b": Real(0.3, 11, log=True)})
+    assert optimizer.space.domain.middle.tolist() == [0, 0]
+
+
 def test_faint_noise_costs_no_more_digits_than_it_hides():
     r = run(noisy(bowl, 1e-7, 0), 100)
     assert bowl(r.x) < 1e-6

@@ -62,7 +62,8 @@ class Domain:
         self.period = np.where(transform.periodic, edges[1] - edges[0], 0.0)
         near = categorical | (edges[1] - edges[0] < WIDEST_BOX)
         self.box = np.where(near, edges, np.clip(edges, -1, 1))
-        self.middle = np.where(anchored, 0.0, self.box.mean(0))
+        # A start in the middle is that only up to rounding, which must not make it another point.
+        self.middle = np.where(anchored | (abs(self.box.mean(0)) < 1e-12), 0.0, self.box.mean(0))
         self._turns = bool(transform.periodic.any())
         self._wraps = bool((transform.periodic & self.discrete).any())
         self._repair = None if region is None else Repair(region, self)
