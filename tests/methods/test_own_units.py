@@ -60,9 +60,23 @@ def test_a_log_scale_is_found_where_it_was_not_declared(low, noise):
     assert abs(r.x["rate"] - 2e-4) < 4 * r.x_err["rate"] + 1e-6 < 2e-4
 
 
-def test_learned_scales_convert_both_ways():
+def test_walls_at_the_lower_bounds_get_a_mild_log_scale_under_noise():
+    def cost(x):  # least at 0.1 in each, where it is 0
+        return np.sum(50 * (x + 0.02) + 0.72 / (x + 0.02) - 12)
+
+    def found(seed):
+        rng = np.random.default_rng(seed)
+        start, keywords = np.full(6, 0.6), {"bounds": (0, 1), "budget": 120, "rng": seed}
+        return minimize(lambda x: cost(x) + (3 + 0.1 * cost(x)) * rng.normal(), start, **keywords).x
+
+    assert np.mean([cost(found(seed)) for seed in range(3)]) < 2.5  # from 121
+
+
+@pytest.mark.parametrize("mild", [False, True])
+def test_learned_scales_convert_both_ways(mild):
     space = Space([0.5, 3, 40], [(0, 1), (None, None), Integer(1, 900)])
-    rescaling = Rescaling(space.domain, Scales(np.array([1, 64, 1]), np.array([True, False, True])))
+    scales = Scales(np.array([1, 64, 1]), *np.array([[1, 0, 1], [mild, 0, 0]], bool))
+    rescaling = Rescaling(space.domain, scales)
     U = space.domain.from_cube(np.random.default_rng(0).random((20, 3)))
     V = rescaling.inward(U)
     assert rescaling.outward(V) == pytest.approx(U, abs=1e-12)

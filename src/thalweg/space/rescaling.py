@@ -9,21 +9,24 @@ from thalweg.base.domain import FIRST_STEP
 from thalweg.space.domain import Domain
 
 DECADES_ABOVE_ZERO = 6  # that a log scale covers where the lower bound is 0
+MILD_RATIO = 20.0  # of the lengths of a step at the two ends of a mild log scale
 
 
 @dataclass(frozen=True)
 class Scales:
     """For each parameter, a factor on its unit, and whether it is to be searched on a log scale.
 
-    The factors are powers of two, so that points convert exactly.
+    The factors are powers of two, so that points convert exactly. A `mild` log scale is that of
+    the distance from a point a little below the lower bound.
     """
 
     factors: np.ndarray
     log: np.ndarray
+    mild: np.ndarray
 
     @classmethod
     def unchanged(cls, dim: int) -> Self:
-        return cls(np.ones(dim), np.zeros(dim, bool))
+        return cls(np.ones(dim), np.zeros(dim, bool), np.zeros(dim, bool))
 
     @property
     def changed(self) -> bool:
@@ -37,12 +40,21 @@ def could_be_log(domain: Domain) -> np.ndarray:
     return above & (t.high > 30 * t.low) & ~(t.log | t.periodic | domain.categorical)
 
 
+def could_be_mild(domain: Domain) -> np.ndarray:
+    """Which parameters are continuous and linear, between two bounds that are both in reach."""
+    t = domain.transform
+    boxed = (domain.box == [domain.lower, domain.upper]).all(0)
+    return boxed & ~(t.log | t.periodic | domain.discrete)
+
+
 class Rescaling:
     """Converts between the coordinates of `outer` and those of `inner`, which has these scales."""
 
     def __init__(self, outer: Domain, scales: Scales) -> None:
         self.outer, self.scales, t, log = outer, scales, outer.transform, scales.log
         self._shift = np.where(log & (t.low == 0), t.high * 10.0**-DECADES_ABOVE_ZERO, 0)
+        mild = np.flatnonzero(scales.mild)
+        self._shift[mild] = (t.high[mild] - t.low[mild]) / (MILD_RATIO - 1) - t.low[mild]
         origin, low, high = (column + self._shift for column in (t.origin, t.low, t.high))
         span = np.log(np.where(log, high, 1) / np.where(log, low, 1))
         unit = np.where(

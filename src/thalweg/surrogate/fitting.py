@@ -16,7 +16,6 @@ JUMP_EVIDENCE = 1.0  # nats by which one must be better
 EXACT_METRIC_RATE, NOISY_METRIC_RATE = 0.08, 0.014  # longer steps overfit
 EXACT_PULL = 0.5  # toward the box's own metric, while there are under 3 samples per parameter
 NOISY_PULL = 4.8  # the same under noise, always
-ROUGH_PULL = 50.0  # and without noise, times the roughness: the metric would follow its dents
 
 
 class Fit(NamedTuple):
@@ -98,7 +97,7 @@ def _stepped(model: Surrogate) -> Hyperparameters:
     if (metric := learned.metric) is not None and prior.noisy:
         metric = stepped_metric(metric, by_metric, NOISY_METRIC_RATE, NOISY_PULL)
     elif metric is not None:
-        pull = EXACT_PULL * (len(model.z) < 3 * len(metric)) + ROUGH_PULL * model.roughness
+        pull = EXACT_PULL * (len(model.z) < 3 * len(metric))
         metric = stepped_metric(metric, by_metric, EXACT_METRIC_RATE, pull)
     return replace(
         learned, ascent=ascent, metric=metric, spread=model.inputs.spread, warp=model.warp

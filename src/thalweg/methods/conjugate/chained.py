@@ -59,7 +59,8 @@ class ChainedSearch(Search):
 
     def _after_survey(self, survey: Survey) -> None:
         task = self.task
-        rescaling = Rescaling(task.domain, Scales(survey.state.factors, np.zeros(survey.dim, bool)))
+        scales = replace(Scales.unchanged(survey.dim), factors=survey.state.factors)
+        rescaling = Rescaling(task.domain, scales)
         task = replace(_rest(survey), domain=rescaling.inner, start=rescaling.inward(task.start))
         self.active = self.first = ConjugateSearch(task)
 

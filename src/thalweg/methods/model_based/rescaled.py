@@ -1,6 +1,6 @@
 """A search that runs in coordinates of its own, as it learns each parameter's scale."""
 
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from thalweg.methods.model_based.search import ModelSearch
 from thalweg.methods.model_based.state import Episode, State
 from thalweg.methods.protocol import Estimate, Task
 from thalweg.methods.spreading import among
-from thalweg.space.rescaling import Rescaling, Scales, could_be_log
+from thalweg.space.rescaling import Rescaling, Scales, could_be_log, could_be_mild
 from thalweg.surrogate.observations import Observations
 from thalweg.surrogate.training import TrainingData
 
@@ -42,6 +42,7 @@ class RescaledSearch(ModelSearch):
         self.state = RescaledState(**vars(self.state), scales=self._rescaling.scales)
         self.state.settled = not self.state.scouted  # scouts take no steps along the axes
         self._learns = task.domain.region is None  # known constraints are tied to the coordinates
+        self._may_bend = bool((could_be_log(task.domain) | could_be_mild(task.domain)).any())
 
     def propose(self, ids: range) -> np.ndarray:
         with one_thread():
@@ -70,8 +71,7 @@ class RescaledSearch(ModelSearch):
         """Revise the scales, and return any steps that have to be tried first."""
         state, domain = self.state, self.outer.domain
         probes = np.empty((0, domain.dim))
-        due = state.review <= LAST_REVIEW * domain.dim and bool(could_be_log(domain).any())
-        due = due and state.proposed >= state.review
+        due = self._may_bend and state.review <= min(LAST_REVIEW * domain.dim, state.proposed)
         if not self._learns or state.proposed < domain.dim + 1 or (state.settled and not due):
             return probes
         data, scales = self.outer.training_data(), state.scales
@@ -94,7 +94,7 @@ class RescaledSearch(ModelSearch):
         elif due:
             scales = with_log_scales(domain, data, scales, best)
             state.review = round(REVIEW_GROWTH * state.proposed)
-        if (scales.factors != state.scales.factors).any() or (scales.log != state.scales.log).any():
+        if not np.array_equal(astuple(scales), astuple(state.scales)):
             # All else that the search remembers is in the old coordinates.
             episode = Episode(0, Rescaling(domain, scales).inward(best))
             kept = ("proposed", "steps", "noisy", "scouted", "rough", "settled", "review")

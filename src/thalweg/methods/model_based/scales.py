@@ -8,9 +8,9 @@ import numpy as np
 from thalweg.methods.spreading import among
 from thalweg.methods.step_lengths import FAINT, ODD, Effects, Probe, open_axes, step_lengths
 from thalweg.space.domain import Domain
-from thalweg.space.rescaling import Rescaling, Scales, could_be_log
+from thalweg.space.rescaling import Rescaling, Scales, could_be_log, could_be_mild
 from thalweg.surrogate.fitting import fit
-from thalweg.surrogate.hyperparameters import GLOBAL_EXACT, Hyperparameters
+from thalweg.surrogate.hyperparameters import PRIORS, Hyperparameters
 from thalweg.surrogate.noise import ENOUGH_REPEATS, FEW_VALUES
 from thalweg.surrogate.observations import Observations
 from thalweg.surrogate.targets import Targets
@@ -20,7 +20,8 @@ from thalweg.surrogate.warps import typical
 STEEP = 1e8  # times the outputs' usual squared change: such a step has surely hit a wall
 LOW_SHARE = 0.1  # of its range, within which the best point must lie for a log scale to matter
 LOG_EVIDENCE = 5.0  # nats by which a log scale must fit better
-MOST_COMPARED, STEPS = 100, 12  # samples, and steps of a fit, in that comparison
+MILD_SHARE, MILD_EVIDENCE = 0.45, 3.0  # the same for a mild one, and the best quarter's mean
+FEWEST, MOST_COMPARED, STEPS = 14, 100, 12  # samples, and steps of a fit, in that comparison
 
 
 def axis_probes(seen: Observations, by_outputs: bool = False) -> list[list[Probe]]:
@@ -103,23 +104,29 @@ def with_log_scales(outer: Domain, data: TrainingData, scales: Scales, best: np.
 
     `data` and `best` are in the outer coordinates.
     """
-    t = outer.transform
+    t, samples, noisy = outer.transform, data.samples.some(MOST_COMPARED), data.noise.size > 0
     low = t.to_user(best) - t.low < LOW_SHARE * (t.high - t.low)
-    doubtful = np.flatnonzero(could_be_log(outer) & low & ~scales.log)
-    samples = data.samples.some(MOST_COMPARED)
-    if not len(doubtful) or np.ptp(samples.values) == 0:
+    doubtful = could_be_log(outer) & low & (scales.mild | ~scales.log)
+    # Noise hides what one parameter does, so those that may have a wall below are tried together.
+    good = samples.points[samples.values <= np.quantile(samples.values, 0.25)].mean(0)
+    lowish = good - outer.box[0] < MILD_SHARE * np.ptp(outer.box, axis=0)
+    walled = could_be_mild(outer) & lowish & ~scales.log & (noisy and len(samples) >= FEWEST)
+    if not (doubtful | walled).any() or np.ptp(samples.values) == 0:
         return scales
 
     def evidence(tried: Scales) -> float:
-        rescaling = Rescaling(outer, tried)
+        rescaling, prior = Rescaling(outer, tried), PRIORS[False, noisy]
         points = rescaling.inward(samples.points)
         centre = np.where(outer.categorical, points[0], points.mean(0))
-        targets = Targets(rescaling.inner, GLOBAL_EXACT, replace(samples, points=points), centre, 0)
-        return fit(targets, Hyperparameters.initial(outer, GLOBAL_EXACT), STEPS).model.evidence
+        moved = replace(samples, points=points)
+        targets = Targets(rescaling.inner, prior, moved, centre, data.noise.size)
+        return fit(targets, Hyperparameters.initial(outer, prior), STEPS).model.evidence
 
     highest = evidence(scales)
-    for axis in doubtful:
-        tried = replace(scales, log=scales.log | (np.arange(outer.dim) == axis))
-        if (score := evidence(tried)) > highest + LOG_EVIDENCE:
+    for axes in [walled] * bool(walled.any()) + list(np.eye(outer.dim, dtype=bool)[doubtful]):
+        mild = scales.mild | axes if axes is walled else scales.mild & ~axes
+        tried = replace(scales, log=scales.log | axes, mild=mild)
+        needed = MILD_EVIDENCE if axes is walled else LOG_EVIDENCE
+        if (score := evidence(tried)) > highest + needed:
             scales, highest = tried, score
     return scales
