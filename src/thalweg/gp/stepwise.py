@@ -12,7 +12,7 @@ import numpy as np
 GROWTH, SHRINKAGE = 1.3, 0.6  # of a stride, while the sign holds and when it does not
 MAX_CONDITION = 1e5  # of a metric: that of a Hessian is its square
 SINGULAR = 1e7  # the condition past which only the prior moves it
-SCALE_RATE = 0.07
+SCALE_RATE = 0.1
 GRADIENT_FLOOR = 3.0  # weaker evidence than this, in nats per e-fold, takes a shorter step
 
 

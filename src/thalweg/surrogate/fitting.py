@@ -13,7 +13,7 @@ from thalweg.surrogate.targets import Targets
 MOST_STEPS = 40  # to catch up with samples that came all at once
 JUMPS = (3.0, 12.0, 7.0, -3.0)  # logs of the quadratic's variance, tried in turn
 JUMP_EVIDENCE = 1.0  # nats by which one must be better
-EXACT_METRIC_RATE, NOISY_METRIC_RATE = 0.08, 0.014  # longer steps overfit
+EXACT_METRIC_RATE, NOISY_METRIC_RATE = 0.1, 0.014  # longer steps overfit
 EXACT_PULL = 0.5  # toward the box's own metric, while there are under 3 samples per parameter
 NOISY_PULL = 4.8  # the same under noise, always
 
