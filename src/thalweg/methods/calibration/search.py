@@ -26,6 +26,7 @@ from thalweg.surrogate.training import TrainingData
 DESIGN_SHARE = 0.6  # the most of a budget that goes to the first design
 AXIS_STEP, CLOUD = 0.1, 0.3  # the length of a first step along one parameter, and along all
 LOUD = 20.0  # noise decides how to search once a step promises fewer of its standard deviations
+ADDED = 3.0  # or less than so many times what it adds to the misfit
 SETBACKS = 5  # misses in a row, after which noise is looked for
 ROUGH = 3  # signs of noise, after which equal repeats suggest a frozen seed
 LATE = 15  # trials for each parameter, after which it is in any case
@@ -75,15 +76,25 @@ class CalibrationSearch(RescaledSearch):
         return output_scales(data, best)
 
     def _situation(self, data: TrainingData, trial: int) -> Situation:
-        state, episode = self.state, self.state.episode
+        state = self.state
         noise = noise_in(data) if state.rough else data.noise.size
-        loud = LOUD * noise > max(episode.record.gain, 0) or (
-            noise and not (data.noise.size or episode.first)
-        )
+        loud = bool(noise) and not state.noisy and self._is_loud(data, noise)
         noisy = bool(state.noisy or loud or data.noisy_constraints.any())
         self._step = self._step if noisy == state.noisy else None
         judge_forecasts(now := self._in_regime(self.task, data, state, noisy))
         return now
+
+    def _is_loud(self, data: TrainingData, noise: float) -> bool:
+        """Whether the last step's promise may be noise. A model of noisy runs promises to remove
+        what their noise adds to the misfit, which one repeat shows better than its scatter."""
+        episode, samples, seen = self.state.episode, data.samples, data.seen
+        if not data.noise.size:  # a frozen seed, which only a stalled descent finds
+            return not episode.first or episode.record.suspicions >= ROUGH
+        repeats = seen.complete & (seen.points == samples.points[samples.counts.argmax()]).all(1)
+        values = seen.values[repeats]
+        added = values.mean() - self.task.goal.pooled(values, seen.outputs[repeats])
+        promised = episode.record.gain > max(LOUD * noise, ADDED * added)
+        return not promised or episode.record.suspicions >= ROUGH
 
     def _in_regime(self, task: Task, data: TrainingData, state: State, noisy: bool) -> Situation:
         if noisy and not state.noisy and (learned := state.episode.learned.get(OUTPUTS)):
