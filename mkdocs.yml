@@ -55,6 +55,7 @@ nav:
   - Running a search:
       - Keywords and stops: running.md
       - spaces.md
+      - calibrate.md
       - goals.md
       - studies.md
       - study-format.md

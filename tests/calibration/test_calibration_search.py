@@ -273,6 +273,18 @@ def test_ten_thousand_noisy_outputs():
     assert abs(r.fun - 2 * exact.cost) < 3 * r.fun_err < 300
 
 
+def test_noise_counts_even_if_a_repeat_has_almost_the_same_chi2():
+    rng, last = np.random.default_rng(0), {}
+
+    def simulate(x):
+        noise = last[x[0]][::-1] * 1.00001 if x[0] in last else rng.normal(size=400)
+        last[x[0]] = noise
+        return x[0] - 1 + noise
+
+    r = calibrate(simulate, 0, [2.0], sigma=1, budget=25, rng=0)
+    assert r.x[0] == pytest.approx(1, abs=0.03)
+
+
 def test_fewer_runs_than_parameters():
     """A blurred profile: the outputs depend on few combinations of the 80 parameters."""
     grid = np.linspace(0, 1, 80)

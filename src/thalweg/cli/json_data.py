@@ -35,7 +35,8 @@ def as_data(value: Any) -> Any:
         fields = {name: getattr(value, name) for name in FIT_FIELDS}
         return as_data(fields | {"intervals": intervals(value)})
     if dataclasses.is_dataclass(value):
-        public = (field.name for field in dataclasses.fields(value) if field.name[0] != "_")
+        public = [field.name for field in dataclasses.fields(value) if field.name[0] != "_"]
+        public += ["posterior"] * isinstance(value, CalibrationResult)  # made on demand
         return {name: as_data(getattr(value, name)) for name in public}
     if isinstance(value, Mapping):
         return {str(key): as_data(item) for key, item in value.items()}

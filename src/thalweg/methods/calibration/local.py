@@ -17,14 +17,23 @@ from thalweg.surrogate.windows import MAX_WINDOW, nearest
 OUTPUTS = "outputs"
 TOWERING = 100.0  # times the median misfit: a sample so far up a wall would spoil the plane
 NOISY_HEIGHT = 1e4  # in noise levels of the misfit, within which all samples are averaged
+ADDED = 0.3  # of what noise adds to the misfit, which a model of noisy runs promises to gain
 HOPS = 6  # changes of a discrete parameter that a step looks at
 STRAY_FAILURES = 1  # that only shorten a step; with more, a model says where they come
 
 
 def noise_in(data: TrainingData) -> float:
-    """That of the misfit: between repeats, or with a frozen seed between points that are alike."""
-    history = History(data)
-    return data.noise.size or history.jump * history.matters(history.jump)
+    """That of the misfit: between repeats, or with a frozen seed between points that are alike.
+
+    Two runs' misfits may be close by chance, but not all of their outputs.
+    """
+    if not data.noise.size:
+        history = History(data)
+        return history.jump * history.matters(history.jump)
+    samples, seen = data.samples, data.seen
+    repeats = seen.complete & (seen.points == samples.points[samples.counts.argmax()]).all(1)
+    outputs = seen.outputs[repeats & ~data.bad]
+    return max(data.noise.size, ADDED * float(outputs.var(0).sum()))
 
 
 def window_size(dim: int) -> int:

@@ -26,7 +26,6 @@ from thalweg.surrogate.training import TrainingData
 DESIGN_SHARE = 0.6  # the most of a budget that goes to the first design
 AXIS_STEP, CLOUD = 0.1, 0.3  # the length of a first step along one parameter, and along all
 LOUD = 20.0  # noise decides how to search once a step promises fewer of its standard deviations
-ADDED = 3.0  # or less than so many times what it adds to the misfit
 SETBACKS = 5  # misses in a row, after which noise is looked for
 ROUGH = 3  # signs of noise, after which equal repeats suggest a frozen seed
 LATE = 15  # trials for each parameter, after which it is in any case
@@ -77,7 +76,7 @@ class CalibrationSearch(RescaledSearch):
 
     def _situation(self, data: TrainingData, trial: int) -> Situation:
         state = self.state
-        noise = noise_in(data) if state.rough else data.noise.size
+        noise = noise_in(data) if state.rough or data.noise.size else 0.0
         loud = bool(noise) and not state.noisy and self._is_loud(data, noise)
         noisy = bool(state.noisy or loud or data.noisy_constraints.any())
         self._step = self._step if noisy == state.noisy else None
@@ -85,16 +84,11 @@ class CalibrationSearch(RescaledSearch):
         return now
 
     def _is_loud(self, data: TrainingData, noise: float) -> bool:
-        """Whether the last step's promise may be noise. A model of noisy runs promises to remove
-        what their noise adds to the misfit, which one repeat shows better than its scatter."""
-        episode, samples, seen = self.state.episode, data.samples, data.seen
-        if not data.noise.size:  # a frozen seed, which only a stalled descent finds
-            return not episode.first or episode.record.suspicions >= ROUGH
-        repeats = seen.complete & (seen.points == samples.points[samples.counts.argmax()]).all(1)
-        values = seen.values[repeats]
-        added = values.mean() - self.task.goal.pooled(values, seen.outputs[repeats])
-        promised = episode.record.gain > max(LOUD * noise, ADDED * added)
-        return not promised or episode.record.suspicions >= ROUGH
+        episode = self.state.episode
+        if episode.record.suspicions >= ROUGH:
+            return True
+        # A frozen seed is found only by a descent that has stalled.
+        return LOUD * noise > episode.record.gain if data.noise.size else not episode.first
 
     def _in_regime(self, task: Task, data: TrainingData, state: State, noisy: bool) -> Situation:
         if noisy and not state.noisy and (learned := state.episode.learned.get(OUTPUTS)):
