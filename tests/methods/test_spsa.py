@@ -148,6 +148,22 @@ def test_bad_settings_are_named(keywords, named):
         Optimizer(np.ones(3), method=SPSA(**keywords))
 
 
+def test_matches_that_are_mostly_luck_do_not_spoil_a_good_engine():
+    def elo_lost(x):
+        return 20 * np.sum((x - 0.52) ** 2)
+
+    def match(plus, minus):
+        return 2.0 * rng.binomial(2, 1 / (1 + 10 ** ((elo_lost(plus) - elo_lost(minus)) / 400))) - 2
+
+    def lost(method):
+        keywords = {"bounds": (0, 1), "paired": True, "budget": 1000, "method": method}
+        runs = (minimize(match, [0.5] * 30, rng=seed, **keywords) for seed in range(4))
+        return np.mean([elo_lost(run.x) for run in runs])
+
+    rng = np.random.default_rng(0)
+    assert lost("auto") < 12 < 25 < lost(SPSA(average=True))
+
+
 def test_the_paired_form_follows_the_fishtest_schedule():
     c_end, r_end, steps = np.array([4.0, 0.5]), np.array([0.002, 0.01]), 30
     x, method = np.array([100.0, 7.0]), SPSA(c_end=c_end, r_end=r_end)

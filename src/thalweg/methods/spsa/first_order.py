@@ -21,6 +21,7 @@ from thalweg.methods.protocol import Task
 from thalweg.methods.rounds import Round, RoundSearch, RoundState
 from thalweg.methods.spsa.details import SPSADetails, one_if_equal
 from thalweg.methods.spsa.gains import Calibration, Gains, schedule_notes
+from thalweg.methods.spsa.shrinkage import Comparisons
 from thalweg.surrogate.replicates import Moments
 
 ALONG_AXES = "axes"  # the perturbation of FDSA
@@ -60,6 +61,7 @@ class State(RoundState):
     drawn: int = 0
     caution: float = 1.0
     outcomes: Moments = field(default_factory=Moments)
+    comparisons: Comparisons = field(default_factory=Comparisons)
     scale: DifferenceScale = field(default_factory=DifferenceScale)
     calibration: Calibration = field(default_factory=Calibration)
 
@@ -96,6 +98,7 @@ class FirstOrderSearch(RoundSearch):
         self.average = False if average is None and gains.sets_step else average
         self.guard = not gains.sets_step if guard is None else guard
         self.supervised = not task.paired and (self.guard or task.tolerance is not None)
+        self._shrinks = task.paired and self.average is None and task.template is None
         self.state = State(point=box.start, average=box.start, path=0 * box.start)
 
     def _gradients(self, gains: Gains) -> int:
@@ -164,6 +167,10 @@ class FirstOrderSearch(RoundSearch):
             state.point = self.halfway_to_safety(state.point)
             state.calibration.back_off()
         standard = state.scale.standardised(differences)
+        if self._shrinks and math.isfinite(differences[0]):
+            plus, minus = round_.points
+            centre, limited = (plus + minus) / 2, standard[0] * state.scale.typical
+            state.comparisons.add(centre - self.box.start, (plus - minus) / 2, limited)
         if self.a is None:
             weights = self.box.moved(standard)
             estimate = self.box.dot(weights, data["directions"])
@@ -255,7 +262,10 @@ class FirstOrderSearch(RoundSearch):
         return self.average
 
     def _recommend(self) -> Array:
-        return self.state.average
+        state, start = self.state, self.box.start
+        if not self._shrinks:
+            return state.average
+        return self.box.clip(start + state.comparisons.supported(state.average - start))
 
     def _notes(self) -> tuple[str, ...]:
         advice = "The iteration diverged: lower a, leave it out, or set guard=True."
