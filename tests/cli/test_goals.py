@@ -171,9 +171,9 @@ def test_a_sheet_has_a_front_and_answers_other_questions(cli):
 
 @pytest.mark.parametrize("setting", ["target = 7.4", "goal = 'match 7.4'"])
 def test_a_sheet_is_led_to_its_target(cli, setting):
-    declare("", f"objective = 'pH'\nnoise = 0\n{setting}")
-    Path("r.csv").write_text("t,pH\n" + "".join(f"{t},{3 + t}\n" for t in range(11)))
-    result = cli("suggest s.toml r.csv")
+    declare("", f"objective = 'pH'\n{setting}")
+    Path("r.csv").write_text("t,pH\n" + "".join(f"{t},{3 + t}\n" for t in (1, 3, 4, 6, 8, 9)))
+    result = cli("suggest s.toml r.csv -n 3")
     assert "Bringing pH close to 7.4" in result.stderr
     assert float(table(result.stdout)[0]["t"]) == pytest.approx(4.4, abs=0.1)
 

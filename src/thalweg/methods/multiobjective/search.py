@@ -49,8 +49,9 @@ class HypervolumeSearch(GoalSearch):
         points: list[np.ndarray] = []
         step = None  # one fit serves all the points of a call
         with one_thread():
-            for _ in ids:
-                if (point := _repeat(data)) is None:
+            for trial in ids:
+                # A repeat comes last in a batch, since people may run only the first rows.
+                if (point := _repeat(data) if trial == ids[-1] else None) is None:
                     if (point := self._opening(data)) is None:
                         step = step or HypervolumeStep(task, data, state.learned)
                         point = step.point()
@@ -66,7 +67,8 @@ class HypervolumeSearch(GoalSearch):
 
     def _opening(self, data: GoalData) -> np.ndarray | None:
         """A point that needs no model, while there is too little for one."""
-        task, trials, design = self.task, data.trials, DESIGN
+        task, trials = self.task, data.trials
+        design = DESIGN if len(data.goals.optimised) > 1 else LatinHypercube()
         now = Situation(task, trials, self.state, False, data.samples, None)
         if len(data.samples) + len(trials.waiting) < (needed := design.size(now)):
             return design.point(now)
