@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 
 from thalweg import gp
 from thalweg.gp.exact import ExactPosterior, Factorisation
-from thalweg.gp.priors import Layout
+from thalweg.gp.priors import HyperparameterLayout
 
 rng = np.random.default_rng(4)
 X, QUERIES = rng.random((25, 2)), rng.random((4, 2))
@@ -68,7 +68,7 @@ def test_derivatives_of_a_likelihood(likelihood, y):
 
 def test_gradient_of_the_prior_on_both_sides_of_its_centre():
     typical = {"lengthscale": np.array([1.0, 2, 3]), "variance": np.array(2), "noise": np.array(1)}
-    layout = Layout(typical, {"noise": gp.LogNormal(0.1, 0.3)}, {"lengthscale": 0.2})
+    layout = HyperparameterLayout(typical, {"noise": gp.LogNormal(0.1, 0.3)}, {"lengthscale": 0.2})
     logs = layout.centre + np.array([1.0, -2.0, 0.5, 3.0, -1.0])
     expected = differences(lambda logs: layout.log_prior(logs)[0], logs)
     assert_allclose(layout.log_prior(logs)[1], expected, atol=1e-8)

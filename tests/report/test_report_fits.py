@@ -9,7 +9,7 @@ from scipy import stats
 import thalweg
 from tests.report.reading import check, line, pictures
 from thalweg import Optimizer, newton, plot
-from thalweg.plot.fitted import Estimate, Fitted
+from thalweg.plot.fitted import Fitted, ShownParameter
 from thalweg.report import write_report
 
 T = np.linspace(0, 2, 30)
@@ -73,7 +73,7 @@ def test_a_model_that_cannot_be_drawn_between_its_data_is_not(model):
 )
 def test_an_intervals_ends_have_the_digits_that_matter(numbers, texts):
     value, *ends = numbers
-    assert Estimate("a", value, 1.0, *ends, "").ends() == texts
+    assert ShownParameter("a", value, 1.0, *ends, "").ends() == texts
 
 
 def test_several_inputs_are_drawn_against_the_fit():

@@ -14,25 +14,25 @@ TOLERANCE = 1e-4  # of the first slope times the radius
 MOST_MOVING = 100  # parameters at once, the steepest: an iteration costs their cube
 
 
-class Constraint(Protocol):
+class SmoothConstraint(Protocol):
     def excess_with_gradient(self, u: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(k,), each at most 0 where it is met, and (k, d)."""
 
 
-class Acquisition(Protocol):
+class Score(Protocol):
     """A score of points. The `model` gives the domain and the metric."""
 
     @property
     def model(self) -> Surrogate: ...
 
     @property
-    def constraints(self) -> Sequence[Constraint]: ...
+    def constraints(self) -> Sequence[SmoothConstraint]: ...
 
     def with_gradient(self, u: np.ndarray) -> tuple[float, np.ndarray]: ...
 
 
 def maximise(
-    acquisition: Acquisition,
+    acquisition: Score,
     start: np.ndarray,
     centre: np.ndarray,
     radius: float,
@@ -52,7 +52,7 @@ def maximise(
 
 
 def _ascend(
-    acquisition: Acquisition,
+    acquisition: Score,
     start: np.ndarray,
     centre: np.ndarray,
     radius: float,
@@ -104,7 +104,7 @@ def _ascend(
     return np.where(domain.upper - point < hair, domain.upper, point)
 
 
-def _for_slsqp(constraint: Constraint, base: np.ndarray, axes: np.ndarray) -> dict[str, Any]:
+def _for_slsqp(constraint: SmoothConstraint, base: np.ndarray, axes: np.ndarray) -> dict[str, Any]:
     @lru_cache(maxsize=1)
     def at(v: bytes) -> tuple[np.ndarray, np.ndarray]:
         return constraint.excess_with_gradient(base + axes @ np.frombuffer(v))

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import nnls
 
-from thalweg.acquisition.maximise import Constraint, maximise
+from thalweg.acquisition.maximise import SmoothConstraint, maximise
 from thalweg.surrogate.joint import JointModel
 from thalweg.surrogate.model import Surrogate
 
@@ -26,7 +26,7 @@ NORMAL = 0.8  # of the radius goes toward the constraints, and the rest lowers t
 Outputs = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 
-class Solution(NamedTuple):
+class SubproblemSolution(NamedTuple):
     """
     Attributes
     ----------
@@ -45,16 +45,16 @@ class Solution(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Descent:
+class ConstrainedDescent:
     """Scores minus the first of the `outputs`, where the others are at most their `limits`."""
 
     model: Surrogate
     outputs: Outputs
     limits: np.ndarray
-    others: Sequence[Constraint]
+    others: Sequence[SmoothConstraint]
 
     @property
-    def constraints(self) -> Sequence[Constraint]:
+    def constraints(self) -> Sequence[SmoothConstraint]:
         return [self, *self.others]
 
     def with_gradient(self, u: np.ndarray) -> tuple[float, np.ndarray]:
@@ -66,11 +66,11 @@ class Descent:
         return values[1:] - self.limits, gradients[1:]
 
 
-class Restoration(Descent):
+class Restoration(ConstrainedDescent):
     """Scores minus the sum of squares by which the limits are missed."""
 
     @property
-    def constraints(self) -> Sequence[Constraint]:
+    def constraints(self) -> Sequence[SmoothConstraint]:
         return self.others
 
     def with_gradient(self, u: np.ndarray) -> tuple[float, np.ndarray]:
@@ -80,8 +80,12 @@ class Restoration(Descent):
 
 
 def solve(
-    model: JointModel, radius: float, margin: float, feasible: bool, others: Sequence[Constraint]
-) -> Solution:
+    model: JointModel,
+    radius: float,
+    margin: float,
+    feasible: bool,
+    others: Sequence[SmoothConstraint],
+) -> SubproblemSolution:
     """The least objective in the ball, with the constraints met by `margin` standard deviations.
 
     Where the centre is not `feasible` and they are out of reach, it takes the composite step of
@@ -104,7 +108,7 @@ def solve(
         return cached(u.tobytes())
 
     def best(
-        kind: type[Descent], start: np.ndarray, limits: np.ndarray, reach: float = 1
+        kind: type[ConstrainedDescent], start: np.ndarray, limits: np.ndarray, reach: float = 1
     ) -> np.ndarray:
         acquisition = kind(surrogate, outputs, limits, others)
         return maximise(acquisition, start, centre, reach * radius, ITERATIONS, TOLERANCE)
@@ -116,16 +120,18 @@ def solve(
         before, left = np.maximum([(values / units)[1:], outputs(point)[0][1:]] - limits, 0)
         if left.sum() > UNMET * before.sum():
             weights = (before + left) / (before + left).max() * units[0] / units[1:]
-            return Solution(best(Descent, point, limits + left), weights, rates, reached=False)
-    point = best(Descent, point, limits)
+            return SubproblemSolution(
+                best(ConstrainedDescent, point, limits + left), weights, rates, reached=False
+            )
+    point = best(ConstrainedDescent, point, limits)
     if margin:
         inside = limits - margin * (model.std(point) / units)[1:]
-        moved = best(Descent, point, inside)
+        moved = best(ConstrainedDescent, point, inside)
         if (outputs(moved)[0][1:] <= (inside + limits) / 2 + CLEARANCE).all():
             point, limits = moved, inside
     values, gradients = outputs(point)
     multipliers = _multipliers(model, point, gradients, values[1:] > limits - ACTIVE, axes)
-    return Solution(point, multipliers * units[0] / units[1:], rates)
+    return SubproblemSolution(point, multipliers * units[0] / units[1:], rates)
 
 
 def _multipliers(

@@ -38,7 +38,7 @@ class LogNormal:
 Priors: TypeAlias = Mapping[str, LogNormal | None] | None
 
 
-class Layout:
+class HyperparameterLayout:
     """Where each named hyperparameter lies in the vector, and what is believed of it."""
 
     def __init__(

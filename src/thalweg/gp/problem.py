@@ -14,7 +14,7 @@ from thalweg.gp.kernels.base import Kernel, Unset, spread
 from thalweg.gp.means import Basis, Mean, average, least_squares, mean_values
 from thalweg.gp.model import Model
 from thalweg.gp.outputs import independent_share, leading_component, standardised, telling
-from thalweg.gp.priors import Layout, Priors
+from thalweg.gp.priors import HyperparameterLayout, Priors
 
 TYPICAL_NOISE = 0.1  # as a share of the spread of the values
 ENOUGH_PER_INPUT = 4  # points; with fewer, long lengthscales overfit held-out data
@@ -62,7 +62,9 @@ class HyperparameterFit(Generic[Model]):
         self.kernel = process.kernel.typical(X, residuals, scale**2)
         self.kernel = self.kernel.tamed(X, everywhere) if tamed else self.kernel
         noise = np.array(TYPICAL_NOISE * scale)
-        self.layout = Layout(self.kernel.hyperparameters | {"noise": noise}, priors, self._upward())
+        self.layout = HyperparameterLayout(
+            self.kernel.hyperparameters | {"noise": noise}, priors, self._upward()
+        )
         self._hold(fixed)
 
     @property

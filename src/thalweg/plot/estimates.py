@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from thalweg.plot import canvas
 from thalweg.plot.canvas import ANSWER, BAND, MODEL, TRIAL, plain
-from thalweg.plot.fitted import MOST_ESTIMATES, Estimate, FitSource, Fitted
+from thalweg.plot.fitted import MOST_ESTIMATES, FitSource, Fitted, ShownParameter
 
 REACH = 4.0  # standard errors; an interval that goes further ends in an arrow
 
@@ -53,7 +53,7 @@ def intervals_size(count: int) -> tuple[float, float]:
     return canvas.WIDTH, 1 + 0.34 * count
 
 
-def _interval(ax: Axes, line: int, estimate: Estimate, name: str) -> None:
+def _interval(ax: Axes, line: int, estimate: ShownParameter, name: str) -> None:
     offsets = np.array([estimate.low, estimate.high]) - estimate.value
     if usual := 0 < estimate.std < math.inf:
         ends = offsets / estimate.std

@@ -26,7 +26,7 @@ MOST_PROFILED, CALL = 2e7, 1000
 EMULATED_CALLS = 10  # for each parameter, in place of a calibration's runs
 
 
-class Estimate(NamedTuple):
+class ShownParameter(NamedTuple):
     """A parameter, the ends of its 95% interval or NaN, and why it has no plain error."""
 
     name: str
@@ -75,7 +75,7 @@ class Fitted:
             )
         self.fit = result if isinstance(result, Fit) else result.posterior
         self.cautions: dict[str, None] = {}
-        self._estimates: dict[int, Estimate] = {}
+        self._estimates: dict[int, ShownParameter] = {}
 
     @classmethod
     def of(cls, source: FitSource) -> Self:
@@ -149,14 +149,14 @@ class Fitted:
         calls = fit.nfev if self.result is fit else EMULATED_CALLS * count
         return count <= MOST_ESTIMATES and calls * count * (fit.dof + CALL) <= MOST_PROFILED
 
-    def estimate(self, j: int) -> Estimate:
+    def estimate(self, j: int) -> ShownParameter:
         if j not in self._estimates:
             fit, low, high = self.fit, math.nan, math.nan
             assert fit is not None
             if (std := float(fit.std.flat[j])) != 0 and self.varied:
                 low, high = map(float, self._interval(fit, j))
             name, value = str(fit.names[j]), float(fit.x.flat[j])
-            self._estimates[j] = Estimate(name, value, std, low, high, remark_on(fit, j))
+            self._estimates[j] = ShownParameter(name, value, std, low, high, remark_on(fit, j))
         return self._estimates[j]
 
     def _interval(self, fit: Fit, j: int) -> Interval:

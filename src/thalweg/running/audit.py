@@ -9,8 +9,8 @@ import numpy as np
 from thalweg.base.arrays import to_numpy
 from thalweg.base.goal import Goal, infeasible
 from thalweg.methods.protocol import Estimate, Task
-from thalweg.running.poll import Move, Poll
-from thalweg.surrogate.anomalies import History
+from thalweg.running.poll import Poll, PollMove
+from thalweg.surrogate.anomalies import RawTrials
 from thalweg.surrogate.error_bars import Mean, replicates_error
 from thalweg.surrogate.noise import ENOUGH_REPEATS, ROUNDING
 from thalweg.surrogate.observations import Observations
@@ -57,7 +57,7 @@ class Audit:
     first: int
     end: int
     target: float | None = None
-    queue: list[Move] = field(default_factory=list)
+    queue: list[PollMove] = field(default_factory=list)
     awaited: list[int] = field(default_factory=list)
     repeated: int = 0
     suspected: bool = False
@@ -89,7 +89,7 @@ class Audit:
             if self.poll is not None and self.finding is None:
                 self._go_on_polling(task, self.poll)
                 continue
-            history = History(data := task.training_data())
+            history = RawTrials(data := task.training_data())
             louder = history.spikes.missed_by(self.noise) or (data.noise.size and not self.noise)
             if louder or self.repeated > MOST_REPEATS or self.finding is False:
                 self.upheld = False
@@ -102,13 +102,13 @@ class Audit:
             else:
                 self.upheld = True
 
-    def _placed(self, task: Task, move: Move) -> np.ndarray:
+    def _placed(self, task: Task, move: PollMove) -> np.ndarray:
         point = move.made(self.point)
         if task.domain.region is None or not move.axes:
             return point
         return task.domain.admit(point, np.random.default_rng(0))
 
-    def _repeats(self, history: History) -> list[Move]:
+    def _repeats(self, history: RawTrials) -> list[PollMove]:
         """Of the values most likely to be rare large ones, and if it seems exact, of the point."""
         noise, samples = history.data.noise, history.data.samples
         if noise.stated:
@@ -117,11 +117,11 @@ class Audit:
         count = max(lacking - 1, 0) * (not self.noise)
         if not self.suspected and (self.target is not None or self.poll is not None):
             count, self.suspected = min(SUSPECTS, 1 + len(samples) // 5), True
-        odd = list(map(Move.onto, history.outliers(count, self.noise)))
+        odd = list(map(PollMove.onto, history.outliers(count, self.noise)))
         lacking -= len(odd)
         if self.target is not None and not self.repeated:
             lacking = max(lacking, 2 - samples.counts[samples.at(self.point)].sum())
-        return odd + [Move([], [])] * (0 if self.noise else lacking)
+        return odd + [PollMove([], [])] * (0 if self.noise else lacking)
 
     def _measure_target(self, goal: Goal, data: TrainingData, target: float) -> None:
         """By measurements alone. Under noise the first is left out: it may be why x was chosen."""
@@ -143,10 +143,10 @@ class Audit:
         if len(self.polled) >= max(TARGET_SHARE * self.first, TARGET_LEAST):
             self.upheld = False
         else:
-            self.queue = [Move([], [])] * (1 + len(values) // 4)
+            self.queue = [PollMove([], [])] * (1 + len(values) // 4)
             self.polled += [UNASKED] * len(self.queue)
 
-    def _poll(self, task: Task, history: History) -> Poll:
+    def _poll(self, task: Task, history: RawTrials) -> Poll:
         rounding = 4 * ROUNDING * abs(self.value)
         allowed = PRECISION * history.first_gap if task.tolerance is None else task.tolerance
         if not self.noise:
@@ -164,7 +164,7 @@ class Audit:
         seen = task.observations()
         trials, centre = np.array(self.polled, int).reshape(-1, poll.repeats), CENTRE**poll.noisy
         if not len(trials):
-            return self._ask(task, seen, poll, [Move([], [])] * centre)
+            return self._ask(task, seen, poll, [PollMove([], [])] * centre)
         level = _means(task.goal, seen, trials[:centre].reshape(1, -1))[0]
         rises = _means(task.goal, seen, trials[centre:]) - level
         broken = infeasible(seen.constraints[trials[centre:]].mean(1))
@@ -188,7 +188,7 @@ class Audit:
             return None
         return self._ask(task, seen, poll, moves)
 
-    def _ask(self, task: Task, seen: Observations, poll: Poll, moves: list[Move]) -> None:
+    def _ask(self, task: Task, seen: Observations, poll: Poll, moves: list[PollMove]) -> None:
         """Queue the moves, but for those whose results are known, as at a bound or on a grid."""
         whole_history = not poll.noisy and (task.domain.discrete.any() or task.noise == 0)
         since = 0 if whole_history else self.first

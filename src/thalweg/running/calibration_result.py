@@ -12,7 +12,7 @@ from thalweg.base.calibration.misfit import Misfit
 from thalweg.base.linalg import one_thread
 from thalweg.base.result import Result
 from thalweg.methods.calibration.assessment import Assessment
-from thalweg.methods.calibration.posterior import FOUND, Posterior
+from thalweg.methods.calibration.posterior import FOUND, ParameterPosterior
 from thalweg.newton.fits import Fit
 from thalweg.space.space import Space
 
@@ -52,7 +52,7 @@ class CalibrationResult(Result):
     residuals: np.ndarray
     _layout: Layout
     _fit: Fit | None
-    _posterior: Posterior | None
+    _posterior: ParameterPosterior | None
 
     @cached_property
     def posterior(self) -> Fit | None:
@@ -103,7 +103,7 @@ def calibrated(
         with one_thread():
             found[0] = errors.colour(goal.parted(assessment.residuals)[0])
             if assessment.domain.dim and len(assessment.data.samples) > 1:
-                posterior = Posterior(assessment, space, result.fun, result.fun_err)
+                posterior = ParameterPosterior(assessment, space, result.fun, result.fun_err)
                 fit = posterior.fit(space.read(result.x), result.nfev, result.nit)
                 emulator, scale = assessment.misfit.emulator, math.sqrt(posterior.variance)
                 moved = posterior.gaussian.root @ emulator.jacobian(assessment.point).T

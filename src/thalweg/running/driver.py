@@ -24,7 +24,7 @@ from thalweg.running.ledger import ALWAYS_KEPT_PARAMETERS, Ledger
 from thalweg.running.method_settings import method_from, state_type
 from thalweg.running.verdict import judged, meets, premature, stands
 from thalweg.storage.plain import structure, unstructure
-from thalweg.surrogate.anomalies import History
+from thalweg.surrogate.anomalies import RawTrials
 from thalweg.surrogate.prediction import MAX_PARAMETERS, Predictor
 from thalweg.surrogate.training import TrainingData
 
@@ -50,7 +50,7 @@ class Driver:
         self._predictor: tuple[int, Predictor] | None = None
         self._answer: tuple[int, Answer] | None = None
         self._assessment: tuple[Any, Assessment] | None = None
-        self._read: tuple[tuple[int, int], History] | None = None  # by its length and gaps
+        self._read: tuple[tuple[int, int], RawTrials] | None = None  # by its length and gaps
         # Made once now, so that a method that does not suit is refused before any evaluation.
         self._build(task)
 
@@ -294,7 +294,7 @@ class Driver:
         history = None if averaged or math.isnan(claim.value_err) else self._history()
         return judged(claim, history, self.audit, bool(self.task.domain.guessed.any()))
 
-    def _history(self) -> History | None:
+    def _history(self) -> RawTrials | None:
         """Reading all of a long one would cost a search without a model more than its own work."""
         task, count = self.task, len(self.ledger.trials)
         if not (self._has_history and task.domain.dim and self.ledger.successes):
@@ -305,7 +305,7 @@ class Driver:
         seen = task.observations()[:needed]
         key = needed, int(seen.pending.sum())
         if self._read is None or self._read[0] != key:
-            self._read = key, History(TrainingData(task.domain, seen, task.noise))
+            self._read = key, RawTrials(TrainingData(task.domain, seen, task.noise))
         return self._read[1]
 
     def predictor(self) -> Predictor:

@@ -18,7 +18,7 @@ from thalweg.base.trial import Trial
 from thalweg.running.interrupts import Interrupts
 from thalweg.running.objective import Call, Failure, Objective, Reply, RunningTrial
 from thalweg.running.optimizer import Optimizer
-from thalweg.running.progress import Progress
+from thalweg.running.progress import ProgressBar
 from thalweg.running.run import Run
 from thalweg.running.workers import Inline, Job, Pool
 
@@ -43,7 +43,7 @@ class Loop:
         interrupts: Interrupts,
         callback: Callable[[Result], Any] | None,
         monitor: Callable[[Trial, Optimizer], Any] | None,
-        bar: Progress,
+        bar: ProgressBar,
     ) -> None:
         self.run, self.pool, self.objective, self.interrupts = run, pool, objective, interrupts
         self.callback, self.monitor, self.bar = callback, monitor, bar

@@ -20,7 +20,7 @@ from thalweg.running.interrupts import Interrupts
 from thalweg.running.loop import Loop
 from thalweg.running.objective import Objective
 from thalweg.running.optimizer import Optimizer
-from thalweg.running.progress import Progress
+from thalweg.running.progress import ProgressBar
 from thalweg.running.run import Run
 from thalweg.running.settings import Settings
 from thalweg.running.study import as_saved, join_study
@@ -125,7 +125,7 @@ def minimize(
         run = Run(settings) if study is None else stack.enter_context(join_study(study, settings))
         run.expect(paired)
         interrupts = stack.enter_context(Interrupts()) if guarded else Interrupts()
-        bar = stack.enter_context(closing(Progress(run, progress)))
+        bar = stack.enter_context(closing(ProgressBar(run, progress)))
         loop = Loop(run, pool, objective, interrupts, callback, monitor, bar)
         result = _finish(loop, run, max_time)
     if result.status is Status.FAILED and loop.first_exception is not None:

@@ -27,14 +27,14 @@ BALANCED = 0.03  # gradients cancel once a mixture of them is this short
 
 
 @dataclass
-class Move:
+class PollMove:
     """The centre, with these parameters set to these values."""
 
     axes: list[int]
     to: list[float]
 
     @classmethod
-    def onto(cls, point: np.ndarray) -> "Move":
+    def onto(cls, point: np.ndarray) -> "PollMove":
         return cls(list(range(len(point))), point.tolist())
 
     def made(self, centre: np.ndarray) -> np.ndarray:
@@ -44,7 +44,7 @@ class Move:
 
 
 Finding = TypeVar("Finding")
-Steps = Generator[list[Move], list[float], Finding]
+Steps = Generator[list[PollMove], list[float], Finding]
 Line = dict[float, float]  # the rise at each step along one parameter
 
 
@@ -74,7 +74,9 @@ class Poll:
         gaining = [axis for axis, step in best.items() if lines[axis][step] < -self.blur]
         if -sum(lines[axis][best[axis]] for axis in gaining) > SHARE * self.allowed:
             if len(gaining) > 1:
-                yield [Move(gaining, [float(self.centre[axis] + best[axis]) for axis in gaining])]
+                yield [
+                    PollMove(gaining, [float(self.centre[axis] + best[axis]) for axis in gaining])
+                ]
             return False
         if not any(rise > self.blur for line in lines for rise in line.values()):
             return False  # a plateau
@@ -93,7 +95,7 @@ class Poll:
         room = {-1: here - domain.lower[axis], 1: domain.upper[axis] - here}
 
         def tried(steps: list[float]) -> Steps[list[float]]:
-            rises = yield [Move([axis], [here + step]) for step in steps]
+            rises = yield [PollMove([axis], [here + step]) for step in steps]
             line.update((s, rise) for s, rise in zip(steps, rises, strict=True) if rise == rise)
             return rises
 
@@ -154,8 +156,10 @@ class Poll:
         """
         from scipy.optimize import nnls  # slow to import, and only needed here
 
-        def moves(offsets: np.ndarray) -> list[Move]:
-            return [Move(axes.tolist(), (self.centre[axes] + radii * v).tolist()) for v in offsets]
+        def moves(offsets: np.ndarray) -> list[PollMove]:
+            return [
+                PollMove(axes.tolist(), (self.centre[axes] + radii * v).tolist()) for v in offsets
+            ]
 
         count, gradients = len(axes), np.empty((0, len(axes)))
         offset = np.cos(np.arange(1, count + 1))  # along no axis and no diagonal

@@ -10,7 +10,7 @@ QUIET_SECONDS = 1.0  # a shorter run shows nothing, unless the bar is asked for
 ESTIMATE_SHARE = 0.02  # of the run's time, at most, goes to the estimate that the bar shows
 
 
-class Progress:
+class ProgressBar:
     """Shown in a terminal or a notebook, or wherever `show` is True."""
 
     def __init__(self, run: Run, show: bool | None) -> None:

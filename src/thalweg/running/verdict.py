@@ -10,7 +10,7 @@ from thalweg.base.result import Status
 from thalweg.methods.protocol import Estimate
 from thalweg.running.audit import SURE, Audit
 from thalweg.running.ledger import Ledger
-from thalweg.surrogate.anomalies import History
+from thalweg.surrogate.anomalies import RawTrials
 from thalweg.surrogate.error_bars import replicates_error
 
 LOUDER = 2.0  # times the noise that an audit has reckoned with, from which it says nothing
@@ -28,7 +28,7 @@ DRIFT = "Values drift by about {:.2g} in 100 trials; fun is the value as of the 
 
 
 def judged(
-    claim: Estimate, history: History | None, audit: Audit | None, guessed: bool
+    claim: Estimate, history: RawTrials | None, audit: Audit | None, guessed: bool
 ) -> Estimate:
     """`history` is None where it can add nothing. `guessed` says that the first steps were."""
     found = claim if history is None else _by_history(claim, history)
@@ -85,7 +85,7 @@ def meets(found: Estimate, target: float) -> bool:
     return found.value + SURE * found.value_err * (found.noise != 0) <= target
 
 
-def _by_history(claim: Estimate, history: History) -> Estimate:
+def _by_history(claim: Estimate, history: RawTrials) -> Estimate:
     """A value is exact only while every trial agrees that it is."""
     data, noise, samples = history.data, history.data.noise, history.data.samples
     claim = replace(claim, trend=claim.trend or data.varies, drift=data.drift.slope or claim.drift)

@@ -17,7 +17,7 @@ TWIN, TWIN_UNITS = 1e-10, 1e-7
 NUDGE = 1e-12  # of each parameter's size, which makes a twin
 
 
-class History:
+class RawTrials:
     """What the trials show without a model."""
 
     def __init__(self, data: TrainingData) -> None:

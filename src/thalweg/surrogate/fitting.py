@@ -18,21 +18,21 @@ EXACT_PULL = 0.5  # toward the box's own metric, while there are under 3 samples
 NOISY_PULL = 4.8  # the same under noise, always
 
 
-class Fit(NamedTuple):
+class FittedSurrogate(NamedTuple):
     """A model, and the hyperparameters one step further on, for the next fit to start from."""
 
     model: Surrogate
     learned: Hyperparameters
 
 
-def fit(targets: Targets, learned: Hyperparameters, steps: int) -> Fit:
+def fit(targets: Targets, learned: Hyperparameters, steps: int) -> FittedSurrogate:
     prior, samples = targets.prior, targets.samples
     levels, outliers = _recalled(targets, learned)
     # Hyperparameters that have seen few of these samples, as after past results, need to catch up.
     behind = min((len(samples) - learned.learned) // 2, MOST_STEPS)
     steps = max(steps, behind) if steps and behind > 1.6 * targets.domain.dim else steps
     if not steps:
-        return Fit(Surrogate(targets, learned, levels, outliers), learned)
+        return FittedSurrogate(Surrogate(targets, learned, levels, outliers), learned)
     for _ in range(steps):
         model = Surrogate(targets, learned, levels, outliers)
         if prior.warped and not prior.noisy:
@@ -47,7 +47,7 @@ def fit(targets: Targets, learned: Hyperparameters, steps: int) -> Fit:
     if prior.noisy and targets.gaps.ndim == 1:
         values = targets.lowest + targets.unit * levels
         learned = replace(learned, ids=samples.ids, levels=values, outliers=outliers)
-    return Fit(model, learned)
+    return FittedSurrogate(model, learned)
 
 
 def _recalled(targets: Targets, learned: Hyperparameters) -> tuple[np.ndarray, np.ndarray]:

@@ -19,7 +19,7 @@ DENT = 6.0  # noise levels: a lower rise may be a dent that the model has made o
 RIVAL, RIVAL_ERRORS = 2.0, 3.5  # a point that is within so many errors of the value, is of x too
 
 
-class Reading(NamedTuple):
+class AxisCurvature(NamedTuple):
     """The row of REACHES, the second difference there, and the least error in such reaches."""
 
     row: int
@@ -85,7 +85,7 @@ def _on_floor(
     return path
 
 
-def _read(model: Surrogate, path: np.ndarray, along: np.ndarray) -> Reading | None:
+def _read(model: Surrogate, path: np.ndarray, along: np.ndarray) -> AxisCurvature | None:
     """Of the reaches with a sure rise that could be a dent, the one that leaves most doubt."""
     count, (mean, C) = len(REACHES), model.joint(path)
     ahead, behind = np.eye(len(path))[1:].reshape(2, count, -1) - np.eye(len(path))[0]
@@ -111,4 +111,4 @@ def _read(model: Surrogate, path: np.ndarray, along: np.ndarray) -> Reading | No
     above, doubt = contrast(np.vstack([ahead, behind]))
     rivals = sampled & (above < RIVAL * doubt) & (doubt < noise)
     farthest = abs(STEPS[1:][rivals]).max(initial=0)
-    return Reading(int(row), rise[row], farthest / RIVAL_ERRORS / REACHES[row])
+    return AxisCurvature(int(row), rise[row], farthest / RIVAL_ERRORS / REACHES[row])

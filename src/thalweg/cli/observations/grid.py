@@ -33,7 +33,7 @@ class Line(NamedTuple):
         return [i for i, cell in enumerate(self.cells) if is_numeral(cell)]
 
 
-class Grid(NamedTuple):
+class ObservationGrid(NamedTuple):
     """`lines` are those under the header that hold anything, each as wide as it."""
 
     table: Table
@@ -54,7 +54,7 @@ def is_numeral(cell: Any) -> bool:
     return bool(readings(numeral(cell)))
 
 
-def read_grid(path: Path, worksheet: str | None, names: list[str]) -> Grid:
+def read_grid(path: Path, worksheet: str | None, names: list[str]) -> ObservationGrid:
     """Its header has all the `names`."""
     data = read_bytes(path)
     tables = named_worksheets(candidate_tables(path, data), worksheet)
@@ -143,8 +143,8 @@ def _is_units(line: Line) -> bool:
     return 2 * units > len(filled) or len(set(filled)) < len(filled)
 
 
-def _under(table: Table, header: Line) -> Grid:
-    width, grid = len(header.cells), Grid(table, header, [], [])
+def _under(table: Table, header: Line) -> ObservationGrid:
+    width, grid = len(header.cells), ObservationGrid(table, header, [], [])
     for line in _lines(table):
         cells, spaced = line.cells, table.delimiter == SPACE
         if line.number <= header.number or line.filled == header.filled:
@@ -168,7 +168,7 @@ def _under(table: Table, header: Line) -> Grid:
     return _without_summaries(grid)
 
 
-def _without_summaries(grid: Grid) -> Grid:
+def _without_summaries(grid: ObservationGrid) -> ObservationGrid:
     """A mean, a total or a remark under a column of times. Among names, it may be data."""
     timed = [bool(is_numeral(c := line.cells[0]) or DATE.match(spelled(c))) for line in grid.lines]
     if 2 * sum(timed) <= len(timed):

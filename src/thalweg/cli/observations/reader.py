@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from thalweg.cli.config import Config
-from thalweg.cli.observations.grid import Grid, Line, is_numeral, numeral, read_grid
+from thalweg.cli.observations.grid import Line, ObservationGrid, is_numeral, numeral, read_grid
 from thalweg.cli.observations.labels import Label, as_text, written
 from thalweg.cli.observations.roles import Roles, Share, find_roles
 from thalweg.cli.tables.headings import columns_in
@@ -31,10 +31,10 @@ class Observation(NamedTuple):
 
 
 @dataclass
-class Observations:
+class ObservedTable:
     """`along` is the index of the label along which a series runs, such as time."""
 
-    grid: Grid
+    grid: ObservationGrid
     roles: Roles
     found: list[Observation]
     positions: int
@@ -97,7 +97,7 @@ class Observations:
             yield f"Skipped {numbered('row', sorted(self.skipped))}: no observation there."
 
 
-def read_observations(config: Config) -> Observations:
+def read_observations(config: Config) -> ObservedTable:
     assert config.observed is not None
     grid = read_grid(config.observed, config.worksheet, [*(config.labels or ()), *config.compare])
     if not grid.lines:
@@ -112,7 +112,7 @@ def read_observations(config: Config) -> Observations:
         positions += 1
     if not found:
         raise ValueError(f"{grid.table} has no observations under {listed(roles.compared)}")
-    return Observations(grid, roles, found, positions, _along(roles, found, config), skipped)
+    return ObservedTable(grid, roles, found, positions, _along(roles, found, config), skipped)
 
 
 def _along(roles: Roles, found: list[Observation], config: Config) -> int | None:
@@ -130,7 +130,7 @@ def _along(roles: Roles, found: list[Observation], config: Config) -> int | None
 
 
 class _Reader:
-    def __init__(self, grid: Grid, roles: Roles, config: Config) -> None:
+    def __init__(self, grid: ObservationGrid, roles: Roles, config: Config) -> None:
         self.grid, self.roles, self.codes = grid, roles, config.missing
         errors = (own for own in roles.sigmas.values() if isinstance(own, str))
         places = [roles.places[name] for name in (*roles.labels, *roles.compared, *errors)]

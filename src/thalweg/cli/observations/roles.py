@@ -5,7 +5,7 @@ import re
 from typing import Any, NamedTuple
 
 from thalweg.cli.config import Config
-from thalweg.cli.observations.grid import Grid, is_numeral
+from thalweg.cli.observations.grid import ObservationGrid, is_numeral
 from thalweg.cli.tables.headings import UNIT, columns_in, without_unit
 from thalweg.cli.text import is_missing, listed, spelled, unknown
 
@@ -36,7 +36,7 @@ class Roles(NamedTuple):
     sigmas: dict[str, float | Share | str]
 
 
-def find_roles(grid: Grid, config: Config) -> Roles:
+def find_roles(grid: ObservationGrid, config: Config) -> Roles:
     headings = [spelled(cell) for cell in grid.header.cells]
     places = {heading: i for i, heading in enumerate(headings) if heading}
     lines = [line for line in grid.lines if any(map(_is_measured, line.cells))]

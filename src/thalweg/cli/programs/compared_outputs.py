@@ -13,9 +13,9 @@ import numpy as np
 from thalweg import Measurement
 from thalweg.cli.config import Config
 from thalweg.cli.observations.labels import Label, Labels, written
-from thalweg.cli.observations.reader import Observation, Observations
+from thalweg.cli.observations.reader import Observation, ObservedTable
 from thalweg.cli.programs.named_numbers import NamedNumbers
-from thalweg.cli.programs.printed_tables import Row, TableScanner
+from thalweg.cli.programs.printed_tables import PrintedRow, TableScanner
 from thalweg.cli.programs.rounding import Rounding
 from thalweg.cli.programs.scores import Unreadable
 from thalweg.cli.tables.headings import columns_in
@@ -30,7 +30,7 @@ Key = tuple[Label, ...]
 class ComparedOutputs:
     """The `Reader` of a calibration."""
 
-    def __init__(self, observations: Observations, config: Config) -> None:
+    def __init__(self, observations: ObservedTable, config: Config) -> None:
         self.observations, self.take = observations, config.take
         self.assumed, roles = config.output_columns, observations.roles
         own = [*roles.labels, *roles.compared]
@@ -113,7 +113,7 @@ class ComparedOutputs:
                 raise named.absence(name, lines)
             yield _finite(stated[name].value, name, stated[name].line)
 
-    def key(self, row: Row) -> tuple[Key, float] | None:
+    def key(self, row: PrintedRow) -> tuple[Key, float] | None:
         """The labels that a row stands for, but for the one interpolated; and how far off it is."""
         key, distance = [], 0.0
         for i, (name, match) in enumerate(zip(self.labels, self._match, strict=True)):
@@ -130,8 +130,8 @@ class ComparedOutputs:
 
 
 class _InOrder:
-    def __init__(self, outputs: ComparedOutputs, rows: Iterable[Row]) -> None:
-        self.outputs, self.rows = outputs, defaultdict[str, list[Row]](list)
+    def __init__(self, outputs: ComparedOutputs, rows: Iterable[PrintedRow]) -> None:
+        self.outputs, self.rows = outputs, defaultdict[str, list[PrintedRow]](list)
         self.beside: dict[Observation, float] = {}
         for row in islice((row for row in rows if row.is_numeric), MAX_ROWS):
             for name in row.header.places:
@@ -150,12 +150,12 @@ class _InOrder:
 
 
 class _ByLabel:
-    def __init__(self, outputs: ComparedOutputs, rows: Iterable[Row]) -> None:
-        self.outputs, self.rows = outputs, defaultdict[Key, list[tuple[float, Row]]](list)
+    def __init__(self, outputs: ComparedOutputs, rows: Iterable[PrintedRow]) -> None:
+        self.outputs, self.rows = outputs, defaultdict[Key, list[tuple[float, PrintedRow]]](list)
         self.lines: list[int] = []  # the first and the last of the table
-        self.misfit: Row | None = None
+        self.misfit: PrintedRow | None = None
         self.beside: dict[Observation, float] = {}  # a printed value, for one that is interpolated
-        self._curves: dict[tuple[Key, str], tuple[list[float], dict[float, list[Row]]]] = {}
+        self._curves: dict[tuple[Key, str], tuple[list[float], dict[float, list[PrintedRow]]]] = {}
         kept = 0
         for row in rows:
             if row.fits:
@@ -178,7 +178,7 @@ class _ByLabel:
         least = min(distance for distance, _ in own)
         return self._one([row for distance, row in own if distance == least], name, each)
 
-    def _one(self, rows: list[Row], name: str, each: Observation) -> float:
+    def _one(self, rows: list[PrintedRow], name: str, each: Observation) -> float:
         """A sentence may begin with the same number as a row."""
         rows = rows if len(rows) == 1 else [row for row in rows if row.is_numeric] or rows[:1]
         if self.outputs.take is not None:
@@ -231,11 +231,11 @@ def _first_of(lines: Iterable[str]) -> tuple[int, str]:
     return next((pair for pair in texts if pair[1]), (0, ""))
 
 
-def _misfit(row: Row) -> str:
+def _misfit(row: PrintedRow) -> str:
     return f"line {row.line} has {len(row.cells)} cells, and not {len(row.header.cells)}"
 
 
-def _number(row: Row, name: str) -> float:
+def _number(row: PrintedRow, name: str) -> float:
     if not row.fits:
         raise Unreadable(_misfit(row))
     return _finite(row.cell(name), name, row.line)

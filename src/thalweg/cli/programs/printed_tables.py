@@ -16,7 +16,7 @@ from thalweg.cli.text import MAX_QUOTED, plain
 RULE = re.compile(r"[-=+|:\s]*")
 
 
-class Header(NamedTuple):
+class PrintedHeader(NamedTuple):
     """`places` has the index among `cells` of each name that it holds."""
 
     line: int
@@ -25,10 +25,10 @@ class Header(NamedTuple):
     places: dict[str, int]
 
 
-class Row(NamedTuple):
+class PrintedRow(NamedTuple):
     line: int
     cells: list[str]
-    header: Header
+    header: PrintedHeader
 
     @property
     def fits(self) -> bool:
@@ -55,11 +55,11 @@ def split(line: str, delimiter: str) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
-def _row(number: int, line: str, header: Header, position: int) -> Row:
+def _row(number: int, line: str, header: PrintedHeader, position: int) -> PrintedRow:
     cells, width = split(line, header.delimiter), len(header.cells)
     if header.delimiter == SPACE and header.line:
         cells = without_index(cells, width, position)
-    return Row(number, cells if any(cells[width:]) else cells[:width], header)
+    return PrintedRow(number, cells if any(cells[width:]) else cells[:width], header)
 
 
 class TableScanner:
@@ -72,12 +72,12 @@ class TableScanner:
         self, labels: Sequence[str], columns: Sequence[str], assumed: Sequence[str] = ()
     ) -> None:
         self.labels, self.columns, self.assumed = list(labels), list(columns), list(assumed)
-        self.headers: list[Header] = []
+        self.headers: list[PrintedHeader] = []
         self.nearest = (0, 0, "")  # of the lines that are no header: its names, number and text
         stems = (plain(without_unit(name)) for name in (*labels, *columns))
         self._mention = re.compile("|".join(map(re.escape, stems)))  # spares most lines the rest
 
-    def rows(self, lines: Iterable[str]) -> Iterator[Row]:
+    def rows(self, lines: Iterable[str]) -> Iterator[PrintedRow]:
         """Every line under a header that is no comment, whether or not it fits."""
         header, count = None, 0
         for number, whole in enumerate(lines, 1):
@@ -103,7 +103,7 @@ class TableScanner:
         found = self._places(headings)
         return [name for name in (*self.labels, *self.columns) if name not in found]
 
-    def _is_data(self, row: Row) -> bool:
+    def _is_data(self, row: PrintedRow) -> bool:
         *_, last = row.header.places.values()
         fits = row.fits and row.cells != row.header.cells
         return fits and number_in(row.cells[last]) is not None
@@ -117,7 +117,7 @@ class TableScanner:
         found |= {lacking[name]: at for name, at in columns_in(bare, list(lacking)).items()}
         return {name: found[name] for name in names if name in found}
 
-    def _header(self, number: int, line: str) -> Header | None:
+    def _header(self, number: int, line: str) -> PrintedHeader | None:
         if not self._mention.search(plain(line)):
             return None
         splits = [(d, split(line, d)) for d in (*(d for d in DELIMITERS if d in line), SPACE)]
@@ -137,18 +137,18 @@ class TableScanner:
             raise Unreadable(f"line {number}: it has two columns for {twice[0]!r}")
         while not cells[-1] and delimiter != "|":
             cells.pop()
-        return Header(number, delimiter, cells, {name: i for name, (i,) in found.items()})
+        return PrintedHeader(number, delimiter, cells, {name: i for name, (i,) in found.items()})
 
     @cached_property
-    def _assumed_headers(self) -> list[Header]:
+    def _assumed_headers(self) -> list[PrintedHeader]:
         places = {name: i for name, (i, *_) in self._places(self.assumed).items()}
-        return [Header(0, delimiter, self.assumed, places) for delimiter in f";\t|,{SPACE}"]
+        return [PrintedHeader(0, delimiter, self.assumed, places) for delimiter in f";\t|,{SPACE}"]
 
-    def _assume(self, number: int, line: str, count: int) -> Row | None:
+    def _assume(self, number: int, line: str, count: int) -> PrintedRow | None:
         rows = (_row(number, line, header, count) for header in self._assumed_headers)
         return next(filter(self._is_data, rows), None)
 
-    def _begins_another(self, line: str, header: Header) -> bool:
+    def _begins_another(self, line: str, header: PrintedHeader) -> bool:
         """Whether it heads a table with the same labels, but of other quantities."""
         cells = split(line, header.delimiter)
         if not self.labels or any(number_in(cell) is not None for cell in cells):

@@ -15,7 +15,7 @@ from thalweg import Measurement
 from thalweg.cli.config import Config
 from thalweg.cli.programs.placeholders import SIDES, Placeholders
 from thalweg.cli.programs.processes import Children
-from thalweg.cli.programs.readers import Reader
+from thalweg.cli.programs.readers import OutputReader
 from thalweg.cli.programs.scores import Unreadable, cleaned
 from thalweg.cli.terminal import printable
 from thalweg.cli.text import listed
@@ -46,7 +46,7 @@ class Lines:
 class Program:
     """Checks all that it can before the first trial. Trial n keeps its files in `trials`/n."""
 
-    def __init__(self, config: Config, trials: Path, reader: Reader) -> None:
+    def __init__(self, config: Config, trials: Path, reader: OutputReader) -> None:
         if not config.command:
             raise ValueError("there is no program: put it after --, or set command in the file")
         self.config, self.trials, self.paired = config, trials.absolute(), config.engine is not None

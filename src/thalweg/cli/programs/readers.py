@@ -14,7 +14,7 @@ from thalweg.cli.text import is_missing
 UNIT_NOTE = "unit of {}"
 
 
-class Reader(Protocol):
+class OutputReader(Protocol):
     @property
     def identity(self) -> dict[str, Any]:
         """Its settings, beyond `pattern` and `take`, that decide what is read."""

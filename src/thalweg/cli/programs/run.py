@@ -21,7 +21,7 @@ from thalweg.cli.programs.compared_outputs import ComparedOutputs
 from thalweg.cli.programs.processes import make_room
 from thalweg.cli.programs.program import Program, ProgramFailed
 from thalweg.cli.programs.progress import open_display
-from thalweg.cli.programs.readers import GoalNumbers, OneNumber, Reader
+from thalweg.cli.programs.readers import GoalNumbers, OneNumber, OutputReader
 from thalweg.cli.programs.rounding import OnceExact
 from thalweg.cli.terminal import inform
 
@@ -29,7 +29,7 @@ from thalweg.cli.terminal import inform
 def tune(config: Config, quiet: bool, as_json: bool, same_objective: bool) -> Exit:
     study = config.study or Path(time.strftime(f"thalweg-%Y%m%d-%H%M%S-{secrets.token_hex(2)}.db"))
     search = config.keywords()
-    reader: Reader
+    reader: OutputReader
     if config.observed is None:
         reader, notes = GoalNumbers(config) if config.goals else OneNumber(config), config.notes
     else:

@@ -23,7 +23,7 @@ class Number(NamedTuple):
 Numbers = dict[str, Number]  # of one row, by the name of the column
 
 
-class Column:
+class RunningStatistics:
     """Adding a value and asking again take about constant time, however long the sheet."""
 
     def __init__(self) -> None:
@@ -63,15 +63,15 @@ class Block:
         self.objective = objective
         self._rows: list[Numbers] = []
         self._by_result: dict[float, list[Numbers]] = {}
-        self._columns: dict[str, Column] = {}
+        self._columns: dict[str, RunningStatistics] = {}
 
     def add(self, row: Numbers) -> None:
         self._rows.append(row)
         if self.objective in row:
             self._by_result.setdefault(row[self.objective].value, []).append(row)
 
-    def _column(self, name: str) -> Column:
-        column = self._columns.setdefault(name, Column())
+    def _column(self, name: str) -> RunningStatistics:
+        column = self._columns.setdefault(name, RunningStatistics())
         for row in self._rows[column.rows_seen :]:
             if name in row:
                 column.add(row[name].value)

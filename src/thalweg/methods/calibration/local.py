@@ -6,7 +6,7 @@ from thalweg.acquisition.candidates import scatter
 from thalweg.acquisition.least_squares import LeastSquares
 from thalweg.base.calibration.misfit import Misfit
 from thalweg.methods.model_based.parts import Situation
-from thalweg.surrogate.anomalies import History
+from thalweg.surrogate.anomalies import RawTrials
 from thalweg.surrogate.emulator import EXACT, NOISY, Emulator
 from thalweg.surrogate.hyperparameters import Hyperparameters
 from thalweg.surrogate.models import fit_failure
@@ -28,7 +28,7 @@ def noise_in(data: TrainingData) -> float:
     Two runs' misfits may be close by chance, but not all of their outputs.
     """
     if not data.noise.size:
-        history = History(data)
+        history = RawTrials(data)
         return history.jump * history.matters(history.jump)
     samples, seen = data.samples, data.seen
     repeats = seen.complete & (seen.points == samples.points[samples.counts.argmax()]).all(1)

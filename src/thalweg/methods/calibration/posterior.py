@@ -37,7 +37,7 @@ ASTRAY, MOST_ASTRAY = 1.0, 0.15  # nats by which the Gaussian errs at a draw, an
 FOUND = "from the emulator of the runs"
 
 
-class Posterior:
+class ParameterPosterior:
     """About the point of an `Assessment`. Arrays are in search coordinates."""
 
     def __init__(self, assessment: Assessment, space: Space, value: float, err: float) -> None:

@@ -19,7 +19,7 @@ from thalweg.methods.model_based.state import State
 from thalweg.methods.plain import best_measurement
 from thalweg.methods.protocol import Estimate, Task
 from thalweg.methods.spreading import among
-from thalweg.surrogate.anomalies import History
+from thalweg.surrogate.anomalies import RawTrials
 from thalweg.surrogate.emulator import NOISY
 from thalweg.surrogate.training import TrainingData
 
@@ -106,7 +106,7 @@ class CalibrationSearch(RescaledSearch):
             ending = now.remaining <= min(2, state.proposed - dim - 2)
             wanted = [best] * bool(hinted or ending)
         elif episode.record.suspicions >= ROUGH and not data.noise.stated:
-            state.rough, wanted = True, twin_if_wanted(History(data), best)
+            state.rough, wanted = True, twin_if_wanted(RawTrials(data), best)
         if wanted:
             return None if among(wanted[0], data.waiting) else wanted[0]
         late = state.proposed >= LATE * (dim + 1) or np.ptp(now.own.values) == 0

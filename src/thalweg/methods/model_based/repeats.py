@@ -5,7 +5,7 @@ import numpy as np
 from thalweg.methods.model_based.parts import Situation
 from thalweg.methods.model_based.regime import LOUD, QUIET
 from thalweg.methods.spreading import among
-from thalweg.surrogate.anomalies import History, twin_of
+from thalweg.surrogate.anomalies import RawTrials, twin_of
 from thalweg.surrogate.noise import Doubt
 
 ODD = 10.0  # times the gaps of the points around it, from which a value stands out
@@ -21,7 +21,7 @@ def repeat_if_wanted(now: Situation) -> np.ndarray | None:
     data, noise = now.data, now.data.noise
     if now.best is None or noise.stated:
         return None
-    points, history = [], History(data)
+    points, history = [], RawTrials(data)
     if _lucky(now):
         points = [now.own.points[now.best]]
     elif noise.wants_repeat(data.samples.values, data.domain.dim):
@@ -53,7 +53,7 @@ def _far_below(now: Situation) -> list[np.ndarray]:
     return [own.points[now.best]] * bool(values[1] - values[0] > np.median(values) - values[1])
 
 
-def twin_if_wanted(history: History, point: np.ndarray) -> list[np.ndarray]:
+def twin_if_wanted(history: RawTrials, point: np.ndarray) -> list[np.ndarray]:
     """Where values are rough but repeat, one shows if a seed is frozen, and two more confirm it."""
     data = history.data
     if data.domain.region:

@@ -11,14 +11,14 @@ from typing import Self
 import numpy as np
 
 from thalweg.acquisition.candidates import scatter
-from thalweg.acquisition.subproblem import Solution, solve
+from thalweg.acquisition.subproblem import SubproblemSolution, solve
 from thalweg.base.goal import ranking
 from thalweg.methods.model_based.parts import Situation, Step
 from thalweg.methods.model_based.restarts import Progress, is_over
 from thalweg.methods.model_based.state import MeritStep
 from thalweg.methods.model_based.trust_region import TrustRegion
 from thalweg.methods.spreading import among
-from thalweg.surrogate.anomalies import History
+from thalweg.surrogate.anomalies import RawTrials
 from thalweg.surrogate.constraints import OutcomeConstraint
 from thalweg.surrogate.hyperparameters import Hyperparameters
 from thalweg.surrogate.joint import PRIOR, JointModel
@@ -62,7 +62,7 @@ def _is_due(now: Situation) -> bool:
     episode, merit = state.episode, state.episode.merit
     if state.proposed < merit.resumes or domain.categorical.all():
         return False
-    drowned = bool(noise := now.data.noise.size) and History(now.data).matters(noise)
+    drowned = bool(noise := now.data.noise.size) and RawTrials(now.data).matters(noise)
     if drowned and LAGRANGIAN not in episode.learned:
         return False
     drowned = drowned or (merit.step is not None and _judge(now, merit.step))
@@ -163,7 +163,7 @@ class SequentialQuadratic:
         learned = model.learn(merit.multipliers + SLACK_WEIGHT * merit.penalties)
         episode.learned[LAGRANGIAN] = learned
         length = float(learned.lengths(domain, point, model.centre))
-        settled = domain.categorical.any() and gain < SETTLED * History(now.data).first_gap
+        settled = domain.categorical.any() and gain < SETTLED * RawTrials(now.data).first_gap
         if settled and (other := _untried_option(now)) is not None:
             return other
         if not gain > 0 or length <= SHORTEST * radius * feasible or among(point, now.data.taken):
@@ -182,7 +182,9 @@ class SequentialQuadratic:
         return domain.admit(U[model.fantasised(now.data.waiting).predict(U)[1][:, 0].argmax()], rng)
 
 
-def _priced(now: Situation, solution: Solution, here: np.ndarray, there: np.ndarray) -> float:
+def _priced(
+    now: Situation, solution: SubproblemSolution, here: np.ndarray, there: np.ndarray
+) -> float:
     """Set the penalties, and return by how much the merit falls between these outputs."""
     merit, multipliers = now.state.episode.merit, solution.multipliers
     penalties = np.maximum(PENALTY * multipliers, solution.rates)

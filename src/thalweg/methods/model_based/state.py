@@ -37,7 +37,7 @@ class OutputStep(Forecast):
 
 
 @dataclass
-class Record:
+class StepRecord:
     """How an episode's steps of a calibration have fared.
 
     Attributes
@@ -132,7 +132,7 @@ class Episode:
     underway: list[int] = field(default_factory=list)
     misses: int = 0
     streak: int = 0
-    record: Record = field(default_factory=Record)
+    record: StepRecord = field(default_factory=StepRecord)
     merit: Merit = field(default_factory=Merit)
 
     @property

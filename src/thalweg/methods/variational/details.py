@@ -7,7 +7,7 @@ import numpy as np
 
 from thalweg.base.arrays import Array
 from thalweg.methods.variational.categorical import CategoricalFamily
-from thalweg.methods.variational.gaussian import Gaussian
+from thalweg.methods.variational.gaussian import GaussianFamily
 from thalweg.methods.variational.layout import Partition
 from thalweg.surrogate.replicates import Moments
 
@@ -41,7 +41,7 @@ class VariationalDetails:
 
 def describe(
     layout: Partition,
-    gaussian: Gaussian | None,
+    gaussian: GaussianFamily | None,
     categorical: CategoricalFamily | None,
     bound: Moments,
     restarts: int,

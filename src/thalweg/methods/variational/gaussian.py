@@ -41,7 +41,7 @@ class Rates(NamedTuple):
 
 
 @dataclass
-class Gaussian:
+class GaussianFamily:
     """Samples are mean + z·factor for standard normal rows z.
 
     Attributes

@@ -8,7 +8,7 @@ from thalweg.base.domain import FIRST_STEP
 from thalweg.methods.box import Box
 from thalweg.methods.protocol import Task
 from thalweg.methods.variational.categorical import CategoricalFamily
-from thalweg.methods.variational.gaussian import Gaussian
+from thalweg.methods.variational.gaussian import GaussianFamily
 
 FULL_BY_DEFAULT = 100  # a covariance takes about 10 d² evaluations to learn
 MOST_FULL, MOST_OPTIONS = 2_000, 10_000
@@ -55,10 +55,10 @@ class Partition:
         stray = min(STRAY / max((domain.discrete & ~unordered).sum(), 1), 0.15)
         self._least_steps = -0.5 / special.ndtri(stray / 2)
 
-    def distributions(self, start: Array) -> tuple[Gaussian | None, CategoricalFamily | None]:
+    def distributions(self, start: Array) -> tuple[GaussianFamily | None, CategoricalFamily | None]:
         mean = start[self.ordered]
         return (
-            Gaussian.around(mean, 0 * mean + FIRST_STEP, self.full) if self.size else None,
+            GaussianFamily.around(mean, 0 * mean + FIRST_STEP, self.full) if self.size else None,
             CategoricalFamily.uniform(self.counts) if len(self.counts) else None,
         )
 
@@ -72,7 +72,7 @@ class Partition:
             points[:, self.ordered] = ordered
         return points
 
-    def mode(self, gaussian: Gaussian | None, categorical: CategoricalFamily | None) -> Array:
+    def mode(self, gaussian: GaussianFamily | None, categorical: CategoricalFamily | None) -> Array:
         """The likeliest point, (d,)."""
         ordered = None if gaussian is None else gaussian.mean[None, :]
         options = None if categorical is None else categorical.probabilities.argmax(1)[None, :]

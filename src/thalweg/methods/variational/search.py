@@ -12,7 +12,7 @@ from thalweg.methods.protocol import Task
 from thalweg.methods.rounds import Round, RoundSearch, RoundState
 from thalweg.methods.variational.categorical import CategoricalFamily
 from thalweg.methods.variational.details import VariationalDetails, describe
-from thalweg.methods.variational.gaussian import Gaussian
+from thalweg.methods.variational.gaussian import GaussianFamily
 from thalweg.methods.variational.layout import Partition
 from thalweg.methods.variational.settings import VariationalSettings
 from thalweg.surrogate.noise import LARGEST
@@ -40,7 +40,7 @@ class State(RoundState):
         The best of the searches before a restart.
     """
 
-    gaussian: Gaussian | None
+    gaussian: GaussianFamily | None
     categorical: CategoricalFamily | None
     average: Array
     age: int = 0

@@ -15,7 +15,7 @@ from thalweg.newton.distributions.simplex import METHODS, iteration_limit
 from thalweg.newton.functions import resolution
 from thalweg.newton.functions.chebyshev import make_grid, resized
 from thalweg.newton.functions.function import Function, Solution
-from thalweg.newton.functions.resolution import Assessment, FunctionResult, Kantorovich, lengths
+from thalweg.newton.functions.resolution import FinerView, FunctionResult, Kantorovich, lengths
 from thalweg.newton.functions.tracing import (
     JacobianBlock,
     Leaf,
@@ -147,15 +147,13 @@ class Masses:
         found = self.grid.coefficients(point.x / self.grid.weights)
         return Termination(found.reshape(series.shape), status, message, nit)
 
-    def assess(self, series: np.ndarray, scale: float) -> Assessment:
+    def assess(self, series: np.ndarray, scale: float) -> FinerView:
         p = self.masses(series)
         gradient = self.trace(p).jacobian(len(p))[0]
         again = self.solve(series, *self.limits)
         step = again.point - series
         change = float(lengths(step)[0]) if again.success else math.inf
-        return Assessment(
-            step, Kantorovich(change, 0.0), float(p @ np.abs(gradient - p @ gradient))
-        )
+        return FinerView(step, Kantorovich(change, 0.0), float(p @ np.abs(gradient - p @ gradient)))
 
     def overlooks(self, series: np.ndarray, dense: "Masses") -> bool:
         here = self.trace(p := self.masses(series))

@@ -15,7 +15,7 @@ from thalweg.newton import linear
 from thalweg.newton.functions import resolution
 from thalweg.newton.functions.chebyshev import make_grid, resized
 from thalweg.newton.functions.function import Function
-from thalweg.newton.functions.resolution import Assessment, lengths, scales
+from thalweg.newton.functions.resolution import FinerView, lengths, scales
 from thalweg.newton.functions.tracing import Mapped, Traced, ancestors, varies
 from thalweg.newton.functions.unknowns import (
     Formulation,
@@ -209,14 +209,14 @@ class Collocation:
                         "expression, such as a flux, an unknown of its own"
                     )
 
-    def assess(self, series: np.ndarray, scale: float) -> Assessment:
+    def assess(self, series: np.ndarray, scale: float) -> FinerView:
         x = series.ravel()
         solve, residual = self.factorise(x), self.residual(x)
         softest = solve(1.0 * (np.arange(len(residual)) < len(x)))
         step, test = resolution.kantorovich(
             lambda x: -solve(self.residual(x)), series, [x, softest], scale
         )
-        return Assessment(step, test, float(np.abs(residual).max()))
+        return FinerView(step, test, float(np.abs(residual).max()))
 
     def overlooks(self, series: np.ndarray, dense: "Collocation") -> bool:
         here = self._trace(series.ravel())[0]

@@ -65,7 +65,7 @@ class Kantorovich(NamedTuple):
         return 2 * self.eta / (1 + math.sqrt(1 - 2 * self.h)) if self.h <= 0.5 else math.inf
 
 
-class Assessment(NamedTuple):
+class FinerView(NamedTuple):
     """A solution as a finer grid sees it: Newton's step there, and the largest residual."""
 
     step: np.ndarray
@@ -78,7 +78,7 @@ class Level(Protocol):
 
     def solve(self, series: np.ndarray, tol: float, max_iter: int) -> Termination[np.ndarray]: ...
 
-    def assess(self, series: np.ndarray, scale: float) -> Assessment: ...
+    def assess(self, series: np.ndarray, scale: float) -> FinerView: ...
 
     def overlooks(self, series: np.ndarray, dense: Any) -> bool:
         """Whether the much finer level `dense` shows something that this one does not."""
@@ -202,7 +202,7 @@ class Refinement:
         return series, self.fields(series, status, message, found)
 
     def fields(
-        self, series: np.ndarray, status: Status, message: str, found: Assessment | None
+        self, series: np.ndarray, status: Status, message: str, found: FinerView | None
     ) -> dict[str, Any]:
         functions = tuple(Solution.from_series(self.formulation.breaks, s) for s in series)
         return {
@@ -219,7 +219,7 @@ class Refinement:
 
     def _refine(
         self, max_iter: int, warm: np.ndarray | None
-    ) -> tuple[np.ndarray, Status, str, Assessment | None]:
+    ) -> tuple[np.ndarray, Status, str, FinerView | None]:
         size, series, last_error = self.first if warm is None else warm.shape[-1], None, math.nan
         while True:
             series = warm if series is None else series
@@ -247,7 +247,7 @@ class Refinement:
             size = min(next_size(series, scale, 10 * self.aim), self.sizes[-1])
             series = series if share <= UNRESOLVED else None
 
-    def _assess(self, series: np.ndarray) -> tuple[Assessment | None, bool]:
+    def _assess(self, series: np.ndarray) -> tuple[FinerView | None, bool]:
         """What a finer grid finds, and whether even that one misses something."""
         own, scale = series.shape[-1], max(lengths(series).max(), self.least) or 1.0
         sizes = [size := SIZES[SIZES.index(own) + 1]]
@@ -271,7 +271,7 @@ class Refinement:
         return Status.STALLED, f"not resolved: {reached}; {ADVICE}"
 
 
-def _relative_error(found: Assessment | None, scale: np.ndarray) -> float:
+def _relative_error(found: FinerView | None, scale: np.ndarray) -> float:
     if found is None or not found.kantorovich.h <= 0.5:
         return math.inf
     return float((lengths(found.step) / scale).max())

@@ -14,7 +14,7 @@ from thalweg.newton import linear
 from thalweg.newton.directions import Direction, dense_direction
 from thalweg.newton.functions import resolution
 from thalweg.newton.functions.chebyshev import make_grid, resized
-from thalweg.newton.functions.resolution import Assessment, lengths, scales
+from thalweg.newton.functions.resolution import FinerView, lengths, scales
 from thalweg.newton.functions.tracing import hessian
 from thalweg.newton.functions.unknowns import (
     Formulation,
@@ -140,7 +140,7 @@ class Ritz(MinimumSearch):
         """Roughly the gradient of the mean of every unknown."""
         return (np.arange(self.unknowns.width) % self.size == 0) / self.unknowns.grid.pieces
 
-    def assess(self, series: np.ndarray, scale: float) -> Assessment:
+    def assess(self, series: np.ndarray, scale: float) -> FinerView:
         solve, inverse, multipliers = self.invert(series.ravel())
 
         def variation(x: np.ndarray) -> np.ndarray:
@@ -154,7 +154,7 @@ class Ritz(MinimumSearch):
             )
 
         step, test = resolution.kantorovich(correction, series, [solve(self.even_load())], scale)
-        return Assessment(step, test, float(np.abs(variation(series.ravel())).max()))
+        return FinerView(step, test, float(np.abs(variation(series.ravel())).max()))
 
     def overlooks(self, series: np.ndarray, dense: "Ritz") -> bool:
         # A feature can leave the value alone, if u is zero there, but then it changes the slope.

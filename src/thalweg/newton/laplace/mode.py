@@ -13,7 +13,7 @@ from thalweg.newton.iteration import Point, Termination
 from thalweg.newton.laplace.quasi_newton import QuasiNewton
 from thalweg.newton.laplace.scaled_objective import REACH, ScaledObjective
 from thalweg.newton.vectors.checked_search import CheckedSearch
-from thalweg.newton.vectors.curvature import HARMLESS, Quadratic, Stencil, triangular
+from thalweg.newton.vectors.curvature import HARMLESS, Stencil, TaylorModel, triangular
 from thalweg.newton.vectors.objective import SmoothObjective
 
 TOL = 1e-8
@@ -57,7 +57,7 @@ class ModeSearch(CheckedSearch):
         """The first lies along the axes of the quasi-Newton metric."""
         offsets, metric, self.metric = super().new_stencil(spans, free).offsets, self.metric, None
         if metric is not None and free.any():
-            guess = Quadratic.of_matrix(metric, free)
+            guess = TaylorModel.of_matrix(metric, free)
             axes, curvatures = guess.principal_axes()
             axes /= np.sqrt(np.maximum(np.abs(curvatures), SOFTEST))[:, None]
             axes = triangular(axes, guess.weights)[0]
@@ -78,7 +78,7 @@ class ModeSearch(CheckedSearch):
     def _drift(self) -> float:
         """The relative change of the Hessian over a step that stays inside the stencil."""
         _, slope, _, model = self.latest
-        whole = isinstance(model, Quadratic) and model.skews is not None and not len(model.void)
+        whole = isinstance(model, TaylorModel) and model.skews is not None and not len(model.void)
         if not (whole and abs(slope) < model.hessian.diagonal().min(initial=math.inf)):
             return math.inf
         return math.sqrt(abs(slope)) * model.skews.max(initial=MIN_SKEW / math.sqrt(self.unit))

@@ -18,7 +18,7 @@ from thalweg.newton.fits import Fit, Parameters
 from thalweg.newton.fits.curve import Curve, model_input
 from thalweg.newton.fits.parameters import either_bounds
 from thalweg.newton.fits.portable import Portable
-from thalweg.newton.regression.residuals import DOUBLE, Residuals, flat_output, matrix_output
+from thalweg.newton.regression.residuals import DOUBLE, ResidualFunction, flat_output, matrix_output
 from thalweg.newton.regression.squares import fit_squares, precision_of
 
 # Reading a signature takes as long as several calls of a small model.
@@ -94,7 +94,7 @@ def curve_fit(
         labels = tuple(map(str, getattr(ydata, "columns", () if name is None else [name])))
         return Curve(Portable(model), x, errors, residual, scale, labels)
 
-    gateway = Residuals(predict, jac and slopes, errors, parameters.x0, parameters.limits)
+    gateway = ResidualFunction(predict, jac and slopes, errors, parameters.x0, parameters.limits)
     precision = precision_of(returned)
     return fit_squares(gateway, parameters, first, precision, absolute_sigma, max_iter, curve)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from thalweg.newton.iteration import EPS, Breakdown
 from thalweg.newton.regression.linearisation import Linearisation
-from thalweg.newton.regression.residuals import Iterate, Residuals
+from thalweg.newton.regression.residuals import ResidualFunction, ResidualIterate
 from thalweg.newton.vectors.step_norm import SMALLEST_SHARE
 
 # A forward difference is taken again, up to so many times, if its step is wrong by the factor.
@@ -36,14 +36,14 @@ class Jacobians:
     error.
     """
 
-    def __init__(self, residuals: Residuals) -> None:
+    def __init__(self, residuals: ResidualFunction) -> None:
         self.residuals, self.start = residuals, residuals.x0.tolist()
         self.rows = np.empty((len(self.start) + 1, residuals.sigma.size))
         self.spans = [abs(x) or 1.0 for x in self.start]
         self.steps = [math.sqrt(residuals.precision) * span for span in self.spans]
         self.aims, self.noise, self.first = [0.0] * len(self.start), 0.0, 0.0
 
-    def at(self, point: Iterate) -> Linearisation:
+    def at(self, point: ResidualIterate) -> Linearisation:
         residuals, x, self.rows[-1] = self.residuals, point.x.tolist(), point.residual
         if residuals.jac:
             self.rows[:-1] = residuals.given_slopes(point.x)
@@ -54,7 +54,7 @@ class Jacobians:
             raise Breakdown("the Jacobian is not finite")
         return model
 
-    def _linearise(self, point: Iterate, x: list[float], error: float) -> Linearisation:
+    def _linearise(self, point: ResidualIterate, x: list[float], error: float) -> Linearisation:
         model, residuals, spans, terms = Linearisation(self.rows, error), self.residuals, [], []
         for now, start, weight in zip(x, self.start, model.weights, strict=True):
             size, journey = abs(now), abs(now - start)
@@ -68,7 +68,7 @@ class Jacobians:
         self.noise = residuals.precision * max(residuals.size, length, term)
         return model
 
-    def _forward(self, point: Iterate, x: list[float]) -> Linearisation:
+    def _forward(self, point: ResidualIterate, x: list[float]) -> Linearisation:
         residuals, steps, aims = self.residuals, self.steps, self.aims
         whole = len(residuals.observed) == len(point.residual)
         waiting: Sequence[int] = range(len(x))
@@ -123,7 +123,7 @@ class FittedJacobians(Jacobians):
     They cope with noise and with single precision. `error` is the worst relative error of a column.
     """
 
-    def __init__(self, before: Jacobians, point: Iterate) -> None:
+    def __init__(self, before: Jacobians, point: ResidualIterate) -> None:
         super().__init__(before.residuals)
         self.aims, self.noise, self.first = before.aims, before.noise, before.first
         self.fitted_at = point
@@ -132,7 +132,7 @@ class FittedJacobians(Jacobians):
         self.error = shares[real].max(initial=EPS)
         self.measured_noise = float(np.median((steps * errors)[real])) if real.any() else 0.0
 
-    def at(self, point: Iterate) -> Linearisation:
+    def at(self, point: ResidualIterate) -> Linearisation:
         self.rows[-1] = point.residual
         for i, step in enumerate(self.steps if point is not self.fitted_at else ()):
             self.rows[i] = self._central(point, i, step) if step else 0.0
@@ -148,7 +148,7 @@ class FittedJacobians(Jacobians):
         misses, lengths = np.linalg.norm([given - found, found], axis=2)
         return bool(((misses > max(SLIGHT, 10 * self.error) * lengths) & (lengths > 0)).any())
 
-    def _fit(self, point: Iterate, i: int) -> tuple[float, float, float]:
+    def _fit(self, point: ResidualIterate, i: int) -> tuple[float, float, float]:
         """A step, and the absolute and relative errors of its slope, which goes into `rows`."""
         origin, room = point.x[i], self.residuals.high[i] - self.residuals.low[i]
         span = min(abs(origin) + abs(origin - self.start[i]) or 1.0, room)
@@ -168,7 +168,7 @@ class FittedJacobians(Jacobians):
         self.rows[i] = self._central(point, i, best[0]) if best[2] < VOID else 0.0
         return best
 
-    def _central(self, point: Iterate, i: int, step: float) -> np.ndarray:
+    def _central(self, point: ResidualIterate, i: int, step: float) -> np.ndarray:
         """To second order, from one side if a bound leaves no room on the other."""
         origin, low, high = point.x[i], self.residuals.low[i], self.residuals.high[i]
         ahead, behind = point.x.copy(), point.x.copy()

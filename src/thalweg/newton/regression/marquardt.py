@@ -10,8 +10,8 @@ from operator import mul
 from thalweg.newton.iteration import EPS, ROUNDINGS, Move, Point, Termination, iterate
 from thalweg.newton.regression.jacobians import Jacobians
 from thalweg.newton.regression.linearisation import Linearisation
-from thalweg.newton.regression.region import Approaches, Region, Step
-from thalweg.newton.regression.residuals import Iterate
+from thalweg.newton.regression.region import Approaches, RegionStep, StepRegion
+from thalweg.newton.regression.residuals import ResidualIterate
 
 # The last step, which is taken, is at most so many standard errors long, and leaves the second.
 # Those of so many observations will do: with a million, that leaves a thousandth of their own.
@@ -29,7 +29,7 @@ class Marquardt:
     """After a run, `model` is the last linearisation, and `centre` the point where it was made."""
 
     model: Linearisation
-    centre: Iterate
+    centre: ResidualIterate
 
     def __init__(
         self, jacobians: Jacobians, path: list[Point], boldness: float = FIRST_RADIUS
@@ -41,21 +41,23 @@ class Marquardt:
         self.tried: dict[float, tuple[float, float]] = {}
         self.approaches = Approaches(self.residuals) if self.residuals.bounded else None
 
-    def run(self, start: Iterate, max_iter: int, nit: int = 0) -> Termination[Iterate]:
+    def run(
+        self, start: ResidualIterate, max_iter: int, nit: int = 0
+    ) -> Termination[ResidualIterate]:
         return iterate(self.linearise, start, LAST_STEP, max_iter, nit)
 
-    def linearise(self, point: Iterate) -> Move[Iterate]:
+    def linearise(self, point: ResidualIterate) -> Move[ResidualIterate]:
         self.path.append(Point(point.x, point.value))
         model = self.model = self.jacobians.at(point)
         self.centre, deviation, noise = point, point.deviation, self.jacobians.noise
         room = self.approaches.at(point.x) if self.approaches else None
-        region = Region(model, self._scales(point), room)
+        region = StepRegion(model, self._scales(point), room)
         whole = region.step(math.inf)
         radius = min(self._radius(region) or math.inf, whole.length)
         first = region.step(radius) if radius < whole.length else whole
         rounding = ROUNDINGS * (EPS * point.value + noise * (deviation + noise))
 
-        def attempt(damping: float) -> tuple[Iterate, float]:
+        def attempt(damping: float) -> tuple[ResidualIterate, float]:
             if damping > 1 and first is whole:
                 step = region.measure(damping * whole.delta, whole.inverse)
             else:
@@ -75,7 +77,7 @@ class Marquardt:
         rate, self.last = min(length / self.last or 1.0, 1.0), length or math.inf
         return length * max(1.0, rate * LAST_STEP / LEFT)
 
-    def _scales(self, point: Iterate) -> list[float]:
+    def _scales(self, point: ResidualIterate) -> list[float]:
         """The longest that each column has been, as Moré has it, but no less than what holds a
         parameter of slight effect to moves of about its own size."""
         floor, jacobians = math.sqrt(2 * point.value), self.jacobians
@@ -87,7 +89,7 @@ class Marquardt:
             )
         ]
 
-    def _radius(self, region: Region) -> float:
+    def _radius(self, region: StepRegion) -> float:
         tried, self.tried = self.tried, {}
         if not tried:
             size = math.hypot(*map(mul, region.scales, self.centre.x.tolist()))
@@ -100,7 +102,7 @@ class Marquardt:
                 self.radius = length if gain > POOR else length / 2
         return self.radius
 
-    def _try(self, region: Region, step: Step, rounding: float) -> Iterate:
+    def _try(self, region: StepRegion, step: RegionStep, rounding: float) -> ResidualIterate:
         """The end of the step, or if that disappoints, the end of one that bends as it showed."""
         centre, reached = self.centre, self.residuals.within(self.centre.x + step.delta)
         promised = -step.slope - step.change * step.change / 2

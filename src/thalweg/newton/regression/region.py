@@ -10,7 +10,7 @@ from scipy.linalg import lapack
 from thalweg.maths.step import FLAT, within
 from thalweg.newton.iteration import EPS
 from thalweg.newton.regression.linearisation import Linearisation
-from thalweg.newton.regression.residuals import Residuals
+from thalweg.newton.regression.residuals import ResidualFunction
 
 # A step goes only this share of the way to a bound, until so many in a row have made for it. On a
 # bound such as a height of 0, the other parameters may have no effect and so no way back.
@@ -19,7 +19,7 @@ APPROACH, APPROACHES = 0.9, 2
 SLACK = 0.1
 
 
-class Step(NamedTuple):
+class RegionStep(NamedTuple):
     """A step δ, its scaled length, ‖Jδ‖ and gᵀδ.
 
     `inverse` is S with δ = −SᵀSg for the parameters that are free; None for Gauss–Newton's own.
@@ -43,7 +43,7 @@ class Room(NamedTuple):
 class Approaches:
     """Counts the steps in a row that each parameter has made for a bound."""
 
-    def __init__(self, residuals: Residuals) -> None:
+    def __init__(self, residuals: ResidualFunction) -> None:
         self.residuals = residuals
         self.gap = self.counts = np.zeros(len(residuals.x0))
 
@@ -54,7 +54,7 @@ class Approaches:
         return Room(below, above, np.where(self.counts < APPROACHES, APPROACH, 1 + 4 * EPS))
 
 
-class Region:
+class StepRegion:
     """The steps from one point, whose length is ‖scales × δ‖.
 
     It is `approaching` once one of them has stopped short of a bound.
@@ -69,27 +69,27 @@ class Region:
     def length(self, delta: np.ndarray) -> float:
         return math.hypot(*map(mul, self.scales, delta.tolist()))
 
-    def measure(self, delta: np.ndarray, inverse: np.ndarray | None) -> Step:
+    def measure(self, delta: np.ndarray, inverse: np.ndarray | None) -> RegionStep:
         change = self.model.R.dot(delta).tolist()
         slope = sum(map(mul, change, self.model.q.tolist()))
-        return Step(delta, self.length(delta), math.hypot(*change), slope, inverse)
+        return RegionStep(delta, self.length(delta), math.hypot(*change), slope, inverse)
 
-    def step(self, radius: float) -> Step:
+    def step(self, radius: float) -> RegionStep:
         model = self.model
         if model.regular and radius == math.inf:
             delta, change = -lapack.dtrtrs(model.R, model.q)[0], math.hypot(*model.q.tolist())
-            step = Step(delta, self.length(delta), change, -change * change, None)
+            step = RegionStep(delta, self.length(delta), change, -change * change, None)
         else:
             step = self.measure(*self._damped(model.q.dot(model.R), radius, None))
         return step if self.room is None else self._bounded(step, radius, self.room)
 
-    def respond(self, step: Step, force: np.ndarray) -> np.ndarray:
+    def respond(self, step: RegionStep, force: np.ndarray) -> np.ndarray:
         """How the step would change, were `force` added to the gradient."""
         if step.inverse is None:
             return -lapack.dpotrs(self.model.R, force)[0]
         return -step.inverse.dot(force).dot(step.inverse)
 
-    def _bounded(self, step: Step, radius: float, room: Room) -> Step:
+    def _bounded(self, step: RegionStep, radius: float, room: Room) -> RegionStep:
         """Parameters that would cross a bound stop there, and the others are solved for again."""
         delta, inverse = step.delta, step.inverse
         if not ((delta < room.below) | (delta > room.above)).any():

@@ -17,7 +17,7 @@ Vector = np.ndarray
 DOUBLE = np.dtype(float)
 
 
-class Iterate(NamedTuple):
+class ResidualIterate(NamedTuple):
     """A point, half its sum of squares, and its residuals."""
 
     x: Vector
@@ -30,7 +30,7 @@ class Iterate(NamedTuple):
         return math.sqrt(2 * self.value / len(self.residual))
 
 
-class Residuals:
+class ResidualFunction:
     """`predict(x)` against the observations of `sigma`, for the parameters that are not fixed.
 
     `predict` takes all the parameters, flat, and leaves them as they are. It has been called once
@@ -70,12 +70,12 @@ class Residuals:
             self.last_error, predicted = error, self.observed * math.nan
         return self.sigma.whiten(np.subtract(predicted, self.observed, scratch))
 
-    def iterate(self, x: Vector, residual: Vector) -> Iterate:
+    def iterate(self, x: Vector, residual: Vector) -> ResidualIterate:
         value = float(residual.dot(residual)) / 2
         self.failures += not value < math.inf
-        return Iterate(x, value, residual)
+        return ResidualIterate(x, value, residual)
 
-    def within(self, x: Vector) -> Iterate:
+    def within(self, x: Vector) -> ResidualIterate:
         """At the nearest point to x that the bounds allow."""
         x = x.clip(self.low, self.high) if self.bounded else x
         return self.iterate(x, self(x))

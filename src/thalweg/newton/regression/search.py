@@ -21,7 +21,7 @@ from thalweg.newton.minimisation import CRAWLING
 from thalweg.newton.regression.jacobians import FittedJacobians, Jacobians
 from thalweg.newton.regression.linearisation import CLEAR
 from thalweg.newton.regression.marquardt import FIRST_RADIUS, Marquardt
-from thalweg.newton.regression.residuals import Iterate, Residuals
+from thalweg.newton.regression.residuals import ResidualFunction, ResidualIterate
 from thalweg.newton.vectors.checked_search import CheckedSearch
 from thalweg.newton.vectors.objective import MAX_DENSE, SmoothObjective
 from thalweg.newton.vectors.valleys import MAX_STEPS
@@ -56,10 +56,10 @@ class SquaresSearch:
     error, wrong_jac = 0.0, False
     influential: np.ndarray | bool = False
 
-    def __init__(self, residuals: Residuals, max_iter: int) -> None:
+    def __init__(self, residuals: ResidualFunction, max_iter: int) -> None:
         self.residuals, self.max_iter, self.path = residuals, max_iter, list[Point]()
 
-    def run(self, start: Iterate) -> Termination[Iterate]:
+    def run(self, start: ResidualIterate) -> Termination[ResidualIterate]:
         if not start.value < math.inf:
             wrong = np.flatnonzero(self.residuals.sigma.present)[~np.isfinite(start.residual)]
             fault = f"residual {wrong[0]} is not finite" if len(wrong) else "the squares overflow"
@@ -77,8 +77,8 @@ class SquaresSearch:
         return Termination(end.point, end.status, FOUND if end.success else end.message, end.nit)
 
     def descend(
-        self, start: Iterate, max_iter: int, nit: int = 0, boldness: float = FIRST_RADIUS
-    ) -> Termination[Iterate]:
+        self, start: ResidualIterate, max_iter: int, nit: int = 0, boldness: float = FIRST_RADIUS
+    ) -> Termination[ResidualIterate]:
         """Sets `gaussian` if the end is plainly a minimum."""
         residuals, self.gaussian = self.residuals, None
         self.jacobians = Jacobians(residuals)
@@ -94,7 +94,9 @@ class SquaresSearch:
         self._confirm(search, end := search.run(end.point, max_iter, end.nit), ROUGH)
         return end
 
-    def _start_again(self, start: Iterate, best: Termination[Iterate]) -> Termination[Iterate]:
+    def _start_again(
+        self, start: ResidualIterate, best: Termination[ResidualIterate]
+    ) -> Termination[ResidualIterate]:
         """Which valley a search falls into is settled by its first steps, so others are tried."""
         kept, nit = (self.path, self.jacobians), best.nit
         for boldness in OTHER_RADII if nit < self.max_iter else ():
@@ -108,10 +110,12 @@ class SquaresSearch:
         (self.path, self.jacobians), self.gaussian = kept, None
         return best._replace(nit=nit)
 
-    def is_exact(self, point: Iterate) -> bool:
+    def is_exact(self, point: ResidualIterate) -> bool:
         return not len(point.x) or math.sqrt(2 * point.value) <= ROUNDED * self.jacobians.noise
 
-    def _confirm(self, search: Marquardt, end: Termination[Iterate], allowed: float) -> bool:
+    def _confirm(
+        self, search: Marquardt, end: Termination[ResidualIterate], allowed: float
+    ) -> bool:
         """Whether the residuals change as foretold along a mixture of the covariance's axes."""
         if not (end.success and search.model.regular):
             return False
@@ -141,7 +145,7 @@ class SquaresSearch:
         self.gaussian = gaussian
         return True
 
-    def _examine(self, end: Termination[Iterate]) -> Termination[Iterate]:
+    def _examine(self, end: Termination[ResidualIterate]) -> Termination[ResidualIterate]:
         residuals = self.residuals
         if len(end.point.x) > MAX_DENSE:
             return end._replace(status=Status.STALLED, message=UNEXAMINED)
@@ -187,7 +191,9 @@ class _Examination(CheckedSearch):
     def descend_holding(self, start: Point, held: np.ndarray, level: float) -> Point:
         whole, x = self.squares.residuals, start.x
         limits = np.where(held, x, whole.low), np.where(held, x, whole.high)
-        residuals = Residuals(whole, None, Sigma(None, np.zeros(whole.sigma.size)), x, limits)
+        residuals = ResidualFunction(
+            whole, None, Sigma(None, np.zeros(whole.sigma.size)), x, limits
+        )
         residuals.precision, residuals.size = whole.precision, whole.size
         point = residuals.within(residuals.x0)
         if len(point.x):
@@ -226,7 +232,7 @@ def squares_refit(
 
     def refit(start: np.ndarray, low: np.ndarray, high: np.ndarray) -> Mode:
         errors = sigma or Sigma(None, np.zeros(len(predict(start))))
-        residuals = Residuals(predict, jac, errors, start, (low, high))
+        residuals = ResidualFunction(predict, jac, errors, start, (low, high))
         residuals.precision = precision
         search = SquaresSearch(residuals, REFIT_STEPS)
         with np.errstate(all="ignore"):

@@ -15,7 +15,7 @@ from thalweg.newton.fits import Fit, Parameters, fit_at
 from thalweg.newton.fits.curve import Curve
 from thalweg.newton.fits.parameters import either_bounds
 from thalweg.newton.iteration import EPS
-from thalweg.newton.regression.residuals import Residuals, flat_output, matrix_output
+from thalweg.newton.regression.residuals import ResidualFunction, flat_output, matrix_output
 from thalweg.newton.regression.search import SquaresSearch, squares_refit
 
 # Errors of the errors beyond this share earn a warning.
@@ -75,7 +75,7 @@ def least_squares(
 
     errors = Sigma(by_label(sigma, first, "sigma"), np.zeros(shape), "residuals")
     start = flat_output(first, shape, "residuals")
-    gateway = Residuals(predict, jac and slopes, errors, parameters.x0, parameters.limits)
+    gateway = ResidualFunction(predict, jac and slopes, errors, parameters.x0, parameters.limits)
     precision, curve = precision_of(first), partial(Curve, None, None, errors)
     return fit_squares(gateway, parameters, start, precision, absolute_sigma, max_iter, curve)
 
@@ -86,7 +86,7 @@ def precision_of(returned: Any) -> float:
 
 
 def fit_squares(
-    residuals: Residuals,
+    residuals: ResidualFunction,
     parameters: Parameters,
     first: np.ndarray,
     precision: float,

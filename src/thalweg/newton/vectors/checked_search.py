@@ -9,7 +9,7 @@ import numpy as np
 
 from thalweg.maths import stencils
 from thalweg.newton.iteration import EPS, NO_PROGRESS, ROUNDINGS, Move, Point, Termination
-from thalweg.newton.vectors.curvature import Quadratic
+from thalweg.newton.vectors.curvature import TaylorModel
 from thalweg.newton.vectors.search import SNAP, VectorSearch
 from thalweg.newton.vectors.valleys import Valley, descend_holding, runs_off
 from thalweg.newton.verdict import Axis, Floor, Inspection, Verdict
@@ -128,7 +128,7 @@ class CheckedSearch(VectorSearch):
         axes = list(map(Axis, rows, curvatures.tolist()))
         cancelled = ((rows * newton.weights) ** 2).sum(axis=1) / curvatures
         plain = settled & (curvatures > 0) & (cancelled < CANCELLING) & (cancelled * self.error < 1)
-        if isinstance(model, Quadratic) and model.skews is not None:
+        if isinstance(model, TaylorModel) and model.skews is not None:
             for i in np.flatnonzero(plain):
                 axes[i].floor = Floor.PARABOLA
         if not plain.all():
@@ -150,7 +150,7 @@ class CheckedSearch(VectorSearch):
     def _conjugate_rows(self) -> tuple[np.ndarray, np.ndarray]:
         _, slope, _, model = self.latest
         if isinstance(model, np.ndarray):
-            model = Quadratic.of_matrix(model, self.free)
+            model = TaylorModel.of_matrix(model, self.free)
         else:
             drifts = 0.0 if model.skews is None else model.skews * math.sqrt(abs(slope))
             model = model._replace(errors=model.errors + drifts)
@@ -213,7 +213,7 @@ class CheckedSearch(VectorSearch):
         """Newton's step across a valley alone. Beside its floor, by less than the values show, the
         curvature along a valley that bends is far out and may be negative."""
         look, model = self.inspection, self.latest.model
-        if self.returns >= MAX_RETURNS or not (look.gradient and isinstance(model, Quadratic)):
+        if self.returns >= MAX_RETURNS or not (look.gradient and isinstance(model, TaylorModel)):
             return None
         rows, curvatures = model.principal_axes()
         across = (curvatures > 0) & (np.arange(len(rows)) > 0)

@@ -27,7 +27,7 @@ CANCELLED = 1e-23
 STRAIGHT = 1e-9
 
 
-class Quadratic(NamedTuple):
+class TaylorModel(NamedTuple):
     """The derivatives at a point, in coordinates y that move x by y @ offsets.
 
     Attributes
@@ -60,7 +60,7 @@ class Quadratic(NamedTuple):
         return axes.T / sizes @ self.offsets, curvatures
 
     @classmethod
-    def of_matrix(cls, hessian: np.ndarray, free: np.ndarray) -> "Quadratic":
+    def of_matrix(cls, hessian: np.ndarray, free: np.ndarray) -> "TaylorModel":
         """A Hessian that is known, for the `free` parameters."""
         offsets, zeros = np.eye(len(free))[free], np.zeros(free.sum())
         weights = np.sqrt(np.abs(hessian.diagonal())) * free
@@ -84,10 +84,10 @@ class Quadratic(NamedTuple):
             error,
         )
 
-    def restricted(self, kept: np.ndarray) -> "Quadratic":
+    def restricted(self, kept: np.ndarray) -> "TaylorModel":
         """With the other offsets void."""
         skews = None if self.skews is None else self.skews[kept]
-        return Quadratic(
+        return TaylorModel(
             self.offsets[kept],
             self.gradient[kept],
             self.hessian[np.ix_(kept, kept)],
@@ -127,7 +127,7 @@ class Stencil:
         )
         self.weights, self.rough = np.zeros(objective.size), False
 
-    def measure(self, point: Point, spans: np.ndarray) -> Quadratic:
+    def measure(self, point: Point, spans: np.ndarray) -> TaylorModel:
         """Sets `rough` if some axis was less smooth than the known noise explains."""
         gradient = self.objective.given_gradient(point.x) if self.objective.jac else None
         if gradient is not None:
@@ -157,7 +157,7 @@ class Stencil:
                 break
         return found
 
-    def _of_values(self, point: Point) -> Quadratic:
+    def _of_values(self, point: Point) -> TaylorModel:
         (x, value), objective = point, self.objective
         noise = max(objective.noise_at(value), 3 * objective.noise)
         noise += float(np.sum((EPS * x * self.weights) ** 2))
@@ -191,7 +191,7 @@ class Stencil:
         self.offsets = self.offsets / np.where(kept, np.fmin(spare, reach).clip(1, 10), 1)[:, None]
         return found
 
-    def _of_jac(self, x: np.ndarray, gradient: np.ndarray) -> Quadratic:
+    def _of_jac(self, x: np.ndarray, gradient: np.ndarray) -> TaylorModel:
         offsets, objective = self.offsets, self.objective
         slopes, good = offsets @ gradient, max(self.good, objective.good)
 
@@ -234,7 +234,7 @@ class Stencil:
         errors: np.ndarray,
         skews: np.ndarray | None,
         kept: np.ndarray,
-    ) -> Quadratic:
+    ) -> TaylorModel:
         hessian[~np.isfinite(hessian)] = 0.0  # a corner of the stencil may lie beyond the domain
         offsets, weights = self.offsets, np.zeros(self.objective.size)
         if (moved := offsets.any(axis=0)).any():
@@ -242,6 +242,6 @@ class Stencil:
             duals = np.linalg.inv(offsets[:, moved] / units)
             duals *= np.sqrt(kept * abs(hessian.diagonal()))
             weights[moved] = np.linalg.norm(duals, axis=1) / units
-        return Quadratic(
+        return TaylorModel(
             offsets, gradient, hessian, errors, skews, offsets[:0], weights
         ).restricted(kept)
