@@ -18,7 +18,7 @@ from thalweg import (
 )
 from thalweg.acquisition.constrained import ConstrainedAcquisition, confidence_bound
 from thalweg.acquisition.improvement import Improvement
-from thalweg.gp.kernels.regular import Regular
+from thalweg.gp.kernels.regular import Bowl, Quartics
 from thalweg.surrogate import models as fitted
 from thalweg.surrogate.fitting import evidence_gradients
 from thalweg.surrogate.hyperparameters import PRIORS
@@ -134,9 +134,9 @@ def test_constraints_and_failure_by_the_point(models):
         assert gradient == pytest.approx(numeric, abs=1e-3 * abs(numeric).max())
 
 
-@pytest.mark.parametrize("separable", [False, True])
-def test_the_regular_kernel(separable):
-    kernel, rng = Regular(0.7, separable), np.random.default_rng(0)
+@pytest.mark.parametrize("kernel", [Bowl(0.7, 2.5), Quartics(0.7)])
+def test_the_regular_kernels(kernel):
+    rng = np.random.default_rng(0)
     A, B, W = rng.normal(size=(2, 3)), rng.normal(size=(5, 3)), rng.normal(size=(2, 5))
     derivatives = kernel.derivatives(A, B)
     assert kernel.diagonal(A) == pytest.approx(kernel(A).diagonal())

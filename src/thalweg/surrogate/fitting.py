@@ -117,8 +117,9 @@ def evidence_gradients(model: Surrogate) -> tuple[np.ndarray, np.ndarray]:
     even = by_noise @ (model.even / model.noise)
     size = 0 if learned.metric is None else len(learned.metric)
     by_logs = np.zeros(len(learned.ascent.logs))
-    regular = by_rest[0] if model.prior.regular else 0.0
-    by_logs[: RELEVANCE.start] = length, quadratic + regular, even, by_noise.sum() - even, regular
+    quartics = by_rest[1] if model.prior.regular and model.prior.noisy else 0.0
+    regular = by_rest[0] + quartics if model.prior.regular else 0.0
+    by_logs[: RELEVANCE.start] = length, quadratic + quartics, even, by_noise.sum() - even, regular
     if size < V.shape[1]:
         by_features = (V * by_inputs).sum(0)[size:]
         np.add.at(by_logs[RELEVANCE], encoding.parameter[size:], by_features)

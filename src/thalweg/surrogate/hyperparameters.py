@@ -44,7 +44,8 @@ class Prior:
     additive
         Its kernel has a part that is a sum over the parameters, of a size that is learned.
     regular
-        If its kernel has a `Regular` part: the centre, precision, lowest and highest for that.
+        If it favours a round `Bowl`, and under noise `Quartics`: that part's centre, precision,
+        lowest and highest.
     sloped
         It expects a plane instead, so that a linear function is known from d + 1 samples.
     pooled

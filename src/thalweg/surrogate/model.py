@@ -15,7 +15,7 @@ from thalweg.gp.data import Data
 from thalweg.gp.exact import ExactPosterior, Factorisation, KernelPosterior
 from thalweg.gp.kernels import Constant, Kernel, Quadratic
 from thalweg.gp.kernels.additive import Additive
-from thalweg.gp.kernels.regular import Regular
+from thalweg.gp.kernels.regular import Bowl, Quartics
 from thalweg.gp.sparse import SparsePosterior, choose_inducing
 from thalweg.gp.universal import UniversalPosterior
 from thalweg.surrogate.hyperparameters import LENGTH, NOISES, QUADRATIC, REGULAR, Hyperparameters
@@ -84,9 +84,10 @@ class Surrogate:
 
     def _kernel(self, matern: float = 1.0) -> Kernel:
         length, quadratic, regular = np.exp(self.learned.ascent.logs[[LENGTH, QUADRATIC, REGULAR]])
-        kernel = self.prior.kernel(length, matern) + Quadratic(quadratic)
-        if self.prior.regular:
-            kernel += Regular(quadratic * regular, separable=self.prior.noisy)
+        kernel: Kernel = self.prior.kernel(length, matern)
+        kernel += Bowl(quadratic, regular) if self.prior.regular else Quadratic(quadratic)
+        if self.prior.regular and self.prior.noisy:
+            kernel += Quartics(quadratic * regular)
         if self.prior.noisy:
             kernel += Constant(self._offset_variance())
         additive = self.learned.additive
