@@ -141,9 +141,10 @@ def test_more_evaluations_than_a_window_holds_still_help():
 
 
 def test_a_tolerance_stops_a_noisy_run():
-    r = run(noisy(bowl, 0.02, 0), 2000, tolerance=0.02)
-    assert (r.status, r.nfev < 500) == (Status.CONVERGED, True)
-    assert bowl(r.x) < 0.02
+    for seed in (0, 4, 5):
+        r = run(noisy(bowl, 0.02, seed), 2000, seed, tolerance=0.02)
+        assert (r.status, r.nfev < 250) == (Status.CONVERGED, True)
+        assert bowl(r.x) < 0.02
 
 
 def test_a_target_is_not_met_by_luck():

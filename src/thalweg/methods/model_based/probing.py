@@ -49,8 +49,10 @@ class Probing:
         most = now.data.noise.size / model.targets.unit or np.inf
         rows, gain = most_telling(model.fantasised(now.data.waiting), rivals, count, repeats, most)
         state.plan = [task.domain.admit(rivals[row], task.rng) for row in rows] * repeats
-        left = gain * model.targets.unit / STRICTER**state.refuted
-        small = task.tolerance is not None and left < task.tolerance
+        left, tolerance = gain * model.targets.unit, task.tolerance or 0.0
+        if state.refuted and left < tolerance:  # probes afar say little of the value here
+            state.plan += [self.centre] * len(state.plan)
+        small = left < tolerance * STRICTER**state.refuted
         if small and len(now.own) > task.domain.dim * max(10, 2 * task.domain.dim):
             state.converged = state.converged or model.shows_trend()
         return state.plan.pop(0)
