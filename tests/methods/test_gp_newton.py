@@ -170,8 +170,9 @@ def test_integers_and_choices_are_found_under_noise():
         return (p["n"] - 6) ** 2 / 10 + 4 * (p["x"] - 0.2) ** 2 + 0.5 * (p["kind"] != "c")
 
     space = {"n": Integer(0, 10), "x": Real(0, 1), "kind": Choice(list("abcd"))}
-    r = minimize(noisy(f, 0.05, 0), space=space, budget=150, rng=0)
-    assert r.x == {"n": 6, "x": pytest.approx(0.2, abs=0.05), "kind": "c"}
+    found = [minimize(noisy(f, 0.05, s), space=space, budget=150, rng=s).x for s in range(3)]
+    assert all((x["n"], x["kind"]) == (6, "c") for x in found)
+    assert np.mean([abs(x["x"] - 0.2) for x in found]) < 0.04
 
 
 def test_a_noisy_grid_is_measured_again():

@@ -158,7 +158,7 @@ def test_a_good_start_is_kept_under_noise():
 
     rng, box = np.random.default_rng(0), {"bounds": (0, 1), "budget": 60}
     runs = [
-        minimize(lambda x: f(x) + 0.3 * rng.normal(), [0.31] * 4, **box, rng=s) for s in range(5)
+        minimize(lambda x: f(x) + 0.3 * rng.normal(), [0.31] * 4, **box, rng=s) for s in range(15)
     ]
     assert np.median([f(r.x) for r in runs]) < 0.005
 
