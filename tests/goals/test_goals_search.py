@@ -261,3 +261,14 @@ def test_a_noisy_limit_is_not_met_by_luck():
     goals = {"b": "min", "a": AtMost(0.25)}
     r = optimize(f, space=PLANE, goals=goals, noise={"b": 0}, budget=30, rng=0)
     assert 0.18 < r.x["u"] <= 0.25 and r.errors["a"] > 0 == r.errors["b"]
+
+
+@pytest.mark.parametrize("goals", [{"z": "min"}, {"z": "min", "y": "max"}])
+def test_one_lucky_pair_of_rounded_repeats_does_not_make_values_exact(goals):
+    optimizer = thalweg.Optimizer(bounds=[(0, 1)] * 2, goals=goals)
+    rng = np.random.default_rng(1)
+    for x in rng.random((17, 2)):
+        outcome = {"y": 70 * x[0] + rng.normal(), "z": round(x.sum() + 0.1 * rng.normal(), 2)}
+        optimizer.add(x, outcome)
+    optimizer.add(x, outcome | {"y": outcome["y"] + 1})
+    assert 0.02 < optimizer.result().errors["z"] < 0.2

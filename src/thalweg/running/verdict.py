@@ -18,7 +18,7 @@ PRECISE = 0.5  # of the tolerance
 SMALL_STEPS = "The first steps, guessed from x0, may be too small: give `scale`."
 UNTESTED = "The method took x for the optimum, but that has not been confirmed."
 SHORT_OF_TARGET = "The target was not reached."
-UNREPEATED = "No point was measured twice, so the noise is not known."
+UNREPEATED = "Too few points were measured twice, so the noise is not known."
 UNPROVEN = "Equal repeats do not yet rule out noise; if there is none, give noise=0."
 FROZEN = (
     "Values repeat exactly, yet jump by about {:.2g} between points that are almost the same, as"

@@ -13,6 +13,7 @@ ENOUGH_REPEATS = 3  # give the size of noise well enough to decide how to search
 TRIALS_PER_REPEAT = 10  # while there is reason to doubt equal repeats
 FEW_VALUES = 3  # with no more, a repeat of noise is equal about half the time
 MOST_GAMES = 100  # that a value may be a count or a share of, and still often repeat by chance
+ROUND_VALUES = 8  # that must all have few digits; round parameters give a few by themselves
 TIED = 0.8  # the share of distinct values below which ties are no accident
 
 Numbers = TypeVar("Numbers", float, np.ndarray)
@@ -40,20 +41,23 @@ class Noise:
         How many measurements of a point there have been beyond its first.
     stated
         Whether the user or the objective gave it.
+    rounded
+        Whether the values have so few digits that one pair of repeats may agree by luck.
     """
 
     size: float = 0.0
     repeats: int = 0
     stated: bool = False
     doubt: Doubt = Doubt.NONE
+    rounded: bool = False
 
     @property
     def known(self) -> bool:
         """Whether anything at all shows its size."""
-        return self.stated or self.repeats > 0 or self.size > 0
+        return self.stated or self.size > 0 or self.repeats > self.rounded
 
     def ruled_out(self, least_repeats: int = 1) -> bool:
-        enough = self.repeats >= max(least_repeats, self.doubt.value)
+        enough = self.repeats >= max(least_repeats, self.doubt.value, 1 + self.rounded)
         return self.size == 0 and (self.stated or enough)
 
     def hidden(self, values: np.ndarray) -> float:
@@ -103,6 +107,15 @@ def doubt_of(values: np.ndarray, *, grid: bool = False, rough: bool = False) -> 
         return Doubt.ROUGH
     whole = distinct > 1 and not grid and (values == values.round()).all()
     return Doubt.WHOLE if whole else Doubt.NONE
+
+
+def look_rounded(values: np.ndarray) -> bool:
+    """Whether they have at most three digits within their range."""
+    if len(values) < ROUND_VALUES:
+        return False
+    with np.errstate(all="ignore"):
+        steps = values / 10 ** (np.floor(np.log10(np.ptp(values))) - 2)
+        return bool((abs(steps - steps.round()) < 1e-6).all())
 
 
 def _like_counts(values: np.ndarray) -> bool:

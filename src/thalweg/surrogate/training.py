@@ -7,7 +7,7 @@ import numpy as np
 
 from thalweg.base.goal import ranking
 from thalweg.space.domain import Domain
-from thalweg.surrogate.noise import Noise, doubt_of
+from thalweg.surrogate.noise import Noise, doubt_of, look_rounded
 from thalweg.surrogate.observations import Observations
 from thalweg.surrogate.samples import Samples, merge, penalised, places
 from thalweg.surrogate.trend import Drift, Residuals, drift_of, shows_trend
@@ -69,7 +69,8 @@ class TrainingData:
             return Noise(float(np.sqrt(scatter / repeats)), repeats)
         grid = len(self.taken) >= self.domain.size
         values = _without_expected_ties(samples)
-        return Noise(0.0, repeats, doubt=doubt_of(values, grid=grid, rough=self.rough))
+        doubt = doubt_of(values, grid=grid, rough=self.rough)
+        return Noise(0.0, repeats, doubt=doubt, rounded=not grid and look_rounded(samples.values))
 
     @property
     def varies(self) -> bool:

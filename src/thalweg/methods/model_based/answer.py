@@ -33,7 +33,7 @@ NEIGHBOURS = 30  # trials, whose residuals give the noise near the answer
 LIMITING = 0.1  # the loudness from which it is noise that hides the minimum, and not the model
 ABSORBED = 4  # results for each parameter, whose noise a model can fit
 SPARE_RESULTS = 4  # beyond one a parameter, before a model can tell noise from trend
-NO_REPEATS = "No point was measured twice, so the noise is what a model cannot explain."
+NO_REPEATS = "Too few points were measured twice, so the noise is what a model cannot explain."
 TOO_FEW = "No x_err: too few evaluations."
 RAN_AWAY = "x has run far from the start: the objective may be unbounded, or needs `scale`."
 

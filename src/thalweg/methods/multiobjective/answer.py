@@ -21,7 +21,7 @@ CAUTION = 1.0  # standard errors by which a value that is only predicted counts 
 PRECISION = 1e-6  # of an outcome's usual distance from its target: a match, without a tolerance
 GENERATIONS, BROOD, PARENTS = 25, 200, 8  # of a search on the models
 UNSURE = "x is expected to meet the limits, but noise leaves that in doubt."
-UNREPEATED = "No point was measured twice, so the noise is not known."
+UNREPEATED = "Too few points were measured twice, so the noise is not known."
 
 
 class GoalSearch(Search):
