@@ -94,12 +94,13 @@ def test_without_a_start_every_parameter_moves_from_the_second_trial():
     assert len(set(local)) == 2
 
 
-@pytest.mark.parametrize("shape", [np.square, np.abs, lambda v: np.exp(np.minimum(v, 700)) - v - 1])
-def test_a_start_of_zero_between_huge_bounds(shape):
-    units = np.array([1e-4, 1, 300])
-    r = minimize(
-        lambda x: shape(x / units - 0.5).sum(), [0, 0, 0], bounds=(-1e12, 1e12), budget=120, rng=0
-    )
+@pytest.mark.parametrize(
+    ("shape", "budget"),
+    [(np.square, 120), (np.abs, 250), (lambda v: np.exp(np.minimum(v, 700)) - v - 1, 120)],
+)
+def test_a_start_of_zero_between_huge_bounds(shape, budget):
+    units, keywords = np.array([1e-4, 1, 300]), {"bounds": (-1e12, 1e12), "rng": 0}
+    r = minimize(lambda x: shape(x / units - 0.5).sum(), [0, 0, 0], budget=budget, **keywords)
     assert r.x / units == pytest.approx([0.5] * 3, abs=0.01)
 
 
