@@ -11,6 +11,7 @@ from thalweg.surrogate.noise import Doubt
 ODD = 10.0  # times the gaps of the points around it, from which a value stands out
 SLIGHT = 3.0  # the same for the last trial, after which the values would be called exact
 GLARING, MOST_REPEATS = 300.0, 12  # an outlier that is measured again even if repeats were equal
+LAST_TWINS, SPARING = 4, 25  # trials from the end, and the least budget, for a last test of a seed
 LOOK_EVERY = 8  # trials, for such outliers
 FIRST_ANCHOR, ANCHOR_PER_PARAMETER = 25, 4  # trials before drift is first looked for; the larger
 CALM, WATCHFUL = 2.2, 1.12  # the growth of the run between looks, without and with a suspicion
@@ -29,11 +30,20 @@ def repeat_if_wanted(now: Situation) -> np.ndarray | None:
         if noise.repeats and not noise.size:
             twins = twin_if_wanted(history, points[0]) if noise.doubt is Doubt.ROUGH else []
             points = [*twins, *history.outliers(1, least=ODD), *points]
+    elif not noise.size and _ends_globally(now):
+        # A global model can take a frozen seed's dents for short waves, and so seem smooth.
+        points = twin_if_wanted(history, now.own.points[now.best])
     elif not noise.size and now.remaining == 1 and not data.domain.discrete.all():
         points = [*_far_below(now), *history.outliers(1, least=SLIGHT)]
     elif not noise.size and noise.repeats < MOST_REPEATS and not len(data.taken) % LOOK_EVERY:
         points = history.outliers(1, least=GLARING)
     return None if not points or among(points[0], data.waiting) else points[0]
+
+
+def _ends_globally(now: Situation) -> bool:
+    """Whether these are among the last trials of a global search that can spare some."""
+    last = 1 < now.remaining <= LAST_TWINS and now.task.budget >= SPARING
+    return last and now.state.scouted and not now.local
 
 
 def _lucky(now: Situation) -> bool:
