@@ -143,7 +143,7 @@ def _listed(found: Mapping[Label | None, tuple[Any, Any]]) -> str:
 def _columns(table: Any, what: str) -> dict[Label | None, tuple[tuple[Label, ...] | None, Any]]:
     """By name, each column's rows and values. A Series or a dict of numbers has one, named None."""
     if getattr(table, "ndim", None) == 1:
-        return {None: (_labels(table.keys()), table.to_numpy(na_value=np.nan))}
+        return {None: (_labels(table.keys()), table.to_numpy(object, na_value=np.nan))}
     items = list(table.items())
     if items and not any(_is_series(part) for _, part in items):
         return {None: (_labels(table.keys()), [part for _, part in items])}
