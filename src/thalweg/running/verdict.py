@@ -12,13 +12,13 @@ from thalweg.running.audit import SURE, Audit
 from thalweg.running.ledger import Ledger
 from thalweg.surrogate.anomalies import RawTrials
 from thalweg.surrogate.error_bars import replicates_error
+from thalweg.surrogate.noise import UNREPEATED
 
 LOUDER = 2.0  # times the noise that an audit has reckoned with, from which it says nothing
 PRECISE = 0.5  # of the tolerance
 SMALL_STEPS = "The first steps, guessed from x0, may be too small: give `scale`."
 UNTESTED = "The method took x for the optimum, but that has not been confirmed."
 SHORT_OF_TARGET = "The target was not reached."
-UNREPEATED = "Too few points were measured twice, so the noise is not known."
 UNPROVEN = "Equal repeats do not yet rule out noise; if there is none, give noise=0."
 FROZEN = (
     "Values repeat exactly, yet jump by about {:.2g} between points that are almost the same, as"

@@ -15,6 +15,7 @@ FEW_VALUES = 3  # with no more, a repeat of noise is equal about half the time
 MOST_GAMES = 100  # that a value may be a count or a share of, and still often repeat by chance
 ROUND_VALUES = 8  # that must all have few digits; round parameters give a few by themselves
 TIED = 0.8  # the share of distinct values below which ties are no accident
+UNREPEATED = "Too few points were measured twice, so the noise is not known."
 
 Numbers = TypeVar("Numbers", float, np.ndarray)
 

@@ -14,6 +14,7 @@ from thalweg.surrogate.constraints import OutcomeConstraint, total_excess
 from thalweg.surrogate.goal_data import GoalData
 from thalweg.surrogate.goal_models import eligible, fit_setbacks
 from thalweg.surrogate.goal_prediction import GoalPredictor
+from thalweg.surrogate.noise import UNREPEATED
 from thalweg.surrogate.warps import typical
 
 MARGIN = 1.5  # standard errors by which a limit must be met, if any point does so
@@ -21,7 +22,6 @@ CAUTION = 1.0  # standard errors by which a value that is only predicted counts 
 PRECISION = 1e-6  # of an outcome's usual distance from its target: a match, without a tolerance
 GENERATIONS, BROOD, PARENTS = 25, 200, 8  # of a search on the models
 UNSURE = "x is expected to meet the limits, but noise leaves that in doubt."
-UNREPEATED = "Too few points were measured twice, so the noise is not known."
 
 
 class GoalSearch(Search):
