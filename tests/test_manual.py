@@ -4,12 +4,14 @@ The reference pages leave nothing out.
 """
 
 import inspect
+import itertools
 import re
 import runpy
 import sys
 import types
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import thalweg
@@ -25,6 +27,16 @@ OPTIONAL = {"torch", "jax"}
 def scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "agg")
+
+
+@pytest.fixture(autouse=True)
+def seeded(monkeypatch):
+    """An example that gives no seed runs the same way each time."""
+    fresh = np.random.default_rng
+    seeds = itertools.count()
+    monkeypatch.setattr(
+        np.random, "default_rng", lambda seed=None: fresh(next(seeds) if seed is None else seed)
+    )
 
 
 def run(code):

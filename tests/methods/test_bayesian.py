@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 from scipy import integrate, stats
+from scipy.optimize import OptimizeResult
 
 import thalweg
 from thalweg import (
@@ -249,3 +250,20 @@ def test_the_error_of_fun_is_honest_at_a_cusp():
         misses.append(abs(r.fun - q(r.x) ** 0.5 - 0.05) / r.fun_err)
     assert np.sum(np.array(misses) > 2) <= 2
     assert np.median(misses) > 0.3
+
+
+def test_an_ascent_that_strays_overflows_no_model(monkeypatch):
+    """SLSQP has been seen to step 1e96 radii off, where the acquisition is steep."""
+
+    def straying(objective, origin, constraints, **_):
+        far = np.full(len(origin), 1e200)
+        assert np.isfinite(objective(far)[0])
+        assert all(np.isfinite(constraint["fun"](far)).all() for constraint in constraints)
+        return OptimizeResult(x=far)
+
+    def f(x):
+        return thalweg.Measurement(np.sum((x - 0.3) ** 2), constraints=[x[0] - 0.9])
+
+    monkeypatch.setattr("thalweg.acquisition.maximise.minimize", straying)
+    r = thalweg.minimize(f, bounds=[(0, 1)] * 2, budget=12, method="bo", rng=0)
+    assert r.nfev == 12 and r.fun < 0.05

@@ -11,6 +11,7 @@ from thalweg.surrogate.model import Surrogate
 
 ITERATIONS = 20
 TOLERANCE = 1e-4  # of the first slope times the radius
+STRAY = 100.0  # radii: a failing SLSQP may step so far off that the model would overflow
 MOST_MOVING = 100  # parameters at once, the steepest: an iteration costs their cube
 
 
@@ -74,8 +75,9 @@ def _ascend(
     unit = -(np.linalg.norm(slope @ axes) + 1e-300)
 
     def objective(v: np.ndarray) -> tuple[float, np.ndarray]:
-        known = (v == origin).all()
-        score, gradient = (first, slope) if known else acquisition.with_gradient(base + axes @ v)
+        if (v == origin).all():
+            return 0.0, slope @ axes / unit
+        score, gradient = acquisition.with_gradient(base + axes @ _reined(v))
         return (score - first) / unit, gradient @ axes / unit
 
     lengths = np.linalg.norm(axes[moving], axis=1)
@@ -86,8 +88,8 @@ def _ascend(
     constraints = [
         {
             "type": "ineq",
-            "fun": lambda v: np.concatenate([[1 - v @ v], room + walls @ v]),
-            "jac": lambda v: np.concatenate([-2 * v[None, :], walls]),
+            "fun": lambda v: np.concatenate([[1 - (v := _reined(v)) @ v], room + walls @ v]),
+            "jac": lambda v: np.concatenate([-2 * _reined(v)[None, :], walls]),
         },
         *(_for_slsqp(constraint, base, axes) for constraint in acquisition.constraints),
         *([] if domain.region is None else domain.region.for_slsqp(base, axes)),
@@ -97,17 +99,21 @@ def _ascend(
     ).x
     if not np.isfinite(v).all():
         return start
-    point = base + axes @ v / max(1.0, np.linalg.norm(v))
+    point = base + axes @ (v := _reined(v)) / max(1.0, np.linalg.norm(v))
     # SLSQP ends a hair inside a wall that it rests on.
     hair = 1e-9 * np.linalg.norm(axes, axis=1)
     point = np.where(point - domain.lower < hair, domain.lower, point)
     return np.where(domain.upper - point < hair, domain.upper, point)
 
 
+def _reined(v: np.ndarray) -> np.ndarray:
+    return v if abs(v).max() <= STRAY else np.nan_to_num(v).clip(-STRAY, STRAY)
+
+
 def _for_slsqp(constraint: SmoothConstraint, base: np.ndarray, axes: np.ndarray) -> dict[str, Any]:
     @lru_cache(maxsize=1)
     def at(v: bytes) -> tuple[np.ndarray, np.ndarray]:
-        return constraint.excess_with_gradient(base + axes @ np.frombuffer(v))
+        return constraint.excess_with_gradient(base + axes @ _reined(np.frombuffer(v)))
 
     return {
         "type": "ineq",
