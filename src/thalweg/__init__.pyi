@@ -54,7 +54,9 @@ from .running.objective import RunningTrial as RunningTrial
 from .running.optimizer import Optimizer as Optimizer
 from .running.study import load as load
 from .space.parameters import Choice as Choice
+from .space.parameters import Fidelity as Fidelity
 from .space.parameters import Integer as Integer
+from .space.parameters import Levels as Levels
 from .space.parameters import Real as Real
 
 __version__: str

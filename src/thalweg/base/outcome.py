@@ -39,6 +39,35 @@ class Report(NamedTuple):
     value: float
 
 
+class Details(NamedTuple):
+    """Further facts about a trial. The first two are known when it is issued.
+
+    Attributes
+    ----------
+    reason
+        Why it was suggested, in words for the user.
+    plate
+        Names the batch that it was measured in, where results may shift from one to the next.
+    stopped, best_step
+        Whether it was ended before its last step, and the step at which it had its value.
+    censored
+        For each value, if any is only a limit: −1 where the truth is below it, 1 above, else 0.
+    """
+
+    reason: str | None = None
+    plate: int | str | None = None
+    stopped: bool = False
+    best_step: float | None = None
+    censored: Sequence[int] = ()
+
+    def given(self) -> dict[str, Any]:
+        pairs = zip(self._fields, self, NO_DETAILS, strict=True)
+        return {name: value for name, value, default in pairs if value != default}
+
+
+NO_DETAILS = Details()
+
+
 @dataclass(slots=True)  # not frozen, which would triple the time to make one; never changed
 class Outcome:
     """A checked record of an evaluation, in the user's units and signs. A `Goal` interprets it.
@@ -63,6 +92,7 @@ class Outcome:
     notes: Mapping[str, Any] | None = None
     error: str | None = None
     summary: tuple[float, float] | None = None
+    details: Details = NO_DETAILS
 
     @property
     def value(self) -> float:

@@ -56,9 +56,10 @@ class Trial:
     outcome: Outcome = field(default_factory=lambda: NOTHING_YET)
 
     def closed(self, state: TrialState, finished: float, outcome: Outcome) -> "Trial":
-        """The finished record, which keeps the reports that came on the way."""
-        if reports := self.outcome.reports:
-            outcome = replace(outcome, reports=reports)
+        """The finished record, which keeps the details and the reports that came on the way."""
+        if (so_far := self.outcome) is not NOTHING_YET:
+            details = so_far.details._replace(**outcome.details.given())
+            outcome = replace(outcome, reports=so_far.reports or outcome.reports, details=details)
         return Trial(
             self.id, self.row, self.present, self.started, self.seed, self.added,
             state, finished, outcome,
@@ -92,6 +93,25 @@ class Trial:
     def reports(self) -> tuple[Report, ...]:
         """The (step, value) pairs from `Optimizer.report`."""
         return self.outcome.reports
+
+    @property
+    def stopped(self) -> bool:
+        """Whether it was ended before its last step."""
+        return self.outcome.details.stopped
+
+    @property
+    def best_step(self) -> float | None:
+        """The step of its `reports` at which it had its value."""
+        return self.outcome.details.best_step
+
+    @property
+    def reason(self) -> str | None:
+        """Why it was suggested, where the method says."""
+        return self.outcome.details.reason
+
+    @property
+    def plate(self) -> int | str | None:
+        return self.outcome.details.plate
 
     @property
     def cost(self) -> float | None:

@@ -3,12 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from thalweg.base.arrays import Array
 from thalweg.base.goal import Goal
+from thalweg.base.outcome import NO_DETAILS, Details
 from thalweg.space.domain import Domain
 from thalweg.surrogate.observations import Observations
 from thalweg.surrogate.training import TrainingData
@@ -103,6 +104,13 @@ class Estimate:
     trial: int | None = None
 
 
+class Plan(NamedTuple):
+    """What a search wants of a trial beside its point. `level` indexes the fidelity's levels."""
+
+    level: int | None = None
+    details: Details = NO_DETAILS
+
+
 class Search(ABC):
     """One run of a method. It is asked again while trials are pending, and told in any order.
 
@@ -128,6 +136,10 @@ class Search(ABC):
     @abstractmethod
     def estimate(self) -> Estimate:
         """Called at any time after a first success. Leaves `state` and `task.rng` as they are."""
+
+    def plans(self) -> dict[int, Plan]:
+        """For any of the trials of the last `propose`, by id. It is called once after each."""
+        return {}
 
     @property
     def finished(self) -> bool:

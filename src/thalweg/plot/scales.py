@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from thalweg.space.parameters import Choice, Integer, Parameter
+from thalweg.space.parameters import Choice, Fidelity, Integer, Levels, Parameter
 
 MOST_LEVELS = 15  # a grid with more levels than this looks continuous
 ENOUGH_TO_ZOOM = 20  # trials, below which their spread says little about where the search is
@@ -33,6 +33,10 @@ class Scale:
         """An open side is NaN."""
         if isinstance(p, Choice):
             return cls(name, p, 0, len(p.options) - 1, step=1, options=tuple(p.options))
+        if isinstance(p, Fidelity):
+            return cls(name, p, last := len(p.levels) - 1, last, step=1, options=tuple(p.levels))
+        if isinstance(p, Levels):
+            return cls(name, p, min(p.values), max(p.values), bool(p.log))
         low, high = (math.nan if edge is None else edge for edge in (p.low, p.high))
         return cls(name, p, low, high, p.log, not isinstance(p, Integer) and p.periodic, p.step)
 

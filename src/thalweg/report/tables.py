@@ -121,10 +121,11 @@ def _kind(scale: Scale, value: float, error: float) -> str:
         return "fixed"
     if isinstance(parameter, Choice):
         return "of " + ", ".join(map(str, scale.options))
-    at_bound = value in (parameter.low, parameter.high) and not scale.periodic
+    bounds = Scale.of_bounds(scale.name, parameter)
+    at_bound = value in (bounds.low, bounds.high) and not scale.periodic
     marks = {"log": scale.log, "periodic": scale.periodic, "at a bound": at_bound}
     marks["not determined"] = error == math.inf
-    marks["range searched"] = (scale.low, scale.high) != (parameter.low, parameter.high)
+    marks["range searched"] = (scale.low, scale.high) != (bounds.low, bounds.high)
     return ", ".join(name for name, holds in marks.items() if holds)
 
 

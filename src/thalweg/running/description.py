@@ -4,6 +4,7 @@ import hashlib
 import json
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from scipy.optimize import LinearConstraint
 
 from thalweg.base.goal import Goal
 from thalweg.base.multiobjective.goals import Goals
+from thalweg.base.multiobjective.kinds import AtLeast, AtMost, Between
 from thalweg.base.outputs import ONE_VALUE
 from thalweg.methods.choose import NAMED
 from thalweg.methods.protocol import Method
@@ -19,7 +21,8 @@ from thalweg.running.method_settings import method_from
 from thalweg.running.run import Run
 from thalweg.running.settings import Settings
 from thalweg.space.declaration import Declaration, numbers
-from thalweg.space.parameters import Choice
+from thalweg.space.parameters import Choice, Fidelity, Integer, Levels
+from thalweg.space.space import Space
 from thalweg.storage.connection import serialised
 from thalweg.storage.layout import StandIn, label, layout_of, option_from
 from thalweg.storage.plain import NotPlain, unstructure
@@ -42,6 +45,7 @@ def describe(run: Run) -> dict[str, Any]:
         "method_settings": _method_settings(method),
         "tensor": None if template is None else f"{template.dtype} on {template.device}",
         **_constraints(run),
+        **_structure(space),
     }
     if (goal := describe_goal(run.goal)) is not None:
         text, arrays = serialised(goal)
@@ -80,7 +84,7 @@ def settings_from(
             start[name] = options[round(start[name])]
             if any(isinstance(option, StandIn) for option in options):
                 missing["space"] = f"the options of {name!r}"
-        where = {"space": space}
+        where = {"space": _structured(space, description)}
     elif table.log.any() or table.periodic.any() or table.step.any():
         where = {"bounds": list(table.parameters().values())}
     method = _method_from(description)
@@ -99,6 +103,38 @@ def settings_from(
         missing |= goal["missing"]
     scale = _array(description["scale"])
     return Settings(start, method=method, scale=scale, constraints=constraints, **keywords), missing
+
+
+def _structure(space: Space) -> dict[str, Any]:
+    """Uneven levels, conditions and the fidelity, each only where there are any."""
+    table, names = space.declared, space.names or ()
+    when: dict[str, Any] = {}
+    for rule in space.conditions.rules if space.conditions else ():
+        limits = {"between": [_column(edge) for edge in rule.limits]}
+        when.setdefault(names[rule.child], {})[names[rule.parent]] = list(rule.values) or limits
+    i, levels = table.fidelity, {names[i]: v.tolist() for i, v in table.levels.items()}
+    fidelity = None if i is None else {"name": names[i], "cost": table.costs}
+    parts = {"levels": levels, "when": when, "fidelity": fidelity}
+    return {name: part for name, part in parts.items() if part}
+
+
+def _structured(space: dict[str, Any], description: dict[str, Any]) -> dict[str, Any]:
+    for name, levels in description.get("levels", {}).items():
+        whole = isinstance(space[name], Integer)
+        space[name] = Levels(list(map(int, levels)) if whole else levels, log=space[name].log)
+    for name, when in description.get("when", {}).items():
+        conditions = {parent: _wanted(space[parent], wanted) for parent, wanted in when.items()}
+        space[name] = replace(space[name], when=conditions)
+    if fidelity := description.get("fidelity"):
+        space[fidelity["name"]] = Fidelity(space[fidelity["name"]].options, fidelity["cost"])
+    return space
+
+
+def _wanted(parent: Any, saved: Any) -> Any:
+    if isinstance(saved, list):
+        return [parent.options[round(k)] for k in saved] if isinstance(parent, Choice) else saved
+    low, high = saved["between"]
+    return AtMost(high) if low is None else AtLeast(low) if high is None else Between(low, high)
 
 
 def _column(values: Any) -> Any:

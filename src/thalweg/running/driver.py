@@ -17,7 +17,7 @@ from thalweg.methods.grid import least_repeated, used_up
 from thalweg.methods.multiobjective import for_goals
 from thalweg.methods.multiobjective.answer import Answer
 from thalweg.methods.plain import Fixed, best_measurement, best_trial
-from thalweg.methods.protocol import Estimate, Method, Search, Task
+from thalweg.methods.protocol import Estimate, Method, Plan, Search, Task
 from thalweg.methods.spreading import spread_point
 from thalweg.running.audit import Audit
 from thalweg.running.ledger import ALWAYS_KEPT_PARAMETERS, Ledger
@@ -46,6 +46,7 @@ class Driver:
         self.inherited: Estimate | None = None  # the answer of the search before this one
         self.audit: Audit | None = None  # the latest
         self.auditing: Audit | None = None  # the same, until it ends
+        self.plans: dict[int, Plan] = {}  # for trials that have just been proposed
         self._claims = 0  # the search's, as last seen
         self._predictor: tuple[int, Predictor] | None = None
         self._answer: tuple[int, Answer] | None = None
@@ -143,6 +144,7 @@ class Driver:
         if self.search is None or self.search.successor is not None:
             self.search = self._begin(first)
         points = self.search.propose(range(first, first + count))
+        self.plans = self.search.plans()
         if len(points) < count and self._tries_each_once:
             # It has run out of new points. Whether that is the end is for `exhausted` to say.
             self.search = None

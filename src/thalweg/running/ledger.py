@@ -11,9 +11,10 @@ import numpy as np
 
 from thalweg.base.arrays import Array
 from thalweg.base.goal import Goal
-from thalweg.base.outcome import NOTHING_YET, Outcome, Report
+from thalweg.base.outcome import NO_DETAILS, NOTHING_YET, Outcome, Report
 from thalweg.base.outputs import ONE_VALUE
 from thalweg.base.trial import History, Trial, TrialState
+from thalweg.methods.protocol import Plan
 from thalweg.space.space import Space
 from thalweg.surrogate.observations import Observations, Observer
 
@@ -76,6 +77,14 @@ class Ledger:
         self.added += added and len(rows)
         self.last_opened = opened, rows
         return opened
+
+    def follow(self, number: int, plan: Plan) -> None:
+        """Complete a trial that has just been opened, and that nobody has seen."""
+        trial = self.pending[number]
+        if plan.details != NO_DETAILS:
+            trial.outcome = Outcome(details=plan.details)
+        if plan.level is not None and trial.row is not None:
+            trial.row[self.space.declared.fidelity] = plan.level
 
     def enter(self, trial: Trial) -> None:
         """Put in a pending trial that was made elsewhere: the next, or in place of any other."""

@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from thalweg.base.arrays import Array, to_numpy
+from thalweg.base.outcome import Outcome
 from thalweg.base.trial import Trial
 from thalweg.running.driver import Driver
 from thalweg.space.space import Space
@@ -29,7 +30,8 @@ def adopt(
         own = driver.search is not None and orphan.id >= driver.first
         row = orphan.row if own else _admitted(ledger.space, orphan)
         seed = seed_for(orphan.id) if orphan.seed is None and driver.task.seeded else orphan.seed
-        trials.append(Trial(orphan.id, row, ledger.present, time.time(), seed))
+        planned = Outcome(details=orphan.outcome.details)
+        trials.append(Trial(orphan.id, row, ledger.present, time.time(), seed, outcome=planned))
     moved = any(new.row is not old.row for new, old in zip(trials, orphans, strict=True))
     if not storage.reissue(orphans, trials, moved and driver.search is None):
         return []

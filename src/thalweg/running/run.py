@@ -199,6 +199,8 @@ class Run:
                 if most > 0:
                     rows = self.space.decode(driver.propose(most))
                     trials = ledger.open(rows, self._seed_for if driver.task.seeded else None)
+                    while driver.plans:
+                        ledger.follow(*driver.plans.popitem())
                 if storage.issue(trials, self._checkpoint, self.may_linger):
                     return trials
             except BaseException:

@@ -2,22 +2,29 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 from scipy.optimize import Bounds
 
 from thalweg.base.arrays import is_tensor, to_numpy
-from thalweg.space.parameters import Choice, Integer, Parameter, Real
+from thalweg.space.parameters import Choice, Fidelity, Integer, Levels, Parameter, Real, Searched
 
 LARGEST_INTEGER = 1e14  # search coordinates are doubles, and must tell every level apart
+LEAST_GEOMETRIC = 8  # between the end levels; with a smaller ratio, a log scale changes little
+NAMED = Choice | Levels | Fidelity
 
 
 @dataclass
 class Declaration:
-    """One entry per parameter, in the declared order. A choice counts as its index."""
+    """One entry per parameter, in the declared order. A choice counts as its index.
+
+    The `step` of uneven `levels` is their least gap. The `fidelity` is a choice that is fixed at
+    its last option.
+    """
 
     names: tuple[str, ...] | None
     low: np.ndarray
@@ -28,6 +35,10 @@ class Declaration:
         self.step, self.decimals = np.zeros(len(self.low)), np.ones(len(self.low))
         # A choice's options up to index `high`, then any that only past results have.
         self.options: dict[int, tuple[Any, ...]] = {}
+        self.levels: dict[int, np.ndarray] = {}
+        self.when: dict[int, Any] = {}
+        self.fidelity: int | None = None
+        self.costs: tuple[float, ...] | None = None  # of the fidelity's levels
 
     def label(self, index: int) -> str:
         return f"x[{index}]" if self.names is None else f"parameter {self.names[index]!r}"
@@ -41,9 +52,21 @@ class Declaration:
             raise ValueError(f"{self.label(i)}: {reason}")
 
     def enter(self, i: int, entry: Any) -> None:
+        if isinstance(entry, Searched) and entry.when is not None and entry.when != {}:
+            self.when[i] = entry.when
+        if self.names is None and (i in self.when or isinstance(entry, NAMED)):
+            kind = "`when`" if i in self.when else f"a {type(entry).__name__}"
+            raise TypeError(f"{self.label(i)}: {kind} needs a name; use space={{...}}")
         if isinstance(entry, Choice):
             self._enter_choice(i, tuple(entry.options))
-            return
+        elif isinstance(entry, Levels):
+            self._enter_levels(i, entry)
+        elif isinstance(entry, Fidelity):
+            self._enter_fidelity(i, entry)
+        else:
+            self._enter_number(i, entry)
+
+    def _enter_number(self, i: int, entry: Any) -> None:
         try:
             parameter = entry if isinstance(entry, Real | Integer) else Real(*_pair(entry))
             self.low[i] = -np.inf if parameter.low is None else parameter.low
@@ -60,11 +83,39 @@ class Declaration:
             self._enter_step(i, 1.0 if step is None else step)
 
     def _enter_choice(self, i: int, options: tuple[Any, ...]) -> None:
-        if self.names is None:
-            raise TypeError(f"{self.label(i)}: a Choice needs a name; use space={{...}}")
         if not options:
             raise ValueError(f"{self.label(i)}: a Choice needs at least one option")
         self.low[i], self.high[i], self.step[i], self.options[i] = 0, len(options) - 1, 1, options
+
+    def _enter_levels(self, i: int, entry: Levels) -> None:
+        levels = np.unique(numbers(entry.values, f"{self.label(i)}: its levels"))
+        if not len(levels) or not np.isfinite(levels).all():
+            raise ValueError(f"{self.label(i)}: Levels needs finite numbers, not {entry.values}")
+        self.levels[i], self.low[i], self.high[i] = levels, levels[0], levels[-1]
+        self.step[i] = np.diff(levels).min() if len(levels) > 1 else 1
+        self.log[i] = _geometric(levels) if entry.log is None else entry.log
+        self.whole[i] = all(isinstance(value, Integral) for value in entry.values)
+
+    def _enter_fidelity(self, i: int, entry: Fidelity) -> None:
+        if self.fidelity is not None:
+            raise ValueError(
+                f"{self.label(i)}: a space has one Fidelity, and {self.label(self.fidelity)} is"
+                " that. Its levels can be tuples"
+            )
+        if not entry.levels:
+            raise ValueError(f"{self.label(i)}: a Fidelity needs at least one level")
+        self._enter_choice(i, tuple(entry.levels))
+        self.fidelity, self.low[i] = i, self.high[i]
+        if entry.cost is not None:
+            costs = numbers(entry.cost, f"{self.label(i)}: its cost")
+            if len(costs) != len(entry.levels) or not (np.isfinite(costs) & (costs > 0)).all():
+                raise ValueError(f"{self.label(i)}: cost needs a positive number for each level")
+            if costs[-1] < costs.max():
+                raise ValueError(
+                    f"{self.label(i)}: the last level is the real thing, but costs less than"
+                    " another. List the levels from the coarsest up"
+                )
+            self.costs = tuple(costs.tolist())
 
     def _enter_step(self, i: int, step: float) -> None:
         if not 0 < step < np.inf:
@@ -96,8 +147,16 @@ class Declaration:
         return self.options[i][: round(self.high[i]) + 1]
 
     def _parameter(self, i: int, retired: bool) -> Parameter:
+        if i == self.fidelity:
+            return Fidelity(self.offered(i), self.costs)
+        return replace(self._searched(i, retired), when=self.when.get(i))
+
+    def _searched(self, i: int, retired: bool) -> Real | Integer | Levels | Choice:
         if i in self.options:
             return Choice(self.options[i] if retired else self.offered(i))
+        if i in self.levels:
+            levels = self.levels[i].astype(int if self.whole[i] else float)
+            return Levels(levels.tolist(), log=bool(self.log[i]))
         log, step, edges = bool(self.log[i]), float(self.step[i]), (self.low[i], self.high[i])
         number: Any = int if self.whole[i] else float
         low, high = (number(edge) if np.isfinite(edge) else None for edge in edges)
@@ -158,6 +217,15 @@ def numbers(values: Any, what: str) -> np.ndarray:
     return array
 
 
+def _geometric(levels: np.ndarray) -> bool:
+    """Whether they span much, and their logarithms are spaced more evenly than they are."""
+    if len(levels) < 3 or levels[0] <= 0 or levels[-1] < LEAST_GEOMETRIC * levels[0]:
+        return False
+    even = np.linspace(0, 1, len(levels))
+    linear, log = (abs((v - v[0]) / np.ptp(v) - even).sum() for v in (levels, np.log(levels)))
+    return bool(log < linear)
+
+
 def _pair(entry: Any) -> tuple[Any, Any]:
     if isinstance(entry, str):
         raise TypeError(entry)
@@ -170,7 +238,7 @@ def _from_bounds(bounds: Any, size: int) -> Declaration:
     if isinstance(bounds, Bounds):
         bounds = np.column_stack(np.broadcast_arrays(bounds.lb, bounds.ub))
         bounds = bounds[0] if len(bounds) == 1 else bounds
-    if isinstance(bounds, Real | Integer | Choice):
+    if isinstance(bounds, Searched | Fidelity):
         return _from_entries(None, [bounds]).taken(np.zeros(size, int))
     if isinstance(bounds, str) or not isinstance(bounds, Iterable):
         raise TypeError(f"bounds must be (low, high) or a list of such pairs, not {bounds!r}")

@@ -1,7 +1,7 @@
 """The space as a method sees it: free of names, units and fixed parameters."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from itertools import product
 
@@ -13,6 +13,7 @@ from thalweg.space.repair import Repair
 from thalweg.space.transform import Transform
 
 WIDEST_BOX = 1e4  # search units: wider bounds stand for no limit, and are no place to look
+MOST_COUNTED = 20_000  # points of a grid with conditions; no search uses up a larger one
 
 
 class Domain:
@@ -38,6 +39,8 @@ class Domain:
         The known constraints, if any.
     fixed_choices
         (c,): of the parameters that are fixed, and so no part of a point, which are choices.
+    conditions
+        If any parameter has a `when`: which exist at points in the user's units. See `active`.
     """
 
     def __init__(
@@ -48,7 +51,9 @@ class Domain:
         region: Region | None,
         fixed_choices: np.ndarray,
         guessed: np.ndarray | None = None,
+        conditions: Callable[[np.ndarray], np.ndarray] | None = None,
     ) -> None:
+        self.conditions = conditions
         self.guessed = np.zeros_like(anchored) if guessed is None else guessed
         self.fixed_choices, self.anchored = fixed_choices, anchored
         self.transform, self.categorical, self.region = transform, categorical, region
@@ -71,29 +76,49 @@ class Domain:
     @cached_property
     def size(self) -> float:
         """The number of distinct points; infinite unless every parameter is discrete."""
-        return math.prod(self._levels.tolist()) if self.discrete.all() else math.inf
+        if not self.discrete.all():
+            return math.inf
+        size = math.prod(self._levels.tolist())
+        return sum(1 for _ in self.points()) if self.conditions and size <= MOST_COUNTED else size
 
     @cached_property
     def _levels(self) -> np.ndarray:
         t = self.transform
-        return np.round((t.high - t.low) / np.where(self.discrete, t.step, 1)) + ~t.periodic
+        counts = np.round((t.high - t.low) / np.where(self.discrete, t.step, 1)) + ~t.periodic
+        counts[list(t.levels)] = [len(levels) for levels in t.levels.values()]
+        return np.asarray(counts)
 
     def points(self) -> Iterator[np.ndarray]:
         """Every point of a finite domain, whether it meets the constraints or not."""
         t = self.transform
         for index in product(*(range(int(count)) for count in self._levels)):
-            yield self.snap(t.to_search(t.low + t.step * np.array(index)))
+            x = t.low + t.step * np.array(index)
+            x[list(t.levels)] = [levels[index[j]] for j, levels in t.levels.items()]
+            point = self.snap(u := t.to_search(x))
+            if self.conditions is None or np.allclose(point, u):
+                yield point
+
+    def active(self, U: np.ndarray) -> np.ndarray:
+        """Which parameters exist at the points U, (..., d). `snap` sets the others to 0."""
+        if self.conditions is None:
+            return np.ones(U.shape, bool)
+        return self.conditions(self.transform.to_user(U))
 
     def snap(self, U: np.ndarray) -> np.ndarray:
         """Where the proposals U, (..., d), would be evaluated."""
         t = self.transform
         X = t.to_user(U)
         # On a circle, the top level is the bottom one.
-        return t.to_search(np.where(t.periodic & (t.high == X), t.low, X) if self._wraps else X)
+        U = t.to_search(np.where(t.periodic & (t.high == X), t.low, X) if self._wraps else X)
+        return U if self.conditions is None else np.where(self.conditions(X), U, 0.0)
 
     def spacing(self, u: np.ndarray) -> np.ndarray:
         """The distance from u, (..., d), to the next allowed value; 0 where continuous."""
-        return self.transform.step / self.transform.slope(u)
+        t = self.transform
+        if not t.levels:
+            return np.asarray(t.step / t.slope(u))
+        X = t.to_user(u)
+        return np.asarray(np.maximum(t.strides(X, 1), t.strides(X, -1)) / t.slope(u))
 
     def offsets(self, U: Array, centre: Array) -> Array:
         """U − centre, the short way round where periodic."""
@@ -108,7 +133,13 @@ class Domain:
         box = self.box if box is None else box
         margin = self.spacing(box) / 2 * (self.period == 0)
         lower, upper = box[0] - margin[0], box[1] + margin[1]
-        return self.snap(lower + cube * (upper - lower))
+        U, t = lower + cube * (upper - lower), self.transform
+        if t.levels:
+            X = t.to_user(U)
+            for j, levels in t.levels.items():
+                X[..., j] = levels.take((cube[..., j] * len(levels)).astype(int), mode="clip")
+            U[..., list(t.levels)] = t.to_search(X)[..., list(t.levels)]
+        return self.snap(U)
 
     def approach(self, U: np.ndarray, near: np.ndarray) -> np.ndarray:
         """Many points, (n, d), moved cheaply toward the known constraints about `near`."""

@@ -1,12 +1,51 @@
 """The kinds of parameter that a search space is made of. `Space` checks them, by name."""
 
-from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, fields
 from typing import Any, TypeAlias
 
+import numpy as np
 
-@dataclass(frozen=True)
-class Real:
+
+def _keep_as_tuple(parameter: Any, name: str) -> None:
+    listed = getattr(parameter, name)
+    if isinstance(listed, str | set | frozenset) or not isinstance(listed, Iterable):
+        raise TypeError(f"{type(parameter).__name__} takes a list of {name}, not {listed!r}")
+    object.__setattr__(parameter, name, tuple(listed))
+
+
+def position(options: tuple[Any, ...], value: Any) -> int:
+    """Options that are equal but of different types, such as 1, 1.0 and True, stay apart."""
+    if isinstance(value, float) and math.isnan(value) and any(o is None for o in options):
+        value = None  # as a data frame holds it
+    alike = (
+        i for i, o in enumerate(options) if type(o) is type(value) and np.array_equal(o, value)
+    )
+    same = (i for i, option in enumerate(options) if option is value)
+    index = next(same, None)
+    index = next(alike, None) if index is None else index
+    return options.index(value) if index is None else index
+
+
+@dataclass(frozen=True, repr=False)
+class Searched:
+    """A parameter that a search sets."""
+
+    when: Mapping[str, Any] | None = field(default=None, kw_only=True, hash=False)
+
+    def __repr__(self) -> str:
+        given = ((f, getattr(self, f.name)) for f in fields(self)[1:] + fields(self)[:1])
+        parts = (
+            f"{f.name}={value!r}" if f.kw_only else repr(value)
+            for f, value in given
+            if f.repr and not (f.kw_only and value is f.default)
+        )
+        return f"{type(self).__name__}({', '.join(parts)})"
+
+
+@dataclass(frozen=True, repr=False)
+class Real(Searched):
     """A real number from `low` to `high`, both included. None leaves that side open.
 
     Parameters
@@ -17,6 +56,9 @@ class Real:
         Allow only ``low + k * step``.
     periodic
         `high` is the same point as `low`, as with an angle.
+    when
+        The parameter exists only while each one that is named here has one of the values given for
+        it: a list, a single value, or for numbers `AtLeast`, `AtMost` or `Between`.
     """
 
     low: float | None = None
@@ -27,9 +69,9 @@ class Real:
     periodic: bool = False
 
 
-@dataclass(frozen=True)
-class Integer:
-    """One of ``low, low + step, ...`` up to `high`, searched on a log scale if `log`."""
+@dataclass(frozen=True, repr=False)
+class Integer(Searched):
+    """One of ``low, low + step, ...`` up to `high`. `log` and `when` are as for `Real`."""
 
     low: int | None = None
     high: int | None = None
@@ -38,16 +80,52 @@ class Integer:
     step: int = 1
 
 
-@dataclass(frozen=True)
-class Choice:
-    """One of several options, of any type, that have no order."""
+@dataclass(frozen=True, repr=False)
+class Levels(Searched):
+    """One of some numbers, which need not be evenly spaced. `when` is as for `Real`.
+
+    Parameters
+    ----------
+    log
+        Whether to model them on a logarithmic scale. By default, if that spaces them more evenly.
+    """
+
+    values: Sequence[float]
+    _: KW_ONLY
+    log: bool | None = None
+
+    def __post_init__(self) -> None:
+        _keep_as_tuple(self, "values")
+
+
+@dataclass(frozen=True, repr=False)
+class Choice(Searched):
+    """One of several options, of any type, that have no order. `when` is as for `Real`."""
 
     options: Sequence[Any]
 
     def __post_init__(self) -> None:
-        if isinstance(self.options, str | set | frozenset):
-            raise TypeError(f"Choice takes a list of options, not {self.options!r}")
-        object.__setattr__(self, "options", tuple(self.options))
+        _keep_as_tuple(self, "options")
 
 
-Parameter: TypeAlias = Real | Integer | Choice
+@dataclass(frozen=True)
+class Fidelity:
+    """How closely an evaluation approximates the objective. The answer is for the last level.
+
+    Parameters
+    ----------
+    levels
+        From the coarsest to the real thing, such as meshes or shares of the data.
+    cost
+        Of an evaluation at each level, in the unit of `max_cost`.
+    """
+
+    levels: Sequence[Any]
+    cost: Sequence[float] | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("levels", "cost")[: 1 + (self.cost is not None)]:
+            _keep_as_tuple(self, name)
+
+
+Parameter: TypeAlias = Real | Integer | Levels | Choice | Fidelity

@@ -79,10 +79,11 @@ class Region:
         if not self.curved:
             return flat
         level = t.to_user(u)
-        share = np.where(self._ordered, (x - level) / np.where(self._ordered, t.step, 1), 0)
+        strides = t.strides(level, x - level)
+        share = np.where(self._ordered, (x - level) / np.where(self._ordered, strides, 1), 0)
         between = np.flatnonzero(abs(share) > 1e-9)
         points = np.tile(u, (len(between) + 1, 1))
-        beside = level + np.sign(share) * t.step
+        beside = level + np.sign(share) * strides
         points[np.arange(len(between)) + 1, between] = t.to_search(beside)[between]
         curved = self._curved_at(t.to_user(points))
         return np.append(flat, curved[0] + abs(share[between]) @ (curved[1:] - curved[0]))
@@ -94,10 +95,12 @@ class Region:
         if not self.curved:
             return flat
         x, level = t.to_user(u, rounded=False), t.to_user(u)
-        steps = np.where(t.step > 0, t.step * self._ordered, DIFFERENCE_STEP * t.slope(u))
-        steps = np.maximum(steps, 100 * np.spacing(abs(level)) * (t.step == 0))
-        down = (level + steps > t.high) | ((x < level) & (level - steps >= t.low))
-        steps = np.where(down, -steps, steps)
+        small = np.maximum(DIFFERENCE_STEP * t.slope(u), 100 * np.spacing(abs(level)))
+        up, back = (
+            np.where(t.step > 0, t.strides(level, s) * self._ordered, small) for s in (1, -1)
+        )
+        down = (level + up > t.high) | ((x < level) & (level - back >= t.low))
+        steps = np.where(down, -back, up)
         points = np.vstack([level, level + np.diag(steps)])
         curved = self._curved_at(t.to_user(t.to_search(points)))
         with np.errstate(invalid="ignore", divide="ignore"):

@@ -61,7 +61,8 @@ class Rescaling:
             log, np.where(np.isinf(span), 1 / FIRST_STEP, span), t.unit * scales.factors
         )
         transform = replace(t, origin=origin, unit=unit, low=low, high=high, log=t.log | log)
-        self.inner = Domain(transform, outer.categorical, outer.anchored, None, outer.fixed_choices)
+        kinds = outer.categorical, outer.anchored, None, outer.fixed_choices
+        self.inner = Domain(transform, *kinds, conditions=outer.conditions)
 
     def inward(self, U: np.ndarray) -> np.ndarray:
         V, t = U / self.scales.factors, self.outer.transform

@@ -9,14 +9,17 @@ import reprlib
 from collections.abc import Mapping
 from decimal import Decimal
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from thalweg.base.arrays import Array, is_tensor, like, namespace, to_numpy
 from thalweg.base.domain import FIRST_STEP
+from thalweg.space.conditions import Conditions
 from thalweg.space.declaration import Declaration, declare, numbers
 from thalweg.space.domain import Domain
+from thalweg.space.parameters import position
 from thalweg.space.region import Region
 from thalweg.space.transform import Transform
 
@@ -42,6 +45,8 @@ class Space:
         Names, bounds and kinds.
     domain
         The same space as methods see it.
+    conditions
+        Those of the parameters with a `when`, or None. In a row, an inactive one has its start.
     template
         An empty tensor like `x0`, if that was a tensor: points then have its device and precision.
     """
@@ -63,14 +68,20 @@ class Space:
         anchor = np.where(np.isfinite(table.low), table.low, np.nan_to_num(table.high, posinf=0))
         high, self.start = _last_level(table, anchor), self._read_start(x0)
         self.free = table.low < high
-        self._all_free = bool(self.free.all())
+        self.conditions = Conditions(table) if table.when else None
         steps, categorical = self._read_scale(scale), np.zeros(len(high), bool)
         categorical[list(table.options)] = True
         widths = _widths(table, self.start)
         unit = np.where(categorical, 1.0, _units(table, self.start, steps, widths))
         columns = (table.low, high, table.log, table.periodic, table.step, anchor, table.decimals)
-        self.start = Transform(self.start, unit, *columns).to_user(np.zeros(len(high)))
-        transform = Transform(*(column[self.free] for column in (self.start, unit, *columns)))
+        uneven = {i: levels for i, levels in table.levels.items() if len(levels) > 1}
+        self.start = Transform(self.start, unit, *columns, uneven).to_user(np.zeros(len(high)))
+        if self.conditions is not None:
+            self.free &= self.conditions.reachable(self.start, self.free)
+        self._all_free = bool(self.free.all())
+        searched: list[Any] = [column[self.free] for column in (self.start, unit, *columns)]
+        searched.append({int(self.free[:i].sum()): uneven[i] for i in uneven if self.free[i]})
+        transform = Transform(*searched)
         region = None
         if constraints is not None and constraints not in ((), []):
             region = Region(
@@ -85,17 +96,33 @@ class Space:
             region,
             categorical[~self.free],
             guessed,
+            self._active if self.conditions else None,
         )
+
+    def _rows(self, X: Array) -> Array:
+        """The free parameters X, (..., d), with the fixed ones."""
+        if self._all_free:
+            return X
+        rows = namespace(X).tile(like(self.start, X), (*X.shape[:-1], 1))
+        rows[..., self.free] = X
+        return rows
+
+    def _active(self, X: np.ndarray) -> np.ndarray:
+        return self.active(self._rows(X))[..., self.free]
+
+    def active(self, rows: np.ndarray) -> np.ndarray:
+        """Which parameters exist in the rows, (..., p)."""
+        return self.conditions.active(rows) if self.conditions else np.ones(rows.shape, bool)
+
+    def at_rest(self, rows: Array) -> Array:
+        """The rows with each inactive parameter at its start."""
+        return np.where(self.active(rows), rows, self.start) if self.conditions else rows
 
     def decode(self, U: Array) -> Array:
         """The rows, (n, p), that are evaluated for the search points U, (n, d)."""
         on_numpy = isinstance(U, np.ndarray)
         X = (self.domain.transform if on_numpy else self._device_transform).to_user(U)
-        if self._all_free:
-            return X
-        rows = namespace(U).tile(like(self.start, X), (U.shape[0], 1))
-        rows[:, self.free] = X
-        return rows
+        return self.at_rest(self._rows(X))
 
     def encode(self, rows: np.ndarray) -> np.ndarray:
         return self.domain.transform.to_search(rows[..., self.free])
@@ -138,7 +165,7 @@ class Space:
     def option_index(self, i: int, value: Any) -> int | None:
         """Which option of parameter i the value is, if any."""
         try:
-            return _index(self.declared.options[i], value)
+            return position(self.declared.options[i], value)
         except ValueError:
             return None
 
@@ -161,12 +188,16 @@ class Space:
             values[i] = options[round(values[i])]
         for i in np.flatnonzero(table.whole & (row == np.round(row))).tolist():
             values[i] = int(values[i])
-        return dict(zip(self.names, values, strict=True))
+        return self._existing(values, row)
+
+    def _existing(self, values: list[Any], row: np.ndarray) -> dict[str, Any]:
+        named = zip(self.names or (), values, strict=True)
+        return dict(compress(named, self.active(row).tolist()) if self.conditions else named)
 
     def present_many(self, rows: Array) -> Any:
         """What a vectorised objective takes: an (n, p) array, or a dict of (n,) arrays.
 
-        It may be `rows` itself.
+        It may be `rows` itself. An inactive number is NaN, and an inactive choice None.
         """
         if self.names is None:
             return rows if self.template is None else self.present(rows)
@@ -176,6 +207,10 @@ class Space:
             columns[i] = column
         for i, options in table.options.items():
             columns[i] = np.fromiter((options[round(k)] for k in rows[:, i].tolist()), object)
+        active = self.active(rows)
+        for i in table.when:
+            blank: Any = None if i in table.options else np.nan
+            columns[i] = np.where(active[:, i], columns[i], blank)
         return dict(zip(self.names, columns, strict=True))
 
     def present_errors(self, u: Array, cov: np.ndarray) -> tuple[Any, np.ndarray]:
@@ -187,13 +222,13 @@ class Space:
         if self.names is None:
             return errors, full
         shown = [None if i in self.declared.options else e for i, e in enumerate(errors.tolist())]
-        return dict(zip(self.names, shown, strict=True)), full
+        return self._existing(shown, self.decode(to_numpy(u))), full
 
     def read(self, x: Any, what: str = "x", defaults: np.ndarray | None = None) -> np.ndarray:
         """The row for `x`, which may lie outside the bounds. Names are matched, not positions."""
         table = self.declared
         row = self._read_named(x, what, defaults) if hasattr(x, "keys") and self.names else None
-        if row is None and table.options:
+        if row is None and (table.options or table.when):
             raise TypeError(f"{what} must be a dict with the keys {list(self.names or ())}")
         row = numbers(x, what) if row is None else row
         if len(row) != len(table.low):
@@ -228,17 +263,22 @@ class Space:
             raise ValueError(f"{what} has {min(unknown, key=str)!r}, which is not a parameter")
         row = np.full(len(names), np.nan) if defaults is None else defaults.copy()
         for i, name in enumerate(names):
-            if name not in given and defaults is None:
+            if name not in given and defaults is None and i not in table.when:
                 raise ValueError(f"{table.label(i)}: {what} has no value for it")
-            if name in given:
+            if name in given and not (i in table.when and self._blank(i, given[name])):
                 try:
                     options = table.options.get(i)
-                    row[i] = given[name] if options is None else _index(options, given[name])
+                    row[i] = given[name] if options is None else position(options, given[name])
                 except (TypeError, ValueError):
                     wanted = f"one of {list(table.offered(i))}" if options else "a number"
                     message = f"{table.label(i)}: {what} has {given[name]!r}, not {wanted}"
                     raise ValueError(message) from None
-        return row
+        return self.at_rest(row) if defaults is None else row
+
+    def _blank(self, i: int, value: Any) -> bool:
+        """Whether it is how a table says that the parameter did not exist."""
+        missing = value is None or (isinstance(value, float) and math.isnan(value))
+        return missing and (i not in self.declared.options or self.option_index(i, value) is None)
 
     def _read_start(self, x0: Any) -> np.ndarray:
         table = self.declared
@@ -270,19 +310,6 @@ class Space:
         return steps
 
 
-def _index(options: tuple[Any, ...], value: Any) -> int:
-    """Options that are equal but of different types, such as 1, 1.0 and True, stay apart."""
-    if isinstance(value, float) and math.isnan(value) and any(o is None for o in options):
-        value = None  # as a data frame holds it
-    alike = (
-        i for i, o in enumerate(options) if type(o) is type(value) and np.array_equal(o, value)
-    )
-    same = (i for i, option in enumerate(options) if option is value)
-    index = next(same, None)
-    index = next(alike, None) if index is None else index
-    return options.index(value) if index is None else index
-
-
 def _half_last_digit(value: float) -> float:
     """0.05 for 33.3, and 0.5 for 30."""
     return 0.5 * 10.0 ** min(int(Decimal(repr(value)).normalize().as_tuple().exponent), 0)
@@ -293,6 +320,7 @@ def _last_level(table: Declaration, anchor: np.ndarray) -> np.ndarray:
     step = np.where(table.step > 0, table.step, 1.0)
     level = anchor + np.floor((table.high - anchor) / step + 1e-9) * step
     level = np.minimum(np.round(level * table.decimals) / table.decimals, table.high)
+    level[list(table.levels)] = table.high[list(table.levels)]
     return np.where((table.step > 0) & ~table.periodic, level, table.high)
 
 
@@ -302,7 +330,7 @@ def _widths(table: Declaration, start: np.ndarray) -> np.ndarray:
     widths = np.where(table.log, np.log(table.high) - np.log(table.low), table.high - table.low)
     centred = start == table.low / 2 + table.high / 2
     far = widths > np.where(centred, FAR_CENTRED_BOUNDS, FAR_BOUNDS) * np.maximum(abs(start), 1)
-    far[list(table.options)] = False
+    far[[*table.options, *table.levels]] = False
     return np.where(far & ~(table.log | table.periodic), np.inf, widths)
 
 

@@ -1,8 +1,8 @@
 """The one map between the user's numbers and the coordinates that methods search in."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from thalweg.base.arrays import Array, like, namespace
 class Transform:
     """x = origin + unit·u, or origin·exp(unit·u) on a log scale, then wrapped and rounded.
 
-    Every field is (d,). The start is u = 0, so it is reproduced exactly, and so are the bounds.
+    Every array is (d,). The start is u = 0, so it is reproduced exactly, and so are the bounds.
     """
 
     origin: Array
@@ -25,6 +25,7 @@ class Transform:
     step: Array  # 0 where continuous
     anchor: Array  # a value on the grid of steps
     decimals: Array  # the power of ten that makes the grid whole, so that 3 × 0.1 is 0.3
+    levels: dict[int, np.ndarray] = field(default_factory=dict)  # in place of a grid, if uneven
 
     @cached_property
     def _uses(self) -> tuple[bool, ...]:
@@ -34,7 +35,7 @@ class Transform:
 
     def on(self, template: Array) -> Self:
         """This transform on the back end and device of `template`."""
-        moved = {field.name: like(getattr(self, field.name), template) for field in fields(self)}
+        moved = {f.name: like(getattr(self, f.name), template) for f in fields(self)[:-1]}
         return replace(self, **moved | {name: moved[name] > 0 for name in ("log", "periodic")})
 
     def to_search(self, X: Array) -> Array:
@@ -61,9 +62,28 @@ class Transform:
         if stepped and rounded:
             step = xp.where(self.step > 0, self.step, 1.0)
             on_grid = self.anchor + xp.round((X - self.anchor) / step) * step
-            X = xp.where(self.step > 0, xp.round(on_grid * self.decimals) / self.decimals, X)
+            on_grid = xp.round(on_grid * self.decimals) / self.decimals
+            for j, levels in self.levels.items():
+                on_grid[..., j] = levels[self._rank(j, X[..., j])]
+            X = xp.where(self.step > 0, on_grid, X)
         X = xp.maximum(X, self.low) if floored else X
         return xp.minimum(X, self.high) if capped else X
+
+    def _rank(self, j: int, values: np.ndarray) -> np.ndarray:
+        """Of the levels of parameter j that are nearest to these values."""
+        below, above = self.levels[j][:-1], self.levels[j][1:]
+        between = np.sqrt(below) * np.sqrt(above) if self.log[j] else below / 2 + above / 2
+        return np.searchsorted(between, values)
+
+    def strides(self, X: np.ndarray, signs: Any) -> np.ndarray:
+        """How far the next allowed values lie from X, (..., d), in these directions."""
+        if not self.levels:
+            return np.asarray(self.step)
+        strides, down = np.broadcast_to(self.step, X.shape).copy(), np.less(signs, np.zeros_like(X))
+        for j, levels in self.levels.items():
+            gaps = np.diff(levels)
+            strides[..., j] = gaps[(self._rank(j, X[..., j]) - down[..., j]).clip(0, len(gaps) - 1)]
+        return strides
 
     def slope(self, u: np.ndarray) -> np.ndarray:
         """dx/du at u, (..., d)."""

@@ -115,8 +115,11 @@ class Columns:
 
     def write(self, row: Array) -> bytes:
         own = np.array(to_numpy(row.double()) if is_tensor(row) else row, float)
+        inactive = ~self.space.active(own) if self.space.conditions else None
         for i, codes in self._codes.items():
             own[i] = codes[round(own[i])]
+        if inactive is not None:
+            own[inactive] = np.nan
         point = np.empty(len(own), "<f8")
         point[self._order] = own
         return point.tobytes()
@@ -131,12 +134,13 @@ class Columns:
         """Rows, (n, p), with NaN for a value that today's space cannot express."""
         rows = np.array(self._unpacked(points)[:, self._order], float, order="C")
         for i, indices in self._indices.items():
-            codes = rows[:, i].astype(int)
+            known = ~np.isnan(rows[:, i])
+            codes = rows[known, i].astype(int)
             for code in np.unique(codes[indices[codes] < 0]).tolist():
                 self._retire(i, code)
-            rows[:, i] = indices[codes]
+            rows[known, i] = indices[codes]
         rows[self.space.declared.log & (rows <= 0)] = np.nan
-        return rows
+        return np.asarray(self.space.at_rest(rows))
 
     def _retire(self, i: int, code: int) -> None:
         """Give the space an option that only the file has. It is never proposed."""
@@ -153,4 +157,9 @@ class Columns:
 
 
 def _presented(space: Space, row: np.ndarray, _: None) -> Any:
-    return space.present(row)
+    """A parameter that did not exist then is left out."""
+    lacking = np.isnan(row)
+    x = space.present(np.where(lacking, space.start, row))
+    for i in np.flatnonzero(lacking).tolist():
+        x.pop((space.names or ())[i], None)
+    return x

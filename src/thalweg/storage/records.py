@@ -10,7 +10,7 @@ from zlib import crc32
 
 import numpy as np
 
-from thalweg.base.outcome import NOTHING_YET, Outcome, Report
+from thalweg.base.outcome import NO_DETAILS, NOTHING_YET, Details, Outcome, Report
 from thalweg.base.trial import Trial, TrialState
 from thalweg.storage.connection import Connection
 from thalweg.storage.layout import Columns
@@ -29,6 +29,7 @@ class Stored(NamedTuple):
     notes: str | None = None
     outputs: bytes | None = None
     errors: bytes | None = None
+    details: str | None = None
 
 
 class Row(NamedTuple):
@@ -53,6 +54,7 @@ SELECT = (
 )
 # A trial that is issued again has a new start, so this finds one attempt at it and no other.
 ATTEMPT = "id = ? AND started = ? AND told IS NULL"
+MERGED_DETAILS = "coalesce(json_patch(details, ?), ?, details)"  # which keeps a later release's
 
 
 def _stored(outcome: Outcome) -> Stored:
@@ -67,11 +69,12 @@ def _stored(outcome: Outcome) -> Stored:
         json.dumps(outcome.notes) if outcome.notes else None,
         _doubles(outcome.values) if many else None,
         _doubles(outcome.errors) if many and len(outcome.errors) else None,
+        None if outcome.details == NO_DETAILS else json.dumps(outcome.details.given()),
     )
 
 
 def _outcome(stored: Stored) -> Outcome:
-    value, err, constraints, error, cost, notes, outputs, errors = stored
+    value, err, constraints, error, cost, notes, outputs, errors, _ = stored
     return Outcome(
         _numbers(value, outputs),
         _numbers(err, errors),
@@ -80,7 +83,16 @@ def _outcome(stored: Stored) -> Outcome:
         cost,
         json.loads(notes) if notes else None,
         error,
+        details=_details(stored),
     )
+
+
+def _details(stored: Stored) -> Details:
+    """Those of a later release are left out."""
+    if stored.details is None:
+        return NO_DETAILS
+    known = {k: v for k, v in json.loads(stored.details).items() if k in Details._fields}
+    return Details(**known)._replace(censored=tuple(known.get("censored", ())))
 
 
 def _doubles(numbers: Sequence[float]) -> bytes:
@@ -95,7 +107,7 @@ def _numbers(first: float | None, packed: bytes | None) -> Any:
 
 def _checksum(id: int, state: str, stored: Stored) -> int:
     """SQLite notices damage to its own structure, but not to the numbers in it."""
-    value, err, constraints, _, cost, notes, outputs, errors = stored
+    value, err, constraints, _, cost, notes, outputs, errors, _ = stored
     parts = (
         struct.pack("<qdd", id, value or 0, err or 0),
         (state + (constraints or "") + (notes or "")).encode(),
@@ -113,11 +125,12 @@ def _report_checksum(trial: int, step: float, value: float | None) -> int:
 def insert(file: Connection, trial: Trial, x: bytes, lease: int | None) -> None:
     """Write a trial as pending."""
     source = "add" if trial.added else "ask" if lease is None else "minimize"
+    details = None if trial.outcome is NOTHING_YET else _stored(trial.outcome).details
     checksum = _checksum(trial.id, "pending", Stored())
     file.execute(
-        "INSERT INTO trials (id, state, source, started, seed, lease, checksum, x_checksum, x)"
-        " VALUES (?, 'pending', ?, ?, ?, ?, ?, ?, ?)",
-        (trial.id, source, trial.started, trial.seed, lease, checksum, crc32(x), x),
+        "INSERT INTO trials (id, state, source, started, seed, lease, checksum, x_checksum, x,"
+        " details) VALUES (?, 'pending', ?, ?, ?, ?, ?, ?, ?, ?)",
+        (trial.id, source, trial.started, trial.seed, lease, checksum, crc32(x), x, details),
     )
 
 
@@ -137,14 +150,14 @@ def finish(file: Connection, trial: Trial, told: int) -> bool:
     checksum = _checksum(trial.id, state, stored)
     cursor = file.execute(
         f"UPDATE trials SET (state, told, finished, checksum, {OUTCOME})"
-        f" = (?, ?, ?, ?{', ?' * len(stored)}) WHERE {ATTEMPT}",
-        (state, told, trial.finished, checksum, *stored, trial.id, trial.started),
+        f" = (?, ?, ?, {'?, ' * len(stored)}{MERGED_DETAILS}) WHERE {ATTEMPT}",
+        (state, told, trial.finished, checksum, *stored, stored.details, trial.id, trial.started),
     )
     return cursor.rowcount > 0
 
 
 def keep_late(file: Connection, trial: Trial, x: bytes) -> None:
-    row = (trial.id, trial.started, trial.finished, *_stored(trial.outcome), x)
+    row = (trial.id, trial.started, trial.finished, *_stored(trial.outcome)[:-1], x)
     file.execute(f"INSERT INTO late_results VALUES (?{', ?' * (len(row) - 1)})", row)
 
 
@@ -189,7 +202,9 @@ def trials(
         present: Callable[[Any], Any] = usual
         if foreign and row.x is not None:
             point, present = None, columns.as_saved(row.x)
-        so_far = Outcome(reports=tuple(reports[row.id])) if row.id in reports else NOTHING_YET
+        so_far = NOTHING_YET
+        if row.id in reports or row.stored.details:
+            so_far = Outcome(reports=tuple(reports.get(row.id, ())), details=_details(row.stored))
         added, state = row.source == "add", TrialState.PENDING
         started.append(
             trial := Trial(
