@@ -57,6 +57,7 @@ nav:
       - spaces.md
       - calibrate.md
       - goals.md
+      - tuning.md
       - studies.md
       - study-format.md
       - parallel.md
