@@ -56,6 +56,8 @@ class Result:
         None, with the reason in `message`, where the data do not support them.
     noise
         The standard deviation of one measurement near `x`.
+    best_step
+        Where trials report as they go: the step at which `x` is best.
     nfev, nit
         The numbers of finished evaluations and of the method's steps.
     method
@@ -77,6 +79,7 @@ class Result:
     x_err: Any = None
     cov: Any = None
     noise: float = 0.0
+    best_step: float | None = None
     details: Any = None
     history: History = field(default_factory=History)
     problem: Problem | None = None
@@ -89,6 +92,8 @@ class Result:
     def table(self) -> list[tuple[str, str]]:
         """The labelled rows that are printed."""
         rows = [("fun", with_error(self.fun, self.fun_err)), *self._parameter_rows()]
+        if self.best_step is not None:
+            rows.append(("best_step", f"{self.best_step:.12g}"))
         if self.noise > 0:
             rows.append(("noise", f"{self.noise:.2g}"))
         rows += [("nfev", str(self.nfev)), ("method", self.method), ("status", str(self.status))]

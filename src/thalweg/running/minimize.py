@@ -39,6 +39,7 @@ def minimize(
     noise: float | Mapping[str, float] | Sequence[float] | None = None,
     constraints: Any = (),
     batch_size: int | None = None,
+    steps: int | None = None,
     target: float | None = None,
     tolerance: float | None = None,
     pass_seed: bool = False,
@@ -76,8 +77,8 @@ def minimize(
         ``f(x, *args)`` returns a number or a `Measurement`. `x` is an array, or a dict for a
         `space`. Under `pass_seed` it also gets ``seed=``.
     x0, bounds, space, budget, method, scale, noise, constraints, batch_size, target, tolerance
-        As for `Optimizer`, like `pass_seed`, `maximize`, `goals`, `observed`, `sigma`, `prior`,
-        `loss`, `rng`, `identity` and `previously`.
+        As for `Optimizer`, like `steps`, `pass_seed`, `maximize`, `goals`, `observed`, `sigma`,
+        `prior`, `loss`, `rng`, `identity` and `previously`.
     study
         A file in which each result is saved as it arrives. The same call resumes from it, or
         while the first is still running, joins it and shares its budget.

@@ -9,6 +9,7 @@ from typing import Any, NoReturn, Self, TypeVar, cast, overload
 import numpy as np
 
 from thalweg.base.errors import NoMoreTrials
+from thalweg.base.outcome import Outcome
 from thalweg.base.result import Result, Status
 from thalweg.base.trial import History, Pair, Trial
 from thalweg.methods.protocol import Method
@@ -22,6 +23,7 @@ from thalweg.space.parameters import Parameter
 from thalweg.space.space import Space
 
 _UNDER_WAY: Any = object()
+_AS_REPORTED: Any = object()
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 
 
@@ -72,6 +74,8 @@ class Optimizer:
         SciPy's `LinearConstraint` or `NonlinearConstraint`, or a list. No proposal breaks them.
     batch_size
         How many points will be in flight at once.
+    steps
+        The last step of a trial that reports as it goes, such as the number of epochs.
     target
         Stop once the expected value at `x` is surely this good.
     tolerance
@@ -111,6 +115,7 @@ class Optimizer:
         noise: float | Mapping[str, float] | Sequence[float] | None = None,
         constraints: Any = (),
         batch_size: int | None = None,
+        steps: int | None = None,
         target: float | None = None,
         tolerance: float | None = None,
         pass_seed: bool = False,
@@ -148,19 +153,25 @@ class Optimizer:
             return (self._issue(1, False) or self._refuse())[0]
         return self._issue(checks.count("count", count) or 0, paired=False) if count else []
 
-    def tell(self, trial: Trial | int, value: Any) -> None:
+    def tell(self, trial: Trial | int, value: Any = _AS_REPORTED) -> None:
         """Report a number or a `Measurement`. NaN, an infinity or an exception means failure.
 
         With `goals`, report a dict of those, whose other keys are kept as the trial's notes.
+        With no value, the trial has the best of its reports.
         """
         with self._turn.lock:  # as `_in_turn` does, but sooner
-            self._run.tell(trial, read_outcome(value, self._run.outputs), False)
+            run = self._run
+            if value is not _AS_REPORTED:
+                return run.tell(trial, read_outcome(value, run.outputs), False)
+            if not (pending := run.refreshed().ledger.find(trial)).reports:
+                raise ValueError(f"trial {pending.id} has no reports, so tell needs its value")
+            run.tell(pending, Outcome(), False)
 
     @_in_turn
     def report(self, trial: Trial | int, step: float, value: float) -> bool:
         """Keep a value that a pending trial has reached on its way, as after an epoch.
 
-        Returns whether to go on with the trial, which is so unless the run has been ended.
+        Returns whether to go on with the trial. Either way, end it with `tell`.
         """
         return self._run.report(trial, read_report(step, value))
 

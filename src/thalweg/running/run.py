@@ -20,6 +20,7 @@ from thalweg.methods.protocol import Estimate, Task
 from thalweg.running import answers, checks, orphans
 from thalweg.running.calibration_result import calibrated
 from thalweg.running.checkpoints import Checkpoints
+from thalweg.running.curves import Curves
 from thalweg.running.driver import Driver
 from thalweg.running.goal_result import predicted, with_goals
 from thalweg.running.goals import check_goal, computed, goal_of, stated_noise
@@ -63,6 +64,7 @@ class Run:
         self.ledger = Ledger(self.space, goal_of(s), self.storage.recall)
         self.outputs = self.goal.outputs
         check_goal(self.goal, self.space)
+        self.curves = Curves(checks.count("steps", s.steps), self.goal)
         self.seed = int(generator.integers(2**63))  # from which the trials' seeds are made
         start = np.zeros(domain.dim)
         start = start if domain.region is None else domain.admit(start, generator)
@@ -156,6 +158,8 @@ class Run:
             raise ValueError("this run compares pairs: use ask_pair and tell_pair, or paired=True")
         if self.ledger.trials:
             raise ValueError("this run has single trials, and cannot also compare pairs")
+        if self.curves.steps is not None:
+            raise ValueError("a comparison has no curve of its own, so it takes no steps")
         if self.outputs is not ONE_VALUE:
             raise ValueError("a comparison gives one value, so it cannot serve this goal")
         self.restart(paired)
@@ -230,8 +234,8 @@ class Run:
         """Record a value along the way. Returns whether the trial is still worth running."""
         pending = self.refreshed().ledger.find(trial)
         self.storage.report(pending, report)
-        self.ledger.report(pending, report)
-        return self.stops.ended is None
+        pending = self.ledger.report(pending, report)
+        return self.curves.go_on(pending, self.ledger, self.stops.ended is not None)
 
     def tell(self, trial: Trial | int, outcome: Outcome, paired: bool) -> None:
         """Record the outcome of a trial, or of the pair whose first trial it is."""
@@ -253,6 +257,9 @@ class Run:
         Returns the finished trials that count; of a pair, the first.
         """
         ledger, driver, paired = self.ledger, self.driver, self.ledger.goal.paired
+        if len(job) == 1 and not paired:
+            latest = ledger.pending.get(job[0].id, job[0])
+            outcomes = [self.curves.completed(latest, outcomes[0], ledger.goal)]
         # A search that keeps a model reads the ledger, which must not run ahead of it.
         at_once = len(job) == 1 or not (paired or getattr(driver.search, "keeps_model", True))
         plain = at_once and self.stops.target is None and not self.storage.shared

@@ -22,6 +22,7 @@ class Settings:
     noise: Any = None
     constraints: Any = ()
     batch_size: int | None = None
+    steps: int | None = None
     target: float | None = None
     tolerance: float | None = None
     pass_seed: bool = False

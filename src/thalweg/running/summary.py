@@ -56,6 +56,7 @@ def summarise(ledger: Ledger, estimate: Estimate, status: Status, method: str) -
         x_err=x_err,
         cov=cov,
         noise=float(estimate.noise),
+        best_step=None if estimate.trial is None else ledger.trials[estimate.trial].best_step,
         nfev=nfev,
         nit=estimate.steps,
         status=status,
