@@ -19,7 +19,7 @@ class Measurement:
     constraints
         Measured constraints: the point is feasible when all are at most 0.
     cost
-        What the evaluation cost, in any unit. It is kept with the trial.
+        What the evaluation cost, in the unit of `max_cost`. It is kept with the trial.
     notes
         Anything else to keep with the trial, by name: text, numbers, lists and dicts of them.
     """
@@ -52,6 +52,8 @@ class Details(NamedTuple):
         Whether it was ended before its last step, and the step at which it had its value.
     censored
         For each value, if any is only a limit: −1 where the truth is below it, 1 above, else 0.
+    seconds
+        How long the call took, where that may be its cost.
     """
 
     reason: str | None = None
@@ -59,6 +61,7 @@ class Details(NamedTuple):
     stopped: bool = False
     best_step: float | None = None
     censored: Sequence[int] = ()
+    seconds: float | None = None
 
     def given(self) -> dict[str, Any]:
         pairs = zip(self._fields, self, NO_DETAILS, strict=True)

@@ -26,6 +26,7 @@ class Status(StrEnum):
     EXHAUSTED = "every point tried"
     RUNNING = "running"
     BUDGET_SPENT = "budget spent"
+    COST_SPENT = "cost spent"
     TIME_SPENT = "time spent"
     STOPPED = "stopped by the callback"
     INTERRUPTED = "interrupted"
@@ -60,6 +61,8 @@ class Result:
         Where trials report as they go: the step at which `x` is best.
     nfev, nit
         The numbers of finished evaluations and of the method's steps.
+    cost
+        What the trials have cost, where there is a `max_cost`, a `Fidelity` or `steps`.
     method
         What ran, and why.
     details
@@ -80,6 +83,7 @@ class Result:
     cov: Any = None
     noise: float = 0.0
     best_step: float | None = None
+    cost: float | None = None
     details: Any = None
     history: History = field(default_factory=History)
     problem: Problem | None = None
@@ -96,7 +100,10 @@ class Result:
             rows.append(("best_step", f"{self.best_step:.12g}"))
         if self.noise > 0:
             rows.append(("noise", f"{self.noise:.2g}"))
-        rows += [("nfev", str(self.nfev)), ("method", self.method), ("status", str(self.status))]
+        rows.append(("nfev", str(self.nfev)))
+        if self.cost is not None:
+            rows.append(("cost", f"{self.cost:.6g}"))
+        rows += [("method", self.method), ("status", str(self.status))]
         return [*rows, ("message", self.message)]
 
     def _parameter_rows(self) -> list[tuple[str, str]]:

@@ -19,6 +19,7 @@ from thalweg.space.parameters import Integer, Real
 STATUS_CODES = {
     Status.RUNNING: -1,
     Status.BUDGET_SPENT: 1,
+    Status.COST_SPENT: 1,
     Status.TIME_SPENT: 2,
     Status.STALLED: 3,
     Status.INFEASIBLE: 4,

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -13,6 +13,15 @@ from thalweg.base.outcome import NO_DETAILS, Details
 from thalweg.space.domain import Domain
 from thalweg.surrogate.observations import Observations
 from thalweg.surrogate.training import TrainingData
+
+
+class Funds(NamedTuple):
+    """`prices` are the usual costs of a trial at each level, NaN while unknown. `left` is what
+    `max_cost` has beyond what is `spent` and what the pending trials will take."""
+
+    prices: np.ndarray
+    spent: float
+    left: float
 
 
 @dataclass(frozen=True)
@@ -26,7 +35,8 @@ class Task:
     start
         (d,): the user's start, or the best of the results that were there before this search.
     budget
-        How many points this search should plan for. It may be asked for more.
+        How many points this search should plan for. It may be asked for more, and under
+        `max_cost` the number changes: see `Search.replan`.
     noise
         The standard deviation of a measurement, where the user gave it.
     tolerance
@@ -119,6 +129,7 @@ class Search(ABC):
     not grow with the number of trials. A new search that is given that state continues identically.
     """
 
+    task: Task
     state: Any
     keeps_model: ClassVar[bool] = False  # it learns from every observation, not only its own
     handles_constraints: ClassVar[bool] = False
@@ -154,6 +165,10 @@ class Search(ABC):
     def claims(self) -> int:
         """A number that changes whenever its estimate has newly converged. It is read often."""
         return self.finished
+
+    def replan(self, budget: int) -> None:
+        """The costs so far say that it will get this many trials in all."""
+        self.task = replace(self.task, budget=budget)
 
     def cede(self, ids: range) -> None:  # noqa: B027, as most searches need not know
         """The run has spent these trials of the budget on testing a claim."""

@@ -222,6 +222,10 @@ class RoundSearch(Search):
         after = bisect_right(self.state.rounds, slot, key=attrgetter("first"))
         return after - 1 if after else None
 
+    def replan(self, budget: int) -> None:
+        super().replan(budget)
+        self._coming = None
+
     def cede(self, ids: range) -> None:
         self.state.ceded, self._coming = self.state.ceded + len(ids), None
 

@@ -46,6 +46,7 @@ def describe(run: Run) -> dict[str, Any]:
         "tensor": None if template is None else f"{template.dtype} on {template.device}",
         **_constraints(run),
         **_structure(space),
+        **({} if run.tariff.limit is None else {"max_cost": run.tariff.limit}),
         **({} if run.curves.steps is None else {"steps": run.curves.steps}),
     }
     if (goal := describe_goal(run.goal)) is not None:
@@ -99,7 +100,7 @@ def settings_from(
         for c in description["linear"]
     ]
     keywords = {name: description[name] for name in KEYWORDS} | where
-    keywords["steps"] = description.get("steps")
+    keywords |= {name: description.get(name) for name in ("steps", "max_cost")}
     if goal is not None:
         keywords |= {"maximize": False, **goal["keywords"]}
         missing |= goal["missing"]

@@ -20,13 +20,19 @@ from thalweg.methods.plain import Fixed, best_measurement, best_trial
 from thalweg.methods.protocol import Estimate, Method, Plan, Search, Task
 from thalweg.methods.spreading import spread_point
 from thalweg.running.audit import Audit
+from thalweg.running.costs import UNLIMITED
 from thalweg.running.ledger import ALWAYS_KEPT_PARAMETERS, Ledger
 from thalweg.running.method_settings import method_from, state_type
 from thalweg.running.verdict import judged, meets, premature, stands
+from thalweg.space.domain import Domain
 from thalweg.storage.plain import structure, unstructure
 from thalweg.surrogate.anomalies import RawTrials
 from thalweg.surrogate.prediction import MAX_PARAMETERS, Predictor
 from thalweg.surrogate.training import TrainingData
+
+
+def default_budget(domain: Domain) -> int:
+    return 100 + 50 * domain.dim
 
 
 class Driver:
@@ -40,9 +46,10 @@ class Driver:
     def __init__(self, method: Method | None, task: Task, ledger: Ledger) -> None:
         self.method, self.task, self.ledger = method, task, ledger
         self.search: Search | None = None
-        self.first = 0  # the id of the search's first trial
+        self.first = self.asked_before = 0  # the id of the search's first trial, and its number
         self.informed = False  # whether a trial of the search's own has succeeded
         self.own_task = task  # as it stood when the search began
+        self.blind = False  # whether it began before anything was known of the costs
         self.inherited: Estimate | None = None  # the answer of the search before this one
         self.audit: Audit | None = None  # the latest
         self.auditing: Audit | None = None  # the same, until it ends
@@ -53,7 +60,29 @@ class Driver:
         self._assessment: tuple[Any, Assessment] | None = None
         self._read: tuple[tuple[int, int], RawTrials] | None = None  # by its length and gaps
         # Made once now, so that a method that does not suit is refused before any evaluation.
-        self._build(task)
+        self._build(replace(task, budget=self.horizon))
+
+    @property
+    def horizon(self) -> int:
+        """How many trials the run is expected to ask for in all."""
+        costs, task = self.ledger.costs, self.task
+        if costs.tariff.limit is None:
+            return task.budget
+        if (left := costs.expected()) is not None:
+            return min(self.ledger.asked + left, task.budget)
+        usual = default_budget(task.domain) * (1 + task.paired)
+        return task.budget if task.budget < UNLIMITED else usual
+
+    def affordable(self) -> int:
+        """How many trials `max_cost` lets start now. Those that are free get the default budget."""
+        costs = self.ledger.costs
+        if costs.tariff.limit is None:
+            return UNLIMITED
+        return self._ahead if (count := costs.affordable()) == UNLIMITED else count
+
+    @property
+    def _ahead(self) -> int:
+        return max(self.horizon - self.ledger.asked, 0)
 
     def _build(self, task: Task, constrained: bool = False) -> Search:
         method: Method
@@ -101,7 +130,7 @@ class Driver:
             if (best := best_trial(task.domain, seen)) is not None:
                 # Its own generator, since looking at a result must not change the run.
                 start = task.domain.admit(seen.points[best], np.random.default_rng(best))
-        return replace(task, start=start, budget=max(task.budget - self.ledger.asked, 1))
+        return replace(task, start=start, budget=max(self._ahead, 1))
 
     @property
     def _earlier(self) -> Estimate | None:
@@ -141,6 +170,8 @@ class Driver:
             return self._spread(count)
         if self.exhausted:
             return np.empty((0, self.task.domain.dim))
+        if self.search is not None and self.ledger.costs.tariff.limit is not None:
+            self._replan(self.search)
         if self.search is None or self.search.successor is not None:
             self.search = self._begin(first)
         points = self.search.propose(range(first, first + count))
@@ -151,6 +182,13 @@ class Driver:
             return points if len(points) else least_repeated(self.task, count)
         return points
 
+    def _replan(self, search: Search) -> None:
+        """Tell the search how many trials the cost that is left will come to."""
+        if self.blind and self.ledger.costs.expected() is not None:
+            self.search = None  # its method and its settings were chosen for a guess
+        else:
+            search.replan(self.ledger.asked - self.asked_before + max(self._ahead, 1))
+
     def _begin(self, first: int) -> Search:
         """The first search, or the one to which the last hands over its answer."""
         task, successor = self._task_from_now(), getattr(self.search, "successor", None)
@@ -158,6 +196,8 @@ class Driver:
             self.chosen, self.inherited = successor, self.estimate()
             task = replace(task, start=task.domain.snap(self.inherited.point))
         self.own_task, self.first, self.informed, self._claims = task, first, False, 0
+        costs, self.asked_before = self.ledger.costs, self.ledger.asked
+        self.blind = costs.tariff.limit is not None and costs.expected() is None
         return self._build(task) if successor is None else self._start(task)
 
     @property
@@ -341,6 +381,7 @@ class Driver:
                 "chosen": None if self.chosen[0] is self.method else self.chosen,
                 "task": {"start": own.start, "budget": own.budget, "batch_size": own.batch_size},
                 "course": (self.first, self.informed, self._claims),
+                "outlook": (self.asked_before, self.blind),
                 "state": self.search.state,
             }
         return unstructure(snapshot)
@@ -356,6 +397,7 @@ class Driver:
                 self.chosen = method_from(chosen[0]), chosen[1]
             self.own_task = replace(self.task, **snapshot["task"])
             self.first, self.informed, self._claims = snapshot["course"]
+            self.asked_before, self.blind = snapshot["outlook"]
             self.search = search = self._start(self.own_task)
             search.state = structure(snapshot["state"], state_type(search), self.task.template)
         self.task.rng.bit_generator.state = snapshot["rng"]

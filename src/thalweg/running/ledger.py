@@ -15,6 +15,7 @@ from thalweg.base.outcome import NO_DETAILS, NOTHING_YET, Outcome, Report
 from thalweg.base.outputs import ONE_VALUE
 from thalweg.base.trial import History, Trial, TrialState
 from thalweg.methods.protocol import Plan
+from thalweg.running.costs import Costs, Tariff
 from thalweg.space.space import Space
 from thalweg.surrogate.observations import Observations, Observer
 
@@ -36,10 +37,13 @@ class Ledger:
     failures, and tell a search nothing. `recall(id)` gives the `x` of a point that is not kept.
     """
 
-    def __init__(self, space: Space, goal: Goal, recall: Callable[[int], Any]) -> None:
+    def __init__(
+        self, space: Space, goal: Goal, recall: Callable[[int], Any], tariff: Tariff
+    ) -> None:
         self.space, self.goal = space, goal
         self.trials: list[Trial] = []
         self.pending: dict[int, Trial] = {}
+        self.costs = Costs(tariff, self.trials, self.pending)
         self.ignored: set[int] = set()
         self.told = self.added = self.failures = self.successes = self.ignored_failures = 0
         self.many = goal.outputs is not ONE_VALUE

@@ -14,6 +14,7 @@ from thalweg.base.trial import Trial
 from thalweg.methods.protocol import Method
 from thalweg.running import checks
 from thalweg.running.calibration_result import CalibrationResult
+from thalweg.running.costs import timed
 from thalweg.running.goal_result import GoalsResult
 from thalweg.running.goals import goal_of
 from thalweg.running.interrupts import Interrupts
@@ -34,6 +35,7 @@ def minimize(
     bounds: Any = None,
     space: Mapping[str, Any] | None = None,
     budget: int | None = None,
+    max_cost: float | None = None,
     method: str | Method = "auto",
     scale: Any = None,
     noise: float | Mapping[str, float] | Sequence[float] | None = None,
@@ -77,8 +79,8 @@ def minimize(
         ``f(x, *args)`` returns a number or a `Measurement`. `x` is an array, or a dict for a
         `space`. Under `pass_seed` it also gets ``seed=``.
     x0, bounds, space, budget, method, scale, noise, constraints, batch_size, target, tolerance
-        As for `Optimizer`, like `steps`, `pass_seed`, `maximize`, `goals`, `observed`, `sigma`,
-        `prior`, `loss`, `rng`, `identity` and `previously`.
+        As for `Optimizer`, like `max_cost`, `steps`, `pass_seed`, `maximize`, `goals`, `observed`,
+        `sigma`, `prior`, `loss`, `rng`, `identity` and `previously`.
     study
         A file in which each result is saved as it arrives. The same call resumes from it, or
         while the first is still running, joins it and shares its budget.
@@ -116,8 +118,8 @@ def minimize(
             raise TypeError(f"{name} must be callable, not {hook!r}")
     max_time = checks.number("max_time", max_time, minimum=0)
     arguments = args if isinstance(args, tuple) else (args,)
-    outputs = goal_of(settings if study is None else as_saved(study, settings)).outputs
-    objective = Objective(f, arguments, vectorized, paired, pass_trial, outputs)
+    outputs = goal_of(full := settings if study is None else as_saved(study, settings)).outputs
+    objective = Objective(f, arguments, vectorized, paired, pass_trial, outputs, timed(full))
     pool = make_pool(workers, objective, timeout, checks.count("batch_size", batch_size))
     if batch_size is None and pool.size > 1 and not vectorized:
         settings = replace(settings, batch_size=pool.size * (2 if paired else 1))

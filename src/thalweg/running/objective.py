@@ -1,8 +1,9 @@
 """The one gateway to the user's function. Workers import it, so it imports little."""
 
 import threading
+import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeAlias
 
 from thalweg.base.errors import ObjectiveError
@@ -65,6 +66,10 @@ def failure(exception: BaseException, fatal: bool = False) -> Failure:
     return Failure(read_outcome(exception), exception, fatal)
 
 
+def _lasting(outcome: Outcome, seconds: float) -> Outcome:
+    return replace(outcome, details=outcome.details._replace(seconds=seconds))
+
+
 Reply: TypeAlias = list[Outcome] | Failure
 
 
@@ -76,12 +81,22 @@ class Objective:
     paired: bool
     pass_trial: bool
     outputs: Outputs
+    timed: bool = False
 
     def __post_init__(self) -> None:
         if self.vectorized and self.paired:
             raise ValueError("an objective cannot be both vectorized and paired")
 
     def evaluate(self, call: Call) -> Reply:
+        if not self.timed:
+            return self._evaluate(call)
+        start, reply = time.perf_counter(), self._evaluate(call)
+        seconds = (time.perf_counter() - start) / call[2]
+        if isinstance(reply, Failure):
+            return reply._replace(outcome=_lasting(reply.outcome, seconds))
+        return [_lasting(outcome, seconds) for outcome in reply]
+
+    def _evaluate(self, call: Call) -> Reply:
         points, keywords, count = call
         try:
             returned = self.f(*points, *self.args, **keywords)

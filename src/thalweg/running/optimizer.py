@@ -63,6 +63,10 @@ class Optimizer:
     budget
         The most trials that `ask` gives. Left out, the search plans for 100 + 50 per free parameter
         and is `done` then, but can be asked for more.
+    max_cost
+        What all trials together may cost. A reported step costs 1, a level what its `Fidelity`
+        says, and any other trial its `Measurement`'s cost, or else the seconds that it took. There
+        is then no default `budget`.
     method
         A name or a settings object.
     scale
@@ -110,6 +114,7 @@ class Optimizer:
         bounds: Any = None,
         space: Mapping[str, Any] | None = None,
         budget: int | None = None,
+        max_cost: float | None = None,
         method: str | Method = "auto",
         scale: Any = None,
         noise: float | Mapping[str, float] | Sequence[float] | None = None,
@@ -242,7 +247,18 @@ class Optimizer:
 
     @property
     def budget(self) -> int:
-        return self._run.budget
+        """The most trials; under `max_cost`, as many as that is expected to pay for."""
+        return self._run.driver.horizon // (1 + self._run.paired)
+
+    @property
+    def max_cost(self) -> float | None:
+        return self._run.tariff.limit
+
+    @property
+    @_in_turn
+    def cost(self) -> float:
+        """What the trials have cost so far, as `max_cost` counts it."""
+        return self._run.refreshed().ledger.costs.spent
 
     @property
     @_in_turn
@@ -297,4 +313,6 @@ class Optimizer:
     def _refuse(self) -> NoReturn:
         if self._run.ledger.asked >= self._run.driver.task.budget:
             raise NoMoreTrials(f"the budget of {self.budget} is spent")
+        if not self._run.driver.affordable():
+            raise NoMoreTrials(f"max_cost, {self.max_cost:g}, pays for no further trial")
         raise NoMoreTrials("every allowed point has been tried")

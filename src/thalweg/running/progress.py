@@ -21,17 +21,20 @@ class ProgressBar:
             from tqdm import tqdm
 
             self._bar = tqdm(
-                total=run.budget,
+                total=run.tariff.limit or run.budget,
                 initial=self._finished,
-                unit="eval",
+                unit="eval" if run.tariff.limit is None else "cost",
+                unit_scale=run.tariff.limit is not None,
                 delay=0 if show else QUIET_SECONDS,
                 dynamic_ncols=True,
             )
 
     @property
-    def _finished(self) -> int:
+    def _finished(self) -> float:
         """By any run on the study."""
         ledger = self._run.ledger
+        if (limit := self._run.tariff.limit) is not None:
+            return min(ledger.costs.spent, limit)
         under_way = sum(not trial.added for trial in ledger.pending.values())
         return (ledger.asked - under_way) // (1 + self._run.paired)
 

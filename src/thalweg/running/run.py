@@ -20,8 +20,9 @@ from thalweg.methods.protocol import Estimate, Task
 from thalweg.running import answers, checks, orphans
 from thalweg.running.calibration_result import calibrated
 from thalweg.running.checkpoints import Checkpoints
+from thalweg.running.costs import UNLIMITED, Tariff
 from thalweg.running.curves import Curves
-from thalweg.running.driver import Driver
+from thalweg.running.driver import Driver, default_budget
 from thalweg.running.goal_result import predicted, with_goals
 from thalweg.running.goals import check_goal, computed, goal_of, stated_noise
 from thalweg.running.ledger import Ledger
@@ -57,14 +58,16 @@ class Run:
         domain, generator = self.space.domain, np.random.default_rng(s.rng)
         self.cap = checks.count("budget", s.budget)
         self.stops = Stops(checks.number("target", s.target))
-        self.budget = self.cap or 100 + 50 * domain.dim
+        max_cost = checks.number("max_cost", s.max_cost, minimum=0)
+        self.tariff = Tariff.of(self.space.declared, max_cost, checks.count("steps", s.steps))
+        self.budget = self.cap or (default_budget(domain) if max_cost is None else UNLIMITED)
         self.storage: Storage = MemoryStorage(checks.text("identity", s.identity))
         self.checkpoints, self.may_linger = Checkpoints(), False
         self.previously = checks.previously(self.space, s.previously)
-        self.ledger = Ledger(self.space, goal_of(s), self.storage.recall)
+        self.ledger = Ledger(self.space, goal_of(s), self.storage.recall, self.tariff)
         self.outputs = self.goal.outputs
         check_goal(self.goal, self.space)
-        self.curves = Curves(checks.count("steps", s.steps), self.goal)
+        self.curves = Curves(self.tariff.steps, self.goal)
         self.seed = int(generator.integers(2**63))  # from which the trials' seeds are made
         start = np.zeros(domain.dim)
         start = start if domain.region is None else domain.admit(start, generator)
@@ -107,7 +110,7 @@ class Run:
 
     def _follow(self, changes: Changes) -> None:
         if changes.afresh:
-            self.ledger = Ledger(self.space, self.goal, self.storage.recall)
+            self.ledger = Ledger(self.space, self.goal, self.storage.recall, self.tariff)
             self.seed, self.search_seed = changes.seeds
         ledger = self.ledger
         for trial in changes.started:
@@ -168,6 +171,7 @@ class Run:
         """Forget the search. The next one starts from the trials."""
         budget, observations = self.budget * (1 + paired), self.ledger.observations
         task = replace(self.driver.task, paired=paired, budget=budget, observations=observations)
+        self.ledger.costs.paired = paired
         self.driver = Driver(self.driver.method, task, self.ledger)
         self.ledger.goal = replace(self.goal, paired=paired)
 
@@ -199,6 +203,8 @@ class Run:
             ledger, driver, most, trials = self.ledger, self.driver, count, []
             if capped or self.cap is not None:
                 most = min(count, driver.task.budget - len(ledger.trials) + ledger.added)
+            if self.tariff.limit is not None:
+                most = min(most, driver.affordable())
             try:
                 if most > 0:
                     rows = self.space.decode(driver.propose(most))
@@ -235,7 +241,8 @@ class Run:
         pending = self.refreshed().ledger.find(trial)
         self.storage.report(pending, report)
         pending = self.ledger.report(pending, report)
-        return self.curves.go_on(pending, self.ledger, self.stops.ended is not None)
+        ended = self.stops.ended is not None or not self.ledger.costs.allows_step(pending)
+        return self.curves.go_on(pending, self.ledger, ended)
 
     def tell(self, trial: Trial | int, outcome: Outcome, paired: bool) -> None:
         """Record the outcome of a trial, or of the pair whose first trial it is."""

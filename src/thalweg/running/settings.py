@@ -17,6 +17,7 @@ class Settings:
     bounds: Any = None
     space: Mapping[str, Any] | None = None
     budget: int | None = None
+    max_cost: float | None = None
     method: str | Method = "auto"
     scale: Any = None
     noise: Any = None

@@ -61,4 +61,6 @@ class Stops:
             return Status.STALLED
         if standing is not None and standing["status"] in SETTLED:
             return Status.EXHAUSTED if standing["status"] == Status.EXHAUSTED else Status.STALLED
-        return Status.BUDGET_SPENT if len(ledger.trials) - ledger.added >= task.budget else None
+        if len(ledger.trials) - ledger.added >= task.budget:
+            return Status.BUDGET_SPENT
+        return None if driver.affordable() else Status.COST_SPENT

@@ -49,7 +49,7 @@ def judged(
 
 def verdict(reason: Status | None, ledger: Ledger, estimate: Estimate) -> Status:
     """From the reason for which the run ended, if it has, and an estimate that is `judged`."""
-    natural = reason in (Status.BUDGET_SPENT, Status.EXHAUSTED, Status.STALLED)
+    natural = reason in (Status.BUDGET_SPENT, Status.COST_SPENT, Status.EXHAUSTED, Status.STALLED)
     if reason is None or (natural and ledger.pending):
         return Status.RUNNING
     if natural and not ledger.successes:

@@ -103,6 +103,11 @@ class ChainedSearch(Search):
             elif active is self.first:
                 self._after_first(active.estimate().point)
 
+    def replan(self, budget: int) -> None:
+        super().replan(budget)
+        used = (s.state.issued + s.state.ceded for s in self._stages if s is not self.active)
+        self.active.replan(max(budget - sum(used), 1))
+
     def cede(self, ids: range) -> None:
         self.active.cede(ids)
 

@@ -35,10 +35,7 @@ class RescaledSearch(ModelSearch):
 
     def __init__(self, task: Task, parts: Parts) -> None:
         super().__init__(task, parts)
-        self.outer, self._rescaling = (
-            task,
-            Rescaling(task.domain, Scales.unchanged(task.domain.dim)),
-        )
+        self._rescaling = Rescaling(task.domain, Scales.unchanged(task.domain.dim))
         self.state = RescaledState(**vars(self.state), scales=self._rescaling.scales)
         self.state.settled = not self.state.scouted  # scouts take no steps along the axes
         self._learns = task.domain.region is None  # known constraints are tied to the coordinates

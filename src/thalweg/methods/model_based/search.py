@@ -27,7 +27,8 @@ class ModelSearch(Search):
     state: State
 
     def __init__(self, task: Task, parts: Parts) -> None:
-        self.task, self._parts = task, parts
+        self.task = self.outer = task  # a subclass may work in other coordinates than the run's
+        self._parts = parts
         self._scouts = parts.scouting[1](task) if parts.scouting else 0
         self.state = State(Episode(0, task.start), scouted=not self._scouts)
         self._step: Step | None = None  # one fit serves all the points of a call
@@ -44,6 +45,11 @@ class ModelSearch(Search):
     @property
     def claims(self) -> int:
         return self.state.claims + self.finished
+
+    def replan(self, budget: int) -> None:
+        super().replan(budget)
+        self.outer = replace(self.outer, budget=budget)
+        self._scouts = self._parts.scouting[1](self.outer) if self._parts.scouting else 0
 
     def cede(self, ids: range) -> None:
         self.state.proposed += len(ids)
