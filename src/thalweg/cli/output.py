@@ -89,7 +89,7 @@ def _print_goals(result: GoalsResult, sheet_rows: Sequence[int] | None) -> None:
         place = str(place_of(point.trial, sheet_rows))
         table.append(["*" * (i == answer), place, *values, *(_cell(x[n]) for n in settings)])
     echo("\nThe best trade-offs, by their expected values; * is the one above.")
-    _print_table(table)
+    print_table(table)
     if len(shown) < len(front) or len(settings) < len(by_name(result.x)):
         echo(f"This is a part. thalweg export --table front writes all {len(front)} in full.")
 
@@ -140,7 +140,7 @@ def _print_calibration(result: CalibrationResult) -> None:
         residual = f"{far['residuals']:+.1f} σ"
         table.append([series or "all", str(len(part)), f"{rms:.2f} σ", *numbers, residual])
     echo("")
-    _print_table(table)
+    print_table(table)
     if frame["series"].nunique() > MOST_ROWS:
         echo("This is a part. thalweg export --table fit writes every observation.")
 
@@ -172,7 +172,7 @@ def _print_labelled(rows: Iterable[tuple[str, str]]) -> None:
         echo(label.ljust(margin) + ("\n" + " " * margin).join(lines))
 
 
-def _print_table(rows: list[list[str]]) -> None:
+def print_table(rows: list[list[str]]) -> None:
     rows = [[" ".join(printable(cell).split()) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:

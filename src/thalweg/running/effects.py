@@ -1,0 +1,173 @@
+"""What each option of a choice, and each level, does to the expected value."""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import groupby
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from thalweg.base.multiobjective.goals import Goals
+from thalweg.base.result import Result, with_error
+from thalweg.base.trial import TrialState
+from thalweg.running.goal_result import GoalsResult, predicted
+from thalweg.running.optimizer import Optimizer
+from thalweg.running.replay import replayed
+from thalweg.space.space import Space
+from thalweg.surrogate.prediction import MAX_PARAMETERS, Predictor
+
+COMPLETE = TrialState.COMPLETE
+LEAST_RESULTS = 3  # fewer say nothing about how much the objective varies
+MOST_LEVELS = 15  # with more, a curve says it better
+# Settings that an option is averaged over, and predictions in all for one parameter.
+LEAST_SETTINGS, MOST_SETTINGS, MOST_QUERIES = 4, 48, 4096
+MOST_JOINT = 768  # points in one covariance matrix, whose cost grows with their square
+
+
+class OptionEffect(NamedTuple):
+    """What to expect of one option or level, on average over the other settings that were tried.
+
+    Attributes
+    ----------
+    effect, error
+        By how much `expected` lies above that of the parameter's average option, and the standard
+        error of that difference.
+    tried
+        How many results have this option. With none, the effect is the model's guess.
+    """
+
+    parameter: str
+    option: Any
+    effect: float
+    error: float
+    expected: float
+    tried: int
+
+    @property
+    def text(self) -> str:
+        """Such as "+12.3 ± 4.1"."""
+        if not self.error > 0:
+            return f"{self.effect:+.4g}"
+        effect = round(self.effect, 1 - math.floor(math.log10(self.error))) + 0.0
+        return "+" * (effect > 0) + with_error(effect, self.error)
+
+
+def option_effects(source: Optimizer | Result, goal: str | int | None = None) -> list[OptionEffect]:
+    """The effect of each option of every `Choice`, best first, and of up to 15 `Levels`, in order.
+
+    The model of `Optimizer.predict` puts each option into the same trials, so an option gets no
+    credit for having been tried in good company. `goal` is a name or a position; left out, the
+    first to optimise. The list is empty until there are three results.
+    """
+    if not isinstance(source, Optimizer | Result):
+        raise TypeError(f"expected an Optimizer or a Result, not a {type(source).__name__}")
+    if isinstance(source, Optimizer):
+        table = source.space.declared
+    elif source.problem is None:
+        raise ValueError("this Result is not that of a search, and has no trials")
+    else:
+        table = source.problem.declared
+    if not (table.options or table.levels) or len(table.low) > MAX_PARAMETERS:
+        return []
+    if len(complete := [t for t in source.history if t.state is COMPLETE]) < LEAST_RESULTS:
+        return []
+    model = _model(
+        source if isinstance(source, Optimizer | GoalsResult) else replayed(source), goal
+    )
+    rows = np.array([t.row for t in complete if math.isfinite(model.value(t))])
+    found = []
+    for j in np.flatnonzero(model.space.free).tolist() if len(rows) >= LEAST_RESULTS else ():
+        if j in table.options:
+            effects = _effects_of(model, rows, j, np.arange(len(table.options[j])))
+            found += sorted(effects, key=lambda own: model.sign * own.effect)
+        elif 0 < len(table.levels.get(j, ())) <= MOST_LEVELS:
+            found += _effects_of(model, rows, j, table.levels[j])
+    return found
+
+
+def by_parameter(effects: list[OptionEffect]) -> dict[str, list[OptionEffect]]:
+    return {name: list(own) for name, own in groupby(effects, attrgetter("parameter"))}
+
+
+def extremes(effects: list[OptionEffect], most: int) -> list[OptionEffect]:
+    """Of one parameter's: all, or mostly the best and some of the worst."""
+    worst = most // 4
+    return effects if len(effects) <= most else effects[: most - worst] + effects[-worst:]
+
+
+class _Model(NamedTuple):
+    """One goal: its `value` in a trial, and its prediction at rows in the user's units."""
+
+    space: Space
+    sign: float
+    value: Callable[[Any], float]
+    predict: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+    predictor: Callable[[], Predictor]
+
+    def covariance(self, rows: np.ndarray, std: np.ndarray) -> np.ndarray:
+        """The process gives the correlations. `std` allows for its warp and its other doubts."""
+        if not std.any():  # a formula
+            return np.zeros((len(rows),) * 2)
+        own = self.predictor().model.joint(self.space.encode(rows))[1]
+        factors = std / np.sqrt(np.maximum(own.diagonal(), np.finfo(float).tiny))
+        return np.asarray(own * factors * factors[:, None])
+
+
+def _model(source: Optimizer | GoalsResult, goal: str | int | None) -> _Model:
+    if isinstance(source, GoalsResult):
+        space, goals, answer = source._space, source.goals, source._answer
+    elif isinstance(own := (run := source._run.refreshed()).goal, Goals):
+        space, goals, answer = run.space, own, run.driver.answer()
+    elif goal is not None:
+        raise ValueError(f"there is no goal {goal!r}: the run was not given goals")
+    else:
+        predict, sign = partial(run.predict, goal=None), own.to_losses(1.0)
+        return _Model(run.space, sign, lambda t: t.value, predict, run.driver.predictor)
+    j = goals.lead if goal is None else goals.index(goal)
+    return _Model(
+        space,
+        goals.signs[j],
+        lambda t: t.outcome.values[j],
+        partial(predicted, answer, goals, space, goal=j),
+        lambda: answer.predictor._models(j)[0],
+    )
+
+
+def _effects_of(
+    model: _Model, rows: np.ndarray, j: int, values: np.ndarray
+) -> Iterator[OptionEffect]:
+    space, count = model.space, len(values)
+    if not len(settings := _settings(space, rows, j, MOST_QUERIES // count)):
+        return
+    grid = np.tile(settings, (count, 1, 1))
+    grid[..., j] = values[:, None]
+    grid = space.at_rest(grid)
+    mean, std = (part.reshape(count, -1) for part in model.predict(np.concatenate(grid)))
+    expected, errors = mean.mean(1), np.zeros(count)
+    # Of many options, each is held against a part of the others, which stands for them all.
+    parts = math.ceil(std.size / MOST_JOINT)
+    for own in (np.arange(first, count, parts) for first in range(parts)):
+        C, size = model.covariance(np.concatenate(grid[own]), std[own].ravel()), len(own)
+        C = C.reshape(size, len(settings), size, -1).mean((1, 3))
+        variance = np.maximum(C.diagonal() - 2 * C.mean(0) + C.mean(), 0)
+        errors[own] = np.sqrt(variance * (1 - 1 / count) / (1 - 1 / size))
+    tried = (rows[space.active(rows)[:, j], j] == values[:, None]).sum(1)
+    name = (space.names or ())[j]
+    numbers = (part.tolist() for part in (expected - expected.mean(), errors, expected, tried))
+    for row, *figures in zip(grid[:, 0], *numbers, strict=True):
+        yield OptionEffect(name, space.present(row)[name], *figures)
+
+
+def _settings(space: Space, rows: np.ndarray, j: int, most: int) -> np.ndarray:
+    """Some of the rows that have parameter j, with the fixed parameters as they are today.
+
+    Another option may bring other parameters to life, which then take values that they have had.
+    """
+    active, rng = space.active(rows) & ~np.isnan(rows), np.random.default_rng(0)
+    order = np.lexsort(rows.T)  # so that the order of the trials has no effect
+    rows, active = np.where(space.free, rows, space.start)[order], active[order]
+    for column, own, start in zip(rows.T, active.T, space.start, strict=True):
+        column[~own] = rng.choice(column[own], len(own) - own.sum()) if own.any() else start
+    return rng.permutation(rows[active[:, j]])[: np.clip(most, LEAST_SETTINGS, MOST_SETTINGS)]
