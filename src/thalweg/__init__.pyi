@@ -6,6 +6,8 @@ from . import report as report
 from .acquisition.functions import Acquisition as Acquisition
 from .acquisition.functions import ExpectedImprovement as ExpectedImprovement
 from .acquisition.functions import LowerConfidenceBound as LowerConfidenceBound
+from .base.censored import Above as Above
+from .base.censored import Below as Below
 from .base.errors import IdentityError as IdentityError
 from .base.errors import NoMoreTrials as NoMoreTrials
 from .base.errors import ObjectiveError as ObjectiveError

@@ -92,6 +92,11 @@ class Goal:
         """The stated standard error of the loss."""
         return outcome.err
 
+    def sides(self, outcome: Outcome) -> tuple[int, np.ndarray]:
+        """Of an outcome with limits: on which side of its limit the loss is, and each output."""
+        sides = self._sign * np.array(outcome.details.censored)
+        return int(sides[0]), sides
+
     @staticmethod
     def reversed(comparison: Outcome) -> Outcome:
         """The same comparison as the other half of the pair sees it. It is paid for once."""

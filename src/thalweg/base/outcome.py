@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, NamedTuple
 
+from thalweg.base.censored import as_told
+
 
 @dataclass(frozen=True)
 class Measurement:
@@ -121,6 +123,8 @@ class Outcome:
         err: Any = self.err
         if self.many:
             value, err = (list(map(float, each)) or None for each in (self.values, self.errors))
+        if sides := self.details.censored:
+            value = list(map(as_told, value, sides)) if self.many else as_told(value, sides[0])
         return Measurement(value, err, self.constraints, cost=self.cost, notes=self.notes)
 
 

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from thalweg.base.arrays import floating, is_tensor, to_numpy
+from thalweg.base.censored import limit_and_side
 from thalweg.base.errors import ObjectiveError
-from thalweg.base.outcome import Measurement, Outcome
+from thalweg.base.outcome import NO_DETAILS, Details, Measurement, Outcome
 
 
 @dataclass(frozen=True)
@@ -27,11 +28,13 @@ class Outputs:
 
     def read(self, measured: Measurement) -> Outcome:
         """The values and their errors, with any notes among them; or why it is a failure."""
-        value = read_number(measured.value, "the objective's value")
+        value, side = limit_and_side(measured.value)
+        value = read_number(value, "the objective's value")
         if not math.isfinite(value):
             return Outcome(error=f"the value was {value}")
         err = math.nan if measured.err is None else read_number(measured.err, "a Measurement's err")
-        return Outcome((value,), (err,) if math.isfinite(err) or err < 0 else ())
+        errors = (err,) if math.isfinite(err) or err < 0 else ()
+        return Outcome((value,), errors, details=Details(censored=(side,)) if side else NO_DETAILS)
 
     def split(self, returned: Any) -> Sequence[Any]:
         """What a vectorised objective returned, point by point."""

@@ -67,6 +67,10 @@ class Result:
         What ran, and why.
     details
         What is particular to the method.
+    related
+        By name, how like this campaign each earlier one has proved: a correlation, from −1 to 1.
+    plates
+        By plate, the shift that its results seem to share. `fun` is for a plate without any.
     problem
         The parameters and the goal of a search; None from `newton` and `laplace`.
     """
@@ -86,6 +90,8 @@ class Result:
     cost: float | None = None
     details: Any = None
     history: History = field(default_factory=History)
+    related: Mapping[str, float] = field(default_factory=dict)
+    plates: Mapping[int | str, float] = field(default_factory=dict)
     problem: Problem | None = None
 
     @property

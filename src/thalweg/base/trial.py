@@ -110,6 +110,11 @@ class Trial:
         return self.outcome.details.reason
 
     @property
+    def censored(self) -> tuple[int, ...]:
+        """For each of `values`, if any is a limit: −1 for `Below`, 1 for `Above`, and else 0."""
+        return tuple(self.outcome.details.censored)
+
+    @property
     def plate(self) -> int | str | None:
         return self.outcome.details.plate
 

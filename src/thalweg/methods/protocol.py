@@ -12,6 +12,7 @@ from thalweg.base.goal import Goal
 from thalweg.base.outcome import NO_DETAILS, Details
 from thalweg.space.domain import Domain
 from thalweg.surrogate.observations import Observations
+from thalweg.surrogate.related import Related
 from thalweg.surrogate.training import TrainingData
 
 
@@ -56,6 +57,8 @@ class Task:
         All trials so far. They are converted on demand: a search that never asks pays nothing.
     computed
         Of goals with a formula: their signed values, (n, k), at points, (n, d).
+    related
+        Earlier campaigns.
     """
 
     domain: Domain
@@ -71,6 +74,7 @@ class Task:
     rng: np.random.Generator
     observations: Callable[[], Observations]
     computed: Callable[[np.ndarray], np.ndarray]
+    related: tuple[Related, ...] = ()
 
     def training_data(self, rough: bool = False) -> TrainingData:
         """The trials as a surrogate wants them."""

@@ -17,14 +17,16 @@ from thalweg.base.multiobjective.kinds import AtLeast, AtMost, Between
 from thalweg.base.outputs import ONE_VALUE
 from thalweg.methods.choose import NAMED
 from thalweg.methods.protocol import Method
+from thalweg.running import related
 from thalweg.running.method_settings import method_from
 from thalweg.running.run import Run
 from thalweg.running.settings import Settings
 from thalweg.space.declaration import Declaration, numbers
+from thalweg.space.descriptors import Descriptors
 from thalweg.space.parameters import Choice, Fidelity, Integer, Levels
 from thalweg.space.space import Space
 from thalweg.storage.connection import serialised
-from thalweg.storage.layout import StandIn, label, layout_of, option_from
+from thalweg.storage.layout import StandIn, label, labels, layout_of, option_from
 from thalweg.storage.plain import NotPlain, unstructure
 
 COLUMNS = ("low", "high", "step", "log", "periodic", "whole")
@@ -49,6 +51,9 @@ def describe(run: Run) -> dict[str, Any]:
         **({} if run.tariff.limit is None else {"max_cost": run.tariff.limit}),
         **({} if run.curves.steps is None else {"steps": run.curves.steps}),
     }
+    if tables := run.related_tables:
+        choices = description["options"]
+        description["related"] = [[name, related.saved(t, choices)] for name, t in tables.items()]
     if (goal := describe_goal(run.goal)) is not None:
         text, arrays = serialised(goal)
         description["goal"] = hashlib.sha256(text.encode() + arrays).hexdigest()[:32]
@@ -104,12 +109,15 @@ def settings_from(
     if goal is not None:
         keywords |= {"maximize": False, **goal["keywords"]}
         missing |= goal["missing"]
+    if tables := description.get("related"):
+        choices = description["options"]
+        keywords["related"] = {name: related.restored(table, choices) for name, table in tables}
     scale = _array(description["scale"])
     return Settings(start, method=method, scale=scale, constraints=constraints, **keywords), missing
 
 
 def _structure(space: Space) -> dict[str, Any]:
-    """Uneven levels, conditions and the fidelity, each only where there are any."""
+    """Uneven levels, descriptors, conditions and the fidelity, each only where there are any."""
     table, names = space.declared, space.names or ()
     when: dict[str, Any] = {}
     for rule in space.conditions.rules if space.conditions else ():
@@ -117,7 +125,11 @@ def _structure(space: Space) -> dict[str, Any]:
         when.setdefault(names[rule.child], {})[names[rule.parent]] = list(rule.values) or limits
     i, levels = table.fidelity, {names[i]: v.tolist() for i, v in table.levels.items()}
     fidelity = None if i is None else {"name": names[i], "cost": table.costs}
-    parts = {"levels": levels, "when": when, "fidelity": fidelity}
+    features = {
+        names[j]: {"options": labels(d.options), "coordinates": d.coordinates.tolist()}
+        for j, d in table.descriptors.items()
+    }
+    parts = {"levels": levels, "features": features, "when": when, "fidelity": fidelity}
     return {name: part for name, part in parts.items() if part}
 
 
@@ -125,6 +137,10 @@ def _structured(space: dict[str, Any], description: dict[str, Any]) -> dict[str,
     for name, levels in description.get("levels", {}).items():
         whole = isinstance(space[name], Integer)
         space[name] = Levels(list(map(int, levels)) if whole else levels, log=space[name].log)
+    for name, saved in description.get("features", {}).items():
+        described = tuple(map(option_from, saved["options"]))
+        features = Descriptors(np.array(saved["coordinates"]), described)
+        space[name] = replace(space[name], features=features)
     for name, when in description.get("when", {}).items():
         conditions = {parent: _wanted(space[parent], wanted) for parent, wanted in when.items()}
         space[name] = replace(space[name], when=conditions)

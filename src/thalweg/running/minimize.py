@@ -24,7 +24,7 @@ from thalweg.running.optimizer import Optimizer
 from thalweg.running.progress import ProgressBar
 from thalweg.running.run import Run
 from thalweg.running.settings import Settings
-from thalweg.running.study import as_saved, join_study
+from thalweg.running.study import as_saved, join_study, with_related
 from thalweg.running.workers import Inline, make_pool
 
 
@@ -47,6 +47,7 @@ def minimize(
     pass_seed: bool = False,
     maximize: bool = False,
     goals: Any = None,
+    related: Any = None,
     observed: Any = None,
     sigma: Any = None,
     prior: Any = None,
@@ -80,7 +81,7 @@ def minimize(
         `space`. Under `pass_seed` it also gets ``seed=``.
     x0, bounds, space, budget, method, scale, noise, constraints, batch_size, target, tolerance
         As for `Optimizer`, like `max_cost`, `steps`, `pass_seed`, `maximize`, `goals`, `observed`,
-        `sigma`, `prior`, `loss`, `rng`, `identity` and `previously`.
+        `sigma`, `prior`, `loss`, `related`, `rng`, `identity` and `previously`.
     study
         A file in which each result is saved as it arrives. The same call resumes from it, or
         while the first is still running, joins it and shares its budget.
@@ -110,7 +111,7 @@ def minimize(
     progress
         Whether to show a bar. By default, on long runs in a terminal or notebook.
     """
-    settings = Settings.among(locals())
+    settings = with_related(Settings.among(locals()), study)
     if not callable(f):
         raise TypeError(f"the objective comes first and must be callable, not {f!r}")
     for name, hook in (("callback", callback), ("monitor", monitor)):

@@ -18,7 +18,7 @@ from thalweg.running.driver import Driver
 from thalweg.running.outcomes import read_outcome, read_report
 from thalweg.running.run import Run
 from thalweg.running.settings import Settings
-from thalweg.running.study import open_study
+from thalweg.running.study import open_study, with_related
 from thalweg.space.parameters import Parameter
 from thalweg.space.space import Space
 
@@ -91,6 +91,10 @@ class Optimizer:
     goals
         For several values: a dict from their names to "min", "max", `Match`, `AtMost`, `AtLeast`,
         `Between`, `Minimize` or `Maximize`; or a list of those. See `thalweg.optimize`.
+    related
+        Earlier campaigns on something similar: a list of data frames, `Result`s or paths of
+        studies, or a dict of them by name. They guide the search as far as they prove to be like
+        this one, and never count as trials.
     observed, sigma, prior, loss
         To calibrate a simulator, whose outputs are then told: see `thalweg.calibrate`. `noise` is
         then that of its outputs, and `target` and `tolerance` are in χ².
@@ -126,6 +130,7 @@ class Optimizer:
         pass_seed: bool = False,
         maximize: bool = False,
         goals: Any = None,
+        related: Any = None,
         observed: Any = None,
         sigma: Any = None,
         prior: Any = None,
@@ -135,7 +140,7 @@ class Optimizer:
         identity: str | None = None,
         previously: Mapping[Any, Any] | None = None,
     ) -> None:
-        settings = Settings.among(locals())
+        settings = with_related(Settings.among(locals()), study)
         self._run = Run(settings) if study is None else open_study(study, settings)
         self._turn = _Turn()
 

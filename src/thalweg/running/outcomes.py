@@ -36,7 +36,14 @@ def read_outcome(returned: Any, outputs: Outputs = ONE_VALUE) -> Outcome:
         )
     if not (constraints < math.inf).all():  # −∞ is as feasible as can be
         return Outcome(cost=cost, notes=notes, error=f"the constraints were {constraints.tolist()}")
-    return Outcome(found.values, found.errors, tuple(constraints.tolist()), cost=cost, notes=notes)
+    return Outcome(
+        found.values,
+        found.errors,
+        tuple(constraints.tolist()),
+        cost=cost,
+        notes=notes,
+        details=found.details,
+    )
 
 
 def read_report(step: Any, value: Any) -> Report:

@@ -26,6 +26,7 @@ from thalweg.running.driver import Driver, default_budget
 from thalweg.running.goal_result import predicted, with_goals
 from thalweg.running.goals import check_goal, computed, goal_of, stated_noise
 from thalweg.running.ledger import Ledger
+from thalweg.running.related import read_related
 from thalweg.running.settings import Settings
 from thalweg.running.stops import UNFINISHED, Stops
 from thalweg.running.summary import summarise
@@ -67,6 +68,7 @@ class Run:
         self.ledger = Ledger(self.space, goal_of(s), self.storage.recall, self.tariff)
         self.outputs = self.goal.outputs
         check_goal(self.goal, self.space)
+        related, self.related_tables = read_related(s.related or {}, self.space, self.goal)
         self.curves = Curves(self.tariff.steps, self.goal)
         self.seed = int(generator.integers(2**63))  # from which the trials' seeds are made
         start = np.zeros(domain.dim)
@@ -86,6 +88,7 @@ class Run:
             rng=np.random.default_rng(self.search_seed),
             observations=self.ledger.observations,
             computed=partial(computed, self.goal, self.space),
+            related=related,
         )
         self.driver = Driver(named(s.method), task, self.ledger)
 

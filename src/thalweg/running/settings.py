@@ -29,6 +29,7 @@ class Settings:
     pass_seed: bool = False
     maximize: bool = False
     goals: Any = None
+    related: Any = None
     observed: Any = None
     sigma: Any = None
     prior: Any = None

@@ -1,13 +1,16 @@
 """Opens a run on a study's file."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 from thalweg.base.result import Result
 from thalweg.running.checkpoints import Checkpoints, release
 from thalweg.running.description import describe, describe_goal, settings_from
+from thalweg.running.related import Past
 from thalweg.running.run import Run
 from thalweg.running.settings import Settings
 from thalweg.storage.admission import Request
@@ -50,6 +53,29 @@ def join_study(path: str | os.PathLike[str], settings: Settings) -> Iterator[Run
             yield run.refreshed()
     finally:
         storage.leases.give_up()
+
+
+def with_related(settings: Settings, own: str | os.PathLike[str] | None) -> Settings:
+    """With the earlier campaigns by name, and their studies read. `own` is this run's study."""
+    if (given := settings.related) is None:
+        return settings
+    if not isinstance(given, Mapping):
+        listed, given = given if isinstance(given, list | tuple) else [given], {}
+        for number, each in enumerate(listed, 1):
+            name = Path(each).name if isinstance(each, str | os.PathLike) else f"campaign {number}"
+            given[name if name not in given else f"{name} ({number})"] = each
+    return replace(settings, related={str(name): _past(each, own) for name, each in given.items()})
+
+
+def _past(campaign: Any, own: str | os.PathLike[str] | None) -> Any:
+    if isinstance(campaign, str | os.PathLike):
+        if own is not None and Database(campaign).path == Database(own).path:
+            raise ValueError(f"related has {os.fspath(own)!r}, which is this run's own study")
+        ledger = open_study(campaign, Settings()).ledger
+        return Past(ledger.history(), ledger.goal)
+    if isinstance(campaign, Result) and campaign.problem is not None:
+        return Past(campaign.history, campaign.problem.goal)
+    return campaign
 
 
 def as_saved(path: str | os.PathLike[str], settings: Settings) -> Settings:

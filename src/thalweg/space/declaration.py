@@ -11,6 +11,7 @@ import numpy as np
 from scipy.optimize import Bounds
 
 from thalweg.base.arrays import is_tensor, to_numpy
+from thalweg.space.descriptors import Descriptors, read_descriptors
 from thalweg.space.parameters import Choice, Fidelity, Integer, Levels, Parameter, Real, Searched
 
 LARGEST_INTEGER = 1e14  # search coordinates are doubles, and must tell every level apart
@@ -35,6 +36,7 @@ class Declaration:
         self.step, self.decimals = np.zeros(len(self.low)), np.ones(len(self.low))
         # A choice's options up to index `high`, then any that only past results have.
         self.options: dict[int, tuple[Any, ...]] = {}
+        self.descriptors: dict[int, Descriptors] = {}
         self.levels: dict[int, np.ndarray] = {}
         self.when: dict[int, Any] = {}
         self.fidelity: int | None = None
@@ -59,6 +61,10 @@ class Declaration:
             raise TypeError(f"{self.label(i)}: {kind} needs a name; use space={{...}}")
         if isinstance(entry, Choice):
             self._enter_choice(i, tuple(entry.options))
+            if entry.features is not None and (
+                found := read_descriptors(entry.features, self.options[i], self.label(i))
+            ):
+                self.descriptors[i] = found
         elif isinstance(entry, Levels):
             self._enter_levels(i, entry)
         elif isinstance(entry, Fidelity):
@@ -153,7 +159,8 @@ class Declaration:
 
     def _searched(self, i: int, retired: bool) -> Real | Integer | Levels | Choice:
         if i in self.options:
-            return Choice(self.options[i] if retired else self.offered(i))
+            options = self.options[i] if retired else self.offered(i)
+            return Choice(options, features=self.descriptors.get(i))
         if i in self.levels:
             levels = self.levels[i].astype(int if self.whole[i] else float)
             return Levels(levels.tolist(), log=bool(self.log[i]))

@@ -41,6 +41,8 @@ class Domain:
         (c,): of the parameters that are fixed, and so no part of a point, which are choices.
     conditions
         If any parameter has a `when`: which exist at points in the user's units. See `active`.
+    descriptors
+        Of the choices that have them, by position: (options, r), about 1 apart.
     """
 
     def __init__(
@@ -54,6 +56,7 @@ class Domain:
         conditions: Callable[[np.ndarray], np.ndarray] | None = None,
     ) -> None:
         self.conditions = conditions
+        self.descriptors: dict[int, np.ndarray] = {}
         self.guessed = np.zeros_like(anchored) if guessed is None else guessed
         self.fixed_choices, self.anchored = fixed_choices, anchored
         self.transform, self.categorical, self.region = transform, categorical, region

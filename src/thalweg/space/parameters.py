@@ -100,9 +100,19 @@ class Levels(Searched):
 
 @dataclass(frozen=True, repr=False)
 class Choice(Searched):
-    """One of several options, of any type, that have no order. `when` is as for `Real`."""
+    """One of several options, of any type, that have no order. `when` is as for `Real`.
+
+    Parameters
+    ----------
+    features
+        Numbers that describe each option, in any units: a data frame indexed by option, a dict
+        from options to their rows, or an array in the order of the options. A search expects
+        options that are alike in them to behave alike, as far as the results bear that out.
+    """
 
     options: Sequence[Any]
+    _: KW_ONLY
+    features: Any = field(default=None, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         _keep_as_tuple(self, "options")

@@ -63,6 +63,7 @@ class Rescaling:
         transform = replace(t, origin=origin, unit=unit, low=low, high=high, log=t.log | log)
         kinds = outer.categorical, outer.anchored, None, outer.fixed_choices
         self.inner = Domain(transform, *kinds, conditions=outer.conditions)
+        self.inner.descriptors = outer.descriptors
 
     def inward(self, U: np.ndarray) -> np.ndarray:
         V, t = U / self.scales.factors, self.outer.transform

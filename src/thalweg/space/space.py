@@ -98,6 +98,12 @@ class Space:
             guessed,
             self._active if self.conditions else None,
         )
+        self.domain.descriptors = self.descriptors(table.options)
+
+    def descriptors(self, options: Mapping[int, tuple[Any, ...]]) -> dict[int, np.ndarray]:
+        """Of these options of each parameter, as `Domain` has them."""
+        described = self.declared.descriptors.items()
+        return {int(self.free[:i].sum()): d.of(options[i]) for i, d in described if self.free[i]}
 
     def _rows(self, X: Array) -> Array:
         """The free parameters X, (..., d), with the fixed ones."""
@@ -161,6 +167,7 @@ class Space:
         for i, options in table.options.items():
             if (name := (self.names or ())[i]) in x and self.option_index(i, x[name]) is None:
                 table.options[i] = (*options, x[name])
+                self.domain.descriptors |= self.descriptors(table.options)
 
     def option_index(self, i: int, value: Any) -> int | None:
         """Which option of parameter i the value is, if any."""

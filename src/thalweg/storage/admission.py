@@ -16,7 +16,7 @@ MOST_NAMED = 5  # parameters in a message
 # What the user calls an entry of the settings.
 KEYWORDS = {
     **dict.fromkeys(("names", "options", "step", "log", "periodic", "whole"), "parameters"),
-    **dict.fromkeys(("levels", "when", "fidelity"), "parameters"),
+    **dict.fromkeys(("levels", "features", "when", "fidelity"), "parameters"),
     **dict.fromkeys(("low", "high"), "bounds"),
     **dict.fromkeys(("linear", "nonlinear"), "constraints"),
     **dict.fromkeys(("start", "tensor"), "x0"),

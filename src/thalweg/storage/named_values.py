@@ -37,4 +37,7 @@ def rearranged(trial: Trial, old: list[str], new: list[str]) -> Trial:
 
     outcome = trial.outcome
     outcome = replace(outcome, values=moved(outcome.values), errors=moved(outcome.errors))
+    if sides := outcome.details.censored:
+        censored = tuple(0 if math.isnan(side) else int(side) for side in moved(sides))
+        outcome = replace(outcome, details=outcome.details._replace(censored=censored))
     return replace(trial, outcome=outcome)

@@ -3,6 +3,7 @@
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Self
+from zlib import crc32
 
 import numpy as np
 
@@ -30,6 +31,10 @@ class Observations:
         (n, k), the same for each output as the goal has it modelled; k is 0 for a single value.
     pending, failed
         (n,) masks.
+    censored, output_censored
+        (n,) and (n, k): −1 where the truth lies below the number, 1 where above, and else 0.
+    plates
+        (n,): a number for each plate, and 0 for a trial that names none.
     """
 
     points: np.ndarray
@@ -41,6 +46,9 @@ class Observations:
     output_errors: np.ndarray
     pending: np.ndarray
     failed: np.ndarray
+    censored: np.ndarray
+    output_censored: np.ndarray
+    plates: np.ndarray
 
     @classmethod
     def blank(cls, count: int, dim: int, fixed: int, constraints: int, outputs: int = 0) -> Self:
@@ -55,6 +63,9 @@ class Observations:
             output_errors=np.full((count, outputs), np.nan),
             pending=np.zeros(count, bool),
             failed=np.zeros(count, bool),
+            censored=np.zeros(count),
+            output_censored=np.zeros((count, outputs)),
+            plates=np.zeros(count, np.int64),
         )
 
     def __getitem__(self, rows: slice | np.ndarray) -> Self:
@@ -127,13 +138,21 @@ class Observer:
                 seen.points[i] = space.encode_recorded(trial.row)
             seen.pending[i] = trial.state is TrialState.PENDING
             seen.failed[i] = trial.state is TrialState.FAILED
+            if trial.plate is not None:
+                seen.plates[i] = plate_number(trial.plate)
             if trial.state is TrialState.COMPLETE:
                 outcome = trial.outcome
                 seen.values[i], seen.errors[i] = goal.loss(outcome), goal.loss_err(outcome)
                 seen.constraints[i] = goal.constraints(outcome)
                 if widths[1]:
                     seen.outputs[i], seen.output_errors[i] = goal.modelled(outcome, trial.row)
+                if outcome.details.censored:
+                    seen.censored[i], seen.output_censored[i] = goal.sides(outcome)
         return seen
+
+
+def plate_number(plate: int | str) -> int:
+    return 1 + crc32(str(plate).encode())
 
 
 def _with_finite_constraints(seen: Observations) -> Observations:

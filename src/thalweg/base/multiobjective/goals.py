@@ -181,6 +181,10 @@ class Goals(Goal):
         err = outcome.errors[self.lead] if len(outcome.errors) else math.nan
         return None if math.isnan(err) else err
 
+    def sides(self, outcome: Outcome) -> tuple[int, np.ndarray]:
+        sides = self.signs * outcome.details.censored
+        return int(sides[self.lead]), sides
+
     @property
     def limit_count(self) -> int:
         return len(self.limits)

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from thalweg.base.arrays import is_tensor, to_numpy
+from thalweg.base.censored import limit_and_side
 from thalweg.base.errors import ObjectiveError
-from thalweg.base.outcome import Measurement, Outcome
+from thalweg.base.outcome import Details, Measurement, Outcome
 from thalweg.base.outputs import Outputs, read_number
 
 MISSPELT = 0.8  # how like a missing goal's name another key is, when two of five letters swap
@@ -40,20 +41,21 @@ class GoalOutputs(Outputs):
         found = self._by_label(measured.value, "the objective")
         self._check_names(found)
         stated = {} if measured.err is None else self._errors(measured.err)
-        pairs = [
-            (math.nan, math.nan)
+        read = [
+            (math.nan, math.nan, 0)
             if label in self.computed
             else _number_and_error(label, found.get(label), stated.get(label))
             for label in self.labels
         ]
-        values, errors = zip(*pairs, strict=True)
+        values, errors, sides = zip(*read, strict=True)
         notes = {key: note for key, note in found.items() if key not in self.labels}
         for label, value in zip(self.labels, values, strict=True):
             if math.isinf(value):
                 return Outcome(notes=notes, error=f"{label} was {value}")
         if all(map(math.isnan, values)):
             return Outcome(notes=notes, error="no goal had a value")
-        return Outcome(values, () if all(map(math.isnan, errors)) else errors, notes=notes)
+        errors = () if all(map(math.isnan, errors)) else errors
+        return Outcome(values, errors, notes=notes, details=Details(censored=sides * any(sides)))
 
     def split(self, returned: Any) -> Sequence[Any]:
         if hasattr(returned, "keys"):
@@ -121,7 +123,8 @@ def _is_missing(value: Any) -> bool:
     return value is None or pandas_own or (isinstance(value, float) and math.isnan(value))
 
 
-def _number_and_error(label: str, value: Any, err: Any) -> tuple[float, float]:
+def _number_and_error(label: str, value: Any, err: Any) -> tuple[float, float, int]:
+    """With the side, if it is only a limit."""
     if isinstance(value, Measurement):
         if len(value.constraints) or value.cost is not None or value.notes:
             raise ObjectiveError(
@@ -130,6 +133,8 @@ def _number_and_error(label: str, value: Any, err: Any) -> tuple[float, float]:
             )
         value, err = value.value, err if value.err is None else value.err
     if _is_missing(value):
-        return math.nan, math.nan
+        return math.nan, math.nan, 0
+    value, side = limit_and_side(value)
     error = math.nan if _is_missing(err) else read_number(err, f"the err of {label!r}")
-    return read_number(value, f"the value of {label!r}"), math.nan if error == math.inf else error
+    number = read_number(value, f"the value of {label!r}")
+    return number, math.nan if error == math.inf else error, side
