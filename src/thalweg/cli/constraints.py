@@ -1,7 +1,7 @@
 """Linear constraints written as text, such as "water + 2*ethanol <= 100"."""
 
 import ast
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -19,7 +19,7 @@ FORM = "write sums of numbers times parameters, compared by <=, >= or ="
 
 @dataclass(frozen=True)
 class Constraint:
-    """Σ weights·x ≤ bound, or = bound."""
+    """Σ weights·x ≤ bound, or = bound. An inactive parameter counts as 0."""
 
     weights: dict[str, float]
     bound: float
@@ -27,20 +27,19 @@ class Constraint:
     text: str
 
     def total(self, x: Mapping[str, Any]) -> float:
-        return sum(weight * x[name] for name, weight in self.weights.items())
+        return sum(weight * x.get(name, 0) for name, weight in self.weights.items())
 
     def holds(self, x: Mapping[str, Any]) -> bool:
         excess = self.total(x) - self.bound
-        size = sum(abs(weight * x[name]) for name, weight in self.weights.items())
+        size = sum(abs(weight * x.get(name, 0)) for name, weight in self.weights.items())
         return (abs(excess) if self.equal else excess) <= ROUNDING * size
 
     def for_scipy(
-        self, parameters: Mapping[str, ParameterSpec], values: Callable[[Any], Any] | None
+        self, parameters: Mapping[str, ParameterSpec]
     ) -> LinearConstraint | NonlinearConstraint:
-        """`values` turns the search's point into numbers, where it does not see levels as such."""
         low = self.bound if self.equal else -np.inf
-        if values is not None and any(parameters[name].levels for name in self.weights):
-            return NonlinearConstraint(lambda x: self.total(values(x)), low, self.bound)
+        if any(parameters[name].when or parameters[name].options for name in self.weights):
+            return NonlinearConstraint(self.total, low, self.bound)
         return LinearConstraint([[self.weights.get(n, 0.0) for n in parameters]], low, self.bound)
 
 

@@ -53,7 +53,8 @@ def position(name: str, names: list[str]) -> int:
 class Formula:
     """A function of the parameters, which is NaN where it is not defined.
 
-    `values` has, for each choice that it uses, the number that each option stands for.
+    `values` has, for each choice that it uses, the number that each option stands for. An
+    inactive parameter counts as 0.
     """
 
     def __init__(
@@ -106,7 +107,7 @@ class Formula:
         parameter = self._parameters[name]
         options = parameter.options or parameter.levels
         if name not in self._values and all(map(is_number, options)):
-            return lambda x: float(x[name])
+            return lambda x: float(x.get(name, 0))
         if not options:
             raise ValueError(f"values has {name!r}, which is neither a choice nor uneven levels")
         table = self._values.get(name, {})
@@ -116,4 +117,4 @@ class Formula:
                 f' values."{name}" = {{ "{lacking[0]}" = 1.5 }}'
             )
         by_option = table | {option: table[spelled(option)] for option in options}
-        return lambda x: float(by_option[x[name]])
+        return lambda x: float(by_option[x[name]]) if name in x else 0.0

@@ -1,6 +1,5 @@
 """Parameters as a TOML file or `--param` declares them."""
 
-import math
 import re
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -9,30 +8,42 @@ from typing import Any
 
 import numpy as np
 
-from thalweg import Choice, Integer, Real
+from thalweg import Choice, Integer, Levels, Real
 from thalweg.cli.text import is_number, unknown
 
 NUMBERS, SWITCHES = ("low", "high", "step", "scale"), ("log", "periodic")
-KEYS = (*NUMBERS, *SWITCHES, "type", "start", "previously", "prior", "choices", "levels")
-ROUNDING = 1e-9  # of a rank
+OF_ANY = ("start", "previously", "prior", "when")
+KEYS = (*NUMBERS, *SWITCHES, "type", "choices", "levels", *OF_ANY)
 TYPES = {"int": True, "integer": True, "float": False, "real": False}
 
 
 @dataclass(frozen=True)
 class ParameterSpec:
-    """A parameter. Unevenly spaced `levels` have a `Choice` for their `kind`."""
+    """A parameter. Evenly spaced levels have a step, and only uneven ones are `Levels`."""
 
-    kind: Real | Integer | Choice
+    kind: Real | Integer | Levels | Choice
     start: Any = None
     scale: float | None = None
-    levels: tuple[float, ...] = ()
     previously: Any = None  # its value in the trials from before it was a parameter
     prior: tuple[float, float] | None = None  # a mean and a standard deviation
 
     @property
     def options(self) -> tuple[Any, ...]:
         """Those of an unordered choice."""
-        return tuple(self.kind.options) if isinstance(self.kind, Choice) and not self.levels else ()
+        return tuple(self.kind.options) if isinstance(self.kind, Choice) else ()
+
+    @property
+    def levels(self) -> tuple[float, ...]:
+        return tuple(self.kind.values) if isinstance(self.kind, Levels) else ()
+
+    @property
+    def when(self) -> dict[str, Any]:
+        return dict(self.kind.when or {})
+
+    @property
+    def resting(self) -> Any:
+        """What stands for it while it is inactive, where something has to."""
+        return (self.options or self.bounds)[0] if self.start is None else self.start
 
     @property
     def smooth(self) -> bool:
@@ -40,7 +51,7 @@ class ParameterSpec:
 
     @property
     def bounds(self) -> tuple[float, float]:
-        if isinstance(self.kind, Choice):
+        if isinstance(self.kind, Choice | Levels):
             return self.levels[0], self.levels[-1]
         low, high = self.kind.low, self.kind.high
         return -np.inf if low is None else low, np.inf if high is None else high
@@ -51,19 +62,6 @@ class ParameterSpec:
             return value in self.options
         return is_number(value) and self.bounds[0] <= value <= self.bounds[1]
 
-    def level(self, rank: float) -> float:
-        """The inverse of `rank`."""
-        levels, i = self.levels, min(max(math.floor(rank), 0), len(self.levels) - 2)
-        if abs(rank - (nearest := round(rank))) < ROUNDING and 0 <= nearest < len(levels):
-            return levels[nearest]
-        return levels[i] + (rank - i) * (levels[i + 1] - levels[i])
-
-    def rank(self, value: float) -> float:
-        """The position of a value among the levels: fractional between them and beyond them."""
-        levels = self.levels
-        i = int(np.clip(np.searchsorted(levels, value) - 1, 0, len(levels) - 2))
-        return i + (value - levels[i]) / (levels[i + 1] - levels[i])
-
 
 def declare(name: str, entry: Any) -> ParameterSpec:
     try:
@@ -72,6 +70,7 @@ def declare(name: str, entry: Any) -> ParameterSpec:
         if not (value is None or is_number(value) or (spec.options and type(value) in (str, bool))):
             wanted = "an option" if spec.options else "a number, without quotes"
             raise ValueError(f"previously must be {wanted}, not {value!r}")
+        spec = replace(spec, kind=replace(spec.kind, when=entry.get("when")))
         return replace(spec, previously=value, prior=_prior(entry.get("prior"), spec))
     except ValueError as error:
         raise ValueError(f"parameter {name!r}: {error}") from None
@@ -80,9 +79,9 @@ def declare(name: str, entry: Any) -> ParameterSpec:
 def _prior(given: Any, spec: ParameterSpec) -> tuple[float, float] | None:
     if given is None:
         return None
-    if isinstance(spec.kind, Choice):
+    if isinstance(spec.kind, Choice | Levels):
         raise ValueError("choices and uneven levels cannot have a prior")
-    pair = list(map(_typed, re.split(r"±|\+/?-", given))) if isinstance(given, str) else []
+    pair = list(map(typed, re.split(r"±|\+/?-", given))) if isinstance(given, str) else []
     if isinstance(given, dict) and given.keys() == {"mean", "sd"}:
         pair = [given["mean"], given["sd"]]
     if len(pair) != 2 or not all(map(is_number, pair)) or pair[1] <= 0:
@@ -107,9 +106,9 @@ def _from_table(entry: Any) -> ParameterSpec:
             raise ValueError(f"{key} must be true or false, not {value!r}")
     for key in ("choices", "levels"):
         if key in entry:
-            if extra := entry.keys() - {key, "start", "previously", "prior"}:
+            if extra := entry.keys() - {key, *OF_ANY, "log" * (key == "levels")}:
                 raise ValueError(f"{key} cannot be combined with {min(extra)}")
-            return _listed(key, entry[key], entry.get("start"))
+            return _listed(key, entry[key], entry.get("start"), entry.get("log"))
     return ParameterSpec(_range(entry), entry.get("start"), entry.get("scale"))
 
 
@@ -127,7 +126,7 @@ def _range(entry: dict[str, Any]) -> Real | Integer:
     return Integer(low, high, log=log, step=entry.get("step", 1))
 
 
-def _listed(key: str, values: Any, start: Any) -> ParameterSpec:
+def _listed(key: str, values: Any, start: Any, log: bool | None) -> ParameterSpec:
     if not isinstance(values, list) or not values:
         raise ValueError(f"{key} must be a list with something in it, not {values!r}")
     for i, value in enumerate(values):
@@ -143,8 +142,8 @@ def _listed(key: str, values: Any, start: Any) -> ParameterSpec:
         return ParameterSpec(Choice(values), start)
     levels = sorted(values)
     gaps = {Decimal(str(above)) - Decimal(str(below)) for below, above in pairwise(levels)}
-    if len(gaps) > 1:
-        return ParameterSpec(Choice(levels), start, levels=tuple(levels))
+    if len(gaps) > 1 or log:
+        return ParameterSpec(Levels(levels, log=log), start)
     step = gaps.pop() if gaps else 1
     if all(isinstance(level, int) for level in levels):
         return ParameterSpec(Integer(levels[0], levels[-1], step=int(step)), start)
@@ -153,14 +152,18 @@ def _listed(key: str, values: Any, start: Any) -> ParameterSpec:
 
 def from_flag(flag: str) -> tuple[str, dict[str, Any]]:
     """The name and the table that `x=0:1:log` or `kind=a,b` stands for."""
+    if found := re.fullmatch(r"(.+)\s+when\s+(.+?)\s*(?:=|(?=[<>]))\s*(.+)", flag):
+        name, table = from_flag(found[1])
+        wanted = found[3] if found[3][0] in "<>" else [*map(typed, found[3].split(","))]
+        return name, table | {"when": table.get("when", {}) | {found[2]: wanted}}
     name, _, spec = (part.strip() for part in flag.partition("="))
     if not name or not spec:
         raise ValueError(f"--param {flag}: write NAME=LOW:HIGH, or NAME=a,b,c for choices")
     if ":" not in spec:
         options = [option.strip() for option in spec.split(",")]
-        if len(options) == 1 and not is_number(_typed(spec)):
+        if len(options) == 1 and not is_number(typed(spec)):
             raise ValueError(f"--param {flag}: write a range as LOW:HIGH, and choices as a,b,c")
-        numbers = [_typed(option) for option in options]
+        numbers = [typed(option) for option in options]
         # A program may need 01 or 3.10 as it was typed.
         numeric = all(
             is_number(number) and (str(number) == option or "e" in option.lower())
@@ -168,14 +171,14 @@ def from_flag(flag: str) -> tuple[str, dict[str, Any]]:
         )
         return name, {"levels": numbers} if numeric else {"choices": options}
     low, high, *words = (part.strip() for part in spec.split(":"))
-    table = {key: _typed(edge) for key, edge in (("low", low), ("high", high)) if edge}
+    table = {key: typed(edge) for key, edge in (("low", low), ("high", high)) if edge}
     for word in words:
         key, given, value = word.partition("=")
-        table |= {"type": key} if key in TYPES else {key: _typed(value) if given else True}
+        table |= {"type": key} if key in TYPES else {key: typed(value) if given else True}
     return name, table
 
 
-def _typed(text: str) -> Any:
+def typed(text: str) -> Any:
     for kind in (int, float):
         try:
             return kind(text)

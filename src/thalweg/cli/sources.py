@@ -4,8 +4,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 import thalweg
-from thalweg.cli.config import Config, is_toml, read_config, read_sheet_config
-from thalweg.cli.sheets.model import findings
+from thalweg.cli.config import Config, read_config, read_sheet_config
+from thalweg.cli.settings import is_toml
+from thalweg.cli.sheets.model import informed
 from thalweg.cli.sheets.notes import notes_on
 from thalweg.cli.sheets.reader import read_sheet
 from thalweg.cli.tables.table import Table
@@ -61,7 +62,7 @@ def open_source(path: Path, sheet: Path | None = None, worksheet: str | None = N
         config = read_sheet_config(path, {"worksheet": worksheet})
         experiments = read_sheet(sheet, config)
         inform(*notes_on(experiments, config))
-        found = findings(config, experiments)
+        found = informed(config, experiments.experiments)
         if not any(trial.state is thalweg.TrialState.COMPLETE for trial in found.history):
             raise ValueError(
                 f"{sheet} has no measured {listed(config.results)} yet, and so no answer"

@@ -26,6 +26,10 @@ class Placeholders:
     def used(self, text: str) -> list[str]:
         return [found["name"] for found in self._pattern.finditer(text) if found["name"]]
 
+    def sole(self, text: str) -> str | None:
+        """The name, if the text is one placeholder and nothing else."""
+        return found["name"] if (found := self._pattern.fullmatch(text)) else None
+
     def check(self, text: str, where: str) -> None:
         for word in dict.fromkeys(WORD.findall(text)):
             if word not in self.names and (close := nearest(word, self.names, TYPO)):

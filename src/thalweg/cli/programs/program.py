@@ -3,6 +3,7 @@
 import hashlib
 import io
 import os
+import re
 import shlex
 import shutil
 import tempfile
@@ -24,6 +25,7 @@ from thalweg.running.objective import RunningTrial
 BUILT_IN = ("seed", "trial", "folder", "here")
 STDOUT, STDERR = "stdout.txt", "stderr.txt"
 QUOTED_BYTES, QUOTED_LINES = 2000, 12  # of stderr in a trial's record; its folder has it all
+OPTION = re.compile(r"--?[^\W\d][\w.-]*")
 AS_IS: dict[str, Any] = {"encoding": "utf-8", "errors": "surrogateescape", "newline": ""}
 
 
@@ -139,15 +141,31 @@ class Program:
         folder = self.trials / str(trial.id)
         values = {"seed": trial.seed, "trial": trial.id, "folder": folder, "here": self.config.here}
         if not self.paired:
-            return values | points[0]
+            return values | {n: p.resting for n, p in self.config.parameters.items()} | points[0]
         sides = dict(zip(SIDES, points, strict=True))
         return values | sides | {f"{s}.{n}": v for s, x in sides.items() for n, v in x.items()}
+
+    def _command(self, inactive: set[str]) -> list[str]:
+        """Without the options of inactive parameters. Other arguments must keep their places."""
+        words: list[str] = []
+        for word in self.config.command:
+            option, _, value = word.partition("=")
+            if self.placeholders.sole(word) in inactive and words and OPTION.fullmatch(words[-1]):
+                words.pop()
+            elif not (OPTION.fullmatch(option) and self.placeholders.sole(value) in inactive):
+                words.append(word)
+        return words
 
     def __call__(self, *points: Any, trial: RunningTrial, seed: int | None = None) -> Measurement:
         config, values, expand = self.config, self._values(points, trial), self.placeholders.expand
         folder = self.trials / str(trial.id)
-        arguments = [word for text in config.command for word in expand(text, values)]
-        variables = {name: " ".join(expand(text, values)) for name, text in config.env.items()}
+        inactive = set() if self.paired else config.parameters.keys() - points[0].keys()
+        arguments = [word for text in self._command(inactive) for word in expand(text, values)]
+        variables = {
+            name: " ".join(expand(text, values))
+            for name, text in config.env.items()
+            if self.placeholders.sole(text) not in inactive
+        }
         if self.has_folder:
             _make_fresh(folder)
         with self._stream(folder / STDOUT) as out, self._stream(folder / STDERR) as err:

@@ -6,11 +6,12 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import thalweg
-from thalweg import History, IdentityError, Result, Status, StudyError
+from thalweg import Choice, History, IdentityError, Result, Status, StudyError
 from thalweg.base.errors import Terminated
 from thalweg.cli.config import Config
 from thalweg.cli.exits import Exit
@@ -28,6 +29,7 @@ from thalweg.cli.terminal import inform
 
 def tune(config: Config, quiet: bool, as_json: bool, same_objective: bool) -> Exit:
     study = config.study or Path(time.strftime(f"thalweg-%Y%m%d-%H%M%S-{secrets.token_hex(2)}.db"))
+    _keep_choices(config, study)
     search = config.keywords()
     reader: OutputReader
     if config.observed is None:
@@ -75,6 +77,15 @@ def tune(config: Config, quiet: bool, as_json: bool, same_objective: bool) -> Ex
         how = "the same command" + f" with --study {study}" * (config.study is None)
         inform(f"To resume, run {how}.")
     return code
+
+
+def _keep_choices(config: Config, study: Path) -> None:
+    """A study that began with uneven levels as a choice can only go on with them as that."""
+    levelled = {name: p for name, p in config.parameters.items() if p.levels}
+    saved = thalweg.Optimizer(study=study).parameters if levelled and holds_data(study) else {}
+    for name, p in levelled.items():
+        if isinstance(saved.get(name), Choice):
+            config.parameters[name] = replace(p, kind=Choice(p.levels, when=p.kind.when))
 
 
 def _past(study: Path) -> History:

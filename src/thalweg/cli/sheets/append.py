@@ -113,7 +113,8 @@ def _read_back(
     if not intact or [e.result for e in new] != [None] * len(rows):
         raise ValueError("the new rows would not be read back as pending experiments")
     for experiment, row in zip(new, rows, strict=True):
-        for (name, read), meant in zip(experiment.x.items(), row, strict=False):
+        for name, meant in zip(config.parameters, row, strict=False):
+            read = experiment.x.get(name)
             if read != meant and not (is_number(read) and math.isclose(read, meant)):
                 raise ValueError(f"{meant!r} in the column {name!r} would be read as {read!r}")
     return [experiment.row for experiment in new]

@@ -31,15 +31,16 @@ def notes_on(sheet: Sheet, config: Config) -> Iterator[str]:
 def _outside_the_space(sheet: Sheet, config: Config) -> Iterator[str]:
     experiments = sheet.experiments
     for name, parameter in config.parameters.items():
+        beyond = [e for e in experiments if name in e.x and not parameter.spans(e.x[name])]
         if parameter.options:
-            retired = ((e.row, e.x[name]) for e in experiments if not parameter.spans(e.x[name]))
+            retired = ((e.row, e.x[name]) for e in beyond)
             for option, rows in _grouped(retired):
                 yield (
                     f"{name!r} is {option!r} in {rows}, which the model uses. It is not among"
                     " today's choices, so it is never proposed."
                 )
             continue
-        if outside := [e.row for e in experiments if not parameter.spans(e.x[name])]:
+        if outside := [e.row for e in beyond]:
             yield f"{name!r} is out of bounds in {numbered('row', outside)}, which the model uses."
     for text, rows in _grouped(broken_constraints(config, sheet)):
         yield f"{text!r} does not hold in {rows}, which the model uses, but never as the answer."

@@ -3,10 +3,12 @@
 import math
 import re
 from dataclasses import dataclass, field
+from graphlib import TopologicalSorter
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from thalweg import Measurement
+from thalweg.cli.conditions import is_active
 from thalweg.cli.config import Config
 from thalweg.cli.files import read_bytes
 from thalweg.cli.sheets.records import (
@@ -16,10 +18,10 @@ from thalweg.cli.sheets.records import (
     TableLayout,
     derived_results,
     find_records,
-    matching_options,
 )
 from thalweg.cli.sheets.summaries import Summaries, find_summaries
 from thalweg.cli.tables.numerals import Numerals, readings, without_percent
+from thalweg.cli.tables.options import matching_options
 from thalweg.cli.tables.table import UNCOMPUTED, Table
 from thalweg.cli.text import is_missing, listed, plain, spelled
 
@@ -80,20 +82,16 @@ class Reader:
 
     def __init__(self, config: Config, table: Table, numerals: Numerals) -> None:
         self.config, self.table, self.numerals = config, table, numerals
-        self.results = config.results
+        self.parameters, self.results = config.parameters, config.results
+        parents = {name: parameter.when for name, parameter in self.parameters.items()}
+        self._parents_first = list(TopologicalSorter(parents).static_order())
         self._percent: dict[str, bool] = {}
         self._retired: dict[tuple[str, str], str] = {}  # the first spelling of each
 
     def experiment(self, record: Record) -> Experiment:
-        config, values = self.config, {}
-        for name, cell in (record.cells | self._unmeasured(record)).items():
-            try:
-                values[name] = self._value(name, cell)
-            except ValueError as error:
-                reason = f"it has {UNCOMPUTED}" if cell is UNCOMPUTED else error
-                where = f"{self.table}, row {record.row}, column {name!r}"
-                raise ValueError(f"{where}: {reason}") from None
-        x = {name: values.pop(name) for name in config.parameters}
+        config, x = self.config, self.point(record)
+        cells = record.cells | self._unmeasured(record)
+        values = {n: self._read(record, n, c) for n, c in cells.items() if n not in self.parameters}
         for name, value in values.items() if config.goals else ():  # a limit of 3 means 3%
             place = record.row, record.header.columns[name] + 1
             values[name] = value and self.table.as_shown(*place, value)
@@ -106,6 +104,21 @@ class Reader:
         failed = any(value != value for value in found.values())
         result = Measurement(math.nan) if failed else Measurement(found, errors)
         return Experiment(record.row, x, result)
+
+    def point(self, record: Record) -> Point:
+        """The cell of an inactive parameter is not read: people leave anything there."""
+        x: Point = {}
+        for name in self._parents_first:
+            if is_active(name, x, self.parameters):
+                x[name] = self._read(record, name, record.cells[name])
+        return {name: x[name] for name in self.parameters if name in x}
+
+    def _read(self, record: Record, name: str, cell: Any) -> Any:
+        try:
+            return self._value(name, cell)
+        except ValueError as error:
+            reason = f"it has {UNCOMPUTED}" if cell is UNCOMPUTED else error
+            raise ValueError(f"{self.table}, row {record.row}, column {name!r}: {reason}") from None
 
     def _unmeasured(self, record: Record) -> dict[str, str]:
         """Of several results, the cells to take as empty."""

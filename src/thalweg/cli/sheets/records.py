@@ -11,8 +11,9 @@ from thalweg.cli.tables.delimited import DELIMITERS
 from thalweg.cli.tables.formats import candidate_tables, named_worksheets
 from thalweg.cli.tables.headings import MAX_TITLE_ROWS, columns_in
 from thalweg.cli.tables.numerals import readings
+from thalweg.cli.tables.options import matching_options
 from thalweg.cli.tables.table import UNCOMPUTED, Table
-from thalweg.cli.text import listed, nearest, plain, spelled
+from thalweg.cli.text import listed, nearest, plain
 
 PENDING, FAILED = ("", "pending"), ("failed", "fail", "failure", "nan")
 
@@ -174,15 +175,3 @@ def derived_results(record: Record, table: Table, config: Config) -> list[str]:
     """Those that the workbook knows before the experiment is made, unless that is all of them."""
     names = [name for name in config.results if _follows_from_settings(record, name, table, config)]
     return names if len(names) < len(config.results) else []
-
-
-def matching_options(cell: Any, options: tuple[Any, ...]) -> list[Any]:
-    """The options that a cell names: exactly, else loosely, else as the same number."""
-    text = spelled(cell)
-    numbers = set(readings(cell).values())
-    return (
-        [o for o in options if spelled(o) in (text, text.removeprefix("'"))]
-        or [o for o in options if plain(spelled(o)) == plain(text)]
-        or [o for o in options if plain(spelled(o)) == plain(text).rstrip(".,;")]
-        or [o for o in options if numbers & set(readings(o).values())]
-    )

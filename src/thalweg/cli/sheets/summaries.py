@@ -14,9 +14,10 @@ from typing import Any, NamedTuple
 
 from thalweg import Integer
 from thalweg.cli.config import Config
-from thalweg.cli.sheets.records import Record, matching_options
+from thalweg.cli.sheets.records import Record
 from thalweg.cli.sheets.statistics import COPY, Block, Number, Numbers
 from thalweg.cli.tables.numerals import Numerals, rounding, without_percent
+from thalweg.cli.tables.options import matching_options
 from thalweg.cli.tables.table import Table
 from thalweg.cli.text import form_of, plain
 
@@ -90,7 +91,7 @@ def _by_formulas(record: Record, table: Table, config: Config, known: dict[int, 
     if not formulas:
         return None
     filled = {name for name, cell in record.cells.items() if cell != ""}
-    complete = filled >= config.parameters.keys()
+    complete = filled >= config.unconditional.keys()
     for name in formulas & (config.results.keys() if complete else filled):
         if _sums_up(table, record, columns[name], known):
             return f"its formula for {name!r} sums up other rows"
@@ -238,7 +239,7 @@ class Scan:
         numbers = self.numbers[record.row]
         return any(
             record.cells[name] == "" if parameter.options else name not in numbers
-            for name, parameter in self.config.parameters.items()
+            for name, parameter in self.config.unconditional.items()
         )
 
     def _has_no_settings(self, record: Record) -> bool:
