@@ -19,7 +19,6 @@ from thalweg.cli.tables import delimited
 from thalweg.cli.tables.formats import is_workbook, new_file
 from thalweg.cli.tables.headings import columns_in
 from thalweg.cli.terminal import inform
-from thalweg.cli.text import is_number
 
 OWNER_FILES = ("~${}", ".~lock.{}#")  # beside a file that is open in Excel, or in LibreOffice
 
@@ -115,7 +114,7 @@ def _read_back(
     for experiment, row in zip(new, rows, strict=True):
         for name, meant in zip(config.parameters, row, strict=False):
             read = experiment.x.get(name)
-            if read != meant and not (is_number(read) and math.isclose(read, meant)):
+            if read != meant and not (isinstance(read, float) and math.isclose(read, meant)):
                 raise ValueError(f"{meant!r} in the column {name!r} would be read as {read!r}")
     return [experiment.row for experiment in new]
 
