@@ -53,6 +53,7 @@ class Curves:
         short = curve.steps[-1] < (self.steps or math.inf)
         # Where another process heard the reports, only their number can tell.
         halted = not self._going.pop(trial.id, self.steps is None)
+        halted &= not outcome.reports  # one that brings its own reports knows if it was stopped
         stopped = bool(short and (halted or outcome.details.stopped))
         details = outcome.details._replace(stopped=stopped)
         best = int(curve.losses.argmin())

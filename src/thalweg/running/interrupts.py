@@ -2,6 +2,8 @@
 
 import signal
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, Self
 
 from thalweg.base.errors import Terminated
@@ -32,6 +34,17 @@ class Interrupts:
             signal.signal(number, DEFAULTS[number])  # type: ignore[arg-type]
         if isinstance(self.caught, Terminated) and exception[0] is None:
             raise self.caught
+
+    @contextmanager
+    def holding(self) -> Iterator[None]:
+        before, self.held = self.held, True
+        try:
+            yield
+        finally:
+            self.held = before
+        if self.caught is not None and not before:
+            error, self.caught = self.caught, None
+            raise error
 
     def _handle(self, number: int, frame: Any) -> None:
         error = Terminated(128 + number) if number == signal.SIGTERM else KeyboardInterrupt()

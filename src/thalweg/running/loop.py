@@ -16,6 +16,7 @@ from thalweg.base.errors import RunError
 from thalweg.base.result import Result, Status
 from thalweg.base.trial import Trial
 from thalweg.running.interrupts import Interrupts
+from thalweg.running.listener import Listener
 from thalweg.running.objective import Call, Failure, Objective, Reply, RunningTrial
 from thalweg.running.optimizer import Optimizer
 from thalweg.running.progress import ProgressBar
@@ -48,6 +49,7 @@ class Loop:
         self.run, self.pool, self.objective, self.interrupts = run, pool, objective, interrupts
         self.callback, self.monitor, self.bar = callback, monitor, bar
         self.optimizer = Optimizer._of(run)
+        self.listener = Listener(run, pool, objective, interrupts)
         self.first_exception: BaseException | None = None
         self._waiting: deque[Job] = deque()
         self._idle_since: float | None = None  # with nothing to start, while others have trials
@@ -65,7 +67,7 @@ class Loop:
                 try:
                     self._salvage()
                 finally:
-                    self.run.storage.commit()
+                    self.run.storage.commit(everything=True)
 
     def _turn(self, deadline: float) -> None:
         run, pool, interrupts, finished = self.run, self.pool, self.interrupts, self.pool.finished
@@ -78,6 +80,8 @@ class Loop:
                 pool.wait(min(until, time.monotonic() + LINGER) if storage.uncommitted else until)
             interrupts.held = True
             pool.collect()
+            if self.listener.live:
+                pool.answer(self.listener.hear)
             recorded: list[Trial] = []
             while finished and interrupts.caught is None:
                 recorded += self._record(*finished.popleft())
@@ -165,8 +169,8 @@ class Loop:
     def _call_for(self, job: Job) -> Call:
         objective, first = self.objective, job[0]
         keywords: dict[str, Any] = {}
-        if objective.pass_trial:
-            keywords["trial"] = RunningTrial(first.id, first.seed)
+        if objective.pass_trial or self.listener.live:
+            keywords["trial"] = RunningTrial(first.id, first.seed, self.listener.reporter(first))
         if first.seed is not None and self.run.driver.task.seeded:
             keywords["seed"] = (
                 np.array([t.seed for t in job]) if objective.vectorized else first.seed
@@ -190,6 +194,8 @@ class Loop:
                 raise reply.exception
             self.first_exception = self.first_exception or reply.exception
             reply = [reply.outcome] * (1 if run.paired else len(job))
+        if reply[0].reports or self.listener.live:
+            self.listener.catch_up(job[0], reply[0].reports)
         return run.record(job, reply)
 
     def _announce(self, trials: list[Trial]) -> None:

@@ -22,6 +22,7 @@ from thalweg.running.loop import Loop
 from thalweg.running.objective import Objective
 from thalweg.running.optimizer import Optimizer
 from thalweg.running.progress import ProgressBar
+from thalweg.running.reporting import Follower
 from thalweg.running.run import Run
 from thalweg.running.settings import Settings
 from thalweg.running.study import as_saved, join_study, with_related
@@ -78,7 +79,8 @@ def minimize(
     ----------
     f
         ``f(x, *args)`` returns a number or a `Measurement`. `x` is an array, or a dict for a
-        `space`. Under `pass_seed` it also gets ``seed=``.
+        `space`. Under `pass_seed` it also gets ``seed=``. It may instead yield a value after each
+        step, as after an epoch, and is then closed once it is no longer worth running.
     x0, bounds, space, budget, method, scale, noise, constraints, batch_size, target, tolerance
         As for `Optimizer`, like `max_cost`, `steps`, `pass_seed`, `maximize`, `goals`, `observed`,
         `sigma`, `prior`, `loss`, `related`, `rng`, `identity` and `previously`.
@@ -99,7 +101,8 @@ def minimize(
     paired
         ``f(plus, minus, *args)`` returns by how much `plus` is better, as for `tell_pair`.
     pass_trial
-        `f` also gets ``trial=``, a `RunningTrial`: its id, and word of a timeout or an interrupt.
+        `f` also gets ``trial=``, a `RunningTrial`: its id, its `report`, and word of a timeout or
+        an interrupt.
     max_time
         Seconds after which no more evaluations are started. Those under way are waited for.
     callback
@@ -119,8 +122,9 @@ def minimize(
             raise TypeError(f"{name} must be callable, not {hook!r}")
     max_time = checks.number("max_time", max_time, minimum=0)
     arguments = args if isinstance(args, tuple) else (args,)
-    outputs = goal_of(full := settings if study is None else as_saved(study, settings)).outputs
-    objective = Objective(f, arguments, vectorized, paired, pass_trial, outputs, timed(full))
+    goal = goal_of(full := settings if study is None else as_saved(study, settings))
+    kind = vectorized, paired, pass_trial, goal.outputs, Follower(goal.maximize), timed(full)
+    objective = Objective(f, arguments, *kind)
     pool = make_pool(workers, objective, timeout, checks.count("batch_size", batch_size))
     if batch_size is None and pool.size > 1 and not vectorized:
         settings = replace(settings, batch_size=pool.size * (2 if paired else 1))

@@ -38,10 +38,13 @@ class MemoryStorage(Storage):
     ) -> bool:
         return True
 
-    def commit(self) -> None:
+    def commit(self, everything: bool = False) -> None:
         pass
 
     def report(self, trial: Trial, report: Report) -> None:
+        pass
+
+    def drop_reports(self, trial: Trial) -> None:
         pass
 
     def finish(self, trials: list[Trial]) -> list[Trial]:

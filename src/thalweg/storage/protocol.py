@@ -113,9 +113,14 @@ class Storage(Protocol):
         Added trials have no `checkpoint`. Under `linger`, the write may stay `uncommitted`.
         """
 
-    def commit(self) -> None: ...
+    def commit(self, everything: bool = False) -> None:
+        """With the reports that have waited long enough, or under `everything`, with all."""
 
-    def report(self, trial: Trial, report: Report) -> None: ...
+    def report(self, trial: Trial, report: Report) -> None:
+        """Under a lease, a report that closely follows a write may wait for the next one."""
+
+    def drop_reports(self, trial: Trial) -> None:
+        """Of a pending trial that has begun again."""
 
     def finish(self, trials: list[Trial]) -> list[Trial]:
         """Save results. Returns those that count, which leaves out the late ones."""

@@ -141,6 +141,10 @@ def is_pending(file: Connection, trial: Trial) -> bool:
 
 def delete(file: Connection, trial: Trial) -> None:
     file.execute("DELETE FROM trials WHERE id = ?", (trial.id,))
+    drop_reports(file, trial)
+
+
+def drop_reports(file: Connection, trial: Trial) -> None:
     file.execute("DELETE FROM reports WHERE trial = ?", (trial.id,))
 
 

@@ -24,6 +24,7 @@ from thalweg.storage.leases import Leases
 from thalweg.storage.protocol import Changes, Checkpoint, Storage
 from thalweg.storage.schema import Head, digest
 from thalweg.storage.turns import Turn
+from thalweg.storage.unsaved import UnsavedReports
 
 CUT_SHORT = (Status.TIME_SPENT, Status.STOPPED, Status.INTERRUPTED)
 
@@ -45,10 +46,11 @@ class SQLiteStorage(Storage):
         self._behind = self._search_spoilt = self._registered = False
         self._leased: dict[int, int] = {}  # others' pending trials, with their leases
         self._open: tuple[ExitStack, Connection, Head] | None = None
+        self._unsaved = UnsavedReports()
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy is one more reader and writer, with no lease and no place in the queue."""
-        self.commit()
+        self.commit(everything=True)
         leases, seen = Leases(self.database.path), self._seen if self.leases.own is None else None
         return vars(self) | {"leases": leases, "_turn": Turn(leases), "_seen": seen}
 
@@ -112,6 +114,7 @@ class SQLiteStorage(Storage):
             earlier = sorted(i for i in some if i < start)
             rows = records.rows(file, earlier, start, head.trials, kept)
             reports, answer = records.reports(file, earlier, start), file.spare_fact("answer")
+            self._unsaved.add_to(reports, rows)
             names = named_values.saved_names(file) if self._names else []
         with self.database.understanding():  # outside the transaction, so that writers do not wait
             started, finished = records.trials(rows, reports, columns)
@@ -151,6 +154,7 @@ class SQLiteStorage(Storage):
         (stack, file, head), self._open = self._open or self._begin(), None
         self.uncommitted = False
         with stack:
+            self._unsaved.write(file)
             yield file, head
             if self.uncommitted:
                 self._open = stack.pop_all(), file, head
@@ -177,8 +181,8 @@ class SQLiteStorage(Storage):
         else:  # of others' proposals, the run hears only through `changes`
             self._see(replace(head, issued=self._seen.issued, seeds=seen.seeds))
 
-    def commit(self) -> None:
-        if self._open is not None:
+    def commit(self, everything: bool = False) -> None:
+        if self._open is not None or self._unsaved.due(everything):
             with self._writing():
                 pass
 
@@ -235,10 +239,18 @@ class SQLiteStorage(Storage):
             head.status = None  # the study goes on by ask and tell
 
     def report(self, trial: Trial, report: Report) -> None:
+        if self.leases.own is not None:
+            self._unsaved.add(trial, report)
+            return self.commit()
         with self._writing() as (file, _):
             if not records.is_pending(file, trial):
                 raise ValueError(f"trial {trial.id} has been told")
             records.add_report(file, trial.id, report)
+
+    def drop_reports(self, trial: Trial) -> None:
+        with self._writing() as (file, _):
+            if records.is_pending(file, trial):
+                records.drop_reports(file, trial)
 
     def finish(self, trials: list[Trial]) -> list[Trial]:
         if self.leases.own is None and (holder := self.leased().get(trials[0].id)):

@@ -62,12 +62,19 @@ class Borrowed(Pool):
             raise broken(error) from error
         self.flights.append(flight)
         self.busy += 1
-        flight.future.add_done_callback(lambda _: self.news.set())
+        flight.future.add_done_callback(lambda _: self._wake())
+
+    def _wake(self) -> None:
+        self.news.set()
+        if (switchboard := self.switchboard) is not None:
+            switchboard.wake()
 
     def wait(self, deadline: float) -> None:
         self.note_starts()
         soonest = min([deadline, *map(self._deadline, self.flights)])
-        self.news.wait(min(max(soonest - time.monotonic(), 0), POLL_SECONDS))
+        seconds = min(max(soonest - time.monotonic(), 0), POLL_SECONDS)
+        if not self.news.is_set():
+            (self.switchboard or self.news).wait(seconds)
 
     def _deadline(self, flight: Flight) -> float:
         if self.timeout is None or flight.started is None or flight.abandoned:
@@ -119,6 +126,7 @@ class Borrowed(Pool):
         for flight in self.flights:
             flight.future.cancel()
             cancel(flight.call)
+        self.hang_up()
 
 
 def broken(error: BaseException) -> WorkerError:

@@ -6,6 +6,8 @@ from typing import TypeAlias
 
 from thalweg.base.trial import Trial
 from thalweg.running.objective import Call, Failure, Objective, Reply, cancel, failure
+from thalweg.running.reporting import Answer, Hear, Line, Message
+from thalweg.running.workers.datagrams import Switchboard
 
 Job: TypeAlias = list[Trial]
 GRACE_SECONDS = 5.0  # for a cancelled evaluation to clean up, such as by ending its own children
@@ -31,6 +33,7 @@ class Pool(ABC):
     def __init__(self) -> None:
         self.busy = 0
         self.finished: deque[tuple[Job, Reply]] = deque()
+        self.switchboard: Switchboard | None = None
 
     @abstractmethod
     def free(self) -> int:
@@ -47,6 +50,22 @@ class Pool(ABC):
     def collect(self) -> None:
         """Move the replies that have arrived, and the calls that have timed out, to `finished`."""
 
+    def line(self, hear: Hear) -> Line:
+        """For a trial that is about to be submitted, to send its reports on."""
+        self.switchboard = self.switchboard or Switchboard()
+        return self.switchboard.line()
+
+    def answer(self, hear: Hear) -> None:
+        """Pass on the messages that have come on the lines, and send back the answers."""
+        if self.switchboard is not None:
+            self.switchboard.answer(hear)
+
+    def hang_up(self) -> None:
+        """Have the trials that still report told that the run is over."""
+        if self.switchboard is not None:
+            self.switchboard.close()
+            self.switchboard = None
+
     def withdraw(self) -> bool:
         """Take back the jobs that no worker has begun, and say whether there were any."""
         return False
@@ -54,6 +73,22 @@ class Pool(ABC):
     @abstractmethod
     def close(self) -> None:
         """Cancel whatever is still running."""
+
+
+class DirectLine:
+    """From an objective in the run's own thread."""
+
+    def __init__(self, hear: Hear) -> None:
+        self._hear = hear
+
+    def send(self, message: Message) -> None:
+        self._answer = self._hear(message)
+
+    def receive(self, seconds: float) -> Answer:
+        return self._answer
+
+    def close(self) -> None:
+        pass
 
 
 class Inline(Pool):
@@ -77,6 +112,9 @@ class Inline(Pool):
 
     def collect(self) -> None:
         pass
+
+    def line(self, hear: Hear) -> Line:
+        return DirectLine(hear)
 
     def close(self) -> None:
         if self.busy:

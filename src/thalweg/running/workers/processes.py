@@ -7,6 +7,7 @@ import time
 from contextlib import suppress
 from multiprocessing import Pipe
 from multiprocessing.connection import wait
+from typing import Any
 
 import cloudpickle  # type: ignore[import-untyped]
 from loky import cpu_count
@@ -115,7 +116,8 @@ class Processes(Pool):
         for _ in range(min(self.size - len(self._workers), self._cores - booting)):
             self._workers.append(Worker(self._environment))
         soonest = min(deadline, *(worker.deadline for worker in self._workers))
-        pipes = [worker.connection for worker in self._workers if not worker.dead]
+        pipes: list[Any] = [worker.connection for worker in self._workers if not worker.dead]
+        pipes += [self.switchboard.socket] if self.switchboard else []
         wait(pipes, min(max(soonest - time.monotonic(), 0), POLL_SECONDS))
 
     def collect(self) -> None:
@@ -172,6 +174,7 @@ class Processes(Pool):
         self.finished.append(([], failure(WorkerError(why), fatal=True)))
 
     def close(self) -> None:
+        self.hang_up()
         for worker in self._workers:
             worker.ask_to_end()
         leaving, self._workers, self._leaving = self._leaving + self._workers, [], []

@@ -1,0 +1,91 @@
+"""The run's side of the trials that report as they go."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from thalweg.base.outcome import Report
+from thalweg.base.trial import Trial
+from thalweg.running.interrupts import Interrupts
+from thalweg.running.objective import NO_CURVE, Objective
+from thalweg.running.reporting import Answer, Message, Reporter
+from thalweg.running.run import Run
+from thalweg.running.workers import Inline, Pool
+
+
+@dataclass
+class Conversation:
+    """With a trial under way. Once it has been told to stop, that stands."""
+
+    trial: Trial
+    attempt: int | None = None
+    heard: int = 0
+    go_on: bool = True
+
+
+class Listener:
+    """Takes each report once and in order, however its line delivers it.
+
+    Attributes
+    ----------
+    live
+        Whether trials get a line. Until reports are expected they do not, as most runs have none.
+    """
+
+    def __init__(self, run: Run, pool: Pool, objective: Objective, interrupts: Interrupts) -> None:
+        self.run, self.pool, self.interrupts = run, pool, interrupts
+        if run.curves.steps is not None and not objective.single:
+            raise ValueError(NO_CURVE)
+        at_hand = objective.pass_trial and isinstance(pool, Inline) and objective.single
+        self.live = run.curves.steps is not None or objective.yields or at_hand
+        self._open: dict[int, Conversation] = {}
+
+    def reporter(self, trial: Trial) -> Reporter:
+        if not self.live:
+            return Reporter()
+        self._open[trial.id] = Conversation(trial)
+        return Reporter(trial.id, self.run.curves.steps, self.pool.line(self.hear))
+
+    def hear(self, message: Message) -> Answer:
+        if (talk := self._open.get(message.trial)) is None:  # it has timed out, or ended
+            return Answer(0, False)
+        with self.interrupts.holding():
+            if (pending := self._pending(talk.trial)) is None:
+                return Answer(0, False)
+            if message.attempt != talk.attempt:
+                if talk.heard:
+                    self._start_afresh(pending)
+                talk.attempt, talk.heard, talk.go_on = message.attempt, 0, True
+            if message.first <= talk.heard:
+                for report in message.reports[talk.heard - message.first :]:
+                    talk.go_on &= self.run.report(pending.id, report)
+                    talk.heard += 1
+        return Answer(talk.heard, talk.go_on)
+
+    def catch_up(self, trial: Trial, reports: Sequence[Report]) -> None:
+        """Take whichever of a finished trial's reports its line has not brought."""
+        self._open.pop(trial.id, None)
+        self.live |= bool(reports)
+        if not reports or (pending := self._pending(trial)) is None:
+            return
+        heard = pending.reports
+        if heard and not np.array_equal(heard, reports[: len(heard)], equal_nan=True):
+            pending, heard = self._start_afresh(pending), ()
+        for report in reports[len(heard) :]:
+            self.run.storage.report(pending, report)
+        self._enter(pending, reports)
+
+    def _start_afresh(self, trial: Trial) -> Trial:
+        self.run.storage.drop_reports(trial)
+        return self._enter(trial, ())
+
+    def _enter(self, trial: Trial, reports: Sequence[Report]) -> Trial:
+        trial = replace(trial, outcome=replace(trial.outcome, reports=tuple(reports)))
+        self.run.ledger.enter(trial)
+        return trial
+
+    def _pending(self, trial: Trial) -> Trial | None:
+        """Its latest record, unless another run has taken it over."""
+        latest = self.run.refreshed().ledger.pending.get(trial.id)
+        return latest if latest is not None and latest.started == trial.started else None
