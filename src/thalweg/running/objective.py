@@ -145,12 +145,13 @@ class Objective:
         reply: Reply
         try:
             returned, rest = start(), Outcome()
-            if self.single and isinstance(returned, Iterator):
+            if followed := self.single and isinstance(returned, Iterator):
                 returned, rest = self.follower.follow(returned, reporter)
         except Exception as error:
             reply = failure(error)
         else:
-            reply = [rest] if returned is None and reporter.reports else self._read(returned, count)
+            as_reported = returned is None and (followed or reporter.reports)
+            reply = [rest] if as_reported else self._read(returned, count)
             if isinstance(reply, list) and reply[0].cost is None and rest.cost is not None:
                 reply = [replace(reply[0], cost=rest.cost)]
         finally:
