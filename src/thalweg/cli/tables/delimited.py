@@ -2,6 +2,7 @@
 
 import csv
 import io
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -29,7 +30,7 @@ def _split(path: Path, text: str, delimiter: str, by_line: bool) -> Table:
         for piece in ([line] for line in lines) if by_line else [lines]:
             # Else strictly, since a stray quote would swallow the rows after it.
             rows = csv.reader(piece, delimiter=delimiter, skipinitialspace=True, strict=not by_line)
-            table.rows.extend([cell.strip() for cell in row] for row in rows)
+            table.rows.extend([sys.intern(cell.strip()) for cell in row] for row in rows)
     except csv.Error as error:
         table.fault = f"row {len(table.rows) + 1}: its quotes do not pair up ({error})"
     return table

@@ -2,8 +2,9 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 
 from thalweg.cli.text import is_number
@@ -19,7 +20,8 @@ FORMS = {
 }
 
 
-def readings(cell: Any) -> dict[str, float]:
+@lru_cache(2**14, typed=True)  # a long sheet has the same few settings over and over
+def readings(cell: Any) -> Mapping[str, float]:
     """The cell's value under each decimal mark that makes it a number."""
     if not isinstance(cell, str):
         return dict.fromkeys(FORMS, float(cell)) if is_number(cell) else {}
@@ -67,7 +69,7 @@ class Numerals:
         if not values or (self.stated and self.stated not in values):
             raise ValueError(f"{cell!r} is not a number")
         if len(set(values.values())) == 1:
-            return values.popitem()[1]
+            return next(iter(values.values()))
         if self.mark is not None and (self.mark in cell or self.groups):
             return values[self.mark]
         small, large = sorted(values.values(), key=abs)

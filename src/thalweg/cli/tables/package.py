@@ -3,6 +3,7 @@
 import io
 import posixpath
 import zipfile
+from collections.abc import Iterator
 from copy import copy
 from typing import Any
 from urllib.parse import unquote
@@ -10,11 +11,6 @@ from urllib.parse import unquote
 from lxml import etree
 
 MAX_UNPACKED_BYTES = 2_000_000_000
-STRICT = b"http://purl.oclc.org/ooxml/"
-TRANSITIONAL = {
-    STRICT + kind + b"/" + name: b"http://schemas.openxmlformats.org/" + kind + b"/2006/" + name
-    for kind, name in ((b"spreadsheetml", b"main"), (b"officeDocument", b"relationships"))
-}
 Element = Any  # lxml's
 
 
@@ -22,7 +18,7 @@ class Package:
     """A part is written anew only if `edit` was asked for it. The others keep every byte."""
 
     def __init__(self, data: bytes) -> None:
-        self._data, self._zip = data, zipfile.ZipFile(io.BytesIO(data))
+        self._zip = zipfile.ZipFile(io.BytesIO(data))
         if sum(entry.file_size for entry in self._zip.infolist()) > MAX_UNPACKED_BYTES:
             raise ValueError(f"it unpacks to more than {MAX_UNPACKED_BYTES // 10**9} GB")
         self._roots: dict[str, Element] = {}
@@ -37,6 +33,15 @@ class Package:
             except (KeyError, etree.XMLSyntaxError) as error:
                 raise ValueError(f"its part {part} is missing or damaged") from error
         return self._roots[part]
+
+    def stream(self, part: str, tag: str) -> Iterator[Element]:
+        """The elements with this tag, each of which is dropped when the next is read."""
+        with self._zip.open(part) as file:
+            for _, element in etree.iterparse(file, tag=f"{{*}}{tag}", resolve_entities=False):
+                yield element
+                element.clear()
+                while element.getprevious() is not None:
+                    del element.getparent()[0]
 
     def edit(self, part: str) -> Element:
         self._edited.add(part)
@@ -61,12 +66,23 @@ class Package:
         (part,) = self.related("", "officeDocument").values()
         return part
 
+    def _sheets(self) -> list[Element]:
+        return self.root(self.workbook).findall("{*}sheets/{*}sheet")
+
+    def worksheets(self) -> list[tuple[str, str]]:
+        """The title and the part of each. Other sheets hold only a chart."""
+        parts = self.related(self.workbook, "worksheet")
+        return [
+            (sheet.get("name"), parts[link])
+            for sheet in self._sheets()
+            for key, link in sheet.items()
+            if key.endswith("}id") and link in parts
+        ]
+
     def worksheet(self, title: str) -> tuple[str, int]:
         """Its part, and its position among all the sheets."""
-        sheets = self.root(self.workbook).findall("{*}sheets/{*}sheet")
-        position = [sheet.get("name") for sheet in sheets].index(title)
-        (link,) = (value for key, value in sheets[position].items() if key.endswith("}id"))
-        return self.related(self.workbook, "worksheet")[link], position
+        position = [sheet.get("name") for sheet in self._sheets()].index(title)
+        return dict(self.worksheets())[title], position
 
     def to_bytes(self) -> bytes:
         def serialised(part: str) -> bytes:
@@ -74,15 +90,6 @@ class Package:
             return etree.tostring(tree, encoding="UTF-8", xml_declaration=True, standalone=True)
 
         return self._with({part: serialised(part) for part in self._edited})
-
-    def transitional(self) -> bytes:
-        """With Strict Open XML's namespaces changed to those that openpyxl knows."""
-        if STRICT not in self._zip.read("_rels/.rels"):
-            return self._data
-        parts = {n: self._zip.read(n) for n in self.names if n.endswith((".xml", ".rels"))}
-        for strict, usual in TRANSITIONAL.items():
-            parts = {name: xml.replace(strict, usual) for name, xml in parts.items()}
-        return self._with(parts)
 
     def _with(self, parts: dict[str, bytes]) -> bytes:
         with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
