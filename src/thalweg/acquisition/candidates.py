@@ -30,6 +30,8 @@ def scatter(
         distances = radius * 10 ** rng.uniform(-decades, 0, (count, 1))
         V *= distances / np.linalg.norm(V, axis=1)[:, None]
         U[:, ~domain.categorical] += V @ model.inputs.inverse_metric.T
+    if domain.conditions is not None:  # any parameter that a move brings into being is drawn anew
+        U = np.where(domain.active(around), U, domain.anywhere(count, rng))
     if hop and domain.discrete.any():
         rows = np.flatnonzero(rng.random(count) < hop)
         which = rng.choice(np.flatnonzero(domain.discrete), len(rows))

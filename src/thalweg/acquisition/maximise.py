@@ -42,12 +42,16 @@ def maximise(
 ) -> np.ndarray:
     """Ascend from `start`, round what is discrete, and let the rest adapt to that.
 
-    The ball about `centre` is in the model's metric. Choices stay as they are.
+    The ball about `centre` is in the model's metric. Choices stay as they are, and so does
+    anything that decides which parameters exist.
     """
     domain, point = acquisition.model.domain, start
-    ordered = (domain.discrete & ~domain.categorical).any()
+    free = ~domain.categorical
+    if domain.conditions is not None:
+        free = free & domain.active(start) & ~domain.conditions.parents
+    ordered = (domain.discrete & free).any()
     options = {"maxiter": iterations, "ftol": tolerance}
-    for moving in [~domain.categorical, ~domain.discrete][: 1 + ordered]:
+    for moving in [free, free & ~domain.discrete][: 1 + ordered]:
         point = domain.snap(_ascend(acquisition, point, centre, radius, moving, options))
     return point
 

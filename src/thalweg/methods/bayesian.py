@@ -8,6 +8,7 @@ import numpy as np
 from thalweg.acquisition.functions import Acquisition, ExpectedImprovement, scores
 from thalweg.methods.model_based.designs import LatinHypercube
 from thalweg.methods.model_based.exploring import Exploring
+from thalweg.methods.model_based.fair_trial import FairlyExploring
 from thalweg.methods.model_based.parts import Parts
 from thalweg.methods.model_based.search import ModelSearch
 from thalweg.methods.protocol import Method, Search, Task
@@ -43,6 +44,7 @@ class Bayesian(Method):
             raise ValueError(
                 f"bo takes at most {MAX_PARAMETERS} free parameters, not {task.domain.dim}"
             )
-        step = partial(Exploring.fitted, self.acquisition)
+        kind = Exploring if task.domain.conditions is None else FairlyExploring
+        step = partial(kind.fitted, self.acquisition)
         parts = Parts(LatinHypercube(), local=False, exact=step, noisy=step, confirming=0.1)
         return ModelSearch(task, parts)

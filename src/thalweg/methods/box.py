@@ -86,6 +86,8 @@ class Box:
 
 
 def refuse_choices(task: Task, name: str) -> None:
-    """Raise for unordered choices, which have no slope."""
+    """Raise for unordered choices and for conditions, which have no slope."""
+    if task.domain.conditions is not None:
+        raise ValueError(f"method {name!r} cannot search with `when`; use 'gp-newton' or 'vo'")
     if task.domain.categorical.any():
         raise ValueError(f"method {name!r} cannot search a Choice; use 'vo' or 'gp-newton'")

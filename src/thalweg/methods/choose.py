@@ -14,6 +14,7 @@ from thalweg.methods.sinusoid import Sinusoid
 from thalweg.methods.spsa import FDSA, SPSA, SecondOrderSPSA
 from thalweg.methods.variational import Variational
 from thalweg.space.domain import Domain
+from thalweg.space.tree import most_active
 
 # Where GP-Newton and the others drew level on BBOB functions, with noise and without:
 FEW_PARAMETERS = 20  # at any budget
@@ -57,7 +58,8 @@ def choose(task: Task, constrained: bool) -> tuple[Method, str]:
         return GaussNewton(), "a simulator's outputs"
     method, reason = _general(task, constrained)
     domain = task.domain
-    if domain.dim < MANY_ANGLES or task.paired or constrained or not periods(domain).all():
+    plain = not (task.paired or constrained or domain.conditions)
+    if domain.dim < MANY_ANGLES or not (plain and periods(domain).all()):
         return method, reason
     if domain.period.all():
         return Sinusoid(otherwise=method), "many angles"
@@ -71,11 +73,13 @@ def _general(task: Task, constrained: bool) -> tuple[Method, str]:
     domain, per_parameter = task.domain, task.budget / task.domain.dim
     if task.paired:
         return SPSA(), "comparisons"
-    if domain.dim <= FEW_PARAMETERS:
+    if most_active(domain) <= FEW_PARAMETERS:
         return GPNewton(), "few parameters"
+    if domain.conditions is not None and most_active(domain) <= MAX_PARAMETERS:
+        return GPNewton(), "conditions"
     if constrained:
         return GPNewton() if domain.dim <= MAX_PARAMETERS else Bayesian(), "constraints"
-    unordered = domain.categorical.any() or _two_valued(domain).mean() >= 0.5
+    unordered = domain.conditions or domain.categorical.any() or _two_valued(domain).mean() >= 0.5
     if domain.dim <= SOME_PARAMETERS and per_parameter <= (SCANT_UNORDERED if unordered else SCANT):
         return GPNewton(), "few evaluations per parameter"
     if unordered:

@@ -3,10 +3,11 @@
 On a bowl it behaves like Newton's method, and elsewhere like Bayesian optimisation.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from thalweg.acquisition.functions import ExpectedImprovement
+from thalweg.methods.model_based.branching import BranchingSearch
 from thalweg.methods.model_based.designs import AxisSteps, LatinHypercube
 from thalweg.methods.model_based.exploring import Exploring
 from thalweg.methods.model_based.parts import Parts
@@ -14,6 +15,7 @@ from thalweg.methods.model_based.probing import Probing
 from thalweg.methods.model_based.rescaled import RescaledSearch
 from thalweg.methods.model_based.sqp import exact_step
 from thalweg.methods.protocol import Method, Search, Task
+from thalweg.space.tree import most_active
 
 MAX_PARAMETERS = 100  # the metric has d²/2 entries, which a window of points cannot inform past it
 FIRST_SCOUTS = 6  # that are spread without a model
@@ -27,8 +29,9 @@ def scouts(task: Task) -> int:
     if domain.anchored.any() or (offsets[~domain.categorical] > 1e-9).any():
         return 0
     # With few parameters, a local search is soon under way.
-    each = min(SCOUTS_PER_PARAMETER, (domain.dim + 3) / 4)
-    return int(min(each * domain.dim, SCOUTS_SHARE * task.budget))
+    count = (domain.dim + most_active(domain)) / 2
+    each = min(SCOUTS_PER_PARAMETER, (count + 3) / 4)
+    return int(min(each * count, SCOUTS_SHARE * task.budget))
 
 
 _EXPLORING = partial(Exploring.fitted, ExpectedImprovement())
@@ -52,8 +55,11 @@ class GPNewton(Method):
     name = "gp-newton"
 
     def search(self, task: Task) -> Search:
-        if task.domain.dim > MAX_PARAMETERS:
+        if (count := most_active(task.domain)) > MAX_PARAMETERS:
             raise ValueError(
-                f"gp-newton takes at most {MAX_PARAMETERS} free parameters, not {task.domain.dim}"
+                f"gp-newton takes at most {MAX_PARAMETERS} free parameters, not {count}"
             )
+        if task.domain.conditions is not None:
+            descend = partial(RescaledSearch, parts=replace(PARTS, scouting=None))
+            return BranchingSearch(task, descend, scouts)
         return RescaledSearch(task, PARTS)

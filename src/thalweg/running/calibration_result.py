@@ -137,6 +137,6 @@ def _with_errors(result: Result, space: Space, fit: Fit | None) -> dict[str, Any
     x_err: Any = fit.std
     if space.names is not None:
         shown = [None if i in space.declared.options else e for i, e in enumerate(x_err.tolist())]
-        x_err = dict(zip(space.names, shown, strict=True))
+        x_err = {name: e for name, e in zip(space.names, shown, strict=True) if name in result.x}
     remarks = "" if fit.message == FOUND else f" Posterior: {fit.message}."
     return {"x_err": x_err, "cov": fit.cov, "message": result.message + remarks}

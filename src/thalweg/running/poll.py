@@ -99,6 +99,8 @@ class Poll:
             line.update((s, rise) for s, rise in zip(steps, rises, strict=True) if rise == rise)
             return rises
 
+        if not domain.active(self.centre)[axis]:
+            return line
         if domain.categorical[axis]:
             yield from tried([float(k) for k in range(-round(room[-1]), round(room[1]) + 1) if k])
             return line
@@ -186,7 +188,8 @@ class Poll:
 def _together(lines: list[Steps[Line]]) -> Steps[list[Line]]:
     """Run them side by side, so that a round has a step along every parameter."""
     found: list[Line] = [{} for _ in lines]
-    asking = {number: next(line) for number, line in enumerate(lines)}
+    firsts = (next(line, None) for line in lines)
+    asking = {number: moves for number, moves in enumerate(firsts) if moves is not None}
     while asking:
         rises = iter((yield [move for moves in asking.values() for move in moves]))
         for number, moves in list(asking.items()):

@@ -1,7 +1,7 @@
 """Which parameters exist at a point, given the values of others."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
 from numbers import Real
 from typing import Any
@@ -23,7 +23,9 @@ class Rule:
     limits: tuple[float, float] = (-np.inf, np.inf)
 
     def holds(self, rows: np.ndarray) -> np.ndarray:
-        column = rows[..., self.parent]
+        return self.met_by(rows[..., self.parent])
+
+    def met_by(self, column: np.ndarray) -> np.ndarray:
         if self.values:
             return np.asarray((column[..., None] == self.values).any(-1))
         return np.asarray((self.limits[0] <= column) & (column <= self.limits[1]))
@@ -47,12 +49,15 @@ class Conditions:
             circle = " needs ".join(repr((table.names or ())[i]) for i in error.args[1])
             raise ValueError(f"the conditions go round in a circle: {circle}") from None
         self.rules = sorted(rules, key=lambda rule: order.index(rule.child))
+        self._children: dict[Rule, list[int]] = {}  # of rules that ask the same, which is usual
+        for rule in sorted(rules, key=lambda rule: order.index(rule.parent)):
+            self._children.setdefault(replace(rule, child=0), []).append(rule.child)
 
     def active(self, rows: np.ndarray) -> np.ndarray:
         """A mask like the rows, (..., p). What inactive parameters hold has no effect on it."""
         active = np.ones(rows.shape, bool)
-        for rule in self.rules:
-            active[..., rule.child] &= active[..., rule.parent] & rule.holds(rows)
+        for rule, children in self._children.items():
+            active[..., children] &= (active[..., rule.parent] & rule.holds(rows))[..., None]
         return active
 
     def reachable(self, start: np.ndarray, free: np.ndarray) -> np.ndarray:
@@ -62,6 +67,41 @@ class Conditions:
             met = free[rule.parent] or rule.holds(start)
             reachable[rule.child] &= reachable[rule.parent] and met
         return reachable
+
+
+class FreeConditions:
+    """The same for the `free` parameters alone, while the others have their `start`.
+
+    Attributes
+    ----------
+    parents
+        (d,): which of them decide whether another exists.
+    """
+
+    def __init__(self, conditions: Conditions, start: np.ndarray, free: np.ndarray) -> None:
+        self._conditions, self._start, self._free = conditions, start, free
+        self._rules: list[list[Rule]] = [[] for _ in range(free.sum())]
+        for rule in dict.fromkeys(replace(rule, child=0) for rule in conditions.rules):
+            if free[rule.parent]:
+                self._rules[free[: rule.parent].sum()].append(rule)
+        self.parents = np.array(list(map(bool, self._rules)), bool)
+
+    def __call__(self, X: np.ndarray) -> np.ndarray:
+        """Which exist at the points X, (..., d), in the user's units."""
+        if X.shape[-1] == len(self._free):
+            return self._conditions.active(X)
+        rows = np.tile(self._start, (*X.shape[:-1], 1))
+        rows[..., self._free] = X
+        return self._conditions.active(rows)[..., self._free]
+
+    def effect(self, j: int, values: np.ndarray) -> np.ndarray:
+        """Which of the conditions on parent j each of its `values`, (n,), meets: (n, k)."""
+        return np.column_stack([rule.met_by(values) for rule in self._rules[j]])
+
+    def edges(self, j: int) -> np.ndarray:
+        """The values that those conditions name."""
+        named = np.concatenate([rule.values or rule.limits for rule in self._rules[j]])
+        return named[np.isfinite(named)]
 
 
 def _rules(table: Declaration, i: int) -> Iterator[Rule]:

@@ -1,13 +1,14 @@
 """The space as a method sees it: free of names, units and fixed parameters."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cached_property
 from itertools import product
 
 import numpy as np
 
 from thalweg.base.arrays import Array, namespace
+from thalweg.space.conditions import FreeConditions
 from thalweg.space.region import Region
 from thalweg.space.repair import Repair
 from thalweg.space.transform import Transform
@@ -53,7 +54,7 @@ class Domain:
         region: Region | None,
         fixed_choices: np.ndarray,
         guessed: np.ndarray | None = None,
-        conditions: Callable[[np.ndarray], np.ndarray] | None = None,
+        conditions: FreeConditions | None = None,
     ) -> None:
         self.conditions = conditions
         self.descriptors: dict[int, np.ndarray] = {}
@@ -133,7 +134,13 @@ class Domain:
 
     def from_cube(self, cube: np.ndarray, box: np.ndarray | None = None) -> np.ndarray:
         """Spread points of the unit cube, (n, d), over the box, giving end levels their share."""
-        box = self.box if box is None else box
+        return self.snap(self._spread(cube, self.box if box is None else box))
+
+    def anywhere(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Random points, not yet snapped, so that even inactive parameters have their draws."""
+        return self._spread(rng.random((count, self.dim)), self.box)
+
+    def _spread(self, cube: np.ndarray, box: np.ndarray) -> np.ndarray:
         margin = self.spacing(box) / 2 * (self.period == 0)
         lower, upper = box[0] - margin[0], box[1] + margin[1]
         U, t = lower + cube * (upper - lower), self.transform
@@ -142,7 +149,7 @@ class Domain:
             for j, levels in t.levels.items():
                 X[..., j] = levels.take((cube[..., j] * len(levels)).astype(int), mode="clip")
             U[..., list(t.levels)] = t.to_search(X)[..., list(t.levels)]
-        return self.snap(U)
+        return np.asarray(U)
 
     def approach(self, U: np.ndarray, near: np.ndarray) -> np.ndarray:
         """Many points, (n, d), moved cheaply toward the known constraints about `near`."""

@@ -60,6 +60,9 @@ class Encoding:
     def __call__(self, U: np.ndarray, context: np.ndarray | None = None) -> np.ndarray:
         """The features, (n, f), of the points U. No `context` means today's fixed parameters."""
         offsets = self.domain.offsets(U, self.centre)
+        if self.domain.conditions is not None:  # what is inactive has no offset, and no option
+            active = self.domain.active(U)
+            offsets, U = offsets * active, np.where(active, U, np.nan)
         if self.plain:
             return offsets
         numbers, joined = offsets[:, self.numeric], self._joined(U, context)

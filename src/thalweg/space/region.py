@@ -3,13 +3,15 @@
 Shapes: n points with d free parameters, and m constraints, the linear ones first.
 """
 
+import copy
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 import numpy as np
 from scipy import linalg, optimize, sparse
 
+from thalweg.space.conditions import Conditions
 from thalweg.space.transform import Transform
 
 ROUNDING = 2e-15  # the excess that is put down to floating point, as a share of the terms
@@ -37,7 +39,7 @@ class Region:
     """low ≤ c(x) ≤ high, for SciPy's constraint objects.
 
     The user's functions see only points that could be evaluated: within the bounds and on the grid.
-    Where one returns NaN, it is not met.
+    Where one returns NaN, it is not met. In a linear one, an inactive parameter counts as 0.
 
     Parameters
     ----------
@@ -47,6 +49,8 @@ class Region:
     present
         Turns a full row into what the user's functions take.
     """
+
+    conditions: Conditions | None = None
 
     def __init__(
         self,
@@ -71,11 +75,25 @@ class Region:
         self.low, self.high = np.hstack(list(map(_limits, linear + self.curved, sizes)))
         self.equality = self.low == self.high
 
+    def holding_still(self, transform: Transform, x: np.ndarray, moving: np.ndarray) -> Self:
+        """On the `moving` parameters alone, whose `transform` this is; the others stay at x."""
+        region, free = copy.copy(self), self._free.copy()
+        free[self._free] = moving
+        region.transform, region._ordered = transform, self._ordered[moving]
+        region._start, region._free = self._rows(x), free
+        return region
+
+    def _counted(self, U: np.ndarray) -> np.ndarray:
+        """Which entries of the rows at U count in the linear constraints."""
+        if self.conditions is None:
+            return np.ones(len(self._start), bool)
+        return self.conditions.active(self._rows(self.transform.to_user(U)))
+
     def values(self, u: np.ndarray) -> np.ndarray:
         """The constraints at u, (m,). Between the levels of a grid they are interpolated."""
         t = self.transform
         x = t.to_user(u, rounded=False)
-        flat = self._matrix @ self._rows(x)
+        flat = self._matrix @ (self._rows(x) * self._counted(u))
         if not self.curved:
             return flat
         level = t.to_user(u)
@@ -91,7 +109,7 @@ class Region:
     def jacobian(self, u: np.ndarray) -> np.ndarray:
         """Their gradients, (m, d): 0 by choices, and where a function is not finite."""
         t = self.transform
-        flat = self._matrix[:, self._free] * t.slope(u)
+        flat = (self._matrix * self._counted(u))[:, self._free] * t.slope(u)
         if not self.curved:
             return flat
         x, level = t.to_user(u, rounded=False), t.to_user(u)
@@ -132,7 +150,7 @@ class Region:
 
     def _excess(self, U: np.ndarray) -> np.ndarray:
         X = self.transform.to_user(U)
-        rows, curved = self._rows(X), self._curved_at(X)
+        rows, curved = self._rows(X) * self._counted(U), self._curved_at(X)
         values = np.hstack([rows @ self._matrix.T, curved])
         terms = np.hstack(
             [abs(rows) @ abs(self._matrix.T), abs(curved) * self.equality[self._flat :]]
@@ -201,8 +219,9 @@ class Region:
             before = U
             for i in np.flatnonzero(np.isfinite(at_near)).tolist():
                 if i < self._flat:
-                    level = self._rows(t.to_user(U, rounded=False)) @ self._matrix[i]
-                    normals = self._matrix[i, self._free] * t.slope(U)
+                    rows, counted = self._rows(t.to_user(U, rounded=False)), self._counted(U)
+                    level = (rows * counted) @ self._matrix[i]
+                    normals = (self._matrix[i] * counted)[..., self._free] * t.slope(U)
                 else:
                     level, normals = at_near[i] + (U - near) @ J[i], np.broadcast_to(J[i], U.shape)
                 U = self._onto(i, U, level, normals, box)

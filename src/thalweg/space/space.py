@@ -16,7 +16,7 @@ import numpy as np
 
 from thalweg.base.arrays import Array, is_tensor, like, namespace, to_numpy
 from thalweg.base.domain import FIRST_STEP
-from thalweg.space.conditions import Conditions
+from thalweg.space.conditions import Conditions, FreeConditions
 from thalweg.space.declaration import Declaration, declare, numbers
 from thalweg.space.domain import Domain
 from thalweg.space.parameters import position
@@ -82,11 +82,15 @@ class Space:
         searched: list[Any] = [column[self.free] for column in (self.start, unit, *columns)]
         searched.append({int(self.free[:i].sum()): uneven[i] for i in uneven if self.free[i]})
         transform = Transform(*searched)
-        region = None
+        region, forks = (
+            None,
+            self.conditions and FreeConditions(self.conditions, self.start, self.free),
+        )
         if constraints is not None and constraints not in ((), []):
             region = Region(
                 constraints, transform, self.start, self.free, categorical, self._present_numpy
             )
+            region.conditions = self.conditions
         guessed = (np.isinf(steps) & np.isinf(widths))[self.free]
         anchored = np.isfinite(steps) | np.isinf(widths) | table.periodic
         self.domain = Domain(
@@ -96,7 +100,7 @@ class Space:
             region,
             categorical[~self.free],
             guessed,
-            self._active if self.conditions else None,
+            forks if forks and forks.parents.any() else None,
         )
         self.domain.descriptors = self.descriptors(table.options)
 
@@ -112,9 +116,6 @@ class Space:
         rows = namespace(X).tile(like(self.start, X), (*X.shape[:-1], 1))
         rows[..., self.free] = X
         return rows
-
-    def _active(self, X: np.ndarray) -> np.ndarray:
-        return self.active(self._rows(X))[..., self.free]
 
     def active(self, rows: np.ndarray) -> np.ndarray:
         """Which parameters exist in the rows, (..., p)."""

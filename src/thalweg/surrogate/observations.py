@@ -71,6 +71,14 @@ class Observations:
     def __getitem__(self, rows: slice | np.ndarray) -> Self:
         return type(self)(*(column[rows] for column in vars(self).values()))
 
+    def only(self, rows: np.ndarray) -> Self:
+        """A copy in which the trials outside this mask tell nothing."""
+        widths = self.context.shape[1], self.constraints.shape[1], self.outputs.shape[1]
+        kept = self.blank(len(rows), self.points.shape[1], *widths)
+        for name, column in vars(self).items():
+            getattr(kept, name)[rows] = column[rows]
+        return kept
+
     @property
     def complete(self) -> np.ndarray:
         return ~np.isnan(self.values)

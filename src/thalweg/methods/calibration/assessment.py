@@ -13,6 +13,7 @@ from thalweg.base.calibration.misfit import Misfit
 from thalweg.base.linalg import one_thread
 from thalweg.methods.calibration.local import most_samples, noise_in, window, window_size
 from thalweg.methods.protocol import Estimate
+from thalweg.space.tree import Branch
 from thalweg.surrogate.emulator import EXACT, NOISY, Emulator
 from thalweg.surrogate.error_bars import widening
 from thalweg.surrogate.hyperparameters import EVEN, Hyperparameters
@@ -43,11 +44,23 @@ class Doubts(NamedTuple):
 
 
 class Assessment:
-    """At `point`, in search coordinates. Everything is computed when it is first asked for."""
+    """At `point`, in search coordinates. Everything is computed when it is first asked for.
+
+    Attributes
+    ----------
+    moving
+        (d,): the parameters that can have an error, being numbers that vary on the point's branch.
+    """
 
     def __init__(self, data: TrainingData, goal: Misfit, point: np.ndarray) -> None:
         self.data, self.goal, self.point, self.domain = data, goal, point, data.domain
         self.noisy = noise_in(data) > 0 or bool(data.noisy_constraints.any())
+        self.moving = ~self.domain.categorical
+        if self.domain.conditions is not None:  # another branch is another simulator
+            branch = Branch(self.domain, point)
+            self.moving = self.moving & branch.free
+            if (inside := branch.contains(data.seen.points) & data.seen.complete).any():
+                self.data = TrainingData(self.domain, data.seen.only(inside), data.stated)
 
     @cached_property
     def misfit(self) -> LeastSquares:
@@ -82,7 +95,7 @@ class Assessment:
     @cached_property
     def allowed_moves(self) -> np.ndarray:
         """As orthonormal columns: those that change no choice and keep to the known equalities."""
-        basis, region = np.eye(self.domain.dim)[:, ~self.domain.categorical], self.domain.region
+        basis, region = np.eye(self.domain.dim)[:, self.moving], self.domain.region
         if region is None or not (region.equality.any() and basis.size):
             return basis
         return basis @ null_space(region.jacobian(self.point)[region.equality] @ basis)
@@ -111,7 +124,7 @@ class Assessment:
             self.doubts.noise[0, 0],
         )
         # Errors add to the misfit; but those that the fit could follow, it has taken away.
-        span = np.linalg.qr(jacobian[:, ~self.domain.discrete]).Q
+        span = np.linalg.qr(jacobian[:, self.moving & ~self.domain.discrete]).Q
         added, followed = share * np.sum(noise**2), np.sum((errors @ span) ** 2)
         added = max(added - share * np.sum((noise @ span) ** 2), 0)
         variance = 4 * np.sum((errors @ residuals) ** 2) + (NOISE_DOUBT * added) ** 2
@@ -121,7 +134,8 @@ class Assessment:
         return replace(
             found,
             value=float(max(value - added, 0) + followed),
-            value_err=math.sqrt(variance) * widening(runs - self.domain.dim - 1),
+            value_err=math.sqrt(variance)
+            * widening(runs - self.domain.active(self.point).sum() - 1),
             noise=math.sqrt(one_run) or noise_in(self.data),
             trend=self._shows_trend(),
             drift=0.0,

@@ -43,7 +43,7 @@ class ParameterPosterior:
     def __init__(self, assessment: Assessment, space: Space, value: float, err: float) -> None:
         self.assessment, self.space, self.value = assessment, space, value
         self.goal, self.domain, self.point = assessment.goal, assessment.domain, assessment.point
-        self.misfit, self.moving = assessment.misfit, ~assessment.domain.categorical
+        self.misfit, self.moving = assessment.misfit, assessment.moving
         residuals, emulator = assessment.residuals, self.misfit.emulator
         loss, factors = self.goal.weighed(residuals)
         data = self.goal.parted(residuals)[0]
@@ -53,7 +53,8 @@ class ParameterPosterior:
         self.variance, self.unit = self.goal.variance(residuals), 1.0
         if self.goal.sigma is None:
             assumed = self.goal.freedom(len(data))
-            share = max(len(data) - self.goal.parameters, 1) / max(self.count - self.domain.dim, 1)
+            fitted = int(self.domain.active(self.point).sum())
+            share = max(len(data) - self.goal.parameters, 1) / max(self.count - fitted, 1)
             squares = share * max(value, err, LEAST_VARIANCE)  # noise may hide a small σ
             self.variance, self.unit = self.variance * squares / (loss or 1.0), squares / assumed
         self.factors = factors / math.sqrt(self.unit)
@@ -133,7 +134,7 @@ class ParameterPosterior:
         low, high = (
             np.where(table.periodic, s * np.inf, e) for s, e in ((-1, table.low), (1, table.high))
         )
-        held = list(table.options)
+        held = [*table.options, *np.flatnonzero(space.free)[~self.moving].tolist()]
         low[held] = high[held] = row[held]
         start: Any = (
             row if table.names is None else dict(zip(table.names, row.tolist(), strict=True))

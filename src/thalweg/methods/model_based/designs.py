@@ -5,8 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from thalweg.base.domain import FIRST_STEP
+from thalweg.methods.model_based.fair_trial import FIRST, opening
 from thalweg.methods.model_based.parts import Situation
 from thalweg.methods.spreading import among, spread_point
+from thalweg.space.tree import tree_of
 
 RESTART_CANDIDATES = 4  # a restart keeps away from where the others have been, and from corners
 CLOUD = 0.17  # under noise all parameters move at once, by about this much
@@ -56,12 +58,18 @@ class LatinHypercube:
 
     def size(self, now: Situation) -> int:
         """Enough to see each parameter vary, yet most of a small budget is left to the model."""
-        return max(min(now.task.domain.dim + self.spare, now.task.budget // 3, self.most), 3)
+        domain = now.task.domain
+        size = min(domain.dim + self.spare, self.most)
+        if domain.conditions is not None:
+            size = max(size, FIRST * tree_of(domain).broadest)
+        return max(min(size, now.task.budget // 3), 3)
 
     def point(self, now: Situation) -> np.ndarray:
         task, state, domain = now.task, now.state, now.task.domain
         if not among(task.start, now.data.taken) and not len(now.own):
             return task.start
+        if domain.conditions is not None and (point := opening(now.data, task.rng)) is not None:
+            return point
         if not state.design:
             from scipy.stats import qmc  # slow to import, and only needed here
 

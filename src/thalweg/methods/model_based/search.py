@@ -62,10 +62,7 @@ class ModelSearch(Search):
 
     def observe(self, trial: int, value: float, err: float | None) -> None:
         """The results themselves are read from the task, with those obtained elsewhere."""
-        episode = self.state.episode
-        if trial in episode.underway:
-            episode.underway.remove(trial)
-            episode.misses += 1
+        self.state.episode.note_result(trial)
 
     def estimate(self) -> Estimate:
         task = replace(self.task, rng=np.random.default_rng(0))

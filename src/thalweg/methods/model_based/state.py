@@ -135,6 +135,11 @@ class Episode:
     record: StepRecord = field(default_factory=StepRecord)
     merit: Merit = field(default_factory=Merit)
 
+    def note_result(self, trial: int) -> None:
+        if trial in self.underway:
+            self.underway.remove(trial)
+            self.misses += 1
+
     @property
     def hopeful(self) -> bool:
         """Whether its steps have yet to begin, or yet to falter on the way to the constraints."""

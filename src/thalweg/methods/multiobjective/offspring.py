@@ -20,6 +20,9 @@ def offspring(
     """
     shape, (first, *others) = (count, domain.dim), rng.integers(len(parents), size=(4, count))
     own, mates = parents[first], parents[_mates(domain, parents, first, others[0], rng)]
+    if domain.conditions is not None:  # what a parent lacks comes from its mate, or else anew
+        mates = np.where(domain.active(mates), mates, domain.anywhere(count, rng))
+        own = np.where(domain.active(own), own, mates)
     kind = rng.integers(4, size=(count, 1))
     along = rng.uniform(-OVERSHOOT, 1 + OVERSHOOT, (count, 1))
     swapped = rng.random(shape) < 0.5

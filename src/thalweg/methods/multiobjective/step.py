@@ -9,10 +9,12 @@ from thalweg.acquisition.maximise import maximise
 from thalweg.base.goal import ranking
 from thalweg.base.multiobjective.goals import undominated
 from thalweg.methods.model_based.exploring import MOST_FANTASISED, TRIES, box_about
+from thalweg.methods.model_based.fair_trial import neglected, spread_on
 from thalweg.methods.multiobjective.answer import best_measured
 from thalweg.methods.multiobjective.offspring import offspring
 from thalweg.methods.protocol import Task
 from thalweg.methods.spreading import among
+from thalweg.space.tree import tree_of
 from thalweg.surrogate.goal_data import GoalData
 from thalweg.surrogate.goal_models import (
     Computed,
@@ -52,6 +54,7 @@ class HypervolumeStep:
     def __init__(self, task: Task, data: GoalData, learned: dict[str, Hyperparameters]) -> None:
         self.task, self.data, points = task, data, data.samples.points
         self.models: dict[int, GoalModel] = {}
+        self._arm: int | None = None
         self.levels, self.noisy = data.measured.copy(), False
         self._centre = points[best_measured(data, task.rng) or 0]
         for j, column in enumerate(data.columns):
@@ -76,6 +79,10 @@ class HypervolumeStep:
     def point(self) -> np.ndarray:
         domain, rng = self.task.domain, self.task.rng
         acquisition, parents = self._acquisition()
+        self._arm = arm = neglected(self.data.trials)
+        if arm is not None:
+            tried = self._on_arm(self.data.samples.points)
+            parents = np.vstack([tried, spread_on(arm, self.data.trials, rng)])
         points = self._ranked(acquisition, parents)
         for point in points[:TRIES] if domain.region else points:
             point = domain.admit(point, rng)
@@ -157,12 +164,20 @@ class HypervolumeStep:
         drawn = leaps, domain.from_cube(cube[1], box)
         return [domain.snap(domain.approach(U, parents[0])) for U in drawn]
 
+    def _on_arm(self, U: np.ndarray) -> np.ndarray:
+        """Those on the arm whose turn it is, if there is one and it has any."""
+        if self._arm is None:
+            return U
+        inside = tree_of(self.task.domain).members(U)[:, self._arm]
+        return U[inside] if inside.any() else U
+
     def _new(self, *points: np.ndarray) -> np.ndarray:
         """Those that may be proposed, each once; all, if none is seen to meet known constraints."""
         barred = {(point + 0.0).tobytes() for point in self._barred}
         distinct = {point.tobytes(): point for point in np.vstack(points) + 0.0}
         domain = self.task.domain
         U = np.reshape([u for key, u in distinct.items() if key not in barred], (-1, domain.dim))
+        U = self._on_arm(U)
         if domain.region is not None and len(U) and (holding := domain.region.holding(U)).any():
             return U[holding]
         return U
