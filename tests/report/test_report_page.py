@@ -10,6 +10,7 @@ from thalweg import Choice, Integer, Measurement, Optimizer, Real
 from thalweg.report import write_report
 
 ALL = ["progress", "slices", "importance", "predictions", "contours", "paths"]
+WITH_OPTIONS = [ALL[0], "options", *ALL[1:]]
 
 
 def bowl(x):
@@ -24,7 +25,10 @@ def test_the_browser_notices_errors_and_requests(browser, tmp_path):
 
 
 def test_a_campaign(browser, campaign, tmp_path):
-    assert check(browser, write_report(campaign, tmp_path / "r.html", objective="yield")) == ALL
+    assert (
+        check(browser, write_report(campaign, tmp_path / "r.html", objective="yield"))
+        == WITH_OPTIONS
+    )
     assert browser.each("h1") == ["Maximising yield running"]
     assert browser.each(".setting .name") == list(campaign.parameters)
     assert browser.each(".setting b")[3] == "ethanol"
@@ -73,7 +77,7 @@ def test_the_users_text_stays_text(browser, tmp_path):
         x = dict(zip(space, (a, b, options[i % 3]), strict=True))
         optimizer.add(x, bowl([a, b]) if i else ValueError(script))
     path = write_report(optimizer, tmp_path / "r.html", title=script, objective="$ per $")
-    assert check(browser, path) == ALL
+    assert check(browser, path) == WITH_OPTIONS
     assert browser.evaluate("document.title") == script and len(browser.each("script")) == 1
     assert browser.each(".setting .name") == list(space)
     assert browser.each("pre") == [f"ValueError: {script}"]
@@ -109,7 +113,7 @@ def test_a_study_that_is_running(tmp_path):
     assert set(pictures(tmp_path / "r.html")) == {*ALL, "constraints"}
 
     before = study.read_bytes()
-    with pytest.raises(FileExistsError, match="is not a page"):
+    with pytest.raises(FileExistsError, match="is not a report"):
         write_report(study, study)
     assert study.read_bytes() == before
 

@@ -25,6 +25,7 @@ class Status(StrEnum):
     TARGET_REACHED = "target reached"
     EXHAUSTED = "every point tried"
     RUNNING = "running"
+    IDLE = "no trial under way"
     BUDGET_SPENT = "budget spent"
     COST_SPENT = "cost spent"
     TIME_SPENT = "time spent"

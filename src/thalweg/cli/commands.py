@@ -17,6 +17,17 @@ FORCE = click.option(
     "--force", "-f", is_flag=True, help="Replace a file that was not written from the same data."
 )
 JSON = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+STUDY = click.option("--study", metavar="NAME", help="Which study of an Optuna file to read.")
+
+
+class FileOrUrl(click.Path):
+    """Optuna's users know a file as sqlite:///name.db."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return super().convert(str(value).removeprefix("sqlite:///"), param, ctx)
+
+
+SOURCE = FileOrUrl(exists=True, dir_okay=False, path_type=Path)
 
 
 class Group(click.Group):
@@ -29,7 +40,7 @@ class Group(click.Group):
             ctx.exit(Exit.INTERRUPTED)
         except BrokenPipeError:
             raise  # Click ends quietly
-        except (ValueError, TypeError, OSError) as error:
+        except (ValueError, TypeError, OSError, ModuleNotFoundError) as error:
             if ctx.params["traceback"]:
                 raise
             from thalweg.base.errors import StudyError
@@ -205,13 +216,14 @@ def suggest(space: Path, sheet: Path | None, count: int, append: bool, **flags: 
 
 
 @main.command(no_args_is_help=True)
-@click.argument("source", type=FILE)
+@click.argument("source", type=SOURCE)
 @click.argument("sheet", type=FILE, required=False)
 @click.option("--best", multiple=True, metavar="GOAL", help="Optimise only this goal.")
 @click.option("--limit", "limits", multiple=True, metavar="TEXT", help="Such as 'cost <= 40'.")
 @click.option("--tried", is_flag=True, help="Choose only among settings that have been tried.")
 @JSON
 @WORKSHEET
+@STUDY
 def show(
     source: Path,
     sheet: Path | None,
@@ -220,30 +232,37 @@ def show(
     tried: bool,
     as_json: bool,
     worksheet: str | None,
+    study: str | None,
 ) -> None:
     """Print the answer so far, with its error bars.
 
-    SOURCE is a study, which may be running, or the TOML file of a run. For a spreadsheet, give the
-    TOML file and the SHEET. With several goals, the models answer other questions too:
+    SOURCE is a study, which may be running or Optuna's, or the TOML file of a run. For a
+    spreadsheet, give the TOML file and the SHEET. With several goals, the models answer other
+    questions too:
 
     \b
       thalweg show space.toml results.csv --best yield --limit 'cost <= 40'
     """
+    from thalweg.cli.curves import print_curves
+    from thalweg.cli.effects import print_effects
     from thalweg.cli.output import print_best, print_result
     from thalweg.cli.sources import open_source
     from thalweg.cli.wishes import read_wish
 
-    opened = open_source(source, sheet, worksheet)
+    opened = open_source(source, sheet, worksheet, study)
     result: Any = opened.answer()
     if best or limits or tried:
         wish = read_wish(result, best, limits)
         print_best(result.best(wish, tried=tried), result, wish, as_json, opened.rows)
     else:
         print_result(result, opened.objective, as_json, opened.rows)
+        if not as_json and opened.rows is None:
+            print_effects(result, opened.objective)
+            print_curves(result)
 
 
 @main.command(no_args_is_help=True)
-@click.argument("source", type=FILE)
+@click.argument("source", type=SOURCE)
 @click.argument("out", type=NEW_FILE, required=False)
 @click.option(
     "--table",
@@ -255,6 +274,7 @@ def show(
 @click.option("--sheet", type=FILE, help="The spreadsheet, where SOURCE is its TOML file.")
 @FORCE
 @WORKSHEET
+@STUDY
 def export(
     source: Path,
     out: Path | None,
@@ -262,17 +282,18 @@ def export(
     sheet: Path | None,
     force: bool,
     worksheet: str | None,
+    study: str | None,
 ) -> None:
     """Write a study's trials, or another table, to OUT: a .csv, .tsv, .xlsx or .json file.
 
-    SOURCE is a study, or the TOML file of a run. Without OUT, CSV goes to standard output.
+    SOURCE is as for show. Without OUT, CSV goes to standard output.
     """
     from thalweg.cli.export import export_table
     from thalweg.cli.output import aim_in
     from thalweg.cli.results import table_of
     from thalweg.cli.sources import open_source
 
-    opened = open_source(source, sheet, worksheet)
+    opened = open_source(source, sheet, worksheet, study)
     opened.check_apart(out)
     result = opened.result()
     rows = table_of(result, table, opened.rows)
@@ -284,12 +305,13 @@ def export(
 
 
 @main.command(no_args_is_help=True)
-@click.argument("source", type=FILE)
+@click.argument("source", type=SOURCE)
 @click.argument("sheet", type=FILE, required=False)
 @click.option("--out", "-o", type=NEW_FILE, help="The page.  [default: the input's name, .html]")
 @click.option("--title", help="The page's heading.")
 @FORCE
 @WORKSHEET
+@STUDY
 def report(
     source: Path,
     sheet: Path | None,
@@ -297,6 +319,7 @@ def report(
     title: str | None,
     force: bool,
     worksheet: str | None,
+    study: str | None,
 ) -> None:
     """Write one self-contained HTML page with the answer and its plots.
 
@@ -307,7 +330,9 @@ def report(
 
     named = sheet or source
     out = out or named.with_suffix(".html")
-    write_page(open_source(source, sheet, worksheet), out, title or named.stem, force)
+    write_page(
+        open_source(source, sheet, worksheet, study), out, title or study or named.stem, force
+    )
     echo(str(out))
 
 

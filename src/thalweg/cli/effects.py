@@ -1,6 +1,6 @@
 """Prints each option's effect."""
 
-from thalweg import Optimizer, Result
+from thalweg import GoalsResult, Optimizer, Result
 from thalweg.cli.output import print_table
 from thalweg.cli.terminal import echo
 from thalweg.cli.text import spelled
@@ -15,6 +15,8 @@ def print_effects(
     """Nothing, where there are no options or too few results."""
     if not (groups := by_parameter(option_effects(source, goal))):
         return
+    goals = source.goals if isinstance(source, GoalsResult) else None
+    objective = goal or (goals.names[goals.lead] if goals else objective)
     table = [["", "", "effect", noun]]
     for name, effects in groups.items():
         for i, own in enumerate(shown := extremes(effects, MOST_OPTIONS)):

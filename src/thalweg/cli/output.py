@@ -81,16 +81,17 @@ def _print_goals(result: GoalsResult, sheet_rows: Sequence[int] | None) -> None:
         return
     answer = next((i for i, point in enumerate(front) if _same(point.x, result.x)), 0)
     shown = sorted({answer, *np.linspace(0, len(front) - 1, MOST_ROWS, dtype=int).tolist()})
-    settings = list(by_name(result.x))[:MOST_SETTINGS]
+    every = dict.fromkeys(name for i in (answer, *shown) for name in by_name(front[i].x))
+    settings = list(every)[:MOST_SETTINGS]
     table = [["", "trial" if sheet_rows is None else "row", *result.goals.names, *settings]]
     for i in shown:
         point, x = front[i], by_name(front[i].x)
         values = map(_cell, front.values[i].tolist(), front.errors[i].tolist())
         place = str(place_of(point.trial, sheet_rows))
-        table.append(["*" * (i == answer), place, *values, *(_cell(x[n]) for n in settings)])
+        table.append(["*" * (i == answer), place, *values, *(_cell(x.get(n)) for n in settings)])
     echo("\nThe best trade-offs, by their expected values; * is the one above.")
     print_table(table)
-    if len(shown) < len(front) or len(settings) < len(by_name(result.x)):
+    if len(shown) < len(front) or len(settings) < len(every):
         echo(f"This is a part. thalweg export --table front writes all {len(front)} in full.")
 
 

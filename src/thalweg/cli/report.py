@@ -7,6 +7,8 @@ from pathlib import Path
 
 from thalweg.cli.files import holds_data, write_bytes
 from thalweg.cli.sources import Source
+from thalweg.plot import Findings
+from thalweg.plot.sources import Sheet
 from thalweg.report import write_report
 
 NO_RESULTS = ""  # the origin of a page that has nothing to lose
@@ -25,7 +27,8 @@ def write_page(source: Source, out: Path, title: str, force: bool) -> None:
     with tempfile.TemporaryDirectory() as folder:
         draft = Path(folder, "page.html")
         data = source.result() if source.run and source.run.goals else source.data
-        write_report(data, draft, title=title, objective=source.objective)
+        sheet = None if source.rows is None else Sheet(source.rows, source.cells or [])
+        write_report(Findings(data, source.objective, sheet=sheet), draft, title=title)
         write_bytes(out, _signed(draft.read_bytes(), origin))
 
 

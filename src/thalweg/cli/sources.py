@@ -9,9 +9,11 @@ from thalweg.cli.settings import is_toml
 from thalweg.cli.sheets.model import informed
 from thalweg.cli.sheets.notes import notes_on
 from thalweg.cli.sheets.reader import read_sheet
+from thalweg.cli.sheets.written import written_cells
 from thalweg.cli.tables.table import Table
 from thalweg.cli.terminal import inform
 from thalweg.cli.text import listed
+from thalweg.integrations.studies import from_optuna
 from thalweg.running.settings import Settings
 from thalweg.running.study import open_study
 
@@ -24,10 +26,17 @@ class Source(NamedTuple):
     table: Table | None = None  # where the data are a sheet's
     run: Config | None = None  # where they were found through the TOML file of a run
     rows: list[int] | None = None  # of the sheet, for each trial
+    cells: list[dict[str, str]] | None = None  # of those rows, as written
+    file: Path | None = None  # where the data are Optuna's
 
     def check_apart(self, out: Path | None) -> None:
         """Not even --force writes over the data themselves."""
-        files = (self.data, self.table and self.table.path, self.run and self.run.observed)
+        files = (
+            self.data,
+            self.file,
+            self.table and self.table.path,
+            self.run and self.run.observed,
+        )
         own = [file for file in files if isinstance(file, Path) and file.exists()]
         if out is not None and out.exists() and any(map(out.samefile, own)):
             raise ValueError(f"{out} is where the data come from: write to another file")
@@ -53,7 +62,16 @@ class Source(NamedTuple):
         return result
 
 
-def open_source(path: Path, sheet: Path | None = None, worksheet: str | None = None) -> Source:
+def open_source(
+    path: Path, sheet: Path | None = None, worksheet: str | None = None, study: str | None = None
+) -> Source:
+    """`study` names one in a file of Optuna's."""
+    if sheet is None and (read := from_optuna(path, study)) is not None:
+        return Source(read, read.details.objective, file=path)
+    if study is not None:
+        raise ValueError(
+            f"--study names one of the studies in a file of Optuna's, and {path} is none"
+        )
     if path.suffix.lower() in SHEETS:
         raise ValueError(f"a spreadsheet comes after its TOML file, as in: space.toml {path}")
     if sheet is None and not is_toml(path):
@@ -68,7 +86,8 @@ def open_source(path: Path, sheet: Path | None = None, worksheet: str | None = N
                 f"{sheet} has no measured {listed(config.results)} yet, and so no answer"
             )
         table = None if experiments.layout is None else experiments.layout.table
-        return Source(found, config.objective, table, rows=[e.row for e in experiments.experiments])
+        rows = [experiment.row for experiment in experiments.experiments]
+        return Source(found, config.objective, table, rows=rows, cells=written_cells(experiments))
     config = read_config(path, {})
     if config.study is None or not config.study.exists():
         raise ValueError(

@@ -1,11 +1,13 @@
 """Matplotlib plots of a run, of its goals, of a fit to data and of a Gaussian process."""
 
 from thalweg.plot.agreement import fit, residuals
+from thalweg.plot.choices import notes, options
 from thalweg.plot.course import answer, constraints, paths, progress
 from thalweg.plot.estimates import correlations, intervals
 from thalweg.plot.findings import Findings
 from thalweg.plot.fits import laplace, posterior
 from thalweg.plot.landscape import effects, importance, predictions, slices
+from thalweg.plot.learning import curves
 from thalweg.plot.pairs import contours
 from thalweg.plot.tradeoffs import front, hypervolume, parallel
 
@@ -15,6 +17,7 @@ __all__ = [
     "constraints",
     "contours",
     "correlations",
+    "curves",
     "effects",
     "fit",
     "front",
@@ -22,6 +25,8 @@ __all__ = [
     "importance",
     "intervals",
     "laplace",
+    "notes",
+    "options",
     "parallel",
     "paths",
     "posterior",

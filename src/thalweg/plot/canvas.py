@@ -3,6 +3,7 @@
 import math
 import textwrap
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ TRIAL, INK, FAINT = "#51606d", "#26323c", "#e3e8ec"
 BAND = 1.96  # standard deviations in a 95% band
 WIDTH, COLUMNS = 10.0, 4  # inches, and the panels that share them
 LONGEST_LABEL, MOST_TICKS = 28, 12
+LEAST_GAP = 0.12  # of an axis, between uneven levels that each get a tick
 MOST_VECTOR = 300  # markers; more are stored as a picture, which keeps an SVG or a PDF light
 MOST_DOTS, CELLS_PER_INCH = 20_000, 55  # of a `cloud`
 LOG_RATIO = 100  # positive values that span more than this get a log axis
@@ -31,6 +33,20 @@ def plain(text: object, longest: int = LONGEST_LABEL) -> str:
     if len(line) > longest:  # names often differ only in their ends
         line = line[: longest // 2] + "…" + line[-((longest - 1) // 2) :]
     return line.replace("$", r"\$")
+
+
+def labels(names: Sequence[object], longest: int) -> list[str]:
+    """`plain` ones that differ: names that would look alike lose the start that they share."""
+    texts = list(map(str, names))
+    short = [plain(text, longest) for text in texts]
+    for label in {label for label in short if short.count(label) > 1}:
+        alike = [i for i, other in enumerate(short) if other == label]
+        columns = zip(*(texts[i] for i in alike), strict=False)
+        shared = len([*takewhile(lambda letters: len(set(letters)) == 1, columns)])
+        for i in alike if len(texts[alike[0]]) > longest else ():
+            rest = texts[i][max(shared - longest // 4, 0) :]
+            short[i] = plain(f"…{rest[: longest - 2]}" + "…" * (len(rest) > longest - 2), longest)
+    return short
 
 
 def wrapped(text: object, width: int, lines: int) -> str:
@@ -217,20 +233,34 @@ def log_ticks(axis: Axis, low: float, high: float) -> None:
     axis.minorticks_off()
 
 
+def axis_label(scale: Scale, longest: int = LONGEST_LABEL) -> str:
+    """With its condition, and how many of its options are shown."""
+    some = f"best {len(scale.values)} of {len(scale.options):,}" * bool(
+        scale.options and scale.values
+    )
+    remark = ", ".join(filter(None, [scale.condition, some]))
+    return plain(scale.name, longest) + f"\n{wrapped(f'({remark})', longest, 2)}" * bool(remark)
+
+
 def lay_out(ax: Axes, side: str, scale: Scale, margin: float = 0.03, room: int = 1) -> None:
     """Make the "x" or "y" axis that of a parameter. It is `room` times as long as is usual."""
     axis, levels = getattr(ax, f"{side}axis"), scale.levels
-    low, high = scale.straight(np.array([scale.low, scale.high if levels is None else levels[-1]]))
-    ends = np.array(padded(low, high, margin if levels is None else 0.5 / max(len(levels) - 1, 1)))
+    reach = np.array([scale.low, scale.high]) if levels is None else scale.placed(levels[[0, -1]])
+    margin = margin if levels is None else 0.5 / max(len(levels) - 1, 1)
+    low, high = scale.straight(reach)
+    ends = np.array(padded(low, high, margin))
     settings: dict[str, Any] = {"scale": "log", "lim": np.exp(ends)} if scale.log else {"lim": ends}
-    settings["label"] = plain(scale.name)
+    settings["label"] = axis_label(scale)
     for name, value in settings.items():
         getattr(ax, f"set_{side}{name}")(value)
-    if scale.options:
-        ticks = range(0, len(scale.options), math.ceil(len(scale.options) / MOST_TICKS / room))
-        labels = [plain(scale.options[i], 11 + 3 * room) for i in ticks]
-        crowded = side == "x" and max(map(len, labels)) * len(labels) > 24 * room**1.5
-        axis.set_ticks(ticks, labels, **TURNED if crowded else {})
+    if scale.options and levels is not None:
+        levels = levels[:: math.ceil(len(levels) / MOST_TICKS / room)]
+        texts = labels([scale.text(level) for level in levels], 11 + 3 * room)
+        crowded = side == "x" and max(map(len, texts)) * len(texts) > 24 * room**1.5
+        axis.set_ticks(scale.placed(levels), texts, **TURNED if crowded else {})
+    elif scale.values and levels is not None and np.diff(scale.to_unit(levels)).min() > LEAST_GAP:
+        axis.set_ticks(levels, [f"{level:.4g}" for level in levels])
+        axis.minorticks_off()
     elif scale.log:
         log_ticks(axis, scale.low, scale.high)
     else:

@@ -14,8 +14,8 @@ from thalweg.newton.fits import Fit
 from thalweg.plot import canvas
 from thalweg.plot.canvas import BAND, MODEL, TRIAL, dots, plain
 from thalweg.plot.estimates import correlation_text
-from thalweg.plot.findings import positions
 from thalweg.plot.fitted import FitSource, Fitted, remark_on
+from thalweg.plot.sources import positions
 
 CURVE_POINTS, MAP_POINTS = 400, 60
 MOST_INPUTS, MOST_IN_CORNER = 12, 6

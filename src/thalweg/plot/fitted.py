@@ -12,9 +12,10 @@ from thalweg.base.result import with_error
 from thalweg.newton.fits import Fit
 from thalweg.newton.fits.curve import trend
 from thalweg.newton.fits.intervals import Interval
-from thalweg.plot.findings import Source, opened, positions
+from thalweg.plot.findings import Findings, Source
 from thalweg.plot.scales import number
 from thalweg.plot.series import SAME, Series, of_calibration, of_curve
+from thalweg.plot.sources import opened, positions
 from thalweg.running.calibration_result import CalibrationResult
 
 FitSource: TypeAlias = "Source | Fitted"
@@ -68,7 +69,7 @@ class Fitted:
     """
 
     def __init__(self, source: Source) -> None:
-        self.result = result = opened(source)[0]
+        self.result = result = source.whole if isinstance(source, Findings) else opened(source)[0]
         if not isinstance(result, Fit | CalibrationResult):
             raise ValueError(
                 "this is no fit: give the result of calibrate, curve_fit, least_squares or laplace"

@@ -9,8 +9,9 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from thalweg.plot import canvas, wishes
-from thalweg.plot.canvas import BAND, CROSS, INFEASIBLE, MODEL, STAR, TRIAL, dots, hollow, plain
+from thalweg.plot.canvas import BAND, CROSS, MODEL, STAR, TRIAL, dots, plain
 from thalweg.plot.findings import Findings, Source
+from thalweg.plot.marks import Look, unusual
 from thalweg.plot.scales import Scale, rounded
 
 MOST_SLICES, MOST_BARS, SLICE_POINTS = 12, 20, 80
@@ -28,6 +29,7 @@ def slices(
 ) -> Figure:
     """The model along each parameter, with its 95% band, while the others stay at the answer.
 
+    A parameter that is inactive there is drawn through the best trial that has it.
     `parameters` are names or indices; left out, the 12 that matter most. An empty `figure` is
     resized and drawn on, in place of a new pyplot one. `goal` is as for `progress`.
     """
@@ -35,22 +37,28 @@ def slices(
     model = run.model
     ends: list[ArrayLike] = []
     columns = run.columns(run.leading(MOST_SLICES) if parameters is None else parameters)
-    figure, axes = canvas.panels(figure, len(columns), 2.3, sharey=True)
-    expected = model.predict(run.x[None])[0]
-    for ax, j, near in zip(axes, columns, _near_slices(run, columns), strict=True):
-        scale, values = run.scales[j], run.values[run.drawn]
-        grid, tried = scale.grid(SLICE_POINTS), scale.wrapped(run.points[:, j])
-        mean, std = model.through(run.x, {j: grid})
-        _curve(ax, scale, grid, mean, BAND * std)
-        measured, infeasible = run.measured[run.drawn], run.infeasible[run.drawn]
-        for chosen, label, look in (
-            (measured & ~infeasible & ~near, "other trial", {"color": "#c3ccd4", "zorder": 0.8}),
-            (measured & ~infeasible & near, "trial near the slice", {"zorder": 1.5}),
-            (measured & infeasible, "infeasible", hollow(INFEASIBLE) | {"zorder": 0.9}),
-        ):
-            dots(ax, tried[chosen], values[chosen], label, **look)
-        canvas.on_edge(ax, tried[run.bad[run.drawn]], not run.maximize, run.bad_label, **CROSS)
-        ax.plot(run.x[j], expected, ls="", label="answer", zorder=4, clip_on=False, **STAR)
+    tall = any(len(run.scales[j].options) > 4 or run.scales[j].condition for j in columns)
+    figure, axes = canvas.panels(figure, len(columns), 2.6 if tall else 2.3, sharey=True)
+    expected = model.predict(run.centre()[None])[0]
+    for ax, j in zip(axes, columns, strict=True):
+        scale, values, centre = run.axis(j), run.values[run.drawn], run.centre([j])
+        grid, tried = scale.grid(SLICE_POINTS), scale.placed(run.points[:, j])
+        mean, std = model.through(centre, {j: grid})
+        _curve(ax, scale, scale.placed(grid) if scale.options else grid, mean, BAND * std)
+        active, near = ~np.isnan(tried), _near_slice(run, centre, j)
+        measured, usual = run.measured[run.drawn] & active, run.plain[run.drawn]
+        kinds: list[tuple[np.ndarray, str, Look]] = [
+            (usual & ~near, f"other {run.noun}", {"color": "#c3ccd4", "zorder": 0.8}),
+            (usual & near, f"{run.noun} near the slice", {"zorder": 1.5}),
+            *((own[run.drawn], name, look | {"zorder": 0.9}) for own, name, look in unusual(run)),
+        ]
+        for chosen, label, look in kinds:
+            dots(ax, tried[chosen & active], values[chosen & active], label, **look)
+        bad = run.bad[run.drawn] & active
+        canvas.on_edge(ax, tried[bad], not run.maximize, run.bad_label, **CROSS)
+        if not math.isnan(run.x[j]):
+            at = scale.placed(run.x[j])
+            ax.plot(at, expected, ls="", label="answer", zorder=4, clip_on=False, **STAR)
         canvas.lay_out(ax, "x", scale)
         # Among many trials, those far from the slices need not all be in view.
         shown = values[measured & (near | (len(values) <= canvas.MOST_VECTOR))]
@@ -71,17 +79,15 @@ def capped(run: Findings, predicted: np.ndarray) -> np.ndarray:
     return predicted.clip(*canvas.padded(values.min(), values.max(), BEYOND))
 
 
-def _near_slices(run: Findings, columns: list[int]) -> list[np.ndarray]:
-    """For each column, which drawn trials are close to the answer in all the others that matter."""
-    gaps = np.zeros(run.points.shape)
-    for j, scale in enumerate(run.scales):
-        gap = abs(scale.to_unit(scale.wrapped(run.points[:, j])) - scale.to_unit(run.x[j]))
-        gaps[:, j] = (
-            gap > 0 if scale.options else np.minimum(gap, 1 - gap) if scale.periodic else gap
-        )
-    effects = run.model.effects
-    squares = (gaps * effects / (effects.max() or 1)) ** 2
-    return [squares.sum(1) - squares[:, j] <= NEAR**2 for j in columns]
+def _near_slice(run: Findings, centre: np.ndarray, along: int) -> np.ndarray:
+    """Which drawn trials are close to the centre in all the other parameters that matter."""
+    squares, effects = np.zeros(len(run.points)), run.model.effects
+    for j in np.flatnonzero((effects > 0) & (np.arange(len(effects)) != along)).tolist():
+        scale = run.scales[j]
+        gap = abs(scale.to_unit(scale.placed(run.points[:, j])) - scale.to_unit(centre[j]))
+        gap = gap > 0 if scale.options else np.minimum(gap, 1 - gap) if scale.periodic else gap
+        squares += (np.nan_to_num(gap) * effects[j] / effects.max()) ** 2
+    return squares <= NEAR**2
 
 
 def _curve(ax: Axes, scale: Scale, grid: np.ndarray, mean: np.ndarray, reach: np.ndarray) -> None:
@@ -111,9 +117,9 @@ def importance(source: Source, *, goal: str | int | None = None, ax: Axes | None
     columns = sorted(run.leading(MOST_BARS), key=lambda j: -effects[j])
     figure, ax = canvas.single(ax, *importance_size(run))
     lines, halves = np.arange(len(columns)), run.model.effects_by_half[:, columns]
-    ax.barh(lines, effects[columns], height=0.62, color=MODEL, label="all trials")
+    ax.barh(lines, effects[columns], height=0.62, color=MODEL, label=f"all {run.noun}s")
     look = {"marker": "d", "ms": 5, "alpha": 1, "color": canvas.INK, "mec": "white", "mew": 0.6}
-    dots(ax, halves.ravel(), np.tile(lines, len(halves)), "each half of the trials", **look)
+    dots(ax, halves.ravel(), np.tile(lines, len(halves)), f"each half of the {run.noun}s", **look)
     ends = np.vstack([effects[columns], halves]).max(0)
     for line, j in enumerate(columns):
         ax.text(
@@ -125,7 +131,7 @@ def importance(source: Source, *, goal: str | int | None = None, ax: Axes | None
             size="small",
             transform=ax.get_yaxis_transform(),
         )
-    ax.set_yticks(range(len(columns)), [plain(run.scales[j].name) for j in columns])
+    ax.set_yticks(range(len(columns)), canvas.labels([run.scales[j].name for j in columns], 28))
     spare = max(5 - len(columns), 0) / 2  # so that one or two bars are not as thick as a wall
     ax.set(ylim=(len(columns) - 0.4 + spare, -0.6 - spare), xlim=(0, 1.2 * ends.max() or 1))
     ax.set_xlabel(f"effect on {plain(run.objective)}")
@@ -145,7 +151,8 @@ def effects(source: Source, *, ax: Axes | None = None) -> Figure:
     views = [view for view in views if not view.why_no_model] or views
     table = np.array([view.model.effects for view in views])
     shares = table / np.maximum(table.max(1, keepdims=True), np.finfo(float).tiny)
-    free = [j for j in np.argsort(-shares.max(0), kind="stable").tolist() if run.scales[j].free]
+    shown = run.leading(len(run.scales))
+    free = [j for j in np.argsort(-shares.max(0), kind="stable").tolist() if j in shown]
     columns = sorted(free[:MOST_SLICES])
     figure, ax = canvas.single(ax, *effects_size(run))
     texts = [
@@ -175,7 +182,11 @@ def predictions(source: Source, *, goal: str | int | None = None, ax: Axes | Non
     run = Findings.of(source, goal)
     values, mean, std = test = run.model.held_out
     if not len(values):
-        why = "it is a formula" if run.model.computed else "every trial is at the same point"
+        why = (
+            "it is a formula"
+            if run.model.computed
+            else "too few different points have a whole result"
+        )
         raise ValueError(f"the model cannot be tested, since {why}")
     figure, ax = canvas.single(ax, canvas.WIDTH / 2, 3.4)
     if len(values) <= canvas.MOST_VECTOR:
@@ -190,5 +201,5 @@ def predictions(source: Source, *, goal: str | int | None = None, ax: Axes | Non
     score = "" if math.isnan(test.explained) else f"R² = {test.explained:.2f} on "
     hidden = ((np.fmin(values, mean) < ends[0]) | (np.fmax(values, mean) > ends[1])).sum()
     beyond = f", {hidden} off the scale" if hidden else ""
-    ax.set_title(f"{score}{len(values):,} unseen trials{beyond}", loc="right", size="small")
+    ax.set_title(f"{score}{len(values):,} unseen {run.noun}s{beyond}", loc="right", size="small")
     return figure

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.stats import qmc
 
-from thalweg.base.outcome import Measurement
+from thalweg.base.outcome import Outcome
 from thalweg.plot.scales import Scale
-from thalweg.running.optimizer import Optimizer
-from thalweg.space.parameters import Choice, Real
+from thalweg.running.expectation import Expectation, told
+from thalweg.space.parameters import Integer, Parameter, Real
 
-Predict = Callable[[Any], tuple[np.ndarray, np.ndarray]]
+Predict = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 MOST_MODELLED = 1500  # trials; a prediction's cost grows with their square, and a page makes 10,000
 EFFECT_QUERIES, LEAST_BASES = 4096, 16  # in all, and for each parameter
@@ -37,30 +37,30 @@ class HeldOut(NamedTuple):
 
 
 class Model:
-    """Of the `values`, with standard `errors` or NaN, at `rows`, (n, p).
+    """Of the `outcomes` at `rows`, (n, p), which are NaN where a parameter is inactive.
 
     The run's `own` prediction, if it has these results already, is used in place of a new fit.
     Where that is `computed` by a formula, there is nothing to test, and it is NaN where undefined.
+    Only the `whole` results, (n,), test it: not limits, stopped trials or coarse levels.
+    `keywords` are for an `Optimizer` that is told some of the outcomes.
     """
 
     def __init__(
         self,
         scales: Sequence[Scale],
         rows: np.ndarray,
-        values: np.ndarray,
-        errors: np.ndarray,
-        maximize: bool,
-        own: Predict | None = None,
-        computed: bool = False,
+        outcomes: Sequence[Outcome],
+        whole: np.ndarray,
+        own: Predict | None,
+        computed: bool,
+        **keywords: Any,
     ) -> None:
-        self.scales, self.rows, self.values, self.errors = scales, rows, values, errors
-        self.maximize, self.computed = maximize, computed
-        self._predict = own or self._given(np.arange(len(values)))
+        self.scales, self.rows, self.outcomes, self.whole = scales, rows, outcomes, whole
+        self.values = np.array([outcome.value for outcome in outcomes])
+        self.computed, self._keywords = computed, keywords
+        self.predict = own or self._given(np.arange(len(rows)))
         if computed:
-            self._predict = partial(_where_defined, self._predict)
-
-    def predict(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return self._predict(self._points(rows))
+            self.predict = partial(_where_defined, self.predict)
 
     def through(self, centre: np.ndarray, varied: dict[int, np.ndarray]) -> tuple[np.ndarray, ...]:
         """The mean and standard deviation at `centre`, with some columns replaced by arrays."""
@@ -77,7 +77,7 @@ class Model:
         It is the root of Sobol's total effect, by Jansen's estimator ½E[(f(x) − f(x′))²], where x′
         is x with that parameter drawn again.
         """
-        return self._effects_in(self._predict)
+        return self._effects_in(self.predict)
 
     @cached_property
     def effects_by_half(self) -> np.ndarray:
@@ -113,7 +113,7 @@ class Model:
         draws = np.stack([s.from_unit(cube[..., j]) for j, s in enumerate(self.scales)], axis=-1)
         rows, each = np.tile(draws[:, 0], (count + 1, 1, 1)), np.arange(count)
         rows[each + 1, :, each] = draws[:, 1].T
-        mean = model(self._points(rows.reshape(-1, count)))[0].reshape(count + 1, bases)
+        mean = model(rows.reshape(-1, count))[0].reshape(count + 1, bases)
         changes = np.ma.masked_invalid(mean[1:] - mean[0])
         return np.sqrt(np.mean(changes**2, axis=1).filled(0) / 2)
 
@@ -122,8 +122,8 @@ class Model:
         """Cross-validation: by halves where there are trials to spare, and otherwise by fifths."""
         mean, std = np.full((2, len(self.values)), np.nan)
         for unseen, model in self._halves if len(mean) >= PLENTY else self._folds(FOLDS):
-            mean[unseen], std[unseen] = model(self._points(self.rows[unseen]))
-        tested = ~np.isnan(mean)
+            mean[unseen], std[unseen] = model(self.rows[unseen])
+        tested = ~np.isnan(mean) & self.whole
         return HeldOut(self.values[tested], mean[tested], std[tested])
 
     @cached_property
@@ -132,37 +132,30 @@ class Model:
 
     def _folds(self, count: int) -> list[tuple[np.ndarray, Predict]]:
         """Each fold's trials, with a model of the others. Repeats of a point stay together."""
-        distinct, point = np.unique(self.rows, axis=0, return_inverse=True)
+        distinct, point = np.unique(np.nan_to_num(self.rows), axis=0, return_inverse=True)
         fold = np.random.default_rng(0).permutation(len(distinct))[point] % count
         used = np.unique(fold) if len(distinct) > 1 and not self.computed else ()
-        return [(fold == k, self._given(np.flatnonzero(fold != k))) for k in used]
+        masks = [fold == k for k in used if self.whole[fold != k].any()]
+        return [(unseen, self._given(np.flatnonzero(~unseen))) for unseen in masks]
 
     def _given(self, chosen: np.ndarray) -> Predict:
-        space = {
-            s.name: Choice(s.options)
-            if s.options
-            else Real(s.low, s.high, log=s.log, periodic=s.periodic)
-            for s in self.scales
-        }
-        optimizer = Optimizer(space=space, maximize=self.maximize, rng=0)
-        for x, i in zip(self._points(self.rows[chosen]), chosen, strict=True):
-            err = None if math.isnan(self.errors[i]) else self.errors[i]
-            optimizer.add(x, Measurement(self.values[i], err))
-        return optimizer.predict
-
-    def _points(self, rows: np.ndarray) -> Any:
-        if not any(scale.options for scale in self.scales):
-            return rows
-        return [
-            {
-                s.name: s.options[round(v)] if s.options else v
-                for s, v in zip(self.scales, row, strict=True)
-            }
-            for row in rows.tolist()
-        ]
+        parents = {name for s in self.scales for name in getattr(s.parameter, "when", None) or ()}
+        space = {s.name: _searched(s, s.name in parents) for s in self.scales}
+        outcomes = (self.outcomes[i] for i in chosen)
+        optimizer = told(self.rows[chosen], outcomes, space=space, **self._keywords)
+        return Expectation.of(optimizer).predict
 
 
-def _where_defined(formula: Predict, points: Any) -> tuple[np.ndarray, np.ndarray]:
+def _searched(scale: Scale, stepped: bool) -> Parameter:
+    """Over the stretch that is shown, and without steps, unless a condition needs them."""
+    if not isinstance(own := scale.parameter, Real | Integer):
+        return own
+    step = scale.step if stepped else None
+    turns = scale.periodic
+    return Real(scale.low, scale.high, log=scale.log, step=step, periodic=turns, when=own.when)
+
+
+def _where_defined(formula: Predict, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The plots reach points that the search never tried, where a user's formula may raise."""
     try:
         with np.errstate(all="ignore"):

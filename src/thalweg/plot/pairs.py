@@ -37,13 +37,13 @@ def contours(
     """
     run = Findings.of(source, goal)
     model = run.model
-    columns = run.columns(run.leading(MOST_PAIRED) if parameters is None else parameters)
-    if not (pairs := list(combinations(dict.fromkeys(columns), 2))):
-        raise ValueError("contours need two free parameters; `slices` draws one")
+    if not (centres := pairs_of(run, parameters)):
+        raise ValueError("contours need two free parameters that are active together")
+    pairs = list(centres)
     figure, axes = canvas.panels(figure, len(pairs), 2.7 if len(pairs) > 3 else 2.4, 3)
-    grids = [_grid([run.scales[j] for j in pair]) for pair in pairs]
+    grids = [_grid([run.axis(j) for j in pair]) for pair in pairs]
     predicted = [
-        model.through(run.x, dict(zip(pair, grid, strict=True)))
+        model.through(centres[pair], dict(zip(pair, grid, strict=True)))
         for pair, grid in zip(pairs, grids, strict=True)
     ]
     ideal, title = wishes.ideal(run.kind), plain(run.objective)
@@ -57,7 +57,7 @@ def contours(
         :: -1 if run.maximize else 1
     ]
     for ax, pair, grid, (mean, std) in zip(axes, pairs, grids, predicted, strict=True):
-        scales = [run.scales[j] for j in pair]
+        scales = [run.axis(j) for j in pair]
         colours = _paint(ax, scales, grid, mean, levels, shades)
         if (doubt := np.nan_to_num(std) / (DOUBTFUL * np.ptp(levels))).max() > 1:
             _paint(ax, scales, grid, doubt.clip(0.1, 1.9), np.arange(3), ["none", VEIL])
@@ -70,6 +70,18 @@ def contours(
     bar.outline.set_linewidth(0)
     canvas.legend(figure, axes)
     return figure
+
+
+def pairs_of(
+    run: Findings, parameters: Sequence[str | int] | None = None
+) -> dict[tuple[int, int], np.ndarray]:
+    """Those that can be active together, each with the point that it is drawn through."""
+    if parameters is None:  # those that the answer has come first
+        effects = run.model.effects
+        ranked = sorted(run.leading(len(effects)), key=lambda j: (np.isnan(run.x[j]), -effects[j]))
+        parameters = sorted(ranked[:MOST_PAIRED])
+    pairs = combinations(dict.fromkeys(run.columns(parameters)), 2)
+    return {pair: run.centre(pair) for pair in pairs if len(run.having(pair))}
 
 
 def _paint(
@@ -104,27 +116,32 @@ def _levels(values: np.ndarray, maximize: bool, bowl: bool) -> np.ndarray:
 
 def _edges(scale: Scale, grid: np.ndarray) -> np.ndarray:
     """Of the cells about the grid's points."""
-    centres = scale.straight(grid)
+    centres = scale.straight(scale.placed(grid) if scale.options else grid)
     half = np.ptp(centres) / max(len(centres) - 1, 1) / 2 or 0.5
     edges = np.hstack([centres[0] - half, (centres[1:] + centres[:-1]) / 2, centres[-1] + half])
     return np.exp(edges) if scale.log else edges
 
 
 def _overlay(ax: Axes, run: Findings, pair: tuple[int, ...]) -> None:
-    x, y = (run.scales[j].wrapped(run.points[:, j]) for j in pair)
+    scales = [run.axis(j) for j in pair]
+    x, y = (s.placed(run.points[:, j]) for s, j in zip(scales, pair, strict=True))
     for marked, label, look in (
         (
             run.measured & ~run.infeasible,
-            "trial",
+            run.noun,
             {"color": canvas.INK, "mec": "white", "mew": 0.3},
         ),
-        (run.measured & run.infeasible, "infeasible", hollow(INFEASIBLE)),
+        (run.measured & run.infeasible, run.infeasible_label, hollow(INFEASIBLE)),
+        (run.valued & ~run.measured, "stopped or coarse", hollow(canvas.INK) | {"mew": 0.5}),
         (run.bad, run.bad_label, CROSS),
         (run.pending, "pending", hollow(canvas.ANSWER)),
     ):
-        chosen = np.flatnonzero(marked[run.drawn])
+        chosen = np.flatnonzero(marked[run.drawn] & ~np.isnan(x + y))
         chosen = chosen[:: 1 + len(run.drawn) // canvas.MOST_VECTOR]
         dots(ax, x[chosen], y[chosen], label, **look)
-    ax.plot(*run.x[list(pair)], ls="", label="answer", clip_on=False, zorder=4, **STAR)
-    for side, j in zip("xy", pair, strict=True):
-        canvas.lay_out(ax, side, run.scales[j], margin=0)
+    if not np.isnan(
+        answer := [s.placed(run.x[j]) for s, j in zip(scales, pair, strict=True)]
+    ).any():
+        ax.plot(*answer, ls="", label="answer", clip_on=False, zorder=4, **STAR)
+    for side, scale in zip("xy", scales, strict=True):
+        canvas.lay_out(ax, side, scale, margin=0)

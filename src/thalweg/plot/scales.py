@@ -17,7 +17,13 @@ ROOM = 3  # times the usual spread of the trials is shown, so wide searches get 
 
 @dataclass(frozen=True)
 class Scale:
-    """A parameter, shown from `low` to `high`."""
+    """A parameter, shown from `low` to `high`.
+
+    Attributes
+    ----------
+    values
+        Uneven levels; or of many options, the indices of those that are shown.
+    """
 
     name: str
     parameter: Parameter
@@ -27,6 +33,7 @@ class Scale:
     periodic: bool = False
     step: float | None = None
     options: tuple[Any, ...] = ()
+    values: tuple[float, ...] = ()
 
     @classmethod
     def of_bounds(cls, name: str, p: Parameter) -> Self:
@@ -36,13 +43,20 @@ class Scale:
         if isinstance(p, Fidelity):
             return cls(name, p, last := len(p.levels) - 1, last, step=1, options=tuple(p.levels))
         if isinstance(p, Levels):
-            return cls(name, p, min(p.values), max(p.values), bool(p.log))
+            return cls(name, p, min(p.values), max(p.values), bool(p.log), values=(*p.values,))
         low, high = (math.nan if edge is None else edge for edge in (p.low, p.high))
         return cls(name, p, low, high, p.log, not isinstance(p, Integer) and p.periodic, p.step)
 
     @property
     def free(self) -> bool:
         return self.high > self.low
+
+    @property
+    def condition(self) -> str:
+        """Such as "if kind is tree or forest"."""
+        when = getattr(self.parameter, "when", None) or {}
+        parts = [f"{name} is {_wanted(wanted)}" for name, wanted in when.items()]
+        return "if " + " and ".join(parts) if parts else ""
 
     def straight(self, values: Any) -> Any:
         return np.log(values) if self.log else values
@@ -64,6 +78,8 @@ class Scale:
     @cached_property
     def levels(self) -> np.ndarray | None:
         """The allowed values, where they are few enough to be drawn one by one."""
+        if self.values:
+            return np.array(self.values, float) if len(self.values) <= MOST_LEVELS else None
         if not self.step or (not self.options and self.high - self.low > MOST_LEVELS * self.step):
             return None
         count = math.floor((self.high - self.low) / self.step + 1e-9) + 1 - self.periodic
@@ -72,18 +88,26 @@ class Scale:
     def grid(self, count: int) -> np.ndarray:
         return self.from_unit(np.linspace(0, 1, count)) if self.levels is None else self.levels
 
-    def wrapped(self, values: np.ndarray) -> np.ndarray:
+    def placed(self, values: Any) -> Any:
+        """Where they lie on its axis; NaN for an option that is not shown."""
+        if self.options and self.values:
+            found = np.asarray(values)[..., None] == self.values
+            return np.where(found.any(-1), found.argmax(-1), np.nan)
         return self.low + (values - self.low) % (self.high - self.low) if self.periodic else values
 
     def text(self, value: float) -> str:
         if self.options and math.isfinite(value):
             return str(self.options[round(value)])
-        return f"{value:.0f}" if self.step and value.is_integer() else number(value)
+        return (
+            f"{value:.0f}" if (self.step or self.values) and value.is_integer() else number(value)
+        )
 
     def about(self, tried: np.ndarray, share: float) -> Self:
         """Narrowed to `share` of its width about the values `tried`, and closed on both sides."""
-        if self.options or self.periodic or self.low == self.high:
+        if self.options or self.values or self.periodic or self.low == self.high:
             return self
+        if not len(tried):  # it has never been active
+            tried = np.array([edge for edge in (self.low, self.high) if math.isfinite(edge)] or [1])
         low, high, tried = (self.straight(v) for v in (self.low, self.high, tried))
         least, most = tried.min(), tried.max()
         if math.isnan(high - low):
@@ -107,11 +131,18 @@ def scales_for(parameters: Mapping[str, Parameter], rows: np.ndarray) -> list[Sc
     All are narrowed alike, so that the parameters can still be compared.
     """
     bounds = [Scale.of_bounds(name, parameter) for name, parameter in parameters.items()]
-    columns = [np.fmin(np.fmax(rows[:, j], s.low), s.high) for j, s in enumerate(bounds)]
-    pairs = list(zip(bounds, columns, strict=True))
-    spreads = [np.ptp(s.to_unit(column)) for s, column in pairs if s.free and not s.options]
+    columns = (column[~np.isnan(column)] for column in rows.T)
+    pairs = [(s, np.fmin(np.fmax(c, s.low), s.high)) for s, c in zip(bounds, columns, strict=True)]
+    spreads = [np.ptp(s.to_unit(c)) for s, c in pairs if s.free and len(c) and not s.options]
     share = ROOM * float(np.median(spreads)) if spreads and len(rows) > ENOUGH_TO_ZOOM else 1.0
     return [scale.about(column, share or 1.0) for scale, column in pairs]
+
+
+def _wanted(wanted: Any) -> str:
+    if not isinstance(wanted, list | tuple | set | frozenset | range | np.ndarray):
+        return str(wanted)
+    *others, last = sorted(map(str, wanted)) if isinstance(wanted, set | frozenset) else wanted
+    return f"{', '.join(map(str, others))} or {last}" if others else str(last)
 
 
 def number(value: float) -> str:

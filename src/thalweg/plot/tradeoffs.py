@@ -16,9 +16,10 @@ from thalweg.base.multiobjective.goals import Goals
 from thalweg.base.multiobjective.kinds import Limit
 from thalweg.plot import canvas, wishes
 from thalweg.plot.canvas import ANSWER, INFEASIBLE, MODEL, STAR, TRIAL, dots, hollow
-from thalweg.plot.course import trial_axis
-from thalweg.plot.findings import MOST_DRAWN, Findings, Source, as_numbers
+from thalweg.plot.findings import MOST_DRAWN, Findings, Source
+from thalweg.plot.marks import Course
 from thalweg.plot.scales import Scale
+from thalweg.plot.sources import as_numbers
 from thalweg.space.parameters import Real
 
 MOST_TRADEOFFS, MOST_PAIRS = 500, 6
@@ -84,10 +85,15 @@ def front(
                 wishes.label(whole.goals.names[j], whole.goals.kinds[j])
             )
             wishes.draw(ax, side, whole.goals.kinds[j])
-        trials, infeasible = (run.some(both & kind, MOST_DRAWN) for kind in (good, ~good))
         x, y = run.outcomes[:, pair].T
-        dots(ax, x[trials], y[trials], "trial", color="#b3bec7", zorder=1)
-        dots(ax, x[infeasible], y[infeasible], "infeasible", zorder=1, **hollow(INFEASIBLE))
+        limit = np.any([run.for_goal(j).censored for j in pair], axis=0)
+        for marked, label, look in (
+            (good & ~limit, run.noun, {"color": "#b3bec7"}),
+            (good & limit, "only a limit is known", hollow(TRIAL) | {"marker": "d"}),
+            (~good, run.infeasible_label, hollow(INFEASIBLE)),
+        ):
+            some = run.some(both & marked, MOST_DRAWN)
+            dots(ax, x[some], y[some], label, zorder=1, **look)
         _tradeoffs(ax, whole.goals, shown, pair)
         balanced = "balanced answer" if len(shown.points) > 1 else "answer"
         ax.plot(
@@ -96,7 +102,7 @@ def front(
         low, high = np.transpose([ax.get_xlim(), ax.get_ylim()])
         measured = run.outcomes[both][:, pair]
         if hidden := ((measured < low) | (measured > high)).any(1).sum():
-            note = f"{hidden:,} trial{'s' * int(hidden > 1)} out of view"
+            note = f"{hidden:,} {run.noun}{'s' * int(hidden > 1)} out of view"
             ax.text(1, 0.01, note, ha="right", size="x-small", color=TRIAL, transform=ax.transAxes)
         ax.grid(color=canvas.FAINT, lw=0.6)
     canvas.legend(figure, axes)
@@ -232,9 +238,11 @@ def hypervolume(source: Source, *, ax: Axes | None = None) -> Figure:
     figure, ax = canvas.single(ax, canvas.WIDTH, 2.4)
     steps = np.append(np.flatnonzero(np.diff(volumes, prepend=-1)), len(volumes) - 1)
     shares = 100 * volumes[steps] / volumes[-1]
-    ax.step(steps, shares, where="post", color=MODEL, lw=2, label="hypervolume")
-    ax.fill_between(steps, shares, step="post", color=MODEL, alpha=0.1, lw=0)
-    trial_axis(ax, run)
+    at = (course := Course.of(run, by_cost=True)).at[steps]
+    label = "what the best trade-offs cover" if run.sheet else "hypervolume"
+    ax.step(at, shares, where="post", color=MODEL, lw=2, label=label)
+    ax.fill_between(at, shares, step="post", color=MODEL, alpha=0.1, lw=0)
+    course.lay_out(ax)
     ax.set(ylim=(0, 105), ylabel=f"% of {volumes[-1]:.4g}")
     ax.grid(axis="y", color=canvas.FAINT)
     canvas.legend(figure, [ax])

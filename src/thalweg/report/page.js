@@ -2,7 +2,7 @@ for (const heading of document.querySelectorAll("th")) {
   heading.addEventListener("click", () => {
     const body = heading.closest("table").tBodies[0];
     const sign = heading.ariaSort === "ascending" ? -1 : 1;
-    const text = (row) => row.cells[heading.cellIndex].textContent.split(" ± ")[0];
+    const text = (row) => row.cells[heading.cellIndex].textContent.split(" ± ")[0].replace(/^[<>≤≥]=?/, "").replace(/%$/, "").replace(/^(-?\d+),(\d+)$/, "$1.$2");
     const order = (a, b) => !a - !b || sign * (a - b || a.localeCompare(b));  // blanks go last
     body.append(...[...body.rows].sort((a, b) => order(text(a), text(b))));
     for (const other of heading.parentNode.cells) other.ariaSort = null;
@@ -27,7 +27,8 @@ function light(index) {
 function tell(index, x, y) {
   light(index);
   const row = rows[index], lines = tip.querySelector("dl"), trial = row.cells[0].textContent;
-  const titles = [trial && `Trial ${trial}`, row.matches(".chosen") && "the answer"];
+  const noun = table.rows[0].cells[0].textContent === "row" ? "Row" : "Trial";
+  const titles = [trial && `${noun} ${trial}`, row.matches(".chosen") && "the answer"];
   tip.querySelector("b").textContent = titles.filter(Boolean).join(", ");
   lines.replaceChildren();
   for (const cell of [...row.cells].slice(1)) {

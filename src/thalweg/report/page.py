@@ -1,6 +1,7 @@
 """Puts the plots and the tables on a page."""
 
 import os
+import re
 import warnings
 from datetime import datetime
 from pathlib import Path
@@ -11,14 +12,17 @@ import matplotlib.style
 import thalweg
 from thalweg.newton.fits import Fit
 from thalweg.plot import canvas
-from thalweg.plot.findings import Findings, Source, opened
+from thalweg.plot.choices import MOST_PARAMETERS
+from thalweg.plot.findings import Findings, Source
 from thalweg.plot.fitted import MOST_ESTIMATES, MOST_SERIES, Fitted
 from thalweg.plot.landscape import MOST_BARS, MOST_SLICES
+from thalweg.plot.sources import opened
 from thalweg.plot.wishes import wish
-from thalweg.report import fit_tables, goal_tables, tables
+from thalweg.report import fit_tables, goal_tables, listings, tables
 from thalweg.report.pictures import pictures_of, views_of
 from thalweg.running.calibration_result import CalibrationResult
 
+DOCTYPE, FOOTER = b"<!doctype html>", re.compile(rb"Made by thalweg \S+ on [^<]*</footer>")
 # Text stays text in the SVG, so the browser's fonts supply the letters that Matplotlib's lack.
 STYLE = {"svg.fonttype": "none", "svg.hashsalt": "thalweg", "font.size": 9.5}
 STYLE |= dict.fromkeys(("text.color", "axes.labelcolor", "xtick.color", "ytick.color"), canvas.INK)
@@ -36,19 +40,19 @@ def write_report(
     Parameters
     ----------
     source
-        A `Result`, an `Optimizer`, or the path of a study, which may still be running. The
-        result may be a `Fit` of `curve_fit`, `least_squares` or `laplace`.
+        Whatever `plot.Findings` takes, or those. The result may be a `Fit` of `curve_fit`,
+        `least_squares` or `laplace`.
     path
-        An existing file is replaced only if it is named like a page, so a study or a spreadsheet
-        that is given by mistake is safe.
+        An existing file is replaced only if it is a report, so a study, a spreadsheet or another
+        page that is given by mistake is safe.
     title
         Left out, the study's file name, or the goal.
     objective
         What the page calls the objective. Goals have their own names.
     """
     path = Path(path)
-    if path.is_file() and path.stat().st_size and path.suffix.lower() not in (".html", ".htm"):
-        raise FileExistsError(f"{path} exists and is not a page; give a name that ends in .html")
+    if path.is_file() and path.stat().st_size and not _is_report(path):
+        raise FileExistsError(f"{path} exists and is not a report: give another name, or delete it")
     run: Findings | None = None
     if not isinstance(source, Fit):
         run = source if isinstance(source, Findings) else Findings(source, objective)
@@ -76,11 +80,15 @@ def write_report(
         fitted=fitted,
         pictures=pictures,
         views_of=views_of,
+        trial=run and run.noun,
+        sheet=run and run.sheet,
         tables=tables,
+        listings=listings,
         goal_tables=goal_tables,
         fit_tables=fit_tables,
         most_slices=MOST_SLICES,
         most_bars=MOST_BARS,
+        most_choices=MOST_PARAMETERS,
         most_series=MOST_SERIES,
         most_estimates=MOST_ESTIMATES,
         version=thalweg.__version__,
@@ -88,3 +96,8 @@ def write_report(
     )
     path.write_text(page, encoding="utf-8", errors="replace")
     return path
+
+
+def _is_report(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(DOCTYPE)) == DOCTYPE and FOOTER.search(file.read()) is not None

@@ -11,7 +11,8 @@ from matplotlib.figure import Figure
 
 from thalweg import plot
 from thalweg.base.multiobjective.kinds import Limit
-from thalweg.plot import canvas, estimates, landscape, tradeoffs
+from thalweg.plot import canvas, estimates, landscape, pairs, tradeoffs
+from thalweg.plot.choices import numeric_notes
 from thalweg.plot.findings import Findings
 from thalweg.plot.fitted import MOST_ESTIMATES, Fitted
 
@@ -51,6 +52,10 @@ def _of_run(run: Findings, modelled: bool) -> Drawn:
         yield "constraints", plot.constraints(run, figure=Figure())
     if run.free and len(run.drawn):
         yield "paths", plot.paths(run, figure=Figure())
+    if run.learning.trials:
+        yield "curves", _on_axes(plot.curves, run, (canvas.WIDTH, 3.8))
+    if numeric_notes(run) and not run.paired:
+        yield "notes", plot.notes(run, figure=Figure())
     views = views_of(run)
     for suffix, view in views.items():
         if run.trials and not (suffix and isinstance(view.kind, Limit)):
@@ -63,13 +68,15 @@ def _of_run(run: Findings, modelled: bool) -> Drawn:
 
 def _of_model(run: Findings) -> Drawn:
     size = landscape.importance_size(run)
+    if run.options:
+        yield "options", plot.options(run, figure=Figure())
     yield "slices", plot.slices(run, figure=Figure())
     if run.free > 1:
         yield "importance", _on_axes(plot.importance, run, size)
     if len(run.model.held_out.values):
         yield "predictions", _on_axes(plot.predictions, run, size)
     optimised = run.goals.optimised if run.goals else [run.column]
-    if run.free > 1 and run.column in optimised and len(optimised) <= MOST_CONTOURED:
+    if run.column in optimised and len(optimised) <= MOST_CONTOURED and pairs.pairs_of(run):
         yield "contours", plot.contours(run, figure=Figure())
 
 

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from thalweg.base.goal import ranking
 from thalweg.base.multiobjective.kinds import in_words
 from thalweg.base.result import with_error
 from thalweg.plot.course import answer_text, error_bar
@@ -17,11 +16,11 @@ from thalweg.plot.fitted import Fitted
 from thalweg.plot.scales import Scale, number, rounded
 from thalweg.plot.wishes import losses
 from thalweg.report import fit_tables, goal_tables
-from thalweg.space.parameters import Choice
+from thalweg.report.listings import value_text
+from thalweg.space.parameters import Fidelity
 
-MOST_LISTED = 500  # trials; of more, a selection is listed
-BEST, LATEST, UNFINISHED = 200, 200, 50
-MOST_COLUMNS, MOST_CAUSES, MOST_IDS = 12, 20, 8
+MOST_CAUSES, MOST_IDS = 20, 8
+MOST_NAMED = 12  # options, in the answer
 LONGEST_ERROR = 4000  # characters, half from each end: a traceback has its point at the bottom
 
 
@@ -58,7 +57,8 @@ def headings(run: Findings | None, fitted: Fitted | None) -> tuple[str, str]:
 
 
 def has_answer(run: Findings) -> bool:
-    return bool(run.measured.any() or (run.goals and np.isfinite(run.outcomes).any()))
+    valued = run.valued.any() or (run.goals and np.isfinite(run.outcomes).any())
+    return bool(valued and not np.isnan(run.x).all())
 
 
 def facts(run: Findings | None, fitted: Fitted | None) -> list[tuple[str, str, str]]:
@@ -74,11 +74,21 @@ def facts(run: Findings | None, fitted: Fitted | None) -> list[tuple[str, str, s
             value = with_error(float(result.fun), result.fun_err)
             cards.insert(0, (f"Expected {run.objective}", value, "± one standard error"))
         else:
-            cards.insert(0, (f"Best {run.objective}", number(result.fun), ""))
-    marks = {"failed": run.failed, "penalised": run.penalty, "infeasible": run.infeasible}
+            label = "Expected" if run.sheet and math.isnan(result.fun_err) else "Best"
+            cards.insert(0, (f"{label} {run.objective}", number(result.fun), ""))
+    if result.best_step is not None:
+        cards.append(("Best at step", number(result.best_step), "of its trial"))
+    if run.sheet and not run.goals and len(good := np.flatnonzero(run.contending)):
+        best = good[losses(run.kind, run.values[good]).argmin()]
+        cards.append(("Best measured", value_text(run, best), f"in row {run.number(best)}"))
+    marks = {"failed": run.failed, "penalised": run.penalty, run.infeasible_label: run.infeasible}
+    marks |= {"stopped early": run.stopped, "at coarser levels": run.coarse}
+    marks |= {"known only as a limit": run.valued & (run.censored != 0)}
     counts = [(int(m.sum()), name) for name, m in (marks | {"pending": run.pending}).items()]
     remark = ", ".join(f"{count:,} {name}" for count, name in counts if count)
-    cards.append(("Comparisons" if run.paired else "Trials", f"{len(run.trials):,}", remark))
+    cards.append((f"{run.noun.capitalize()}s", f"{len(run.trials):,}", remark))
+    if result.cost is not None:
+        cards.append(("Cost", f"{result.cost:,.6g}", "of all the trials"))
     if result.noise > 0 and plain:
         cards.append(("Noise", rounded(result.noise), "of one measurement"))
     if own := [t for t in run.trials if not t.added and t.finished]:
@@ -92,9 +102,11 @@ def _duration(seconds: float) -> str:
 
 
 def settings(run: Findings) -> list[Setting]:
-    lines = []
-    for j, scale in enumerate(run.scales):
-        ranged = scale.free and not scale.options
+    """Those that are inactive at the answer come last."""
+    lines = [Setting(name, str(run.result.x[name]), "", "", "", None, []) for name in run.labels]
+    for j in np.argsort(np.isnan(run.x), kind="stable").tolist():
+        scale = run.scales[j]
+        ranged = scale.free and not scale.options and not math.isnan(run.x[j])
         ends = [
             f"{end:.0f}" if scale.step and end % 1 == 0 else f"{end:.4g}"
             for end in (scale.low, scale.high)
@@ -105,7 +117,7 @@ def settings(run: Findings) -> list[Setting]:
             Setting(
                 scale.name,
                 text,
-                _kind(scale, run.x[j], run.x_err[j]),
+                ", ".join(filter(None, [scale.condition, _kind(scale, run.x[j], run.x_err[j])])),
                 ends[0],
                 ends[1],
                 place,
@@ -117,13 +129,21 @@ def settings(run: Findings) -> list[Setting]:
 
 def _kind(scale: Scale, value: float, error: float) -> str:
     parameter = scale.parameter
-    if not scale.free:
+    if math.isnan(value):
+        return ""
+    if not (scale.free or isinstance(parameter, Fidelity)):
         return "fixed"
-    if isinstance(parameter, Choice):
-        return "of " + ", ".join(map(str, scale.options))
+    if options := scale.options:
+        listed = (
+            ", ".join(map(str, options))
+            if len(options) <= MOST_NAMED
+            else f"{len(options):,} options"
+        )
+        return f"{'of' if scale.free else 'the last of'} {listed}"
     bounds = Scale.of_bounds(scale.name, parameter)
     at_bound = value in (bounds.low, bounds.high) and not scale.periodic
-    marks = {"log": scale.log, "periodic": scale.periodic, "at a bound": at_bound}
+    marks = {f"one of {len(scale.values):,} levels": bool(scale.values)}
+    marks |= {"log": scale.log, "periodic": scale.periodic, "at a bound": at_bound}
     marks["not determined"] = error == math.inf
     marks["range searched"] = (scale.low, scale.high) != (bounds.low, bounds.high)
     return ", ".join(name for name, holds in marks.items() if holds)
@@ -140,36 +160,3 @@ def causes(run: Findings) -> list[Cause]:
         text = f"{text[:half]}\n…\n{text[-half:]}" if len(text) > LONGEST_ERROR else text
         found.append(Cause([run.trials[i].id for i in group], text.partition("\n")[0][:200], text))
     return found
-
-
-def trial_table(run: Findings) -> tuple[list[str], list[tuple[str, list[str]]]]:
-    """The header, and each listed trial's state and cells."""
-    chosen, columns = _listed(run), run.leading(MOST_COLUMNS)
-    numbers = []
-    for one in map(run.for_goal, range(len(run.goals.names))) if run.goals else [run]:
-        numbers.append(("advantage of plus" if run.paired else one.objective, one.values))
-        numbers += [("±", one.errors)] * bool(np.isfinite(one.errors).any())
-    numbers += [(f"constraints[{k}]", c) for k, c in enumerate(run.constraints.T[:MOST_COLUMNS])]
-    timed = not all(trial.added for trial in run.trials)
-    header = ["#", "state", *(name for name, _ in numbers), *(run.scales[j].name for j in columns)]
-    lines = []
-    for i, row in zip(chosen.tolist(), run.rows(chosen).tolist(), strict=True):
-        trial = run.trials[i]
-        state = "penalty" if run.penalty[i] else "infeasible" if run.infeasible[i] else trial.state
-        cells = [str(trial.id), state, *(number(column[i]) for _, column in numbers)]
-        cells += [run.scales[j].text(row[j]) for j in columns]
-        seconds = "" if trial.added or trial.duration is None else f"{trial.duration:.3f}"
-        lines.append((str(state), cells + [seconds] * timed))
-    return header + ["seconds"] * timed, lines
-
-
-def _listed(run: Findings) -> np.ndarray:
-    everything = np.arange(len(run.trials))
-    if len(everything) <= MOST_LISTED:
-        return everything
-    good = everything[run.measured & ~run.infeasible & (not run.paired)]
-    best = good[ranking(losses(run.kind, run.values[good]))[:BEST]]
-    if run.goals and len(front := run.with_goals().front) > 1:
-        best = np.array([point.trial for point in front[:: math.ceil(len(front) / BEST)]])
-    unfinished = (everything[marked][-UNFINISHED:] for marked in (run.failed, run.pending))
-    return np.unique(np.concatenate([best, everything[-LATEST:], *unfinished]))

@@ -1,22 +1,19 @@
 """What each option of a choice, and each level, does to the expected value."""
 
 import math
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
 from itertools import groupby
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from thalweg.base.multiobjective.goals import Goals
 from thalweg.base.result import Result, with_error
 from thalweg.base.trial import TrialState
-from thalweg.running.goal_result import GoalsResult, predicted
+from thalweg.running.expectation import Expectation
 from thalweg.running.optimizer import Optimizer
-from thalweg.running.replay import replayed
 from thalweg.space.space import Space
-from thalweg.surrogate.prediction import MAX_PARAMETERS, Predictor
+from thalweg.surrogate.prediction import MAX_PARAMETERS
 
 COMPLETE = TrialState.COMPLETE
 LEAST_RESULTS = 3  # fewer say nothing about how much the objective varies
@@ -71,12 +68,16 @@ def option_effects(source: Optimizer | Result, goal: str | int | None = None) ->
         table = source.problem.declared
     if not (table.options or table.levels) or len(table.low) > MAX_PARAMETERS:
         return []
-    if len(complete := [t for t in source.history if t.state is COMPLETE]) < LEAST_RESULTS:
+    if (
+        len(
+            complete := [t for t in source.history if t.state is COMPLETE and len(t.outcome.values)]
+        )
+        < LEAST_RESULTS
+    ):
         return []
-    model = _model(
-        source if isinstance(source, Optimizer | GoalsResult) else replayed(source), goal
-    )
-    rows = np.array([t.row for t in complete if math.isfinite(model.value(t))])
+    model = Expectation.of(source, goal)
+    valued = (t for t in complete if model.column is None or np.isfinite(t.values[model.column]))
+    rows = np.array([trial.row for trial in valued])
     found = []
     for j in np.flatnonzero(model.space.free).tolist() if len(rows) >= LEAST_RESULTS else ():
         if j in table.options:
@@ -97,46 +98,8 @@ def extremes(effects: list[OptionEffect], most: int) -> list[OptionEffect]:
     return effects if len(effects) <= most else effects[: most - worst] + effects[-worst:]
 
 
-class _Model(NamedTuple):
-    """One goal: its `value` in a trial, and its prediction at rows in the user's units."""
-
-    space: Space
-    sign: float
-    value: Callable[[Any], float]
-    predict: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
-    predictor: Callable[[], Predictor]
-
-    def covariance(self, rows: np.ndarray, std: np.ndarray) -> np.ndarray:
-        """The process gives the correlations. `std` allows for its warp and its other doubts."""
-        if not std.any():  # a formula
-            return np.zeros((len(rows),) * 2)
-        own = self.predictor().model.joint(self.space.encode(rows))[1]
-        factors = std / np.sqrt(np.maximum(own.diagonal(), np.finfo(float).tiny))
-        return np.asarray(own * factors * factors[:, None])
-
-
-def _model(source: Optimizer | GoalsResult, goal: str | int | None) -> _Model:
-    if isinstance(source, GoalsResult):
-        space, goals, answer = source._space, source.goals, source._answer
-    elif isinstance(own := (run := source._run.refreshed()).goal, Goals):
-        space, goals, answer = run.space, own, run.driver.answer()
-    elif goal is not None:
-        raise ValueError(f"there is no goal {goal!r}: the run was not given goals")
-    else:
-        predict, sign = partial(run.predict, goal=None), own.to_losses(1.0)
-        return _Model(run.space, sign, lambda t: t.value, predict, run.driver.predictor)
-    j = goals.lead if goal is None else goals.index(goal)
-    return _Model(
-        space,
-        goals.signs[j],
-        lambda t: t.outcome.values[j],
-        partial(predicted, answer, goals, space, goal=j),
-        lambda: answer.predictor._models(j)[0],
-    )
-
-
 def _effects_of(
-    model: _Model, rows: np.ndarray, j: int, values: np.ndarray
+    model: Expectation, rows: np.ndarray, j: int, values: np.ndarray
 ) -> Iterator[OptionEffect]:
     space, count = model.space, len(values)
     if not len(settings := _settings(space, rows, j, MOST_QUERIES // count)):

@@ -1,0 +1,32 @@
+"""The experiments' rows as their author sees them, for the report."""
+
+from datetime import datetime
+from typing import Any
+
+from thalweg.cli.sheets.reader import Sheet
+from thalweg.cli.tables.table import UNCOMPUTED, Table
+from thalweg.cli.text import spelled
+
+
+def written_cells(sheet: Sheet) -> list[dict[str, str]]:
+    """For each experiment, by heading. A column without one is left out."""
+    if (layout := sheet.layout) is None:
+        return []
+    headers = {record.row: record.header.cells for record in layout.records}
+    return [
+        {
+            spelled(heading): _shown(layout.table, experiment.row, column)
+            for column, heading in enumerate(headers[experiment.row], 1)
+            if heading != ""
+        }
+        for experiment in sheet.experiments
+    ]
+
+
+def _shown(table: Table, row: int, column: int) -> str:
+    cell: Any = table.cell(row, column)
+    if isinstance(cell, int | float) and not isinstance(cell, bool):
+        return f"{table.as_shown(row, column, cell):.12g}" + "%" * ((row, column) in table.percents)
+    if isinstance(cell, datetime):
+        return str(cell).removesuffix(" 00:00:00")
+    return "" if cell is UNCOMPUTED else spelled(cell)
