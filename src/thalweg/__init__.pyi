@@ -60,5 +60,7 @@ from .space.parameters import Fidelity as Fidelity
 from .space.parameters import Integer as Integer
 from .space.parameters import Levels as Levels
 from .space.parameters import Real as Real
+from .space.rules import AtMostOf as AtMostOf
+from .space.rules import Forbidden as Forbidden
 
 __version__: str

@@ -11,6 +11,7 @@ from thalweg.base.arrays import Array
 from thalweg.base.goal import Goal
 from thalweg.base.outcome import NO_DETAILS, Details
 from thalweg.space.domain import Domain
+from thalweg.space.restrictions import Restrictions
 from thalweg.surrogate.observations import Observations
 from thalweg.surrogate.related import Related
 from thalweg.surrogate.training import TrainingData
@@ -138,6 +139,7 @@ class Search(ABC):
     keeps_model: ClassVar[bool] = False  # it learns from every observation, not only its own
     handles_constraints: ClassVar[bool] = False
     handles_pairs: ClassVar[bool] = False
+    handles_plates: bool = False  # it keeps to candidates, and to the restrictions of a batch
     handles_goals: ClassVar[bool] = False  # it reads each goal's values, and not the loss
 
     @abstractmethod
@@ -151,6 +153,10 @@ class Search(ABC):
     @abstractmethod
     def estimate(self) -> Estimate:
         """Called at any time after a first success. Leaves `state` and `task.rng` as they are."""
+
+    def propose_within(self, ids: range, restrictions: Restrictions) -> Array:
+        """As `propose`, for a search that `handles_plates`."""
+        raise NotImplementedError
 
     def plans(self) -> dict[int, Plan]:
         """For any of the trials of the last `propose`, by id. It is called once after each."""

@@ -10,6 +10,7 @@ from thalweg.base.arrays import to_numpy
 from thalweg.base.goal import Goal, infeasible
 from thalweg.methods.protocol import Estimate, Task
 from thalweg.running.poll import Poll, PollMove
+from thalweg.space.restrictions import Restrictions
 from thalweg.surrogate.anomalies import RawTrials
 from thalweg.surrogate.error_bars import Mean, replicates_error
 from thalweg.surrogate.noise import ENOUGH_REPEATS, ROUNDING
@@ -83,6 +84,13 @@ class Audit:
                 self.polled[slot := self.polled.index(UNASKED, slot)] = trial
         return np.reshape([self._placed(task, move) for move in moves], (-1, task.domain.dim))
 
+    def fits(self, task: Task, restrictions: Restrictions | None) -> bool:
+        """Whether a batch with these can have the points that are queued."""
+        if restrictions is None:
+            return True
+        allowed = (restrictions.domain.allows(self._placed(task, move)) for move in self.queue)
+        return not restrictions.shared.any() and all(allowed)
+
     def advance(self, task: Task) -> None:
         """Plan the next round, or come to an end. To be called once all results are in."""
         while not self.queue and self.upheld is None:
@@ -104,7 +112,7 @@ class Audit:
 
     def _placed(self, task: Task, move: PollMove) -> np.ndarray:
         point = move.made(self.point)
-        if task.domain.region is None or not move.axes:
+        if (task.domain.region is None and task.domain.pool is None) or not move.axes:
             return point
         return task.domain.admit(point, np.random.default_rng(0))
 
@@ -196,7 +204,8 @@ class Audit:
         for trial in since + np.flatnonzero((seen.current & ~seen.pending)[since:]):
             known.setdefault((seen.points[trial] + 0.0).tobytes(), []).append(int(trial))
         for move in moves:
-            point = task.domain.snap(self._placed(task, move))
+            point = self._placed(task, move)
+            point = np.where(task.domain.listed, point, task.domain.snap(point))
             if len(trials := known.get((point + 0.0).tobytes(), [])) >= poll.repeats:
                 self.polled += trials[-poll.repeats :]
             else:

@@ -36,6 +36,14 @@ def text(name: str, value: Any) -> str | None:
     return value
 
 
+def plate(value: Any) -> int | str | None:
+    if isinstance(value, Real) and not isinstance(value, bool) and float(value).is_integer():
+        return int(float(value))
+    if not isinstance(value, str | None):
+        raise TypeError(f"plate must be a whole number or text, not {value!r}")
+    return value
+
+
 def previously(space: Space, values: Any) -> dict[Any, Any]:
     """By name or index, a number, or a choice's label: it need not be among today's options."""
     if not isinstance(values, Mapping | None):

@@ -17,16 +17,18 @@ from thalweg.base.multiobjective.kinds import AtLeast, AtMost, Between
 from thalweg.base.outputs import ONE_VALUE
 from thalweg.methods.choose import NAMED
 from thalweg.methods.protocol import Method
-from thalweg.running import related
+from thalweg.running import related, saved_candidates
 from thalweg.running.method_settings import method_from
 from thalweg.running.run import Run
 from thalweg.running.settings import Settings
+from thalweg.space.conditions import Rule
 from thalweg.space.declaration import Declaration, numbers
 from thalweg.space.descriptors import Descriptors
 from thalweg.space.parameters import Choice, Fidelity, Integer, Levels
+from thalweg.space.rules import AtMostOf, Forbidden
 from thalweg.space.space import Space
 from thalweg.storage.connection import serialised
-from thalweg.storage.layout import StandIn, label, labels, layout_of, option_from
+from thalweg.storage.layout import StandIn, keys_of, label, labels, layout_of, option_from
 from thalweg.storage.plain import NotPlain, unstructure
 
 COLUMNS = ("low", "high", "step", "log", "periodic", "whole")
@@ -47,6 +49,7 @@ def describe(run: Run) -> dict[str, Any]:
         "method_settings": _method_settings(method),
         "tensor": None if template is None else f"{template.dtype} on {template.device}",
         **_constraints(run),
+        **_rules(space),
         **_structure(space),
         **({} if run.tariff.limit is None else {"max_cost": run.tariff.limit}),
         **({} if run.curves.steps is None else {"steps": run.curves.steps}),
@@ -54,6 +57,8 @@ def describe(run: Run) -> dict[str, Any]:
     if tables := run.related_tables:
         choices = description["options"]
         description["related"] = [[name, related.saved(t, choices)] for name, t in tables.items()]
+    if run.settings.candidates is not None:
+        description["candidates"] = saved_candidates.saved(run.settings.candidates)
     if (goal := describe_goal(run.goal)) is not None:
         text, arrays = serialised(goal)
         description["goal"] = hashlib.sha256(text.encode() + arrays).hexdigest()[:32]
@@ -104,7 +109,10 @@ def settings_from(
         LinearConstraint(c["A"], _array(c["low"], -np.inf), _array(c["high"]))
         for c in description["linear"]
     ]
+    constraints += _rules_from(description, where.get("space"))
     keywords = {name: description[name] for name in KEYWORDS} | where
+    if "candidates" in description:
+        keywords["candidates"] = saved_candidates.restored(description["candidates"])
     keywords |= {name: description.get(name) for name in ("steps", "max_cost")}
     if goal is not None:
         keywords |= {"maximize": False, **goal["keywords"]}
@@ -121,8 +129,7 @@ def _structure(space: Space) -> dict[str, Any]:
     table, names = space.declared, space.names or ()
     when: dict[str, Any] = {}
     for rule in space.conditions.rules if space.conditions else ():
-        limits = {"between": [_column(edge) for edge in rule.limits]}
-        when.setdefault(names[rule.child], {})[names[rule.parent]] = list(rule.values) or limits
+        when.setdefault(names[rule.child], {})[names[rule.parent]] = _saved_rule(rule)
     i, levels = table.fidelity, {names[i]: v.tolist() for i, v in table.levels.items()}
     fidelity = None if i is None else {"name": names[i], "cost": table.costs}
     features = {
@@ -147,6 +154,36 @@ def _structured(space: dict[str, Any], description: dict[str, Any]) -> dict[str,
     if fidelity := description.get("fidelity"):
         space[fidelity["name"]] = Fidelity(space[fidelity["name"]].options, fidelity["cost"])
     return space
+
+
+def _saved_rule(rule: Rule) -> Any:
+    return list(rule.values) or {"between": [_column(edge) for edge in rule.limits]}
+
+
+def _rules(space: Space) -> dict[str, Any]:
+    """Forbidden combinations and limits on ingredients, by the parameters' positions."""
+    if space.domain.region is None or (rules := space.domain.region.rules) is None:
+        return {}
+    return {
+        "forbidden": [[(r.parent, _saved_rule(r)) for r in tests] for tests in rules.forbidden],
+        "at_most": [(count, list(absent.items())) for count, absent in rules.limits],
+    }
+
+
+def _rules_from(description: dict[str, Any], space: dict[str, Any] | None) -> list[Any]:
+    keys = keys_of(description)
+
+    def given(i: int, saved: Any) -> Any:
+        return _wanted(space and space[keys[i]], saved)
+
+    rules: list[Any] = [
+        Forbidden({keys[i]: given(i, saved) for i, saved in tests})
+        for tests in description.get("forbidden", ())
+    ]
+    return rules + [
+        AtMostOf(count, {keys[i]: given(i, [value])[0] for i, value in absent})
+        for count, absent in description.get("at_most", ())
+    ]
 
 
 def _wanted(parent: Any, saved: Any) -> Any:
@@ -207,7 +244,7 @@ def _constraints(run: Run) -> dict[str, Any]:
         for c in listed
         if isinstance(c, LinearConstraint)
     ]
-    if len(linear) == len(listed):
+    if not domain.region.curved:
         return {"linear": linear, "nonlinear": None}
     # Functions cannot be saved, but their values at a few points show when they have changed.
     probes = domain.from_cube(np.random.default_rng(0).random((3, domain.dim)))

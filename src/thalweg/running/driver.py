@@ -11,12 +11,14 @@ from thalweg.base.arrays import Array, like, namespace, to_numpy
 from thalweg.base.calibration.misfit import Misfit
 from thalweg.base.multiobjective.goals import Goals
 from thalweg.base.trial import Trial
+from thalweg.methods.bayesian import Bayesian
 from thalweg.methods.calibration.assessment import Assessment
 from thalweg.methods.choose import choose
 from thalweg.methods.grid import least_repeated, used_up
-from thalweg.methods.multiobjective import for_goals
+from thalweg.methods.multiobjective import ExpectedHypervolume, for_goals
 from thalweg.methods.multiobjective.answer import Answer
 from thalweg.methods.plain import Fixed, best_measurement, best_trial
+from thalweg.methods.plates.reasons import CHECK, as_plans
 from thalweg.methods.protocol import Estimate, Method, Plan, Search, Task
 from thalweg.methods.spreading import spread_point
 from thalweg.running.audit import Audit
@@ -25,6 +27,7 @@ from thalweg.running.ledger import ALWAYS_KEPT_PARAMETERS, Ledger
 from thalweg.running.method_settings import method_from, state_type
 from thalweg.running.verdict import judged, meets, premature, stands
 from thalweg.space.domain import Domain
+from thalweg.space.restrictions import Restrictions
 from thalweg.storage.plain import structure, unstructure
 from thalweg.surrogate.anomalies import RawTrials
 from thalweg.surrogate.prediction import MAX_PARAMETERS, Predictor
@@ -59,6 +62,7 @@ class Driver:
         self._answer: tuple[int, Answer] | None = None
         self._assessment: tuple[Any, Assessment] | None = None
         self._read: tuple[tuple[int, int], RawTrials] | None = None  # by its length and gaps
+        self.by_plates = task.domain.pool is not None  # whether the search must handle them
         # Made once now, so that a method that does not suit is refused before any evaluation.
         self._build(replace(task, budget=self.horizon))
 
@@ -102,15 +106,39 @@ class Driver:
         if search.successor is not None:
             self.chosen = search.successor
             return self._start(task)
+        if self.by_plates and not search.handles_plates and task.domain.dim:
+            return self._start_for_plates(task, method)
         if task.paired and not search.handles_pairs:
             raise ValueError(f"method {method.name!r} cannot use comparisons; use 'spsa'")
         self.name, self.handles_constraints = method.name, search.handles_constraints
+        self.handles_plates = search.handles_plates
         self.by_goals = search.handles_goals or not self.ledger.scalar
         self._tries_each_once = search.keeps_model and 1 < task.domain.size < math.inf
         self.description = f"{method.name} ({reason})" if reason else method.name
         if task.domain.region is not None or self.ledger.limits:
             self.require_constraints()
         return search
+
+    def _start_for_plates(self, task: Task, unable: Method) -> Search:
+        what = "candidates" if task.domain.pool is not None else "fixed, shared or exclude"
+        if task.paired:
+            raise ValueError(f"comparisons cannot be kept to {what}")
+        if unable is self.method:
+            raise ValueError(f"method {unable.name!r} cannot keep to {what}; use 'auto' or 'bo'")
+        method = Bayesian() if self.ledger.scalar else ExpectedHypervolume()
+        self.chosen = method, "candidates" if task.domain.pool is not None else "plates"
+        return self._start(task)
+
+    def require_plates(self) -> None:
+        """Restrictions show only when a batch is asked for, after `auto` has chosen."""
+        before, self.by_plates = (self.by_plates, self.chosen), True
+        if not self.handles_plates:
+            try:
+                self._build(self._task_from_now())
+            except ValueError:
+                self.by_plates, self.chosen = before
+                raise
+            self.search = None
 
     def require_constraints(self) -> None:
         if self.handles_constraints:
@@ -152,20 +180,23 @@ class Driver:
     def _lost(self) -> bool:
         return not self.ledger.successes and not self.task.paired
 
-    def propose(self, count: int) -> Array:
-        first = len(self.ledger.trials)
-        if (audit := self.auditing) is None or not audit.queue:
-            return self._searched(first, count)
+    def propose(self, count: int, restrictions: Restrictions | None = None) -> Array:
+        """An audit's trials wait for a batch that can have them."""
+        first, audit = len(self.ledger.trials), self.auditing
+        if audit is None or not audit.queue or not audit.fits(self.task, restrictions):
+            return self._searched(first, count, restrictions)
         points = audit.propose(self.task, range(first, first + count))
+        if self.handles_plates:
+            self.plans = as_plans(dict.fromkeys(range(first, first + len(points)), CHECK))
         if self.search is not None:
             self.search.cede(range(first, first + len(points)))
         if len(points) == count:
             return points
-        rest = self._searched(first + len(points), count - len(points))
+        rest = self._searched(first + len(points), count - len(points), restrictions)
         return namespace(rest).concat([like(points, rest), rest])
 
-    def _searched(self, first: int, count: int) -> Array:
-        if self.ledger.failures and self._lost and self.task.domain.dim:
+    def _searched(self, first: int, count: int, restrictions: Restrictions | None) -> Array:
+        if self.ledger.failures and self._lost and self.task.domain.dim and not self.by_plates:
             self.search = None
             return self._spread(count)
         if self.exhausted:
@@ -174,9 +205,10 @@ class Driver:
             self._replan(self.search)
         if self.search is None or self.search.successor is not None:
             self.search = self._begin(first)
-        points = self.search.propose(range(first, first + count))
-        self.plans = self.search.plans()
-        if len(points) < count and self._tries_each_once:
+        ids, search = range(first, first + count), self.search
+        points = search.propose_within(ids, restrictions) if restrictions else search.propose(ids)
+        self.plans |= search.plans()
+        if len(points) < count and self._tries_each_once and restrictions is None:
             # It has run out of new points. Whether that is the end is for `exhausted` to say.
             self.search = None
             return points if len(points) else least_repeated(self.task, count)
@@ -203,7 +235,8 @@ class Driver:
     @property
     def exhausted(self) -> bool:
         """Whether a search with a model has nothing left to learn of a finite domain."""
-        if not (self._tries_each_once and self.ledger.successes):
+        listed = self.task.domain.pool is not None
+        if not (listed or (self._tries_each_once and self.ledger.successes)):
             return False
         return used_up(self.task, len(self.ledger.trials))
 

@@ -65,6 +65,12 @@ def _several(settings: Settings) -> Goals:
 def check_goal(goal: Goal, space: Space) -> None:
     """Before any evaluation is spent."""
     if isinstance(goal, Goals):
+        for j, name in enumerate(goal.names):
+            if space.candidates and name in space.candidates.columns and j not in goal.formulas:
+                raise ValueError(
+                    f"candidates has a column {name!r}, which is a goal. Drop it, and give any"
+                    " results with Optimizer.add; if it is known already, give the goal a formula"
+                )
         if (count := len(space.start)) > ALWAYS_KEPT_PARAMETERS:
             raise ValueError(f"goals take at most {ALWAYS_KEPT_PARAMETERS} parameters, not {count}")
         goal.computed(space.present(space.start))

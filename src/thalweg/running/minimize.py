@@ -35,6 +35,7 @@ def minimize(
     *,
     bounds: Any = None,
     space: Mapping[str, Any] | None = None,
+    candidates: Any = None,
     budget: int | None = None,
     max_cost: float | None = None,
     method: str | Method = "auto",
@@ -82,7 +83,8 @@ def minimize(
         `space`. Under `pass_seed` it also gets ``seed=``. It may instead yield a value after each
         step, as after an epoch, and is then closed once it is no longer worth running.
     x0, bounds, space, budget, method, scale, noise, constraints, batch_size, target, tolerance
-        As for `Optimizer`, like `max_cost`, `steps`, `pass_seed`, `maximize`, `goals`, `observed`,
+        As for `Optimizer`, like `candidates`,
+        `max_cost`, `steps`, `pass_seed`, `maximize`, `goals`, `observed`,
         `sigma`, `prior`, `loss`, `related`, `rng`, `identity` and `previously`.
     study
         A file in which each result is saved as it arrives. The same call resumes from it, or

@@ -9,17 +9,18 @@ from typing import Any, NoReturn, Self, TypeVar, cast, overload
 import numpy as np
 
 from thalweg.base.errors import NoMoreTrials
-from thalweg.base.outcome import Outcome
+from thalweg.base.outcome import Details, Outcome
 from thalweg.base.result import Result, Status
 from thalweg.base.trial import History, Pair, Trial
 from thalweg.methods.protocol import Method
 from thalweg.running import checks
 from thalweg.running.driver import Driver
 from thalweg.running.outcomes import read_outcome, read_report
-from thalweg.running.run import Run
+from thalweg.running.run import Order, Run
 from thalweg.running.settings import Settings
 from thalweg.running.study import open_study, with_related
 from thalweg.space.parameters import Parameter
+from thalweg.space.restrictions import read_restrictions
 from thalweg.space.space import Space
 
 _UNDER_WAY: Any = object()
@@ -60,6 +61,9 @@ class Optimizer:
         None leaves a side open.
     space
         A dict from names to `Real`, `Integer` or `Choice`. Points are then dicts.
+    candidates
+        A data frame, a dict of columns or a list of dicts: only its rows are proposed. Its columns
+        are the parameters. `space` may describe some of them further, or add others.
     budget
         The most trials that `ask` gives. Left out, the search plans for 100 + 50 per free parameter
         and is `done` then, but can be asked for more.
@@ -75,7 +79,8 @@ class Optimizer:
         The standard deviation of a measurement; 0 for an exact objective. Learned if left out.
         With `goals`, 0 or one for each, in a dict or a list.
     constraints
-        SciPy's `LinearConstraint` or `NonlinearConstraint`, or a list. No proposal breaks them.
+        SciPy's `LinearConstraint` or `NonlinearConstraint`, `Forbidden` or `AtMostOf`, or a list.
+        No proposal breaks them.
     batch_size
         How many points will be in flight at once.
     steps
@@ -117,6 +122,7 @@ class Optimizer:
         *,
         bounds: Any = None,
         space: Mapping[str, Any] | None = None,
+        candidates: Any = None,
         budget: int | None = None,
         max_cost: float | None = None,
         method: str | Method = "auto",
@@ -151,17 +157,41 @@ class Optimizer:
         return optimizer
 
     @overload
-    def ask(self) -> Trial: ...
+    def ask(self, **keywords: Any) -> Trial: ...
     @overload
-    def ask(self, count: int) -> list[Trial]: ...
-    def ask(self, count: int | None = None) -> Trial | list[Trial]:
+    def ask(self, count: int, **keywords: Any) -> list[Trial]: ...
+    def ask(  # type: ignore[misc]
+        self,
+        count: int | None = None,
+        *,
+        fixed: Mapping[Any, Any] | None = None,
+        shared: Sequence[Any] | str | None = None,
+        exclude: Mapping[Any, Any] | None = None,
+        plate: int | str | None = None,
+    ) -> Trial | list[Trial]:
         """The next trial, or a list of `count` trials: fewer if the budget or the grid runs out.
 
         Raises `NoMoreTrials` where a single trial is asked for and none is left.
+
+        Parameters
+        ----------
+        fixed
+            Values that these trials must have, such as today's humidity.
+        shared
+            Parameters that have one value in all these trials, which the search chooses.
+        exclude
+            By parameter, options or levels that these trials must not have.
+        plate
+            Names the batch. Results with different names may differ by a shift, which is learned.
         """
+        order = None
+        if not (fixed is None and shared is None and exclude is None and plate is None):
+            with self._turn.lock:
+                restrictions = read_restrictions(self.space, fixed, shared, exclude)
+            order = Order(restrictions, checks.plate(plate))
         if count is None:
-            return (self._issue(1, False) or self._refuse())[0]
-        return self._issue(checks.count("count", count) or 0, paired=False) if count else []
+            return (self._issue(1, False, order) or self._refuse())[0]
+        return self._issue(checks.count("count", count) or 0, False, order) if count else []
 
     def tell(self, trial: Trial | int, value: Any = _AS_REPORTED) -> None:
         """Report a number or a `Measurement`. NaN, an infinity or an exception means failure.
@@ -186,19 +216,27 @@ class Optimizer:
         return self._run.report(trial, read_report(step, value))
 
     @_in_turn
-    def add(self, x: Any, value: Any = _UNDER_WAY, *, retired: bool = False) -> Trial:
+    def add(
+        self,
+        x: Any,
+        value: Any = _UNDER_WAY,
+        *,
+        retired: bool = False,
+        plate: int | str | None = None,
+        reason: str | None = None,
+    ) -> Trial:
         """Add a result obtained elsewhere, or with no value, a trial under way, to `tell` later.
 
         It does not use the budget. It may lie outside the bounds, have another value of a fixed
         parameter, or under `retired`, have an option that its `Choice` no longer lists. It then
         informs the model, but is not the answer. A row that misses a known constraint only by the
-        rounding of its digits, as 33.3 three times misses 100, counts as meeting it.
+        rounding of its digits, as 33.3 three times misses 100, counts as meeting it. It need not
+        be among the candidates. `plate` is as for `ask`, and `reason` is kept as the trial's.
         """
-        if retired and hasattr(x, "keys"):
-            self.space.retire(dict(x))
-        row = self.space.read(x)
+        row = self.space.read_recorded(x, retired)
+        details = Details(checks.text("reason", reason), checks.plate(plate))
         outcome = None if value is _UNDER_WAY else read_outcome(value, self._run.outputs)
-        return self._run.add(row, outcome)
+        return self._run.add(row, outcome, details)
 
     def ask_pair(self) -> Pair:
         """Two points to compare, which count as one evaluation. A run has only pairs, or none."""
@@ -305,15 +343,15 @@ class Optimizer:
     def _driver(self) -> Driver:
         return self._run.driver
 
-    def _issue(self, count: int, paired: bool) -> list[Trial]:
+    def _issue(self, count: int, paired: bool, order: Order | None = None) -> list[Trial]:
         with self._turn.lock:
             if (run := self._run).storage.private:
-                return run.issue(count, paired)
+                return run.issue(count, paired, False, order)
             run.checkpoints.require_settings()
             with run.storage.connected():
-                trials = run.reissue(count, paired)
+                trials = [] if order else run.reissue(count, paired)
                 left = count - len(trials)
-                return trials + run.issue(left, paired) if left else trials
+                return trials + run.issue(left, paired, False, order) if left else trials
 
     def _refuse(self) -> NoReturn:
         if self._run.ledger.asked >= self._run.driver.task.budget:

@@ -69,6 +69,12 @@ class Poll:
 
     def steps(self, domain: Domain, constrained: bool) -> Steps[bool]:
         """Returns whether the centre is a minimum."""
+        if domain.pool is not None:
+            rivals = list(map(PollMove.onto, domain.pool.neighbours(self.centre)))
+            rises = np.array((yield rivals) if rivals else [])
+            beaten = (rises < -max(self.allowed, self.blur)).any()
+            if beaten or domain.listed.all():
+                return bool(not beaten and (rises > self.blur).any())
         lines = yield from _together([self._line(domain, axis) for axis in range(domain.dim)])
         best = {axis: min(line, key=line.__getitem__) for axis, line in enumerate(lines) if line}
         gaining = [axis for axis, step in best.items() if lines[axis][step] < -self.blur]
@@ -99,7 +105,7 @@ class Poll:
             line.update((s, rise) for s, rise in zip(steps, rises, strict=True) if rise == rise)
             return rises
 
-        if not domain.active(self.centre)[axis]:
+        if domain.listed[axis] or not domain.active(self.centre)[axis]:
             return line
         if domain.categorical[axis]:
             yield from tried([float(k) for k in range(-round(room[-1]), round(room[1]) + 1) if k])

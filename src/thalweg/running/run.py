@@ -3,7 +3,7 @@
 import time
 from dataclasses import replace
 from functools import partial
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -11,12 +11,12 @@ from thalweg.base.calibration.misfit import Misfit
 from thalweg.base.errors import ObjectiveError, StudyError
 from thalweg.base.goal import Goal
 from thalweg.base.multiobjective.goals import Goals
-from thalweg.base.outcome import Outcome, Report
+from thalweg.base.outcome import NO_DETAILS, Details, Outcome, Report
 from thalweg.base.outputs import ONE_VALUE
 from thalweg.base.result import Result, Status
 from thalweg.base.trial import Trial, TrialState
 from thalweg.methods.choose import named
-from thalweg.methods.protocol import Estimate, Task
+from thalweg.methods.protocol import Estimate, Plan, Task
 from thalweg.running import answers, checks, orphans
 from thalweg.running.calibration_result import calibrated
 from thalweg.running.checkpoints import Checkpoints
@@ -31,6 +31,7 @@ from thalweg.running.settings import Settings
 from thalweg.running.stops import UNFINISHED, Stops
 from thalweg.running.summary import summarise
 from thalweg.running.verdict import SHORT_OF_TARGET, verdict
+from thalweg.space.restrictions import Restrictions
 from thalweg.space.space import Space
 from thalweg.storage.memory import MemoryStorage
 from thalweg.storage.protocol import Changes, Checkpoint, Storage
@@ -40,6 +41,13 @@ LATE = (
     "Results that came after their trial had been issued again are not counted; the study's table"
     " late_results keeps them ({})."
 )
+
+
+class Order(NamedTuple):
+    """What is asked of one batch."""
+
+    restrictions: Restrictions | None
+    plate: int | str | None
 
 
 class Run:
@@ -55,7 +63,7 @@ class Run:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = s = settings
-        self.space = Space(s.x0, s.bounds, s.space, s.scale, s.constraints)
+        self.space = Space(s.x0, s.bounds, s.space, s.scale, s.constraints, s.candidates)
         domain, generator = self.space.domain, np.random.default_rng(s.rng)
         self.cap = checks.count("budget", s.budget)
         self.stops = Stops(checks.number("target", s.target))
@@ -72,7 +80,7 @@ class Run:
         self.curves = Curves(self.tariff.steps, self.goal)
         self.seed = int(generator.integers(2**63))  # from which the trials' seeds are made
         start = np.zeros(domain.dim)
-        start = start if domain.region is None else domain.admit(start, generator)
+        start = domain.admit(start, generator) if domain.region or domain.pool else start
         self.search_seed = int(generator.integers(2**63))
         task = Task(
             domain=domain,
@@ -192,7 +200,9 @@ class Run:
                 return trials
         return []
 
-    def issue(self, count: int, paired: bool, capped: bool = False) -> list[Trial]:
+    def issue(
+        self, count: int, paired: bool, capped: bool = False, order: Order | None = None
+    ) -> list[Trial]:
         """Up to `count` new trials. Unless `capped`, a default budget or a stop is no limit."""
         storage = self.storage
         if storage.uncommitted:
@@ -208,10 +218,18 @@ class Run:
                 most = min(count, driver.task.budget - len(ledger.trials) + ledger.added)
             if self.tariff.limit is not None:
                 most = min(most, driver.affordable())
+            restrictions = order.restrictions if order and driver.task.domain.dim else None
+            if restrictions is not None:
+                driver.require_plates()
             try:
                 if most > 0:
-                    rows = self.space.decode(driver.propose(most))
+                    rows = self.space.decode(driver.propose(most, restrictions))
+                    rows = restrictions.exact(self.space, rows) if restrictions else rows
                     trials = ledger.open(rows, self._seed_for if driver.task.seeded else None)
+                    for trial in trials if order and order.plate is not None else ():
+                        plan = driver.plans.get(trial.id, Plan())
+                        details = plan.details._replace(plate=order and order.plate)
+                        driver.plans[trial.id] = plan._replace(details=details)
                     while driver.plans:
                         ledger.follow(*driver.plans.popitem())
                 if storage.issue(trials, self._checkpoint, self.may_linger):
@@ -221,7 +239,7 @@ class Run:
                 raise
             ledger.withdraw(trials)
 
-    def add(self, row: np.ndarray, outcome: Outcome | None) -> Trial:
+    def add(self, row: np.ndarray, outcome: Outcome | None, details: Details = NO_DETAILS) -> Trial:
         while True:
             self.storage.await_turn()
             if self.refreshed().paired:
@@ -229,6 +247,7 @@ class Run:
             if outcome is not None:
                 self._check_shape(outcome)
             (trial,) = opened = self.ledger.open([row], added=True)
+            self.ledger.follow(trial.id, Plan(details=details))
             if outcome is not None:
                 state = COMPLETE if outcome.error is None else FAILED
                 trial = trial.closed(state, time.time(), self.goal.completed(outcome, trial))

@@ -1,12 +1,13 @@
 """The keywords that define a search, as the user gave them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
 import numpy as np
 
 from thalweg.methods.protocol import Method
+from thalweg.space.candidates import read_candidates
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,7 @@ class Settings:
     x0: Any = None
     bounds: Any = None
     space: Mapping[str, Any] | None = None
+    candidates: Any = None
     budget: int | None = None
     max_cost: float | None = None
     method: str | Method = "auto"
@@ -40,7 +42,14 @@ class Settings:
 
     @classmethod
     def among(cls, keywords: Mapping[str, Any]) -> Self:
-        return cls(**{field.name: keywords[field.name] for field in fields(cls)})
+        """With any candidates read, and their columns in `space`."""
+        settings = cls(**{field.name: keywords[field.name] for field in fields(cls)})
+        if settings.candidates is None:
+            return settings
+        if settings.bounds is not None:
+            raise TypeError("candidates have named columns, so describe them in space, not bounds")
+        space, candidates = read_candidates(settings.candidates, settings.space)
+        return replace(settings, space=space, candidates=candidates)
 
     @property
     def declares_parameters(self) -> bool:

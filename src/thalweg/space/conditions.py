@@ -12,6 +12,8 @@ from thalweg.base.multiobjective.kinds import Limit
 from thalweg.space.declaration import Declaration
 from thalweg.space.parameters import position
 
+FEW_VALUES = 16  # that are quicker to compare with one by one than to sort
+
 
 @dataclass(frozen=True)
 class Rule:
@@ -26,6 +28,8 @@ class Rule:
         return self.met_by(rows[..., self.parent])
 
     def met_by(self, column: np.ndarray) -> np.ndarray:
+        if len(self.values) > FEW_VALUES:
+            return np.isin(column, self.values)
         if self.values:
             return np.asarray((column[..., None] == self.values).any(-1))
         return np.asarray((self.limits[0] <= column) & (column <= self.limits[1]))
@@ -119,12 +123,12 @@ def _rules(table: Declaration, i: int) -> Iterator[Rule]:
                 " or a Real with a step"
             )
         try:
-            yield _rule(table, i, parent, wanted)
+            yield rule_for(table, i, parent, wanted)
         except ValueError as error:
             raise ValueError(f"{label}: when has {name!r} as {wanted!r}, but {error}") from None
 
 
-def _rule(table: Declaration, child: int, parent: int, wanted: Any) -> Rule:
+def rule_for(table: Declaration, child: int, parent: int, wanted: Any) -> Rule:
     options = table.options.get(parent)
     if isinstance(wanted, Limit) and options is None:
         low, high = sorted(wanted.sign * edge for edge in wanted.allowed)

@@ -99,7 +99,7 @@ class Declaration:
             raise ValueError(f"{self.label(i)}: Levels needs finite numbers, not {entry.values}")
         self.levels[i], self.low[i], self.high[i] = levels, levels[0], levels[-1]
         self.step[i] = np.diff(levels).min() if len(levels) > 1 else 1
-        self.log[i] = _geometric(levels) if entry.log is None else entry.log
+        self.log[i] = geometric(levels) if entry.log is None else entry.log
         self.whole[i] = all(isinstance(value, Integral) for value in entry.values)
 
     def _enter_fidelity(self, i: int, entry: Fidelity) -> None:
@@ -224,7 +224,7 @@ def numbers(values: Any, what: str) -> np.ndarray:
     return array
 
 
-def _geometric(levels: np.ndarray) -> bool:
+def geometric(levels: np.ndarray) -> bool:
     """Whether they span much, and their logarithms are spaced more evenly than they are."""
     if len(levels) < 3 or levels[0] <= 0 or levels[-1] < LEAST_GEOMETRIC * levels[0]:
         return False

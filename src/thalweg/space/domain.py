@@ -1,7 +1,9 @@
 """The space as a method sees it: free of names, units and fixed parameters."""
 
+import copy
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cached_property
 from itertools import product
 
@@ -9,8 +11,9 @@ import numpy as np
 
 from thalweg.base.arrays import Array, namespace
 from thalweg.space.conditions import FreeConditions
+from thalweg.space.pool import Pool
 from thalweg.space.region import Region
-from thalweg.space.repair import Repair
+from thalweg.space.repair import NearestCandidate, Repair
 from thalweg.space.transform import Transform
 
 WIDEST_BOX = 1e4  # search units: wider bounds stand for no limit, and are no place to look
@@ -42,6 +45,10 @@ class Domain:
         (c,): of the parameters that are fixed, and so no part of a point, which are choices.
     conditions
         If any parameter has a `when`: which exist at points in the user's units. See `active`.
+    pool, listed
+        The candidates, if only they are allowed; and which parameters they set.
+    naming
+        Says in the user's words what a parameter is at a point.
     descriptors
         Of the choices that have them, by position: (options, r), about 1 apart.
     """
@@ -55,7 +62,11 @@ class Domain:
         fixed_choices: np.ndarray,
         guessed: np.ndarray | None = None,
         conditions: FreeConditions | None = None,
+        pool: Pool | None = None,
+        haven: np.ndarray | None = None,
     ) -> None:
+        self.pool, self.listed = pool, np.zeros_like(anchored) if pool is None else pool.columns
+        self.naming: Callable[[int, np.ndarray], str] | None = None
         self.conditions = conditions
         self.descriptors: dict[int, np.ndarray] = {}
         self.guessed = np.zeros_like(anchored) if guessed is None else guessed
@@ -75,30 +86,58 @@ class Domain:
         self.middle = np.where(anchored | (abs(self.box.mean(0)) < 1e-12), 0.0, self.box.mean(0))
         self._turns = bool(transform.periodic.any())
         self._wraps = bool((transform.periodic & self.discrete).any())
-        self._repair = None if region is None else Repair(region, self)
+        self._repair: Callable[[np.ndarray, np.random.Generator], np.ndarray] | None = None
+        if pool is not None:
+            self._repair = NearestCandidate(pool, region, self, haven)
+        elif region is not None:
+            self._repair = Repair(region, self, haven)
+
+    def narrowed(
+        self, values: dict[int, np.ndarray], pool: Pool | None, haven: np.ndarray | None = None
+    ) -> "Domain":
+        """In the same coordinates, with only these candidates, and these values of some parameters.
+
+        `haven` is a point that it is known to allow.
+        """
+        t, region = self.transform, copy.copy(self.region)
+        low, high, periodic = t.low.copy(), t.high.copy(), t.periodic.copy()
+        for j, own in values.items():
+            low[j], high[j], periodic[j] = own[0], own[-1], False
+        levels = {j: own for j, own in (t.levels | values).items() if len(own) > 1}
+        t = replace(t, low=low, high=high, periodic=periodic, levels=levels)
+        if region is not None:
+            region.transform = t
+        kinds = self.categorical, self.anchored, region, self.fixed_choices, self.guessed
+        return Domain(t, *kinds, self.conditions, pool, haven)
 
     @cached_property
     def size(self) -> float:
         """The number of distinct points; infinite unless every parameter is discrete."""
-        if not self.discrete.all():
-            return math.inf
-        size = math.prod(self._levels.tolist())
+        size = math.prod(self.counts[~self.listed].tolist())
+        if self.pool is not None:
+            return len(self.pool) * size
         return sum(1 for _ in self.points()) if self.conditions and size <= MOST_COUNTED else size
 
     @cached_property
-    def _levels(self) -> np.ndarray:
+    def counts(self) -> np.ndarray:
+        """How many values each parameter has."""
         t = self.transform
         counts = np.round((t.high - t.low) / np.where(self.discrete, t.step, 1)) + ~t.periodic
         counts[list(t.levels)] = [len(levels) for levels in t.levels.values()]
-        return np.asarray(counts)
+        return np.where(self.discrete | (t.low == t.high), counts, np.inf)
+
+    def values(self, j: int) -> np.ndarray:
+        """Those of parameter j, in the user's units. They must be finitely many."""
+        t = self.transform
+        if j in t.levels or self.counts[j] == 1:
+            return t.levels.get(j, t.low[[j]])
+        grid = t.low[j] + t.step[j] * np.arange(self.counts[j])
+        return np.asarray(np.round(grid * t.decimals[j]) / t.decimals[j])
 
     def points(self) -> Iterator[np.ndarray]:
         """Every point of a finite domain, whether it meets the constraints or not."""
-        t = self.transform
-        for index in product(*(range(int(count)) for count in self._levels)):
-            x = t.low + t.step * np.array(index)
-            x[list(t.levels)] = [levels[index[j]] for j, levels in t.levels.items()]
-            point = self.snap(u := t.to_search(x))
+        for x in product(*map(self.values, range(self.dim))):
+            point = self.snap(u := self.transform.to_search(np.array(x)))
             if self.conditions is None or np.allclose(point, u):
                 yield point
 
@@ -167,7 +206,10 @@ class Domain:
         return allowed
 
     def _inside(self, U: np.ndarray) -> np.ndarray:
-        return np.all(abs(self.offsets(self.snap(U), U)) <= 1e-12 * (1 + abs(U)), axis=-1)
+        near = abs(self.offsets(self.snap(U), U)) <= 1e-12 * (1 + abs(U))
+        if self.pool is None:
+            return np.all(near, axis=-1)
+        return np.asarray(np.all(near | self.listed, axis=-1) & (self.pool.find(U) >= 0))
 
     def admit(self, u: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """The allowed point nearest to u that meets the known constraints."""

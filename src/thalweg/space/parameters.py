@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, field, fields
 from typing import Any, TypeAlias
 
@@ -19,6 +20,9 @@ def position(options: tuple[Any, ...], value: Any) -> int:
     """Options that are equal but of different types, such as 1, 1.0 and True, stay apart."""
     if isinstance(value, float) and math.isnan(value) and any(o is None for o in options):
         value = None  # as a data frame holds it
+    if type(value) is str:  # the usual kind, of which a table may have very many
+        with suppress(ValueError):
+            return options.index(value)
     alike = (
         i for i, o in enumerate(options) if type(o) is type(value) and np.array_equal(o, value)
     )

@@ -4,6 +4,7 @@ Shapes: n points with d free parameters, and m constraints, the linear ones firs
 """
 
 import copy
+import zlib
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, Protocol, Self
@@ -12,6 +13,7 @@ import numpy as np
 from scipy import linalg, optimize, sparse
 
 from thalweg.space.conditions import Conditions
+from thalweg.space.rules import Rules
 from thalweg.space.transform import Transform
 
 ROUNDING = 2e-15  # the excess that is put down to floating point, as a share of the terms
@@ -30,6 +32,7 @@ class Extent(Protocol):
     upper: np.ndarray
     discrete: np.ndarray
     categorical: np.ndarray
+    listed: np.ndarray
 
     def snap(self, U: np.ndarray) -> np.ndarray: ...
     def from_cube(self, cube: np.ndarray) -> np.ndarray: ...
@@ -48,31 +51,37 @@ class Region:
         choices.
     present
         Turns a full row into what the user's functions take.
+    rules
+        Further constraints, which have no values or slopes: they only hold or do not.
     """
 
     conditions: Conditions | None = None
 
     def __init__(
         self,
-        constraints: Any,
+        constraints: list[Any],
         transform: Transform,
         start: np.ndarray,
         free: np.ndarray,
         choices: np.ndarray,
         present: Callable[[np.ndarray], Any],
+        rules: Rules | None = None,
     ) -> None:
-        listed = list(constraints) if isinstance(constraints, list | tuple) else [constraints]
+        self.rules, listed = rules, constraints
         linear = [c for c in listed if isinstance(c, optimize.LinearConstraint)]
         self.curved = [c for c in listed if isinstance(c, optimize.NonlinearConstraint)]
         if len(linear) + len(self.curved) < len(listed):
-            raise TypeError("constraints must be SciPy's LinearConstraint or NonlinearConstraint")
+            raise TypeError(
+                "constraints must be SciPy's LinearConstraint or NonlinearConstraint, or thalweg's"
+                " Forbidden or AtMostOf"
+            )
         self.transform, self._start, self._free, self._present = transform, start, free, present
         self._ordered = (transform.step > 0) & ~choices[free]
         blocks = [_checked_matrix(c.A, choices) for c in linear]
         self._matrix = np.vstack([np.empty((0, len(start))), *blocks])
         self._flat = len(self._matrix)
         sizes = [*map(len, blocks), *(len(_call(c, present(start))) for c in self.curved)]
-        self.low, self.high = np.hstack(list(map(_limits, linear + self.curved, sizes)))
+        self.low, self.high = np.hstack([[[], []], *map(_limits, linear + self.curved, sizes)])
         self.equality = self.low == self.high
 
     def holding_still(self, transform: Transform, x: np.ndarray, moving: np.ndarray) -> Self:
@@ -127,6 +136,8 @@ class Region:
 
     def holds(self, u: np.ndarray) -> bool:
         """Whether the point evaluated for u meets every constraint."""
+        if self.rules is not None and not self._keeping(u[None])[0]:
+            return False
         excess = self._excess(u[None])[0]
         inexact = self.equality & (excess > 0)
         if not np.all(inexact | (excess <= 0)):
@@ -142,7 +153,26 @@ class Region:
 
     def holding(self, U: np.ndarray) -> np.ndarray:
         """Which of the points U, (n, d), meet every constraint to within rounding."""
-        return np.asarray((self._excess(U) <= 0).all(1))
+        return np.asarray((self._excess(U) <= 0).all(1) & self._keeping(U))
+
+    def _keeping(self, U: np.ndarray) -> Any:
+        return self.rules is None or self.rules.holding(self._rows(self.transform.to_user(U)))
+
+    def mended(self, U: np.ndarray, box: Extent) -> tuple[np.ndarray, np.ndarray]:
+        """The points, (n, d), changed to keep the rules, and which entries are not to move now."""
+        t, held = self.transform, np.broadcast_to(box.listed, U.shape)
+        if self.rules is None:
+            return U, held
+        X, rng = t.to_user(U), np.random.default_rng(zlib.crc32(U.tobytes()))
+
+        def drawn() -> np.ndarray:
+            return self._rows(t.to_user(box.from_cube(rng.random(U.shape))))
+
+        edges = self._rows(np.where(held, X, [[t.low], [t.high]]))
+        rows, absent = (
+            a[:, self._free] for a in self.rules.mended(self._rows(X), edges, drawn, rng)
+        )
+        return np.where(((rows != X) | absent) & ~held, t.to_search(rows), U), held | absent
 
     def curved_hold(self, u: np.ndarray) -> bool:
         """Whether u meets the nonlinear constraints."""
@@ -206,14 +236,15 @@ class Region:
 
         Nonlinear ones are taken as linear about `near`, except by points that meet them.
         """
-        U = np.clip(U, box.lower, box.upper)
+        U, held = self.mended(np.clip(U, box.lower, box.upper), box)
+        edges = np.where(held, U, [[box.lower], [box.upper]])
         if not self.curved:
-            return self._sweep(U, near, box, sweeps)
+            return self._sweep(U, near, edges, sweeps)
         outside = ~self.holding(U)
-        U[outside] = self._sweep(U[outside], near, box, sweeps)
+        U[outside] = self._sweep(U[outside], near, edges[:, outside], sweeps)
         return U
 
-    def _sweep(self, U: np.ndarray, near: np.ndarray, box: Extent, sweeps: int) -> np.ndarray:
+    def _sweep(self, U: np.ndarray, near: np.ndarray, edges: np.ndarray, sweeps: int) -> np.ndarray:
         t, J, at_near = self.transform, self.jacobian(near), self.values(near)
         for _ in range(sweeps):
             before = U
@@ -224,25 +255,25 @@ class Region:
                     normals = (self._matrix[i] * counted)[..., self._free] * t.slope(U)
                 else:
                     level, normals = at_near[i] + (U - near) @ J[i], np.broadcast_to(J[i], U.shape)
-                U = self._onto(i, U, level, normals, box)
+                U = self._onto(i, U, level, normals, edges)
             if abs(U - before).max(initial=0) < 1e-14:
                 break
         return U
 
     def _onto(
-        self, i: int, U: np.ndarray, level: np.ndarray, normals: np.ndarray, box: Extent
+        self, i: int, U: np.ndarray, level: np.ndarray, normals: np.ndarray, edges: np.ndarray
     ) -> np.ndarray:
         """One Newton step to constraint i, by the parameters that no bound holds back."""
         low, high = self.low[i], self.high[i]
         inset = np.minimum(MARGIN * np.linalg.norm(normals, axis=1), (high - low) / 2)
         change = (np.clip(level, low + inset, high - inset) - level)[:, None]
-        normals = normals * np.where(normals * change > 0, box.upper > U, box.lower < U)
+        normals = normals * np.where(normals * change > 0, edges[1] > U, edges[0] < U)
         squares = (normals * normals).sum(1, keepdims=True)
         step = change * normals / np.where(squares > 0, squares, np.inf)
         # Upward on a log scale, the step that is right for x is far shorter than the linear one.
         t = self.transform
         rising = np.log1p(np.maximum(step, 0) * t.unit) / t.unit
-        return np.clip(U + np.where(t.log & (step > 0), rising, step), box.lower, box.upper)
+        return np.clip(U + np.where(t.log & (step > 0), rising, step), edges[0], edges[1])
 
 
 def _checked_matrix(A: Any, choices: np.ndarray) -> np.ndarray:

@@ -16,11 +16,14 @@ import numpy as np
 
 from thalweg.base.arrays import Array, is_tensor, like, namespace, to_numpy
 from thalweg.base.domain import FIRST_STEP
+from thalweg.space.candidates import Candidates
 from thalweg.space.conditions import Conditions, FreeConditions
 from thalweg.space.declaration import Declaration, declare, numbers
 from thalweg.space.domain import Domain
 from thalweg.space.parameters import position
+from thalweg.space.pool import pool_of
 from thalweg.space.region import Region
+from thalweg.space.rules import reaching_zero, split_rules
 from thalweg.space.transform import Transform
 
 # With an open side and no scale, the first step is this share of the start's own size.
@@ -58,9 +61,13 @@ class Space:
         space: Mapping[str, Any] | None = None,
         scale: Any = None,
         constraints: Any = (),
+        candidates: Candidates | None = None,
     ) -> None:
         self.declared = table = declare(x0, bounds, space)
         self.names, self.template = table.names, None
+        self.candidates = candidates
+        for name, options in candidates.labels.items() if candidates else ():
+            table.options[(self.names or ()).index(name)] = options  # like retired ones
         if is_tensor(x0) and self.names is None:
             xp = namespace(x0)
             dtype = x0.dtype if xp.isdtype(x0.dtype, "real floating") else xp.float64
@@ -73,6 +80,8 @@ class Space:
         categorical[list(table.options)] = True
         widths = _widths(table, self.start)
         unit = np.where(categorical, 1.0, _units(table, self.start, steps, widths))
+        constraints, rules = split_rules(constraints, table, self.active)
+        unit = unit if rules is None else reaching_zero(self.start, unit)
         columns = (table.low, high, table.log, table.periodic, table.step, anchor, table.decimals)
         uneven = {i: levels for i, levels in table.levels.items() if len(levels) > 1}
         self.start = Transform(self.start, unit, *columns, uneven).to_user(np.zeros(len(high)))
@@ -82,15 +91,13 @@ class Space:
         searched: list[Any] = [column[self.free] for column in (self.start, unit, *columns)]
         searched.append({int(self.free[:i].sum()): uneven[i] for i in uneven if self.free[i]})
         transform = Transform(*searched)
-        region, forks = (
-            None,
-            self.conditions and FreeConditions(self.conditions, self.start, self.free),
-        )
-        if constraints is not None and constraints not in ((), []):
-            region = Region(
-                constraints, transform, self.start, self.free, categorical, self._present_numpy
-            )
+        region = None
+        forks = self.conditions and FreeConditions(self.conditions, self.start, self.free)
+        if constraints or rules:
+            where = self.start, self.free, categorical
+            region = Region(constraints, transform, *where, self._present_numpy, rules)
             region.conditions = self.conditions
+        pool = pool_of(candidates, table, transform, self, region) if candidates else None
         guessed = (np.isinf(steps) & np.isinf(widths))[self.free]
         anchored = np.isfinite(steps) | np.isinf(widths) | table.periodic
         self.domain = Domain(
@@ -101,7 +108,9 @@ class Space:
             categorical[~self.free],
             guessed,
             forks if forks and forks.parents.any() else None,
+            pool,
         )
+        self.domain.naming = self._naming
         self.domain.descriptors = self.descriptors(table.options)
 
     def descriptors(self, options: Mapping[int, tuple[Any, ...]]) -> dict[int, np.ndarray]:
@@ -129,7 +138,8 @@ class Space:
         """The rows, (n, p), that are evaluated for the search points U, (n, d)."""
         on_numpy = isinstance(U, np.ndarray)
         X = (self.domain.transform if on_numpy else self._device_transform).to_user(U)
-        return self.at_rest(self._rows(X))
+        rows, pool = self.at_rest(self._rows(X)), self.domain.pool
+        return rows if pool is None else pool.exact(rows, U)
 
     def encode(self, rows: np.ndarray) -> np.ndarray:
         return self.domain.transform.to_search(rows[..., self.free])
@@ -140,7 +150,18 @@ class Space:
         values, log = rows[:, fixed], self.declared.log[fixed]
         offsets = np.where(log, np.log(np.where(log, values, 1) / np.where(log, start, 1)), 0)
         offsets = np.where(log, offsets, values - start)
-        return np.where(np.isclose(values, start, rtol=SAME_VALUE, atol=0), 0, offsets)
+        same = np.isclose(values, start, rtol=SAME_VALUE, atol=0)
+        return np.where(same | self.labels[fixed], 0, offsets)
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        """Which parameters are no more than the names of candidates, (p,)."""
+        named = list(self.candidates.labels) if self.candidates else []
+        return np.isin(self.names or (), named) if named else np.zeros_like(self.free)
+
+    def _naming(self, j: int, u: np.ndarray) -> str:
+        name = (self.names or ())[np.flatnonzero(self.free)[j]]
+        return f"{name} = {self._present_numpy(self.decode(u))[name]}"
 
     def encode_recorded(self, row: np.ndarray) -> np.ndarray:
         """Where a result obtained elsewhere lies, given that people round what they write down.
@@ -245,11 +266,21 @@ class Space:
         table.refuse(table.log & (row <= 0), what + " is {value}, on a log scale", row)
         return row
 
+    def read_recorded(self, x: Any, retired: bool) -> np.ndarray:
+        """The row of a result obtained elsewhere; that of the table, if it is of a candidate."""
+        own = self.candidates.inferred if self.candidates else ()
+        if hasattr(x, "keys"):
+            self.retire({name: value for name, value in dict(x).items() if retired or name in own})
+        row, pool = self.read(x), self.domain.pool
+        if pool is None or self.context(row[None]).any():
+            return row
+        return np.where(self.labels & (row > 0), row, pool.exact(row, self.encode(row)))
+
     def read_many(self, xs: Any) -> np.ndarray:
         """The rows, (n, p), for a sequence or data frame of points, or for a single one."""
         size = len(self.start)
         if self.names and hasattr(xs, "columns"):  # a data frame, which may hold results too
-            xs = xs.filter(items=self.names).to_dict("records")
+            xs = xs.filter(items=list(compress(self.names, ~self.labels))).to_dict("records")
         xs = [xs] if hasattr(xs, "keys") and self.names else xs
         if isinstance(xs, list | tuple) and any(hasattr(x, "keys") for x in xs[:1]):
             return np.array([self.read(x) for x in xs])
@@ -271,7 +302,9 @@ class Space:
             raise ValueError(f"{what} has {min(unknown, key=str)!r}, which is not a parameter")
         row = np.full(len(names), np.nan) if defaults is None else defaults.copy()
         for i, name in enumerate(names):
-            if name not in given and defaults is None and i not in table.when:
+            if name not in given and defaults is None and self.candidates and not self.free[i]:
+                row[i] = self.start[i]
+            elif name not in given and defaults is None and i not in table.when:
                 raise ValueError(f"{table.label(i)}: {what} has no value for it")
             if name in given and not (i in table.when and self._blank(i, given[name])):
                 try:

@@ -18,7 +18,7 @@ KEYWORDS = {
     **dict.fromkeys(("names", "options", "step", "log", "periodic", "whole"), "parameters"),
     **dict.fromkeys(("levels", "features", "when", "fidelity"), "parameters"),
     **dict.fromkeys(("low", "high"), "bounds"),
-    **dict.fromkeys(("linear", "nonlinear"), "constraints"),
+    **dict.fromkeys(("linear", "nonlinear", "forbidden", "at_most"), "constraints"),
     **dict.fromkeys(("start", "tensor"), "x0"),
     "method_settings": "method",
 }

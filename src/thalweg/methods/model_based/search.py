@@ -2,19 +2,25 @@
 
 import copy
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from thalweg.base.linalg import one_thread
 from thalweg.methods.model_based.answer import estimate
+from thalweg.methods.model_based.exploring import Exploring
 from thalweg.methods.model_based.parts import Parts, Situation, Step
+from thalweg.methods.model_based.plate import ImprovementJudge
 from thalweg.methods.model_based.recommendation import supported_answer
 from thalweg.methods.model_based.regime import LOUD, situation
 from thalweg.methods.model_based.repeats import anchor_if_due, repeat_if_wanted
 from thalweg.methods.model_based.restarts import reopen, roams
 from thalweg.methods.model_based.state import Episode, State
-from thalweg.methods.protocol import Estimate, Search, Task
+from thalweg.methods.plates import reasons
+from thalweg.methods.plates.choosing import Plate, by_plate, first_by_plate, noise_check
+from thalweg.methods.protocol import Estimate, Plan, Search, Task
 from thalweg.methods.spreading import among, spread_point, untried_point
+from thalweg.space.restrictions import Restrictions
 from thalweg.surrogate.models import OBJECTIVE
 from thalweg.surrogate.training import TrainingData
 
@@ -32,6 +38,8 @@ class ModelSearch(Search):
         self._scouts = parts.scouting[1](task) if parts.scouting else 0
         self.state = State(Episode(0, task.start), scouted=not self._scouts)
         self._step: Step | None = None  # one fit serves all the points of a call
+        self.handles_plates = not parts.local
+        self._reasons: dict[int, str] = {}
 
     @property
     def parts(self) -> Parts:
@@ -75,7 +83,43 @@ class ModelSearch(Search):
     def _answer(self, task: Task, state: State) -> Estimate:
         return estimate(task, self._parts, state)
 
+    def plans(self) -> dict[int, Plan]:
+        given, self._reasons = self._reasons, {}
+        return reasons.as_plans(given)
+
+    def propose_within(self, ids: range, restrictions: Restrictions) -> np.ndarray:
+        task, state, judge = self.task, self.state, None
+        with one_thread():
+            now = self._situation(data := task.training_data(state.rough), ids.start)
+            repeat = noise_check(restrictions, partial(repeat_if_wanted, now))
+            count, needed = len(ids) - len(repeat), self.parts.design.size(now)
+            lacking = needed - len(now.own) - data.underway_since(state.episode.first)
+            spread = count if self._too_little(now) else min(max(lacking, 0), count)
+            if spread < count:
+                step, self._step = self._fitted(now), None
+                assert isinstance(step, Exploring)
+                judge = ImprovementJudge(step, now, restrictions)
+            plate = Plate(restrictions, data, task.start, needed, task.rng)
+            points, why = plate.chosen(judge, count, spread, repeat)
+            if judge is not None and len(points) and restrictions.domain is task.domain:
+                judge.note_promise(points)
+        self._reasons, state.answer = dict(zip(ids, why, strict=False)), None
+        state.proposed += len(points)
+        return points
+
+    def _by_plate(self, ids: range) -> bool:
+        domain = self.task.domain
+        if self.handles_plates and by_plate(domain, len(ids)):
+            return True
+        if self.parts.local or not first_by_plate(domain, len(ids)):
+            return False
+        data = self.task.training_data(self.state.rough)
+        scouting = self.handles_plates or len(data.samples) < self._scouts
+        return scouting and self._too_little(self._situation(data, ids.start))
+
     def propose(self, ids: range) -> np.ndarray:
+        if self._by_plate(ids):
+            return self.propose_within(ids, Restrictions.none(self.task.domain))
         points: list[np.ndarray] = []
         data, taken = None, 0
         try:
@@ -89,6 +133,8 @@ class ModelSearch(Search):
                         point = self._next(data, trial, ids.stop - trial)
                 if point is None:
                     break
+                if self.handles_plates:
+                    self._reasons.setdefault(trial, reasons.CHECK)
                 points.append(point)
                 self.state.proposed += 1
         finally:
@@ -117,14 +163,15 @@ class ModelSearch(Search):
         design, now = self.parts.design, self._situation(data, trial)
         own, needed = now.own, design.size(now)
         if len(own) + data.underway_since(state.episode.first) < needed:
-            return self._untried(now, design.point(now))
+            return self._unmodelled(now, trial, design.point(now))
         if (repeat := self._repeat(now)) is not None:
+            if self.handles_plates:
+                self._reasons[trial] = reasons.FOR_NOISE
             return repeat
-        flat = len(own) < 2 or (np.ptp(own.values) == 0 and not own.violation.any())
         stuck = state.noisy or not state.episode.hopeful
         seeking = self.parts.local and stuck and data.samples.violation.all()
-        if 2 * len(own) < needed or flat or (seeking and task.rng.random() < SEEKING):
-            return self._untried(now, spread_point(task.domain, data.taken, task.rng))
+        if self._too_little(now) or (seeking and task.rng.random() < SEEKING):
+            return self._unmodelled(now, trial, spread_point(task.domain, data.taken, task.rng))
         step = self._fitted(now)
         if state.noisy and self._confirming:
             state.plan, state.answer = [], supported_answer(now, step)
@@ -132,7 +179,24 @@ class ModelSearch(Search):
         if (point := step.point(now, trial, wanted)) is None:
             self._step = None
             return self._next(data, trial, wanted)
-        return point if state.noisy else self._untried(now, point)
+        point = point if state.noisy else self._untried(now, point)
+        if self.handles_plates and isinstance(step, Exploring) and point is not None:
+            judge, U = ImprovementJudge(step, now, Restrictions.none(task.domain)), point[None]
+            self._reasons[trial] = reasons.explained(
+                task.domain, U, data.taken, judge.prospects(U)
+            )[0]
+        return point
+
+    def _too_little(self, now: Situation) -> bool:
+        """Whether there is nothing yet for a model to go by."""
+        own = now.own
+        flat = len(own) < 2 or (np.ptp(own.values) == 0 and not own.violation.any())
+        return bool(flat or 2 * len(own) < self.parts.design.size(now))
+
+    def _unmodelled(self, now: Situation, trial: int, point: np.ndarray) -> np.ndarray | None:
+        if self.handles_plates:
+            self._reasons[trial] = reasons.unmodelled(len(now.data.samples))
+        return self._untried(now, point)
 
     def _situation(self, data: TrainingData, trial: int) -> Situation:
         task, parts = self.task, self.parts

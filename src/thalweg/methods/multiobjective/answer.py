@@ -8,7 +8,8 @@ import numpy as np
 from thalweg.base.goal import ranking
 from thalweg.base.linalg import one_thread
 from thalweg.base.multiobjective.goals import Goals, undominated
-from thalweg.methods.multiobjective.offspring import offspring
+from thalweg.methods.offspring import offspring
+from thalweg.methods.plates.menu import every_point, unseen
 from thalweg.methods.protocol import Estimate, Search, Task
 from thalweg.surrogate.constraints import OutcomeConstraint, total_excess
 from thalweg.surrogate.goal_data import GoalData
@@ -154,11 +155,13 @@ class Answer:
         order, feasible = _ranked(wish, mean * turned, err)
         if tried or not domain.dim:
             return points[order[0]], feasible
-        for _ in range(GENERATIONS):
+        listed = None if domain.pool is None else every_point(domain)
+        for _ in range(GENERATIONS if listed is None else 1):
             points, mean, err = (part[order[:BROOD]] for part in (points, mean, err))
-            U = np.unique(offspring(domain, points[:PARENTS], BROOD, rng), axis=0)
-            U = U[domain.allowing(U) & (total_excess(self.failure, U) == 0)]
-            U = U[[not data.samples.at(u).any() for u in U]]
+            if (U := listed) is None:
+                U = np.unique(offspring(domain, points[:PARENTS], BROOD, rng), axis=0)
+                U = U[domain.allowing(U)]
+            U = unseen(U[total_excess(self.failure, U) == 0], data.samples.points)
             new = self.predictor.predict(U, columns)
             points, mean, err = map(np.vstack, zip((points, mean, err), (U, *new), strict=True))
             order, feasible = _ranked(wish, mean * turned, err)

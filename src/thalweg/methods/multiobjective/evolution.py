@@ -11,7 +11,7 @@ import numpy as np
 from thalweg.base.goal import ranking
 from thalweg.base.multiobjective.goals import Goals, layers
 from thalweg.methods.multiobjective.answer import GoalSearch
-from thalweg.methods.multiobjective.offspring import offspring
+from thalweg.methods.offspring import offspring
 from thalweg.methods.protocol import Task
 from thalweg.methods.spreading import among, untried_point
 from thalweg.surrogate.goal_data import goal_columns

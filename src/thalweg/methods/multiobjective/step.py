@@ -1,6 +1,8 @@
 """A model of each goal, and the point that they expect to add most to the front."""
 
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Self
 
 import numpy as np
 
@@ -11,7 +13,7 @@ from thalweg.base.multiobjective.goals import undominated
 from thalweg.methods.model_based.exploring import MOST_FANTASISED, TRIES, box_about
 from thalweg.methods.model_based.fair_trial import neglected, spread_on
 from thalweg.methods.multiobjective.answer import best_measured
-from thalweg.methods.multiobjective.offspring import offspring
+from thalweg.methods.offspring import offspring
 from thalweg.methods.protocol import Task
 from thalweg.methods.spreading import among
 from thalweg.space.tree import tree_of
@@ -38,6 +40,21 @@ FLOOR, FADING = 0.02, 3.0
 SHORT_LEAP = 0.6  # the chance that a leap ends after each parameter that it draws afresh
 LEAST_EXTENT = 0.3  # of a goal's range over all trials: a front of a few points says little
 UNMEASURED = 1.0  # standard deviations by which a value that is only predicted counts as worse
+
+
+@dataclass(frozen=True)
+class Standing:
+    """The models of the goals that count, and the points so far with their values, (n, k)."""
+
+    models: list[GoalModel]
+    points: np.ndarray
+    levels: np.ndarray
+    allowed: np.ndarray
+
+    def joined(self, points: np.ndarray, levels: np.ndarray) -> Self:
+        allowed = np.append(self.allowed, np.ones(len(points), bool))
+        points, levels = np.vstack([self.points, points]), np.vstack([self.levels, levels])
+        return replace(self, points=points, levels=levels, allowed=allowed)
 
 
 class HypervolumeStep:
@@ -70,15 +87,16 @@ class HypervolumeStep:
                     self.levels[lacking, j] = model.expected(points[lacking], UNMEASURED)
         self.failure = fit_setbacks(data, learned, self._centre)
         optimised = [j for j in data.goals.optimised if j in self.models]
-        self._columns = optimised + [j for j in data.goals.limits if j in self.models]
-        self.goals = data.goals.only(self._columns)
+        self.columns = optimised + [j for j in data.goals.limits if j in self.models]
+        self.goals = data.goals.only(self.columns)
 
     def _computed(self, j: int, U: np.ndarray) -> np.ndarray:
         return self.task.computed(U)[:, j]
 
     def point(self) -> np.ndarray:
         domain, rng = self.task.domain, self.task.rng
-        acquisition, parents = self._acquisition()
+        wide = not len(self.data.trials.taken) % WIDE_EVERY
+        acquisition, parents = self.gain(self.standing(), wide)
         self._arm = arm = neglected(self.data.trials)
         if arm is not None:
             tried = self._on_arm(self.data.samples.points)
@@ -86,52 +104,54 @@ class HypervolumeStep:
         points = self._ranked(acquisition, parents)
         for point in points[:TRIES] if domain.region else points:
             point = domain.admit(point, rng)
-            if not among(point, self._barred):
+            if not among(point, self.barred):
                 break
         return point
 
     @property
-    def _barred(self) -> np.ndarray:
+    def barred(self) -> np.ndarray:
         trials = self.data.trials
         if not self.noisy:
             return trials.taken
         return np.vstack([trials.waiting, trials.seen.points[trials.bad]])
 
-    def _acquisition(self) -> tuple[HypervolumeGain, np.ndarray]:
-        """With the points to breed from. Pending points are taken to turn out as expected."""
-        data, goals = self.data, self.goals
-        models = [self.models[j] for j in self._columns]
-        points, levels = data.samples.points, self.levels[:, self._columns]
-        allowed = eligible(data, self.failure)
+    def standing(self) -> Standing:
+        """Pending points are taken to turn out as expected."""
+        data, models = self.data, [self.models[j] for j in self.columns]
+        levels, allowed = self.levels[:, self.columns], eligible(data, self.failure)
+        standing = Standing(models, data.samples.points, levels, allowed)
         if len(waiting := data.trials.waiting[-MOST_FANTASISED:]):
             expected = np.column_stack([model.expected(waiting) for model in models])
-            points, levels = np.vstack([points, waiting]), np.vstack([levels, expected])
-            allowed = np.append(allowed, np.ones(len(waiting), bool))
+            standing = standing.joined(waiting, expected)
         failed = data.trials.seen.points[data.trials.bad & data.trials.seen.current]
-        if len(settled := np.vstack([failed[-MOST_FANTASISED:], waiting])):
-            models = [model.fantasised(settled) for model in models]
+        settled = np.vstack([failed[-MOST_FANTASISED:], waiting])
+        return replace(standing, models=[model.fantasised(settled) for model in models])
+
+    def gain(self, standing: Standing, wide: bool) -> tuple[HypervolumeGain, np.ndarray]:
+        """With the points to breed from. It is to widen the front, if `wide`."""
+        goals, (models, points, levels, allowed) = self.goals, vars(standing).values()
         losses, broken = goals.losses(levels), goals.violation(levels)
         feasible = np.flatnonzero(allowed & np.isfinite(losses).all(1) & (broken == 0))
         rows, boxes = ranking(broken, ~allowed)[:LEADERS], None
         shortfalls: list[Shortfall] = []
         if len(feasible) and goals.optimised:
             rows = feasible[undominated(losses[feasible])]
-            boxes, shortfalls = self._open(models, losses[rows], np.delete(losses, rows, axis=0))
+            others = np.delete(losses, rows, axis=0)
+            boxes, shortfalls = self._open(models, losses[rows], others, WIDE if wide else NARROW)
         limits = {models[j]: kind for j, kind in goals.limits.items()}
         # An ascent moves every goal, so it takes the metric that neglects no parameter.
-        fitted = (model.model for model in models if isinstance(model, Learned))
+        fitted = (model.model for model in self.models.values() if isinstance(model, Learned))
         guide = min(fitted, key=lambda model: np.ptp(np.log(model.learned.relevance)))
         return HypervolumeGain(guide, boxes, shortfalls, limits, self.failure), points[rows]
 
     def _open(
-        self, models: list[GoalModel], front: np.ndarray, others: np.ndarray
+        self, models: list[GoalModel], front: np.ndarray, others: np.ndarray, beyond: float
     ) -> tuple[Boxes, list[Shortfall]]:
         """What is left to gain, given the losses of the front and of the other points."""
         goals, rng, others = self.goals, self.task.rng, others[np.isfinite(others).all(1)]
         least = LEAST_EXTENT * np.ptp(np.vstack([front, others]), axis=0)
-        beyond = NARROW if len(self.data.trials.taken) % WIDE_EVERY else WIDE
         boxes = open_boxes(front, goals.reference(front, beyond, least), rng)
-        noise = [self.data.columns[self._columns[j]].noise.size for j in goals.optimised]
+        noise = [self.data.columns[self.columns[j]].noise.size for j in goals.optimised]
         band = FLOOR * np.maximum(np.ptp(front, axis=0), least) + noise
         hopes = (1.0 + (abs(others - boxes.edges[0]) <= band).sum(0)) ** -FADING
         parts = zip(goals.optimised.items(), boxes.edges.T, hopes, strict=True)
@@ -173,7 +193,7 @@ class HypervolumeStep:
 
     def _new(self, *points: np.ndarray) -> np.ndarray:
         """Those that may be proposed, each once; all, if none is seen to meet known constraints."""
-        barred = {(point + 0.0).tobytes() for point in self._barred}
+        barred = {(point + 0.0).tobytes() for point in self.barred}
         distinct = {point.tobytes(): point for point in np.vstack(points) + 0.0}
         domain = self.task.domain
         U = np.reshape([u for key, u in distinct.items() if key not in barred], (-1, domain.dim))

@@ -1,0 +1,59 @@
+"""The global surrogate as the judge of a whole plate."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from thalweg.acquisition.batch import ImprovementBatch
+from thalweg.acquisition.constrained import ConstrainedAcquisition
+from thalweg.acquisition.improvement import Improvement
+from thalweg.methods.model_based.exploring import LEADERS, Exploring
+from thalweg.methods.model_based.parts import Situation
+from thalweg.methods.plates import reasons
+from thalweg.space.restrictions import Restrictions
+
+
+@dataclass(frozen=True)
+class ImprovementJudge:
+    step: Exploring
+    now: Situation
+    restrictions: Restrictions
+
+    @property
+    def leaders(self) -> np.ndarray:
+        return np.asarray(self.step.models.objective.samples.points[self.step.order[:LEADERS]])
+
+    @property
+    def barred(self) -> np.ndarray:
+        data = self.now.data
+        if not (self.now.state.noisy and data.noise.size):
+            return data.taken
+        return np.vstack([data.waiting, data.seen.points[data.bad]])
+
+    @cached_property
+    def acquisition(self) -> ConstrainedAcquisition:
+        """What was reached on a drier day is no mark for today: the best trial is moved here."""
+        acquisition = self.step._constrained(self.now)
+        criterion, samples = acquisition.criterion, acquisition.model.samples
+        assert isinstance(criterion, Improvement)
+        feasible = samples.points[samples.violation == 0]
+        if self.restrictions.fixes and criterion.best is not None and len(feasible):
+            best = acquisition.model.predict(self.restrictions.today(feasible))[0].min()
+            return replace(acquisition, criterion=replace(criterion, best=float(best)))
+        return acquisition
+
+    def batch(self, U: np.ndarray) -> ImprovementBatch:
+        return ImprovementBatch(self.acquisition, U)
+
+    def prospects(self, U: np.ndarray) -> list[str]:
+        step, model = self.step, self.step.models.objective
+        if len(model.samples) and model.samples.violation.all():
+            return [reasons.FEASIBLE] * len(U)
+        mean, std = model.predict(U)
+        return reasons.outlook(
+            (step.levels[step.order[0]] if len(step.order) else mean.min()) - mean, std
+        )
+
+    def note_promise(self, points: np.ndarray) -> None:
+        self.step._note_promise(self.now, self.acquisition, points[:1])

@@ -1,0 +1,1 @@
+"""Chooses a whole batch among listed or drawn points, for the searches with a global model."""
