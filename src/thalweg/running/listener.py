@@ -1,5 +1,6 @@
 """The run's side of the trials that report as they go."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -12,6 +13,11 @@ from thalweg.running.objective import NO_CURVE, Objective
 from thalweg.running.reporting import Answer, Message, Reporter
 from thalweg.running.run import Run
 from thalweg.running.workers import Inline, Pool
+
+OUT_OF_REACH = (
+    "A trial's reports came only with its result, so it could not be stopped early. An executor's"
+    " workers must be on this machine for that; a Dask cluster's may be anywhere."
+)
 
 
 @dataclass
@@ -40,6 +46,7 @@ class Listener:
         at_hand = objective.pass_trial and isinstance(pool, Inline) and objective.single
         self.live = run.curves.steps is not None or objective.yields or at_hand
         self._open: dict[int, Conversation] = {}
+        self._explained = False
 
     def reporter(self, trial: Trial) -> Reporter:
         if not self.live:
@@ -65,7 +72,10 @@ class Listener:
 
     def catch_up(self, trial: Trial, reports: Sequence[Report]) -> None:
         """Take whichever of a finished trial's reports its line has not brought."""
-        self._open.pop(trial.id, None)
+        talk = self._open.pop(trial.id, None)
+        if talk and talk.attempt is None and len(reports) > 1 and not self._explained:
+            logging.getLogger("thalweg").warning(OUT_OF_REACH)
+            self._explained = True
         self.live |= bool(reports)
         if not reports or (pending := self._pending(trial)) is None:
             return

@@ -5,7 +5,6 @@ from concurrent.futures import Executor
 from numbers import Integral
 from typing import Any
 
-from thalweg.running import checks
 from thalweg.running.objective import Objective
 from thalweg.running.workers.pool import Inline, Job, Pool
 
@@ -14,6 +13,9 @@ __all__ = ["Inline", "Job", "Pool", "make_pool"]
 
 def make_pool(workers: Any, objective: Objective, timeout: Any, in_flight: int | None) -> Pool:
     """The pool for the `workers` keyword. Nothing starts until it is asked for a free worker."""
+    # Not above, where each worker would import it, and SciPy with it, before its first trial.
+    from thalweg.running import checks
+
     timeout = checks.number("timeout", timeout, minimum=0)
     if timeout == 0:
         raise ValueError("timeout must be above 0; None means no limit")
@@ -27,7 +29,7 @@ def make_pool(workers: Any, objective: Objective, timeout: Any, in_flight: int |
     if "distributed" in sys.modules:
         from thalweg.running.workers.cluster import Cluster
 
-        if isinstance(workers, Cluster.TAKES):
+        if Cluster.takes(workers):
             return Cluster(objective, workers, timeout, in_flight)
     if isinstance(workers, Executor):
         from thalweg.running.workers.executors import on_executor

@@ -3,7 +3,7 @@
 import math
 import time
 import uuid
-from collections import Counter
+from collections import Counter, deque
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -13,8 +13,11 @@ import dask
 from distributed import Client, KilledWorker, get_worker
 from distributed.cfexecutor import ClientExecutor
 
+from thalweg.base.outcome import Report
 from thalweg.running.objective import Call, Objective, Reply, failure
+from thalweg.running.reporting import Answer, Hear, Line, Message
 from thalweg.running.workers.borrowed import Borrowed, Flight, broken
+from thalweg.running.workers.events import EventLine, answers_topic
 from thalweg.running.workers.pool import Job
 from thalweg.running.workers.restrictions import Restrictions
 from thalweg.running.workers.shipping import PackedFailure, arrived, evaluate_packed, pack
@@ -49,7 +52,15 @@ class Cluster(Borrowed):
     until it has cost too many.
     """
 
-    TAKES = (Client, ClientExecutor)
+    @staticmethod
+    def takes(workers: Any) -> bool:
+        """Dask has no public way from an executor to its client and options.
+
+        Should it rename these two, its executor is treated like any other.
+        """
+        if isinstance(workers, ClientExecutor):
+            return hasattr(workers, "_client") and hasattr(workers, "_kwargs")
+        return isinstance(workers, Client)
 
     def __init__(
         self, objective: Objective, workers: Any, timeout: float | None, in_flight: int | None
@@ -66,7 +77,8 @@ class Cluster(Borrowed):
         self._shared: Any = None
         self._slots: dict[str, int] = {}
         self._starts: dict[int, tuple[float, str]] = {}
-        self._counted = -math.inf
+        self._messages: deque[tuple[str, Message]] = deque()
+        self._lines_given, self._counted = False, -math.inf
         self._take_census()
         self.size = in_flight or _with_backlog(sum(self._slots.values()))
 
@@ -105,9 +117,35 @@ class Cluster(Borrowed):
         return Flight(job, call, future, place=place)
 
     def _hear(self, event: Any) -> None:
-        trial, address = event[1]
-        self._starts[trial] = time.monotonic(), address
+        trial, address, *reported = event[1]
+        if reported:
+            attempt, first, pairs = reported
+            message = Message(trial, attempt, first, list(map(Report._make, pairs)))
+            self._messages.append((address, message))
+        else:
+            self._starts[trial] = time.monotonic(), address
         self.news.set()
+
+    def line(self, hear: Hear) -> Line:
+        self._lines_given = True
+        return EventLine(self._topic)
+
+    def answer(self, hear: Hear) -> None:
+        answers = {}
+        for _ in range(len(self._messages)):
+            address, message = self._messages.popleft()
+            answers[address, message.trial] = hear(message)
+        for (address, trial), answer in answers.items():
+            with suppress(OSError):  # the next census finds out
+                self._send(address, trial, answer)
+
+    def _send(self, address: str, trial: int, answer: Answer) -> None:
+        self._client.log_event(answers_topic(self._topic, address), (trial, *answer))
+
+    def hang_up(self) -> None:
+        for flight in self.flights if self._lines_given else ():
+            if (address := self._starts.get(flight.job[0].id, (0, flight.place))[1]) is not None:
+                self._send(address, flight.job[0].id, Answer(0, False))
 
     def note_starts(self) -> None:
         self._take_census()

@@ -97,4 +97,6 @@ class Switchboard:
                     self.socket.sendto(ANSWER.pack(self._secret, *answer), sender)
 
     def close(self) -> None:
+        with suppress(OSError):  # so that it refuses others, though forked workers hold copies
+            self.socket.connect(self._address)
         self.socket.close()
