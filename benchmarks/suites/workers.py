@@ -1,7 +1,5 @@
 """Parallel runs. Local workers import this on thalweg's clock, so it imports little."""
 
-import math
-import os
 import tempfile
 import time
 from collections.abc import Sequence
@@ -32,8 +30,7 @@ def busy(
 
     Optuna gets 16 threads and the same wall time, and uses TPE with `constant_liar`, which it
     recommends for parallel runs. thalweg's clock includes starting its local workers. The Dask
-    cluster is already up, with a process per core and 16 threads in all, since the heartbeats of
-    16 processes would crowd a small machine.
+    cluster has 16 processes, which are already up but have yet to import thalweg.
     """
     for name in runners:
         with _dask_client() if name == "dask" else nullcontext(WORKERS) as workers:
@@ -67,8 +64,7 @@ def _dask_client():
     from distributed import Client, LocalCluster
 
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
-    count = math.gcd(os.cpu_count(), WORKERS)
-    cluster = LocalCluster(n_workers=count, threads_per_worker=WORKERS // count, **loopback)
+    cluster = LocalCluster(n_workers=WORKERS, threads_per_worker=1, **loopback)
     with cluster, Client(cluster) as client:
         yield client
 

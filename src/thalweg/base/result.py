@@ -110,6 +110,8 @@ class Result:
         rows.append(("nfev", str(self.nfev)))
         if self.cost is not None:
             rows.append(("cost", f"{self.cost:.6g}"))
+            if stopped := sum(trial.stopped for trial in self.history):
+                rows.append(("stopped", f"{stopped} of the trials, before their last step"))
         rows += [("method", self.method), ("status", str(self.status))]
         return [*rows, ("message", self.message)]
 

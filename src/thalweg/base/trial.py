@@ -205,6 +205,7 @@ class History(Sequence[Trial]):
         Unnamed parameters are ``x[0]``, ``x[1]``, …, and one that is named like another column,
         say "value", is ``x[value]``. Times are in UTC, and `duration` is in seconds.
         Costs and each of the notes, as ``notes[name]``, have a column where any trial has them.
+        Reports give "steps", which is their number, "stopped" and "best_step".
         Goals take the place of "value" and "err", as their names and ``err[name]``; one that is
         named like another column, say "error", is ``value[error]``.
         """
@@ -227,6 +228,10 @@ class History(Sequence[Trial]):
         }
         if facts["cost"].notna().any():
             columns["cost"] = facts["cost"].astype(float)
+        if facts["reports"].map(len).any():
+            columns["steps"] = facts["reports"].map(len)
+            columns["stopped"] = pd.Series([trial.stopped for trial in self])
+            columns["best_step"] = pd.Series([trial.best_step for trial in self], dtype=float)
         columns |= dict(pd.DataFrame(list(facts["notes"])).rename(columns="notes[{}]".format))
         if self._goals:
             del columns["value"], columns["err"]

@@ -115,6 +115,9 @@ def main(traceback: bool) -> None:
 @click.option("--interpolate", metavar="COLUMN", help="Go between the output's rows along this.")
 @WORKSHEET
 @click.option("--budget", type=int, help="The most trials, over the whole study.")
+@click.option("--max-cost", type=float, help="In steps, a fidelity's costs, or else seconds.")
+@click.option("--steps", type=int, help="It prints a value for each, and may be stopped early.")
+@click.option("--objective", metavar="NAME", help="Under --steps, as printed: such as val_loss.")
 @click.option("--study", type=NEW_FILE, help="Where results are saved, and resumed from.")
 @click.option("--workers", "-j", type=int, help="Trials at once; -1 for one per core.")
 @click.option("--timeout", metavar="TIME", help="For one trial, such as 90, 10m or 2h.")
@@ -156,6 +159,7 @@ def run(file: Path | None, quiet: bool, as_json: bool, same_objective: bool, **f
       x=0:1          a real number       n=1:9:int           a whole number
       r=1e-5:1:log   on a log scale      t=20:90:step=0.5    on a grid
       kind=a,b,c     one of these        x=0:1:start=0.2     where to begin
+      mesh=16,32,64:fidelity:cost=1,8,64     cheap approximations, the real thing last
 
     Arguments, --env and templates may hold {NAME}, {NAME:.3f}, {seed}, {trial}, {folder} and
     {here}. No shell is involved.
@@ -163,6 +167,7 @@ def run(file: Path | None, quiet: bool, as_json: bool, same_objective: bool, **f
     The program prints one number and nothing else, or a line 'objective: 1.23' or 'objective: 1.23
     +- 0.05'. For any other output, give --pattern. With --goal, it prints each by name, as in
     'loss: 0.3', or as JSON. With --observed, it prints a table with the same columns.
+    With --steps, it prints a number after each, alone or as in 'epoch 3 val_loss=0.2'.
     Options override the FILE. Run the same command again to resume.
     """
     from thalweg.cli.config import read_config
@@ -266,7 +271,7 @@ def show(
 @click.argument("out", type=NEW_FILE, required=False)
 @click.option(
     "--table",
-    type=click.Choice(["trials", "front", "fit", "parameters"]),
+    type=click.Choice(["trials", "reports", "front", "fit", "parameters"]),
     default="trials",
     show_default=True,
     help="Goals have a front, and a calibration has the last two.",

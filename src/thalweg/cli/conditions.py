@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from thalweg import AtLeast, AtMost
+from thalweg import AtLeast, AtMost, Fidelity
 from thalweg.base.multiobjective.kinds import Limit
 from thalweg.cli.goals import kind_of
 from thalweg.cli.parameters import ParameterSpec
@@ -76,7 +76,7 @@ def with_conditions(parameters: Parameters) -> dict[str, ParameterSpec]:
     """Each `when` is read once all the parameters that it may name are known."""
     read = dict(parameters)
     for name, spec in parameters.items():
-        if spec.kind.when is not None:
+        if not isinstance(spec.kind, Fidelity) and spec.kind.when is not None:
             try:
                 when = read_condition(spec.kind.when, parameters)
             except ValueError as error:

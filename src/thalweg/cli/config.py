@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from thalweg import Match, Maximize, Minimize
+from thalweg import Fidelity, Match, Maximize, Minimize
 from thalweg.base.multiobjective.kinds import Kind
 from thalweg.cli import goals
 from thalweg.cli.conditions import with_conditions
@@ -39,6 +39,8 @@ class Config:
     engine: Path | None = None
     study: Path | None = None
     budget: int | None = None
+    steps: int | None = None
+    max_cost: float | None = None
     workers: int = 1
     timeout: float | None = None
     grace: float = 5.0
@@ -134,6 +136,10 @@ def read_config(path: Path | None, flags: dict[str, Any]) -> Config:
     if wanted and (stray := [key for key in ("goal", "objective", "error") if key in settings]):
         raise ValueError(f"{stray[0]} is for a single result: with goals, each has its own")
     _check_calibration(settings | ({"goals": wanted} if wanted else {}))
+    if "steps" in settings and "take" in settings:
+        raise ValueError(
+            "with steps, a trial has the best value that it prints, so there is no take"
+        )
     kind = settings.pop("goal", None)
     config = Config(here.absolute(), **settings)
     if isinstance(kind, Minimize | Maximize):
@@ -205,6 +211,10 @@ def read_sheet_config(path: Path, flags: dict[str, Any]) -> Config:
         raise ValueError(f"{path}: an engine is tuned by thalweg run, not from a sheet")
     if config.observed is not None:
         raise ValueError(f"{path}: a calibration is made by thalweg run, not from a sheet")
+    if levelled := [n for n, p in config.parameters.items() if isinstance(p.kind, Fidelity)]:
+        raise ValueError(
+            f"{path}: the fidelity {levelled[0]!r} is for thalweg run, not for a sheet"
+        )
     if config.target is not None:
         if config.goals or config.maximize is not None:
             raise ValueError(

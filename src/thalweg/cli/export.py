@@ -15,7 +15,7 @@ from thalweg.cli.terminal import echo
 FORMATS = (".csv", ".tsv", ".xlsx", ".json")
 Fields = dict[str, Any]  # of one trial
 # These change when a pending trial ends, or is issued again.
-PROGRESS = ("state", "started", "reports")
+PROGRESS = ("state", "started", "reports", "steps", "stopped")
 
 
 def export_table(result: Result, name: str, rows: Rows, out: Path | None, force: bool) -> None:

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from thalweg import Choice, Integer, Levels, Real
+from thalweg import Choice, Fidelity, Integer, Levels, Real
 from thalweg.cli.text import is_number, unknown
 
 NUMBERS, SWITCHES = ("low", "high", "step", "scale"), ("log", "periodic")
 OF_ANY = ("start", "previously", "prior", "when")
-KEYS = (*NUMBERS, *SWITCHES, "type", "choices", "levels", *OF_ANY)
+KEYS = (*NUMBERS, *SWITCHES, "type", "choices", "levels", "fidelity", "cost", *OF_ANY)
 TYPES = {"int": True, "integer": True, "float": False, "real": False}
 
 
@@ -21,7 +21,7 @@ TYPES = {"int": True, "integer": True, "float": False, "real": False}
 class ParameterSpec:
     """A parameter. Evenly spaced levels have a step, and only uneven ones are `Levels`."""
 
-    kind: Real | Integer | Levels | Choice
+    kind: Real | Integer | Levels | Choice | Fidelity
     start: Any = None
     scale: float | None = None
     previously: Any = None  # its value in the trials from before it was a parameter
@@ -29,7 +29,9 @@ class ParameterSpec:
 
     @property
     def options(self) -> tuple[Any, ...]:
-        """Those of an unordered choice."""
+        """Those of an unordered choice, or the levels of a fidelity."""
+        if isinstance(self.kind, Fidelity):
+            return tuple(self.kind.levels)
         return tuple(self.kind.options) if isinstance(self.kind, Choice) else ()
 
     @property
@@ -38,7 +40,7 @@ class ParameterSpec:
 
     @property
     def when(self) -> dict[str, Any]:
-        return dict(self.kind.when or {})
+        return {} if isinstance(self.kind, Fidelity) else dict(self.kind.when or {})
 
     @property
     def resting(self) -> Any:
@@ -51,7 +53,7 @@ class ParameterSpec:
 
     @property
     def bounds(self) -> tuple[float, float]:
-        if isinstance(self.kind, Choice | Levels):
+        if isinstance(self.kind, Choice | Levels | Fidelity):
             return self.levels[0], self.levels[-1]
         low, high = self.kind.low, self.kind.high
         return -np.inf if low is None else low, np.inf if high is None else high
@@ -70,7 +72,8 @@ def declare(name: str, entry: Any) -> ParameterSpec:
         if not (value is None or is_number(value) or (spec.options and type(value) in (str, bool))):
             wanted = "an option" if spec.options else "a number, without quotes"
             raise ValueError(f"previously must be {wanted}, not {value!r}")
-        spec = replace(spec, kind=replace(spec.kind, when=entry.get("when")))
+        if not isinstance(spec.kind, Fidelity):
+            spec = replace(spec, kind=replace(spec.kind, when=entry.get("when")))
         return replace(spec, previously=value, prior=_prior(entry.get("prior"), spec))
     except ValueError as error:
         raise ValueError(f"parameter {name!r}: {error}") from None
@@ -104,12 +107,27 @@ def _from_table(entry: Any) -> ParameterSpec:
             raise ValueError(f"{key} must be a number, without quotes, not {value!r}")
         if key in SWITCHES and not isinstance(value, bool):
             raise ValueError(f"{key} must be true or false, not {value!r}")
+    if entry.keys() & {"fidelity", "cost"}:
+        return _fidelity(entry)
     for key in ("choices", "levels"):
         if key in entry:
             if extra := entry.keys() - {key, *OF_ANY, "log" * (key == "levels")}:
                 raise ValueError(f"{key} cannot be combined with {min(extra)}")
             return _listed(key, entry[key], entry.get("start"), entry.get("log"))
     return ParameterSpec(_range(entry), entry.get("start"), entry.get("scale"))
+
+
+def _fidelity(entry: dict[str, Any]) -> ParameterSpec:
+    if not isinstance(entry.get("fidelity"), list):
+        raise ValueError(
+            "write { fidelity = [16, 32, 64], cost = [1, 8, 64] }, the real thing last"
+        )
+    if extra := entry.keys() - {"fidelity", "cost", "previously"}:
+        raise ValueError(f"fidelity cannot be combined with {min(extra)}")
+    cost = entry.get("cost")
+    if cost is not None and not (isinstance(cost, list) and all(map(is_number, cost))):
+        raise ValueError(f"cost must be a list with a number for each level, not {cost!r}")
+    return ParameterSpec(Fidelity(_listed("fidelity", entry["fidelity"], None, None).options, cost))
 
 
 def _range(entry: dict[str, Any]) -> Real | Integer:
@@ -130,7 +148,7 @@ def _listed(key: str, values: Any, start: Any, log: bool | None) -> ParameterSpe
     if not isinstance(values, list) or not values:
         raise ValueError(f"{key} must be a list with something in it, not {values!r}")
     for i, value in enumerate(values):
-        if not (is_number(value) or (key == "choices" and isinstance(value, str | bool))):
+        if not (is_number(value) or (key != "levels" and isinstance(value, str | bool))):
             raise ValueError(
                 f"{key} cannot hold {value!r}; text goes in choices, numbers in either"
             )
@@ -138,7 +156,7 @@ def _listed(key: str, values: Any, start: Any, log: bool | None) -> ParameterSpe
             raise ValueError(f"{key} has {value!r} twice")
     if start is not None and start not in values:
         raise ValueError(f"its start, {start!r}, is not among its {key}")
-    if key == "choices":
+    if key != "levels":
         return ParameterSpec(Choice(values), start)
     levels = sorted(values)
     gaps = {Decimal(str(above)) - Decimal(str(below)) for below, above in pairwise(levels)}
@@ -159,6 +177,10 @@ def from_flag(flag: str) -> tuple[str, dict[str, Any]]:
     name, _, spec = (part.strip() for part in flag.partition("="))
     if not name or not spec:
         raise ValueError(f"--param {flag}: write NAME=LOW:HIGH, or NAME=a,b,c for choices")
+    if found := re.fullmatch(r"([^:]+):\s*fidelity(?:\s*:\s*cost\s*=(.+))?", spec):
+        (levels,) = from_flag(f"{name}={found[1]}")[1].values()
+        costs = {"cost": [*map(typed, found[2].split(","))]} if found[2] else {}
+        return name, {"fidelity": levels, **costs}
     if ":" not in spec:
         options = [option.strip() for option in spec.split(",")]
         if len(options) == 1 and not is_number(typed(spec)):

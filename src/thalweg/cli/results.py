@@ -18,6 +18,9 @@ def table_of(result: Result, name: str, sheet_rows: Sequence[int] | None) -> Row
     """`sheet_rows` has the row of each trial, where they come from a sheet."""
     if name == "trials":
         return trial_rows(result.history)
+    if name == "reports":
+        rows = [[t.id, _whole(s), _finite(v)] for t in result.history for s, v in t.reports]
+        return [["trial", "step", "value"], *rows]
     if name == "front":
         if not isinstance(result, GoalsResult):
             raise ValueError("only goals have a front, and this has a single objective")
@@ -72,6 +75,10 @@ def _rows(frame: Any, heading: str | None = None, first: Sequence[Any] = ()) -> 
         return rows
     column = [heading + "_" * (heading in frame), *first]
     return [[cell, *row] for cell, row in zip(column, rows, strict=True)]
+
+
+def _whole(step: float) -> float:
+    return int(step) if step.is_integer() else step
 
 
 def _finite(value: float) -> float | str | None:

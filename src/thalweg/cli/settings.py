@@ -62,8 +62,8 @@ READERS: dict[str, checks.Check] = {
     **dict.fromkeys(("engine", "study", "observed"), checks.path),
     **dict.fromkeys(("objective", "error", "worksheet"), checks.text),
     **dict.fromkeys(("method", "output", "pattern", "interpolate"), checks.text),
-    **dict.fromkeys(("budget", "seed"), checks.whole),
-    **dict.fromkeys(("noise", "target"), checks.number),
+    **dict.fromkeys(("budget", "seed", "steps"), checks.whole),
+    **dict.fromkeys(("noise", "target", "max_cost"), checks.number),
     **dict.fromkeys(("timeout", "grace", "max_time"), checks.duration),
 }
 

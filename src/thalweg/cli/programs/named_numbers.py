@@ -17,7 +17,7 @@ STATEMENT = (
     rf"(?:(?:\s*(?P<unit>(?-i:{UNIT})))?\s*{PLUS_MINUS}\s*(?P<err>{NUMBER}))?"
 )
 # What may stand before a name. After any other word, as in "best loss", it is another name.
-APART = re.compile(rf"(?:^|[,;:|{{\[\]()*#>=\"'\t]|\s[\s-]|\d(?:\s*{UNIT})?)\s*$")
+APART = re.compile(rf"(?:^|[,;:|{{\[\]()*#>=\"'\t]|\s[\s-]|INFO|DEBUG|\d(?:\s*{UNIT})?)\s*$")
 # What shows that there is more to a number, as in 1,234 or 0:05 or 1 min 30 s.
 CONTINUED = re.compile(rf"[.,:/_+-]\d|[^\W\d]+\d|\s*(?:{UNIT}\s*)?\d|\s*[x×*]\s*10")
 FOLLOWING = re.compile(rf"\s*({UNIT})(?!\s*[:=])|([^\W\d]\w*)")
@@ -58,6 +58,14 @@ class NamedNumbers:
                     f"line {stated.line}: {name!r} is followed by more than one plain number"
                 )
         return found
+
+    def in_line(self, line: str) -> str | None:
+        """The last of the numbers that a line states, if any."""
+        for name, stated in reversed(list(self._statements([line]))):
+            if not stated.whole:
+                raise Unreadable(f"{name!r} is followed by more than one plain number in {line!r}")
+            return stated.value
+        return None
 
     def absence(self, name: str, lines: Iterable[str]) -> Unreadable:
         """Says what comes nearest to it."""

@@ -10,16 +10,17 @@ from contextlib import suppress
 from typing import Any
 
 POLL_SECONDS = 0.01
-FILES_PER_CHILD, OTHER_FILES = 5, 64  # its two streams, and three more for a moment as it starts
+# Its two streams, three more for a moment as it starts, and those by which it is watched.
+FILES_PER_CHILD, FILES_TO_WATCH, OTHER_FILES = 5, 6, 64
 
 
-def make_room(children: int) -> None:
+def make_room(children: int, watched: bool) -> None:
     """Raise the limit on open files, which would otherwise fail trials that are sound."""
     if os.name != "posix":
         return
     import resource
 
-    needed = FILES_PER_CHILD * children + OTHER_FILES
+    needed = (FILES_PER_CHILD + FILES_TO_WATCH * watched) * children + OTHER_FILES
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if 0 <= hard < needed:
         raise ValueError(f"{children} workers need {needed} open files, but the limit is {hard}")

@@ -8,6 +8,7 @@ import shlex
 import shutil
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import IO, Any
@@ -15,9 +16,11 @@ from typing import IO, Any
 from thalweg import Measurement
 from thalweg.cli.config import Config
 from thalweg.cli.programs.placeholders import SIDES, Placeholders
+from thalweg.cli.programs.printed_curves import CurveFormat
 from thalweg.cli.programs.processes import Children
 from thalweg.cli.programs.readers import OutputReader
 from thalweg.cli.programs.scores import Unreadable, cleaned
+from thalweg.cli.programs.watching import Watcher
 from thalweg.cli.terminal import printable
 from thalweg.cli.text import listed
 from thalweg.running.objective import RunningTrial
@@ -26,6 +29,7 @@ BUILT_IN = ("seed", "trial", "folder", "here")
 STDOUT, STDERR = "stdout.txt", "stderr.txt"
 QUOTED_BYTES, QUOTED_LINES = 2000, 12  # of stderr in a trial's record; its folder has it all
 OPTION = re.compile(r"--?[^\W\d][\w.-]*")
+UNBUFFERED = {"PYTHONUNBUFFERED": "1"}  # for a Python whose output goes through a pipe or srun
 AS_IS: dict[str, Any] = {"encoding": "utf-8", "errors": "surrogateescape", "newline": ""}
 
 
@@ -53,6 +57,7 @@ class Program:
             raise ValueError("there is no program: put it after --, or set command in the file")
         self.config, self.trials, self.paired = config, trials.absolute(), config.engine is not None
         self.reader, self.children = reader, Children(config.timeout, config.grace)
+        self.curve = None if config.steps is None else CurveFormat(config)
         self.templates = {name: _read_template(path) for name, path in config.templates.items()}
         own = [f"{side}.{name}" for side in SIDES for name in config.parameters]
         names = [*SIDES, "name", *own] if self.paired else list(config.parameters)
@@ -78,6 +83,8 @@ class Program:
             parts.append(f"template {name} #{digest[:12]}")
         reading = {"output": config.output, "pattern": config.pattern, "take": config.take}
         reading |= self.reader.identity
+        if self.curve is not None and not config.pattern:
+            reading["curve of"] = config.objective
         return "; ".join(parts + [f"{key} {value}" for key, value in reading.items() if value])
 
     def _check_placeholders(self) -> list[str]:
@@ -156,7 +163,9 @@ class Program:
                 words.append(word)
         return words
 
-    def __call__(self, *points: Any, trial: RunningTrial, seed: int | None = None) -> Measurement:
+    def __call__(
+        self, *points: Any, trial: RunningTrial, seed: int | None = None
+    ) -> Measurement | None:
         config, values, expand = self.config, self._values(points, trial), self.placeholders.expand
         folder = self.trials / str(trial.id)
         inactive = set() if self.paired else config.parameters.keys() - points[0].keys()
@@ -171,22 +180,34 @@ class Program:
         with self._stream(folder / STDOUT) as out, self._stream(folder / STDERR) as err:
             try:
                 self._write_inputs(folder, values)
-                reason = self.children.run(
-                    [self.executable or arguments[0], *arguments[1:]],
-                    trial.on_cancel,
-                    cwd=folder if self.in_folder else config.here,
-                    env=os.environ | variables if variables else None,
-                    stdout=out,
-                    stderr=err,
-                )
-                if reason is None:
-                    return self._result(folder, out)
+                words = [self.executable or arguments[0], *arguments[1:]]
+                if (reason := self._run(words, variables, trial, out, err)) is None:
+                    return None if self.curve else self._result(folder, out)
             except (Unreadable, OSError) as error:
                 reason = str(error)
             if not self.has_folder and not trial.cancelled.is_set():
                 _keep(folder, out, err)
             assigned = [f"{name}={shlex.quote(text)}" for name, text in variables.items()]
             raise self._failure(reason, [*assigned, shlex.join(arguments)], err, folder)
+
+    def _run(
+        self,
+        words: list[str],
+        variables: dict[str, str],
+        trial: RunningTrial,
+        out: IO[bytes],
+        err: IO[bytes],
+    ) -> str | None:
+        """Why the trial failed, if it did."""
+        config, folder = self.config, self.trials / str(trial.id)
+        run = partial(self.children.run, words, cwd=folder if self.in_folder else config.here)
+        if self.curve is None:
+            env = os.environ | variables if variables else None
+            return run(trial.on_cancel, env=env, stdout=out, stderr=err)
+        watcher, env = Watcher(self.curve, trial), UNBUFFERED | os.environ | variables
+        with watcher.watching(out, err, folder / config.output if config.output else None) as ends:
+            reason = run(watcher.on_stop, env=env, stdout=ends[0], stderr=ends[1])
+        return watcher.finish(reason)
 
     def _stream(self, path: Path) -> IO[bytes]:
         """A file, since a pipe could fill up, or be held open by a child of the program."""

@@ -23,6 +23,8 @@ class Display:
 
     def __init__(self) -> None:
         self.budget = self.done = self.done_before = self.failed = self.running = 0
+        self.stopped, self.cost, self.cost_before = 0, 0.0, 0.0
+        self.max_cost: float | None = None
         self.best: list[tuple[str, str]] = []
         self.began = time.monotonic()
         self._next_estimate = self.began + self.interval
@@ -34,6 +36,9 @@ class Display:
             self.running += 1
             return
         self.running, self.done = self.running - 1, self.done + 1
+        self.stopped += trial.stopped
+        if self.max_cost is not None:
+            self.cost = optimizer.cost
         if trial.error is not None:
             self.failed += 1
             reason = trial.error.removeprefix("ProgramFailed: ").partition("\n")[0]
@@ -48,6 +53,8 @@ class Display:
         states = [trial.state for trial in optimizer.history][:: 1 + optimizer.paired]
         self.budget, self.failed = optimizer.budget, states.count(TrialState.FAILED)
         self.done = self.done_before = len(states) - states.count(TrialState.PENDING)
+        self.stopped, self.max_cost = sum(t.stopped for t in optimizer.history), optimizer.max_cost
+        self.cost = self.cost_before = 0.0 if self.max_cost is None else optimizer.cost
 
     def _estimate(self, optimizer: Optimizer) -> None:
         result = optimizer.result()
@@ -63,19 +70,31 @@ class Display:
         self.best = [(label, with_error(v, err)) for label, v, err in values if math.isfinite(v)]
         if isinstance(result, GoalsResult) and len(result.goals.optimised) > 1:
             self.best.append(("trade-offs", str(len(result.front))))
+        if result.best_step is not None:
+            self.best.append(("at step", f"{result.best_step:.12g}"))
         self.best += [(name, f"{v:.5g}" if isinstance(v, float) else str(v)) for name, v in shown]
         self.best += [("…", f"{len(result.x) - len(shown)} more")] * (len(result.x) > len(shown))
 
     @property
+    def extent(self) -> tuple[float, float, float]:
+        """Where this run began, is now, and will end: in cost if that is limited, or in trials."""
+        if self.max_cost is None:
+            return self.done_before, self.done, self.budget
+        return self.cost_before, self.cost, self.max_cost
+
+    @property
     def headline(self) -> str:
-        elapsed, new = time.monotonic() - self.began, self.done - self.done_before
-        parts = [f"{self.done}/{self.budget} done", f"{self.running} running"]
+        elapsed, (before, now, end) = time.monotonic() - self.began, self.extent
+        parts = [f"{self.done}/{self.budget} done"]
+        if self.max_cost is not None:
+            parts = [f"{self.done} done", f"cost {now:.6g}/{end:.6g}"]
+        parts.append(f"{self.running} running")
+        parts += [f"{self.stopped} stopped early"] * bool(self.stopped)
         parts += [f"{self.failed} failed"] * bool(self.failed)
         parts.append(f"{timedelta(seconds=round(elapsed))} spent")
-        if new:
-            parts.append(
-                f"{timedelta(seconds=round(elapsed / new * (self.budget - self.done)))} left"
-            )
+        if now > before:
+            left = elapsed / (now - before) * max(end - now, 0)
+            parts.append(f"{timedelta(seconds=round(left))} left")
         return ", ".join(parts)
 
     def failure(self, line: str) -> None:
@@ -120,7 +139,8 @@ class Panel(Display):
         from rich.text import Text
 
         top, best = Table.grid(padding=(0, 2)), Table.grid(padding=(0, 2))
-        top.add_row(ProgressBar(self.budget or None, self.done, width=16), Text(self.headline))
+        _, now, end = self.extent
+        top.add_row(ProgressBar(end or None, now, width=16), Text(self.headline))
         for label, text in self.best:
             best.add_row(Text(printable(label), "bold"), Text(printable(text)))
         failures = [

@@ -40,6 +40,7 @@ def tune(config: Config, quiet: bool, as_json: bool, same_objective: bool) -> Ex
         search |= observations.keywords()
     program = Program(config, study.with_name(study.name + ".trials"), reader)
     search.update(method=config.method or "auto", budget=config.budget)
+    search.update(steps=config.steps, max_cost=config.max_cost)
     space = thalweg.Optimizer(**search).space
     program.rehearse(space.present(space.start))
     inform(*notes)
@@ -50,7 +51,7 @@ def tune(config: Config, quiet: bool, as_json: bool, same_objective: bool) -> Ex
     search["f"] = program
     if config.observed is not None:
         exact = None if config.noise is None and not program.seeded else config.noise == 0
-        search["f"] = OnceExact(program, exact, _past(study))
+        search["f"] = OnceExact(search["f"], exact, _past(study))
     search.update(study=study, identity=program.identity, previously=config.previously)
     try:
         try:
@@ -85,7 +86,7 @@ def _keep_choices(config: Config, study: Path) -> None:
     saved = thalweg.Optimizer(study=study).parameters if levelled and holds_data(study) else {}
     for name, p in levelled.items():
         if isinstance(saved.get(name), Choice):
-            config.parameters[name] = replace(p, kind=Choice(p.levels, when=p.kind.when))
+            config.parameters[name] = replace(p, kind=Choice(p.levels, when=p.when or None))
 
 
 def _past(study: Path) -> History:
@@ -135,7 +136,7 @@ def _workers(config: Config, program: Program) -> Iterator[ThreadPoolExecutor]:
     import loky
 
     count = loky.cpu_count() if config.workers < 0 else config.workers
-    make_room(count)
+    make_room(count, config.steps is not None)
     threads = ThreadPoolExecutor(count)
     # The programs are in sessions of their own, so a closed terminal would leave them running.
     hangup = hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) is signal.SIG_DFL

@@ -107,11 +107,11 @@ def _score(found: str | re.Match[str]) -> Score:
     named = found.groupdict()
     if "wins" in named and "losses" in named:
         return Score(_number(named["wins"] or "") - _number(named["losses"] or ""))
-    value = _number(_whole(found, "value" if "value" in named else 1))
-    return Score(value, error_from(_whole(found, "err")) if named.get("err") else None)
+    value = _number(whole_group(found, "value" if "value" in named else 1))
+    return Score(value, error_from(whole_group(found, "err")) if named.get("err") else None)
 
 
-def _whole(found: re.Match[str], group: str | int) -> str:
+def whole_group(found: re.Match[str], group: str | int) -> str:
     line, (start, end) = found.string, found.span(group)
     comma = end == found.end() and re.fullmatch(r"[+-]?\d+,\d", line[start : end + 2])
     if found[group] and (comma or BEFORE.search(line[:start]) or AFTER.match(line, end)):
@@ -119,12 +119,15 @@ def _whole(found: re.Match[str], group: str | int) -> str:
     return found[group] or ""
 
 
-def _number(text: str) -> float:
+def as_float(text: str) -> float:
     if not ALONE.fullmatch(text := text.strip()):
         raise Unreadable(f"its result, {text!r}, is not a number")
-    value = float(text.lower().replace("d", "e"))  # Fortran writes 1.0D+03
-    if not math.isfinite(value):
-        raise Unreadable(f"its result is {text}")
+    return float(text.lower().replace("d", "e"))  # Fortran writes 1.0D+03
+
+
+def _number(text: str) -> float:
+    if not math.isfinite(value := as_float(text)):
+        raise Unreadable(f"its result is {text.strip()}")
     return value
 
 
