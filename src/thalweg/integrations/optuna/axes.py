@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from optuna.distributions import CategoricalDistribution, IntDistribution
+from optuna.trial import FrozenTrial
 
 from thalweg.space.declaration import LARGEST_INTEGER
 from thalweg.space.parameters import Choice, Integer, Parameter, Real
@@ -41,14 +42,14 @@ class Coordinate:
         return 0.5 if self.distribution is None else value_at(self.distribution, 0.5)
 
     def coordinate(self, value: float, distribution: Any) -> float:
-        return _position_of(distribution, value) if self.distribution is None else value
+        return position_of(distribution, value) if self.distribution is None else value
 
     def value(self, coordinate: float, distribution: Any) -> float:
         if self.distribution is None:
             return value_at(distribution, coordinate)
         if distribution == self.distribution:
             return coordinate
-        return value_at(distribution, _position_of(self.distribution, coordinate))
+        return value_at(distribution, position_of(self.distribution, coordinate))
 
 
 class Axes:
@@ -56,6 +57,7 @@ class Axes:
 
     def __init__(self) -> None:
         self.by_name: dict[str, Coordinate] = {}
+        self.edited: set[str] = set()
         self._steady_uses: dict[str, float] = {}  # since the range last changed
 
     def note(self, name: str, distribution: Any) -> None:
@@ -68,6 +70,11 @@ class Axes:
             varies = uses < RECENT_USES or _too_wide(distribution)
             self.by_name[name] = Coordinate(None if varies else distribution)
             self._steady_uses[name] = 0
+            self.edited.add(name)
+
+
+def internal_values(trial: FrozenTrial) -> dict[str, float]:
+    return {name: trial.distributions[name].to_internal_repr(v) for name, v in trial.params.items()}
 
 
 def value_at(distribution: Any, position: float) -> float:
@@ -84,7 +91,7 @@ def value_at(distribution: Any, position: float) -> float:
     return min(max(value, low), distribution.high)
 
 
-def _position_of(distribution: Any, value: float) -> float:
+def position_of(distribution: Any, value: float) -> float:
     if isinstance(distribution, CategoricalDistribution):
         return (value + 0.5) / len(distribution.choices)
     first, last = _ends(distribution)

@@ -10,11 +10,14 @@ from optuna.trial import FrozenTrial, TrialState
 
 from thalweg.base.errors import NoMoreTrials
 from thalweg.base.trial import Trial
-from thalweg.integrations.optuna.axes import Axes, Coordinate
+from thalweg.integrations.optuna.axes import Axes, Coordinate, internal_values
+from thalweg.integrations.optuna.conditions import Needs, conditions_of, contradicts
 from thalweg.integrations.optuna.outcomes import measurement
+from thalweg.integrations.optuna.widening import NewPart, owed_part
 from thalweg.methods.protocol import Method
+from thalweg.methods.spreading import untried_point
 from thalweg.running.optimizer import Optimizer
-from thalweg.space.parameters import Real
+from thalweg.space.parameters import Parameter, Real
 
 
 class Options(NamedTuple):
@@ -28,16 +31,21 @@ class Options(NamedTuple):
 
 
 class SearchSpace(NamedTuple):
-    """What is searched, the names of the constraints, and the values that another sampler fixes."""
+    """What is searched, the names of the constraints, and the values that another sampler fixes.
+
+    `reporting` says that trials report as they go, as training runs do.
+    """
 
     axes: dict[str, Coordinate]
     constraints: list[str]
     pinned: dict[str, float]
+    needs: Needs
+    reporting: bool = False
 
 
 @dataclass
 class Proposal:
-    """A coordinate on every axis of its problem. `taken` are those that Optuna has asked for."""
+    """A coordinate on each axis that is active. `taken` are those that Optuna has asked for."""
 
     space: SearchSpace
     x: dict[str, float]
@@ -45,11 +53,13 @@ class Proposal:
 
     def value(self, name: str, distribution: Any) -> float | None:
         axis = self.space.axes.get(name)
-        return None if axis is None else axis.value(self.x[name], distribution)
+        return (
+            None if axis is None or name not in self.x else axis.value(self.x[name], distribution)
+        )
 
     def describes(self, trial: FrozenTrial) -> bool:
         """Whether the trial ran here, and not where a queue or another sampler sent it."""
-        for name, actual in _values(trial).items():
+        for name, actual in internal_values(trial).items():
             value = self.space.pinned.get(name, self.value(name, trial.distributions[name]))
             if value is None or not math.isclose(value, actual, rel_tol=1e-14):
                 return False
@@ -69,7 +79,7 @@ class SynchronisedSearch:
         self.finished: dict[int, FrozenTrial] = {}
         self._axes, self._constraints, self._pinned = Axes(), set[str](), dict[str, float]()
         self._parameter_sets: set[frozenset[str]] = set()  # that trials have had
-        self._space = SearchSpace({}, [], {})
+        self._space = SearchSpace({}, [], {}, {})
         self._optimizer: Optimizer | None = None
         self._open: dict[int, tuple[Trial, Proposal]] = {}
         self._keywords: dict[str, Any] = {"method": options.method, "noise": options.noise}
@@ -95,10 +105,16 @@ class SynchronisedSearch:
             if self._runs_elsewhere(other) and other.number != trial.number:
                 proposal = self._proposal_of(other)
                 self._open[other.number] = optimizer.add(proposal.x), proposal
+        part = owed_part(self._space.axes, self._axes.edited, trials, trial.number)
         try:
-            asked = optimizer.ask()
+            x = None if part is None else self._within(part, trial.number, trials, rng)
+            asked = optimizer.ask() if x is None else optimizer.add(x)
         except NoMoreTrials:  # Optuna has no way to decline a trial
-            return Proposal(self._space, optimizer.result().x)
+            space = optimizer.space
+            taken = space.encode(np.array([tried.row for tried in optimizer.history]))
+            if (point := untried_point(space.domain, taken, rng)) is None:
+                return Proposal(self._space, optimizer.result().x)
+            asked = optimizer.add(space.present(space.decode(point)))
         self._open[trial.number] = asked, Proposal(self._space, asked.x)
         return self._open[trial.number][1]
 
@@ -116,14 +132,18 @@ class SynchronisedSearch:
                 strayed = strayed or not proposal.describes(trial)
                 self._pin(trial, proposal.taken)
         axes = {name: axis for name, axis in self._axes.by_name.items() if name not in self._pinned}
-        before = self._space
-        self._space = SearchSpace(axes, sorted(self._constraints), self._pinned)
+        before, needs = self._space, self._space.needs
+        if axes != before.axes or any(contradicts(trial, axes, needs) for trial in fresh):
+            steady = {name: axis.distribution for name, axis in axes.items() if axis.distribution}
+            needs = conditions_of(self.finished.values(), steady)
+        reporting = before.reporting or any(trial.intermediate_values for trial in fresh)
+        self._space = SearchSpace(axes, sorted(self._constraints), self._pinned, needs, reporting)
         return strayed or self._space != before
 
     def _pin(self, trial: FrozenTrial, taken: set[str]) -> None:
         """A value that came from neither this sampler nor the queue is `PartialFixedSampler`'s."""
         if taken:
-            values = self._pinned | _values(trial)
+            values = self._pinned | internal_values(trial)
             free = {name for name, given in trial.distributions.items() if given.single()}
             free |= taken | trial.system_attrs.get("fixed_params", {}).keys()
             self._pinned = {name: value for name, value in values.items() if name not in free}
@@ -149,23 +169,64 @@ class SynchronisedSearch:
         self._open[0] = asked, start
         return optimizer
 
+    def _within(
+        self, part: NewPart, number: int, trials: Sequence[FrozenTrial], rng: np.random.Generator
+    ) -> dict[str, float] | None:
+        """A point from a search of the part alone, on the branch of the best trial."""
+        sign = -1 if self.maximize[0] else 1
+        having = (t for t in self.finished.values() if part.name in t.params)
+        best = min(having, key=lambda t: sign * t.values[0] if t.values else math.inf)
+        space, x = self._parameters(), self._proposal_of(best).x
+        parents = {parent for needs in self._space.needs.values() for parent in needs} - {part.name}
+        free = {name: space[name] for name in space if name in best.params and name not in parents}
+        free[part.name] = part.of(space[part.name], number)
+        start = {name: x[name] for name in free if name != part.name}
+        keywords: dict[str, Any] = self._chosen_keywords() | {"method": "bo"}
+        try:
+            search = Optimizer(start, space=free, budget=self.planned, rng=rng, **keywords)
+        except ValueError:  # the best trial lies outside a range that was narrowed
+            search = Optimizer(space=free, budget=self.planned, rng=rng, **keywords)
+        for other in filter(part.has, trials):
+            own = self._proposal_of(other).x
+            if all(own[name] == x[name] for name in parents & best.params.keys()):
+                added = search.add({name: own[name] for name in free})
+                if other.number in self.finished:
+                    search.tell(added, self._measurement(other))
+        return None if search.done else x | search.ask().x
+
     def _new(self, x0: Any, spent: int, rng: np.random.Generator | int | None) -> Optimizer:
-        space = {name: axis.parameter for name, axis in self._space.axes.items()}
+        space, budget = self._parameters(), self.planned - spent
+        for name, needs in self._space.needs.items():
+            if name in space:
+                when = {parent: need.when for parent, need in needs.items()}
+                space[name] = replace(space[name], when=when)
+        return Optimizer(x0, space=space, budget=budget, rng=rng, **self._chosen_keywords())
+
+    def _chosen_keywords(self) -> dict[str, Any]:
+        """No model is trained twice to look for noise: Optuna keeps the luckiest trial anyway."""
+        tuning = self._space.needs or self._space.reporting
+        return self._keywords | ({"noise": 0} if tuning and self.options.noise is None else {})
+
+    def _parameters(self) -> dict[str, Any]:
+        space: dict[str, Parameter] = {n: axis.parameter for n, axis in self._space.axes.items()}
         for name in self.options.periodic & space.keys():
             if not isinstance(parameter := space[name], Real):
                 raise ValueError(f"parameter {name!r} is periodic, so it needs suggest_float")
             space[name] = replace(parameter, periodic=True)
-        return Optimizer(x0, space=space, budget=self.planned - spent, rng=rng, **self._keywords)
+        return space
+
+    def _measurement(self, trial: FrozenTrial) -> Any:
+        return measurement(trial, self.finished.values(), self._space.constraints, self.maximize)
 
     def _tell(self, optimizer: Optimizer, trial: FrozenTrial) -> None:
-        value = measurement(trial, self.finished.values(), self._space.constraints, self.maximize)
+        value = self._measurement(trial)
         if trial.number in self._open:
             optimizer.tell(self._open.pop(trial.number)[0], value)
         elif self._is_relevant(trial):
             optimizer.add(self._proposal_of(trial).x, value)
 
     def _is_relevant(self, trial: FrozenTrial) -> bool:
-        values = _values(trial)
+        values = internal_values(trial)
         return bool(values) and all(values.get(name, v) == v for name, v in self._pinned.items())
 
     def _runs_elsewhere(self, trial: FrozenTrial) -> bool:
@@ -175,13 +236,9 @@ class SynchronisedSearch:
         return running and declared and self._is_relevant(trial)
 
     def _proposal_of(self, trial: FrozenTrial) -> Proposal:
-        values, given = _values(trial), trial.distributions
+        values, given = internal_values(trial), trial.distributions
         x = {
             name: axis.coordinate(values[name], given[name]) if name in values else axis.middle
             for name, axis in self._space.axes.items()
         }
         return Proposal(self._space, x)
-
-
-def _values(trial: FrozenTrial) -> dict[str, float]:
-    return {name: trial.distributions[name].to_internal_repr(v) for name, v in trial.params.items()}
