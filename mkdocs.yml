@@ -57,6 +57,7 @@ nav:
       - spaces.md
       - calibrate.md
       - goals.md
+      - campaigns.md
       - tuning.md
       - studies.md
       - study-format.md

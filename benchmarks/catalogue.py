@@ -27,6 +27,7 @@ BENCHMARKS = {
     "own-time": ("overhead:own_time", "The default method's time an evaluation, beside peers."),
     "overhead": ("overhead:model_free", "SPSA's time and memory, beside noisyopt and Qiskit."),
     "run-loop": ("overhead:run_loop", "The run loop's time, with a method that does nothing."),
+    "plates": ("plates:timing", "A plate's time and memory, from up to a million candidates."),
     # Workers, studies, the command and the report
     "workers": ("workers:busy", "How busy 16 workers are kept, beside Optuna."),
     "study-saving": ("saving:cost", "What saving a trial costs, and opening a large study."),

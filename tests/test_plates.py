@@ -78,6 +78,30 @@ def test_a_covariate_is_followed_even_beyond_its_bounds(table):
     for humidity in (20.3, 70, 45, 83.7):
         assert set(played(optimizer, 4, humid, fixed={"humidity": humidity}).humidity) == {humidity}
     assert optimizer.ask(fixed={"humidity": 60}).x["dose"] == pytest.approx(0.6, abs=0.1)
+    result = optimizer.result(fixed={"humidity": 35})
+    assert result.x == {"dose": pytest.approx(0.35, abs=0.1), "humidity": 35}
+    assert result.fun == pytest.approx(0.7, abs=0.05) and "has not been tried" in result.message
+
+
+def test_the_answer_for_given_conditions_meets_measured_constraints():
+    def f(x):
+        return thalweg.Measurement(x["dose"], constraints=[x["humidity"] - x["dose"]])
+
+    optimizer = Optimizer(space={"dose": (0, 1), "humidity": (0, 1)}, noise=0, rng=0)
+    for humidity in (0.1, 0.8, 0.4):
+        played(optimizer, 5, f, fixed={"humidity": humidity})
+    result = optimizer.result(fixed={"humidity": 0.6})
+    assert not result.success and 0.58 < result.x["dose"] < 0.75
+
+
+def test_the_front_for_given_conditions_keeps_to_them():
+    optimizer = Optimizer(candidates=TABLE, goals=TWO, noise=0, rng=0)
+    played(optimizer, 24)
+    result = optimizer.result(fixed={"t": 30}, exclude={"ligand": "L5"})
+    assert len({point.x["ligand"] for point in result.front}) >= 3
+    for point in [result, *result.front]:
+        assert point.x["t"] == 30 and point.x["ligand"] != "L5"
+        assert point.values == pytest.approx(measured(point.x), abs=2)
 
 
 def test_unnamed_parameters_are_fixed_by_index():

@@ -84,7 +84,7 @@ class GoalsResult(Result):
         everything = range(len(self.goals.names))
         here = answer.data.samples.ids[answer.data.samples.at(point)].tolist()
         row = self.history[here[0]].row if here else self._space.decode(point[None])[0]
-        numbers = _presented(self.goals, *answer.predictor.at(point, everything))
+        numbers = presented(self.goals, *answer.predictor.at(point, everything))
         return Tradeoff(self._space.present(row), *numbers, here[0] if here else None)
 
     def hypervolumes(self, steps: int | None = None) -> np.ndarray:
@@ -134,16 +134,14 @@ def with_goals(
     others = [j for j in range(count) if j != goals.lead]
     if len(answer.data.samples) and (answer.data.allowed.any() or not np.isnan(estimate.value)):
         mean[others], err[others] = answer.predictor.at(to_numpy(estimate.point), others)
-    values, errors = _presented(goals, mean, err)
+    values, errors = presented(goals, mean, err)
     if scalar:
         found = estimate.feasible and not np.isnan(estimate.value)
         points = [Tradeoff(result.x, values, errors, estimate.trial)] * bool(found)
     else:
         (means, errs), ids = answer.predictor.at_samples, answer.data.samples.ids.tolist()
         points = [
-            Tradeoff(
-                result.history[ids[row]].x, *_presented(goals, means[row], errs[row]), ids[row]
-            )
+            Tradeoff(result.history[ids[row]].x, *presented(goals, means[row], errs[row]), ids[row])
             for row in answer.front.tolist()
         ]
     if len(goals.optimised) != 1:
@@ -167,7 +165,7 @@ def predicted(
     return (mean, err) if goal is None else (mean[:, 0], err[:, 0])
 
 
-def _presented(goals: Goals, signed: np.ndarray, err: np.ndarray) -> tuple[Any, Any]:
+def presented(goals: Goals, signed: np.ndarray, err: np.ndarray) -> tuple[Any, Any]:
     count = len(goals.names)
     return goals.present(goals.signs * signed[:count]), goals.present(err[:count])
 

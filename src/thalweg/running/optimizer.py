@@ -16,6 +16,7 @@ from thalweg.methods.protocol import Method
 from thalweg.running import checks
 from thalweg.running.driver import Driver
 from thalweg.running.outcomes import read_outcome, read_report
+from thalweg.running.restricted_result import result_within
 from thalweg.running.run import Order, Run
 from thalweg.running.settings import Settings
 from thalweg.running.study import open_study, with_related
@@ -335,8 +336,16 @@ class Optimizer:
         self._run.stops.ended = status
 
     @_in_turn
-    def result(self) -> Result:
-        """The answer so far. Looking does not change the run."""
+    def result(
+        self, *, fixed: Mapping[Any, Any] | None = None, exclude: Mapping[Any, Any] | None = None
+    ) -> Result:
+        """The answer so far. Looking does not change the run.
+
+        With `fixed` or `exclude`, as for `ask`, it is what the models expect to be best then.
+        """
+        restrictions = read_restrictions(self.space, fixed, None, exclude)
+        if restrictions is not None and self.space.domain.dim:
+            return result_within(self._run.refreshed(), restrictions)
         return self._run.conclude(unless_running=True)
 
     @property

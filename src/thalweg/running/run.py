@@ -356,8 +356,8 @@ class Run:
             self.storage.conclude(answer, result.status)
         return result
 
-    def summary(self, estimate: Estimate) -> Result:
-        status = verdict(self.reason(), self.ledger, estimate)
+    def summary(self, estimate: Estimate, reason: Status | None = None) -> Result:
+        status = verdict(reason or self.reason(), self.ledger, estimate)
         status = (status is Status.RUNNING and self.storage.ending()) or status
         late = self.storage.late // (1 + self.paired)
         notes = (*estimate.notes, *self.checkpoints.notes, *[LATE.format(late)] * bool(late))

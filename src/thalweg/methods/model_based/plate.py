@@ -51,9 +51,9 @@ class ImprovementJudge:
         if len(model.samples) and model.samples.violation.all():
             return [reasons.FEASIBLE] * len(U)
         mean, std = model.predict(U)
-        return reasons.outlook(
-            (step.levels[step.order[0]] if len(step.order) else mean.min()) - mean, std
-        )
+        levels = step.levels if len(step.order) else mean
+        best = levels[step.order[0]] if len(step.order) else mean.min()
+        return reasons.outlook(best - mean, std, float(levels.std()))
 
     def note_promise(self, points: np.ndarray) -> None:
         self.step._note_promise(self.now, self.acquisition, points[:1])

@@ -8,9 +8,9 @@ import numpy as np
 from thalweg.base.goal import ranking
 from thalweg.base.linalg import one_thread
 from thalweg.base.multiobjective.goals import Goals, undominated
-from thalweg.methods.offspring import offspring
-from thalweg.methods.plates.menu import every_point, unseen
+from thalweg.methods.plates.menu import allowed, children, distinct, drawn, every_point, unseen
 from thalweg.methods.protocol import Estimate, Search, Task
+from thalweg.space.restrictions import Restrictions
 from thalweg.surrogate.constraints import OutcomeConstraint, total_excess
 from thalweg.surrogate.goal_data import GoalData
 from thalweg.surrogate.goal_models import eligible, fit_setbacks
@@ -148,24 +148,48 @@ class Answer:
         They are on these `columns` of the run's. Unless it must have been `tried`, it is sought on
         the models, among points where evaluations seldom fail.
         """
-        data, domain, rng = self.data, self.data.domain, np.random.default_rng(0)
-        turned = self.goals.signs[columns] * wish.signs
-        points = data.samples.points[self.eligible]
-        mean, err = (part[self.eligible][:, columns] for part in self.predictor.at_samples)
-        order, feasible = _ranked(wish, mean * turned, err)
-        if tried or not domain.dim:
-            return points[order[0]], feasible
-        listed = None if domain.pool is None else every_point(domain)
-        for _ in range(GENERATIONS if listed is None else 1):
+        domain = self.data.domain
+        restrictions = None if tried or not domain.dim else Restrictions.none(domain)
+        points, _, _, count = self._sought(wish, columns, self.eligible, restrictions)
+        return points[0], bool(count)
+
+    def within(self, restrictions: Restrictions) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
+        """Points under these, the best first, with each goal's expected values and their errors.
+
+        Also how many of them are a front that meets the limits.
+        """
+        rows = self.eligible & restrictions.domain.allowing(self.data.samples.points)
+        for name, column in zip(self.goals.names, self.data.columns, strict=True):
+            if not len(column.samples):
+                raise ValueError(f"{name!r} has never been measured")
+        return self._sought(self.goals, list(range(len(self.goals.names))), rows, restrictions)
+
+    def _sought(
+        self, wish: Goals, columns: list[int], rows: np.ndarray, restrictions: Restrictions | None
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
+        """Among these rows of the samples, and unless there are no `restrictions`, new points."""
+        samples, turned = self.data.samples, self.goals.signs[columns] * wish.signs
+        points, rng = samples.points[rows], np.random.default_rng(0)
+        mean, err = (part[rows][:, columns] for part in self.predictor.at_samples)
+        order, count = _ranked(wish, mean * turned, err)
+        for generation in range(GENERATIONS if restrictions else 0):
+            assert restrictions is not None
+            domain, listed = restrictions.domain, None
             points, mean, err = (part[order[:BROOD]] for part in (points, mean, err))
-            if (U := listed) is None:
-                U = np.unique(offspring(domain, points[:PARENTS], BROOD, rng), axis=0)
-                U = U[domain.allowing(U)]
-            U = unseen(U[total_excess(self.failure, U) == 0], data.samples.points)
+            if generation:
+                U = distinct(children(domain, points[:PARENTS], BROOD, rng))
+            elif (listed := every_point(domain)) is None:
+                moved = allowed(domain, restrictions.today(samples.points))
+                U = distinct(np.vstack([moved, drawn(domain, 1, rng)]))
+            U = unseen(U if listed is None else listed, np.vstack([samples.points, points]))
+            if (safe := total_excess(self.failure, U) == 0).any() or len(points):
+                U = U[safe]
             new = self.predictor.predict(U, columns)
             points, mean, err = map(np.vstack, zip((points, mean, err), (U, *new), strict=True))
-            order, feasible = _ranked(wish, mean * turned, err)
-        return points[order[0]], feasible
+            order, count = _ranked(wish, mean * turned, err)
+            if listed is not None:
+                break
+        return points[order], mean[order], err[order], count
 
 
 def best_measured(data: GoalData, rng: np.random.Generator | None = None) -> int | None:
@@ -184,15 +208,17 @@ def _meeting(goals: Goals, mean: np.ndarray, err: np.ndarray) -> np.ndarray:
     return np.flatnonzero(sure if sure.any() else goals.violation(mean) == 0)
 
 
-def _ranked(goals: Goals, mean: np.ndarray, err: np.ndarray) -> tuple[np.ndarray, bool]:
-    """The rows from best to worst, and whether the first meets the limits."""
+def _ranked(goals: Goals, mean: np.ndarray, err: np.ndarray) -> tuple[np.ndarray, int]:
+    """The rows from best to worst, and how many are a front that meets the limits."""
     order = ranking(goals.violation(mean, np.nan_to_num(MARGIN * err)))
     if not len(rows := _meeting(goals, mean, err)):
-        return order, False
+        return order, 0
     losses = goals.losses(mean[rows], np.nan_to_num(CAUTION * err[rows]))
     front = undominated(losses) if losses.shape[1] > 1 else np.arange(len(rows))
     best = rows[front[goals.balance(losses[front])]]
-    return np.concatenate([best, order[~np.isin(order, best)]]), True
+    return np.concatenate([best, order[~np.isin(order, best)]]), len(best) if losses.shape[
+        1
+    ] > 1 else 1
 
 
 def _attained(data: GoalData, tolerance: float | None) -> int | None:

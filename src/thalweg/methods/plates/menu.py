@@ -66,18 +66,21 @@ def bred(
     U = drawn(domain, wanted, rng)
     if len(leaders):
         count = max(DRAWN, DRAWN_EACH * wanted)
-        U = distinct(np.vstack([U, _children(domain, domain.snap(leaders), count, 0.0, rng)]))
+        U = distinct(np.vstack([U, children(domain, leaders, count, rng)]))
     scores = score(U)
     for jitter in JITTERS:
-        parents = U[np.argsort(-scores)[:PARENTS]]
-        if len(new := unseen(distinct(_children(domain, parents, BROOD, jitter, rng)), U)):
+        if not len(parents := U[np.argsort(-scores)[:PARENTS]]):
+            break
+        if len(new := unseen(distinct(children(domain, parents, BROOD, rng, jitter)), U)):
             U, scores = np.vstack([U, new]), np.append(scores, score(new))
     return U, scores
 
 
-def _children(
-    domain: Domain, parents: np.ndarray, count: int, jitter: float, rng: np.random.Generator
+def children(
+    domain: Domain, parents: np.ndarray, count: int, rng: np.random.Generator, jitter: float = 0.0
 ) -> np.ndarray:
+    """Allowed points that are bred from the parents, and as many that are `jitter` from one."""
+    parents = np.where(domain.listed, parents, domain.snap(parents))
     own = parents[np.minimum(rng.geometric(0.3, count), len(parents)) - 1]
     near = own + jitter * rng.standard_normal(own.shape) * ~domain.categorical
     U = np.vstack([offspring(domain, parents, count, rng), *[near] * bool(jitter)])

@@ -24,9 +24,11 @@ MOST_NAMED = 2  # options in one reason
 NEAR, FAR = 0.5, 2.0  # standard deviations short of the best: close, and unlikely
 
 
-def outlook(gain: np.ndarray, std: np.ndarray) -> list[str]:
-    """For points that are expected to gain so much on the best."""
-    kinds = np.searchsorted([0, NEAR, FAR], -gain / std, side="right")
+def outlook(gain: np.ndarray, std: np.ndarray, spread: float) -> list[str]:
+    """For points that are expected to gain so much on the best, of results with this `spread`."""
+    kinds = (
+        gain[:, None] <= -np.column_stack([0 * std, NEAR * std.clip(max=spread), FAR * std])
+    ).sum(1)
     words = [(BETTER, CLOSE, UNCERTAIN, UNKNOWN)[kind] for kind in kinds]
     if len(words) > 1:
         words[gain.argmax()] = HIGHEST

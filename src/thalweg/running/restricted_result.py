@@ -1,0 +1,74 @@
+"""The answer for given conditions, such as today's humidity. Only the models can give it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from thalweg.base.multiobjective.front import Front, Tradeoff
+from thalweg.base.multiobjective.goals import Goals
+from thalweg.base.result import Result, Status
+from thalweg.methods.multiobjective.answer import Answer
+from thalweg.methods.protocol import Estimate, Task
+from thalweg.running.goal_result import GoalsResult, presented
+from thalweg.running.run import Run
+from thalweg.space.restrictions import Restrictions
+from thalweg.surrogate.observations import Observations
+
+MOST_TRADEOFFS = 30  # of a front that is only predicted, and so as dense as one likes
+UNTRIED = "x has not been tried: it is the models' choice for the given conditions."
+TRIED = "x is the best for the given conditions."
+
+
+def result_within(run: Run, restrictions: Restrictions) -> Result:
+    driver, space, goal = run.driver, run.space, run.goal
+    if run.paired or not run.ledger.successes:
+        raise ValueError("an answer for given conditions needs a model, and no trial has a value")
+    answer = driver.answer() if isinstance(goal, Goals) else _of_the_loss(driver.task)
+    U, mean, err, count = answer.within(restrictions)
+    samples, lead = answer.data.samples, answer.goals.lead
+
+    def trial_at(u: np.ndarray) -> int | None:
+        return next(iter(samples.ids[samples.at(u)].tolist()), None)
+
+    def x_at(u: np.ndarray) -> object:
+        if (trial := trial_at(u)) is not None:
+            return run.ledger.trials[trial].x
+        return space.present(restrictions.exact(space, space.decode(u[None]))[0])
+
+    estimate = Estimate(
+        point=U[0],
+        value=mean[0, lead],
+        value_err=err[0, lead],
+        noise=answer.data.columns[lead].noise.size,
+        steps=0,
+        feasible=bool(count),
+        notes=(UNTRIED if trial_at(U[0]) is None else TRIED,),
+    )
+    result = run.summary(estimate)
+    if result.status is Status.TARGET_REACHED:  # under whichever conditions
+        result = run.summary(estimate, Status.STALLED)
+    result = replace(result, x=x_at(U[0]))
+    if not isinstance(result, GoalsResult):
+        return result
+    rows = np.argsort(answer.goals.losses(mean[:count])[:, :1].sum(1))
+    rows = rows[
+        np.unique(np.linspace(0, count - 1, min(count, MOST_TRADEOFFS)).round()).astype(int)
+    ]
+    points = [
+        Tradeoff(x_at(U[i]), *presented(result.goals, mean[i], err[i]), trial_at(U[i]))
+        for i in rows.tolist()
+    ]
+    return replace(result, front=Front(result.goals, points, result.front._reference))
+
+
+def _of_the_loss(task: Task) -> Answer:
+    """A single value as the only goal, whose limits are the measured constraints."""
+
+    def observations() -> Observations:
+        seen = task.observations()
+        columns = {"outputs": seen.values, "output_errors": seen.errors}
+        columns |= {"output_censored": seen.censored}
+        return replace(seen, **{name: column[:, None] for name, column in columns.items()})
+
+    noise = None if task.noise is None else [task.noise]
+    return Answer(replace(task, observations=observations), Goals.read(["min"], noise))
