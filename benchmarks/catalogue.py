@@ -12,6 +12,10 @@ BENCHMARKS = {
     "edges": ("robustness:edges", "Whether more budget helps on awkward problems."),
     "spsa-quartic": ("stochastic:quartic", "SPSA and its relatives on Spall's skewed quartic."),
     "variational": ("stochastic:variational", "Variational optimisation beside CatCMA."),
+    # Tuning models
+    "conditional": ("conditional:boosters", "XGBoost's conditional parameters, beside Optuna."),
+    "conditional-fair": ("conditional:fairness", "Whether a branch that starts poorly is found."),
+    "optuna-pruned": ("conditional:pruned", "The sampler and the pruner on real jobs, beside TPE."),
     # Several goals
     "fronts": ("fronts:hypervolumes", "The hypervolume that 60 trials reach, beside Optuna."),
     "fronts-tables": ("fronts:tables", "The same on tables of real experiments."),
