@@ -93,7 +93,7 @@ def test_what_the_cells_of_several_goals_mean():
         *({"y": y, "z": z} for y, z in [(5, 2), (6, None), (None, 2)]),
         *(None, None, "failed", "failed"),
     ]
-    for row, column in [("1,5,n.d.,", "z"), ("1,5,<0.1,", "z"), ("1,n/a,n/a,", "y")]:
+    for row, column in [("1,5,n.d.,", "z"), ("1,5,<LOD,", "z"), ("1,n/a,n/a,", "y")]:
         with pytest.raises(ValueError, match=f"row 2, column '{column}'"):
             results(f"t,y,z,se\n{row}")
 

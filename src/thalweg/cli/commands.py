@@ -16,6 +16,9 @@ WORKSHEET = click.option("--worksheet", metavar="NAME", help="Which sheet of a w
 FORCE = click.option(
     "--force", "-f", is_flag=True, help="Replace a file that was not written from the same data."
 )
+FIXED = click.option(
+    "--fixed", multiple=True, metavar="NAME=VALUE", help="Today's value of what you do not set."
+)
 JSON = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 STUDY = click.option("--study", metavar="NAME", help="Which study of an Optuna file to read.")
 
@@ -83,7 +86,8 @@ def main(traceback: bool) -> None:
 
     \b
       thalweg run --param x=0:1 --budget 80 --study sim.db -- ./sim --x {x}
-      thalweg suggest space.toml results.csv -n 5
+      thalweg init results.xlsx
+      thalweg suggest results.toml results.xlsx -n 5
       thalweg report sim.db
 
     \b
@@ -177,18 +181,41 @@ def run(file: Path | None, quiet: bool, as_json: bool, same_objective: bool, **f
 
 
 @main.command(no_args_is_help=True)
+@click.argument("sheet", type=FILE)
+@click.option("--out", "-o", type=NEW_FILE, help="The file.  [default: the sheet's name, .toml]")
+@click.option("--goal", "goals", multiple=True, metavar="TEXT", help="Such as yield=max.")
+@click.option("--decimal", type=click.Choice([".", ","]), help="Where the numbers leave it open.")
+@WORKSHEET
+def init(sheet: Path, out: Path | None, goals: tuple[str, ...], **flags: Any) -> None:
+    """Draft the TOML file for a SHEET of experiments, in CSV or xlsx.
+
+    In a terminal, it asks what the sheet cannot tell. Otherwise it leaves "?" there, for you to
+    fill in. It never replaces a file.
+    """
+    from thalweg.cli.sheets.draft import write_draft
+
+    write_draft(sheet, out or sheet.with_suffix(".toml"), goals, **flags)
+
+
+@main.command(no_args_is_help=True)
 @click.argument("space", type=FILE)
 @click.argument("sheet", type=NEW_FILE, required=False)
 @click.option("--count", "-n", type=click.IntRange(1, 1000), default=1, help="How many to propose.")
 @click.option("--append", is_flag=True, help="Also add them to SHEET, which is made if need be.")
 @click.option("--seed", type=int, help="Another seed gives other suggestions.  [default: 0]")
+@FIXED
+@click.option("--shared", multiple=True, metavar="NAME", help="The same in the whole batch.")
+@click.option("--exclude", multiple=True, metavar="NAME=OPTION", help="Out of stock today.")
+@click.option("--plate", metavar="NAME", help="For the column of plates.  [default: the next]")
 @WORKSHEET
-def suggest(space: Path, sheet: Path | None, count: int, append: bool, **flags: Any) -> None:
+def suggest(
+    space: Path, sheet: Path | None, count: int, append: bool, plate: str | None, **flags: Any
+) -> None:
     """Propose the next experiments, as CSV on standard output.
 
     SHEET is a CSV or xlsx file, with a column for each parameter and one for the result. A result
-    that is empty or PENDING is under way, and 'failed' marks a failure. Other columns are ignored.
-    With no rows or no SHEET, you get a starting design. SPACE is a TOML file:
+    that is empty or PENDING is under way, and 'failed' marks a failure, and <1 is a limit. With no
+    rows or no SHEET, you get a starting design. SPACE is a TOML file, as thalweg init drafts it:
 
     \b
       objective = "yield"
@@ -213,11 +240,11 @@ def suggest(space: Path, sheet: Path | None, count: int, append: bool, **flags: 
     from thalweg.cli.sheets.suggest import suggest_and_append, suggest_next
 
     if not append:
-        suggest_next(read_sheet_config(space, flags), sheet, count)
+        suggest_next(read_sheet_config(space, flags, sheet), sheet, count, plate)
     elif sheet is None:
         raise click.UsageError("--append needs a SHEET")
     else:
-        suggest_and_append(read_sheet_config(space, flags), sheet, count)
+        suggest_and_append(read_sheet_config(space, flags, sheet), sheet, count, plate)
 
 
 @main.command(no_args_is_help=True)
@@ -226,6 +253,7 @@ def suggest(space: Path, sheet: Path | None, count: int, append: bool, **flags: 
 @click.option("--best", multiple=True, metavar="GOAL", help="Optimise only this goal.")
 @click.option("--limit", "limits", multiple=True, metavar="TEXT", help="Such as 'cost <= 40'.")
 @click.option("--tried", is_flag=True, help="Choose only among settings that have been tried.")
+@FIXED
 @JSON
 @WORKSHEET
 @STUDY
@@ -236,8 +264,7 @@ def show(
     limits: tuple[str, ...],
     tried: bool,
     as_json: bool,
-    worksheet: str | None,
-    study: str | None,
+    **flags: Any,
 ) -> None:
     """Print the answer so far, with its error bars.
 
@@ -251,17 +278,20 @@ def show(
     from thalweg.cli.curves import print_curves
     from thalweg.cli.effects import print_effects
     from thalweg.cli.output import print_best, print_result
+    from thalweg.cli.sheets.show import print_analysis
     from thalweg.cli.sources import open_source
     from thalweg.cli.wishes import read_wish
 
-    opened = open_source(source, sheet, worksheet, study)
+    opened = open_source(source, sheet, **flags)
     result: Any = opened.answer()
     if best or limits or tried:
         wish = read_wish(result, best, limits)
         print_best(result.best(wish, tried=tried), result, wish, as_json, opened.rows)
+    elif opened.analysis is not None and not as_json:
+        print_analysis(opened.analysis)
     else:
-        print_result(result, opened.objective, as_json, opened.rows)
-        if not as_json and opened.rows is None:
+        print_result(result, opened.objective, as_json)
+        if not as_json:
             print_effects(result, opened.objective)
             print_curves(result)
 
@@ -277,6 +307,7 @@ def show(
     help="Goals have a front, and a calibration has the last two.",
 )
 @click.option("--sheet", type=FILE, help="The spreadsheet, where SOURCE is its TOML file.")
+@FIXED
 @FORCE
 @WORKSHEET
 @STUDY
@@ -286,8 +317,7 @@ def export(
     table: str,
     sheet: Path | None,
     force: bool,
-    worksheet: str | None,
-    study: str | None,
+    **flags: Any,
 ) -> None:
     """Write a study's trials, or another table, to OUT: a .csv, .tsv, .xlsx or .json file.
 
@@ -298,7 +328,7 @@ def export(
     from thalweg.cli.results import table_of
     from thalweg.cli.sources import open_source
 
-    opened = open_source(source, sheet, worksheet, study)
+    opened = open_source(source, sheet, **flags)
     opened.check_apart(out)
     result = opened.result()
     rows = table_of(result, table, opened.rows)
@@ -314,6 +344,7 @@ def export(
 @click.argument("sheet", type=FILE, required=False)
 @click.option("--out", "-o", type=NEW_FILE, help="The page.  [default: the input's name, .html]")
 @click.option("--title", help="The page's heading.")
+@FIXED
 @FORCE
 @WORKSHEET
 @STUDY
@@ -323,8 +354,7 @@ def report(
     out: Path | None,
     title: str | None,
     force: bool,
-    worksheet: str | None,
-    study: str | None,
+    **flags: Any,
 ) -> None:
     """Write one self-contained HTML page with the answer and its plots.
 
@@ -336,7 +366,7 @@ def report(
     named = sheet or source
     out = out or named.with_suffix(".html")
     write_page(
-        open_source(source, sheet, worksheet, study), out, title or study or named.stem, force
+        open_source(source, sheet, **flags), out, title or flags["study"] or named.stem, force
     )
     echo(str(out))
 

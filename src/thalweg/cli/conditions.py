@@ -9,7 +9,6 @@ from thalweg import AtLeast, AtMost, Fidelity
 from thalweg.base.multiobjective.kinds import Limit
 from thalweg.cli.goals import kind_of
 from thalweg.cli.parameters import ParameterSpec
-from thalweg.cli.tables.options import matching_options
 from thalweg.cli.text import is_number, spelled, unknown
 from thalweg.space.conditions import Conditions
 from thalweg.space.declaration import declare
@@ -39,7 +38,7 @@ def _wanted(name: str, given: Any, parameter: ParameterSpec) -> list[Any] | Limi
 def value_of(name: str, given: Any, parameter: ParameterSpec) -> Any:
     """The option that is meant, or a number."""
     if parameter.options:
-        if len(matches := matching_options(given, parameter.options)) != 1:
+        if len(matches := parameter.index.matching(given)) != 1:
             raise unknown(name, spelled(given), map(spelled, parameter.options))
         return matches[0]
     if not is_number(given):

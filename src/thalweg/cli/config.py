@@ -4,15 +4,20 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from thalweg import Fidelity, Match, Maximize, Minimize
+from thalweg import AtMostOf, Fidelity, Forbidden, Match, Maximize, Minimize
 from thalweg.base.multiobjective.kinds import Kind
 from thalweg.cli import goals
-from thalweg.cli.conditions import with_conditions
+from thalweg.cli.campaign import OF_TODAY, Today, read_at_most, read_forbidden
+from thalweg.cli.conditions import holds, with_conditions
 from thalweg.cli.constraints import Constraint, read_constraints
 from thalweg.cli.engines.spsa_input import read_engine
 from thalweg.cli.goals import GoalSpec
+from thalweg.cli.meanings import Words
 from thalweg.cli.parameters import ParameterSpec
 from thalweg.cli.settings import READERS, from_file, from_flags
+from thalweg.cli.tables.columns import Place
+from thalweg.cli.tables.headings import columns_in
+from thalweg.cli.text import unknown
 
 FOR_CALIBRATION = (
     *("labels", "compare", "rename", "sigma", "missing", "interpolate", "output_columns", "loss"),
@@ -27,6 +32,10 @@ class Config:
     here: Path
     parameters: dict[str, ParameterSpec] = field(default_factory=dict)
     constraints: list[Constraint] = field(default_factory=list)
+    forbidden: list[Forbidden] = field(default_factory=list)
+    at_most: list[AtMostOf] = field(default_factory=list)
+    candidates: Place | str | bool | None = None
+    related: list[Place] = field(default_factory=list)
     maximize: bool | None = None  # None where no goal is stated
     objective: str = "objective"
     goals: dict[str, GoalSpec] = field(default_factory=dict)  # none for one minimum or maximum
@@ -66,12 +75,19 @@ class Config:
     error: str | None = None
     decimal: str | None = None
     worksheet: str | None = None
+    plate: str | None = None
+    words: Words = field(default_factory=dict)
+    today: Today = field(default_factory=lambda: Today({}, [], {}))
+    noise_in_percent: bool = False
 
     @property
     def results(self) -> dict[str, str | None]:
-        """What each trial measures, with the name of its standard error."""
+        """What each trial measures, with the name of its standard error.
+
+        A table of candidates is read with no `objective`, and has none.
+        """
         measured = {name: goal.error for name, goal in self.goals.items() if not goal.kind.formula}
-        return measured or {self.objective: self.error}
+        return measured or ({self.objective: self.error} if self.objective else {})
 
     @property
     def formulas(self) -> dict[str, Any]:
@@ -80,12 +96,26 @@ class Config:
     @property
     def columns(self) -> list[str]:
         """Those of a spreadsheet that are read."""
-        return [*self.parameters, *(n for pair in self.results.items() for n in pair if n)]
+        results = (name for pair in self.results.items() for name in pair)
+        return [*self.parameters, *filter(None, [*results, self.plate])]
 
     @property
     def numeric_columns(self) -> list[str]:
         choices = {name for name, parameter in self.parameters.items() if parameter.options}
-        return [name for name in self.columns if name not in choices]
+        return [name for name in self.columns if name not in choices and name != self.plate]
+
+    def words_for(self, column: str) -> dict[str, Any]:
+        named = [name for name in self.words if name is not None and columns_in([name], [column])]
+        tables = [self.words.get(None, {})] * (column in self.results)
+        return {
+            k: v for own in (*tables, *map(self.words.__getitem__, named)) for k, v in own.items()
+        }
+
+    def within_parameters(self, x: dict[str, Any]) -> bool:
+        return all(self.parameters[name].allows(value) for name, value in x.items())
+
+    def forbids(self, x: dict[str, Any]) -> bool:
+        return any(holds(dict(rule.combination), x) for rule in self.forbidden)
 
     @property
     def unconditional(self) -> dict[str, ParameterSpec]:
@@ -103,7 +133,9 @@ class Config:
             "x0": {name: p.start for name, p in declared if p.start is not None} or None,
             "scale": {name: p.scale for name, p in declared if p.scale is not None} or None,
             "constraints": [
-                constraint.for_scipy(self.parameters) for constraint in self.constraints
+                *(constraint.for_scipy(self.parameters) for constraint in self.constraints),
+                *self.forbidden,
+                *self.at_most,
             ],
             **self.goal_keywords(),
         }
@@ -123,9 +155,10 @@ class Config:
         }
 
 
-def read_config(path: Path | None, flags: dict[str, Any]) -> Config:
-    saved, typed = {} if path is None else from_file(path), from_flags(flags)
-    settings = saved | typed
+def read_config(path: Path | None, flags: dict[str, Any], sheet: Path | None = None) -> Config:
+    saved, typed = {} if path is None else from_file(path, sheet), from_flags(flags)
+    settings = {key: value for key, value in (saved | typed).items() if key not in OF_TODAY}
+    forbidden = settings.pop("forbidden", ())
     for key in ("parameters", "env", "templates"):
         settings[key] = saved.get(key, {}) | typed[key]
     constraints = [*saved.get("constraints", ()), *settings.pop("constraints")]
@@ -158,11 +191,13 @@ def read_config(path: Path | None, flags: dict[str, Any]) -> Config:
         where = f"{path} needs a [parameters] table" if path else "give --param NAME=LOW:HIGH"
         raise ValueError(f"there are no parameters: {where}")
     config.parameters = with_conditions(config.parameters)
-    config.constraints = [
-        constraint
-        for text in constraints
-        for constraint in read_constraints(text, config.parameters)
-    ]
+    for text in constraints:
+        if rule := read_at_most(text, config.parameters):
+            config.at_most.append(rule)
+        else:
+            config.constraints += read_constraints(text, config.parameters)
+    config.forbidden = [read_forbidden(own, config.parameters) for own in forbidden]
+    config.today = Today.read([saved, typed], config.parameters)
     for name, entry in wanted.items():
         config.goals[name] = _declared(name, entry, config)
     return config
@@ -203,9 +238,9 @@ def _declared(name: str, entry: Any, config: Config) -> GoalSpec:
     return goal if goal.noise is not None else replace(goal, noise=config.noise)
 
 
-def read_sheet_config(path: Path, flags: dict[str, Any]) -> Config:
+def read_sheet_config(path: Path, flags: dict[str, Any], sheet: Path | None = None) -> Config:
     """Results in a sheet are as often yields as costs, so there is no default direction."""
-    config = read_config(path, flags)
+    config = read_config(path, flags, sheet)
     name = config.objective
     if config.engine is not None:
         raise ValueError(f"{path}: an engine is tuned by thalweg run, not from a sheet")
@@ -227,6 +262,12 @@ def read_sheet_config(path: Path, flags: dict[str, Any]) -> Config:
             f"{path}: previously is for the study of a program. In a sheet, write {value} under"
             f" {parameter!r} in the earlier rows"
         )
+    for column in filter(None, config.words):
+        if not columns_in([column], config.columns):
+            raise ValueError(
+                f"{path}: under [words], {unknown('column', column, config.columns)}. A word with a"
+                ' dot in it needs quotes, as in "n.d." = 0'
+            )
     if config.maximize is None and not config.goals:
         raise ValueError(
             f'{path} does not say whether a high or a low {name!r} is good: put goal = "maximize"'

@@ -45,10 +45,7 @@ def aim_in(result: Result, objective: str) -> str:
     return in_words({objective: Maximize() if goal.maximize else Minimize()})
 
 
-def print_result(
-    result: Result, objective: str, as_json: bool, sheet_rows: Sequence[int] | None = None
-) -> None:
-    """`sheet_rows` has the row of each trial, where they come from a sheet."""
+def print_result(result: Result, objective: str, as_json: bool) -> None:
     if as_json:
         echo(json.dumps(result_as_data(result)))
     elif goal_in(result).paired:
@@ -56,12 +53,14 @@ def print_result(
             echo(f"{name}, {value:.6g}" if isinstance(value, float) else f"{name}, {value}")
         inform(f"{PAIRED}: {result.nfev} matches. Status: {result.status}.")
     elif isinstance(result, GoalsResult):
-        _print_goals(result, sheet_rows)
+        rows, count = _own_rows(result), len(result.goals.names)
+        print_labelled([*rows[:count], *_settings(result), *rows[count:]])
+        print_front(result)
     elif isinstance(result, CalibrationResult):
         _print_calibration(result)
     else:
         (fun, *facts), goal = _own_rows(result), ("goal", f"{goal_in(result).verb} {objective}")
-        _print_labelled([fun, *_settings(result), goal, *facts])
+        print_labelled([fun, *_settings(result), goal, *facts])
 
 
 def _own_rows(result: Result) -> Labelled:
@@ -74,24 +73,31 @@ def _settings(result: Result) -> Labelled:
     return [(name, with_error(v, errors.get(name))) for name, v in by_name(result.x).items()]
 
 
-def _print_goals(result: GoalsResult, sheet_rows: Sequence[int] | None) -> None:
-    rows, count, front = _own_rows(result), len(result.goals.names), result.front
-    _print_labelled([*rows[:count], *_settings(result), *rows[count:]])
-    if len(front) < 2:
+def print_front(
+    result: GoalsResult,
+    sheet_rows: Sequence[int] | None = None,
+    others: Mapping[str, list[str]] = {},
+) -> None:
+    """Where the trials come from a sheet, each has a row, and a cell in its `others` columns."""
+    if len(front := result.front) < 2:
         return
     answer = next((i for i, point in enumerate(front) if _same(point.x, result.x)), 0)
     shown = sorted({answer, *np.linspace(0, len(front) - 1, MOST_ROWS, dtype=int).tolist()})
-    every = dict.fromkeys(name for i in (answer, *shown) for name in by_name(front[i].x))
-    settings = list(every)[:MOST_SETTINGS]
-    table = [["", "trial" if sheet_rows is None else "row", *result.goals.names, *settings]]
+    names = list(dict.fromkeys(name for i in shown for name in by_name(front[i].x)))
+    settings = names[:MOST_SETTINGS]
+    table = [
+        ["", "trial" if sheet_rows is None else "row", *result.goals.names, *settings, *others]
+    ]
     for i in shown:
         point, x = front[i], by_name(front[i].x)
         values = map(_cell, front.values[i].tolist(), front.errors[i].tolist())
         place = str(place_of(point.trial, sheet_rows))
-        table.append(["*" * (i == answer), place, *values, *(_cell(x.get(n)) for n in settings)])
+        cells = [_cell(x.get(name)) for name in settings]
+        cells += ["" if point.trial is None else own[point.trial] for own in others.values()]
+        table.append(["*" * (i == answer), place, *values, *cells])
     echo("\nThe best trade-offs, by their expected values; * is the one above.")
     print_table(table)
-    if len(shown) < len(front) or len(settings) < len(every):
+    if len(shown) < len(front) or len(settings) < len(names):
         echo(f"This is a part. thalweg export --table front writes all {len(front)} in full.")
 
 
@@ -119,7 +125,7 @@ def print_best(
     rows += [(name, _cell(value)) for name, value in by_name(best.x).items()]
     tried = f"yes, {'as trial' if sheet_rows is None else 'in row'} {place}"
     untried = "no: the model predicts these values, so run it to confirm them"
-    _print_labelled([*rows, ("tried", untried if place is None else tried)])
+    print_labelled([*rows, ("tried", untried if place is None else tried)])
 
 
 def _print_calibration(result: CalibrationResult) -> None:
@@ -127,7 +133,7 @@ def _print_calibration(result: CalibrationResult) -> None:
     goal = goal_in(result)
     assert isinstance(goal, Misfit)
     facts = [(label, text) for label, text in facts if label != "noise"]  # of χ², not of an output
-    _print_labelled([(goal.label, misfit), *_with_intervals(result), *facts])
+    print_labelled([(goal.label, misfit), *_with_intervals(result), *facts])
     frame = result.to_frame().dropna(subset="residuals")
     if frame.empty:
         return
@@ -165,7 +171,7 @@ def _cell(value: Any, error: float = 0.0) -> str:
     return with_error(float(value), error) if 0 < error < math.inf else f"{value:.6g}"
 
 
-def _print_labelled(rows: Iterable[tuple[str, str]]) -> None:
+def print_labelled(rows: Iterable[tuple[str, str]]) -> None:
     rows = [(printable(label), printable(text)) for label, text in rows]
     margin = max(len(label) for label, _ in rows) + 2
     for label, text in rows:

@@ -3,17 +3,20 @@
 import re
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from thalweg import Choice, Fidelity, Integer, Levels, Real
+from thalweg.cli.tables.options import OptionIndex
 from thalweg.cli.text import is_number, unknown
 
 NUMBERS, SWITCHES = ("low", "high", "step", "scale"), ("log", "periodic")
 OF_ANY = ("start", "previously", "prior", "when")
-KEYS = (*NUMBERS, *SWITCHES, "type", "choices", "levels", "fidelity", "cost", *OF_ANY)
+KEYS = (*NUMBERS, *SWITCHES, "type", "choices", "levels", "features", "fidelity", "cost", *OF_ANY)
+ON_STEP = 1e-6  # as a share of the step
 TYPES = {"int": True, "integer": True, "float": False, "real": False}
 
 
@@ -33,6 +36,10 @@ class ParameterSpec:
         if isinstance(self.kind, Fidelity):
             return tuple(self.kind.levels)
         return tuple(self.kind.options) if isinstance(self.kind, Choice) else ()
+
+    @cached_property
+    def index(self) -> OptionIndex:
+        return OptionIndex(self.options)
 
     @property
     def levels(self) -> tuple[float, ...]:
@@ -61,8 +68,15 @@ class ParameterSpec:
     def spans(self, value: Any) -> bool:
         """Whether the value is among the options, or within the bounds."""
         if self.options:
-            return value in self.options
+            return value in self.index.matching(value)
         return is_number(value) and self.bounds[0] <= value <= self.bounds[1]
+
+    def allows(self, value: Any) -> bool:
+        """Whether it is also on the levels or the steps."""
+        if not self.spans(value) or self.levels:
+            return value in self.levels
+        step, low = getattr(self.kind, "step", None), getattr(self.kind, "low", None) or 0
+        return not step or abs((steps := (value - low) / step) - round(steps)) < ON_STEP
 
 
 def declare(name: str, entry: Any) -> ParameterSpec:
@@ -147,13 +161,15 @@ def _range(entry: dict[str, Any]) -> Real | Integer:
 def _listed(key: str, values: Any, start: Any, log: bool | None) -> ParameterSpec:
     if not isinstance(values, list) or not values:
         raise ValueError(f"{key} must be a list with something in it, not {values!r}")
-    for i, value in enumerate(values):
+    seen = set()
+    for value in values:
         if not (is_number(value) or (key != "levels" and isinstance(value, str | bool))):
             raise ValueError(
                 f"{key} cannot hold {value!r}; text goes in choices, numbers in either"
             )
-        if value in values[:i]:
+        if value in seen:
             raise ValueError(f"{key} has {value!r} twice")
+        seen.add(value)
     if start is not None and start not in values:
         raise ValueError(f"its start, {start!r}, is not among its {key}")
     if key != "levels":

@@ -7,12 +7,23 @@ from pathlib import Path
 from typing import Any
 
 from thalweg.base.calibration.losses import LOSSES
-from thalweg.cli import checks, goals
+from thalweg.cli import campaign, checks, goals
+from thalweg.cli.described import declared_with_tables
 from thalweg.cli.files import decode, read_bytes
-from thalweg.cli.parameters import declare, from_flag
+from thalweg.cli.meanings import read_words
+from thalweg.cli.parameters import from_flag
 from thalweg.cli.text import MAX_QUOTED, spelled
 
+# How `thalweg init` marks a value that it cannot know.
+MARK = "?"
+MARKED = re.compile(r'\s*[^#\s].*=\s*"\?"')
 SHELL_OPERATORS = {"|", "||", "&&", ";", ">", ">>", "<", "2>", "2>&1"}
+PAIRS = {
+    "env": "--env NAME=TEXT",
+    "templates": "--template NAME=FILE",
+    "fixed": "--fixed NAME=VALUE",
+    "exclude": "--exclude NAME=OPTION",
+}
 
 
 def _workers(value: Any) -> int:
@@ -59,8 +70,12 @@ READERS: dict[str, checks.Check] = {
     "folders": checks.switch,
     "take": checks.among("first", "last"),
     "decimal": checks.among(".", ","),
+    "words": read_words,
+    "forbidden": checks.each(checks.table),
+    "exclude": checks.table,
+    **dict.fromkeys(("fixed", "shared"), campaign.by_parameter),
     **dict.fromkeys(("engine", "study", "observed"), checks.path),
-    **dict.fromkeys(("objective", "error", "worksheet"), checks.text),
+    **dict.fromkeys(("objective", "error", "worksheet", "plate"), checks.text),
     **dict.fromkeys(("method", "output", "pattern", "interpolate"), checks.text),
     **dict.fromkeys(("budget", "seed", "steps"), checks.whole),
     **dict.fromkeys(("noise", "target", "max_cost"), checks.number),
@@ -68,20 +83,33 @@ READERS: dict[str, checks.Check] = {
 }
 
 
-def _checked(given: dict[str, Any], folder: Path, prefix: str) -> dict[str, Any]:
-    settings = checks.checked(given, READERS, "setting", prefix)
+def _checked(
+    given: dict[str, Any], folder: Path, prefix: str, sheet: Path | None = None
+) -> dict[str, Any]:
+    if percent := re.fullmatch(r"(\d*\.?\d+) ?%", str(given.get("noise"))):
+        given = given | {"noise": float(percent[1])}
+    places = {
+        "candidates": lambda value: campaign.read_candidates(value, folder, sheet),
+        "related": checks.each(lambda value: campaign.place_of(value, folder, sheet)),
+    }
+    settings = checks.checked(given, READERS | places, "setting", prefix)
+    if percent:
+        settings["noise_in_percent"] = True
     for key in settings.keys() & {"engine", "study", "observed"}:
         settings[key] = folder / settings[key]
     templates = settings.get("templates", {})
-    parameters = settings.get("parameters", {})
     return settings | {
         "templates": {name: folder / path for name, path in templates.items()},
-        "parameters": {name: declare(name, entry) for name, entry in parameters.items()},
+        "parameters": declared_with_tables(settings, folder, sheet),
     }
 
 
-def from_file(path: Path) -> dict[str, Any]:
+def from_file(path: Path, sheet: Path | None) -> dict[str, Any]:
+    """Its other tables may be in the workbook of results, the `sheet`."""
     text = decode(read_bytes(path))[0]
+    lines = enumerate(text.splitlines(), 1)
+    if marked := [f"  line {number}: {line}" for number, line in lines if MARKED.match(line)]:
+        raise ValueError("\n".join([f'{path} still has "{MARK}" to be filled in:', *marked]))
     try:
         given = tomllib.loads("\n".join(text.splitlines()))
     except tomllib.TOMLDecodeError as error:
@@ -91,7 +119,7 @@ def from_file(path: Path) -> dict[str, Any]:
         quoted = f", in {line[:MAX_QUOTED]!r}" * bool(line)
         raise ValueError(f"{path} is not valid TOML: {error}{quoted}{advice}") from None
     try:
-        return {"study": path.with_suffix(".db")} | _checked(given, path.parent, "")
+        return {"study": path.with_suffix(".db")} | _checked(given, path.parent, "", sheet)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
 
@@ -110,8 +138,11 @@ def from_flags(flags: dict[str, Any]) -> dict[str, Any]:
     for name, table in map(from_flag, given.pop("param", ())):
         if given["parameters"].setdefault(name, table) is not table:
             raise ValueError(f"--param {name} is given twice")
-    for key, form in (("env", "--env NAME=TEXT"), ("templates", "--template NAME=FILE")):
+    for key, form in PAIRS.items():
         if wrong := [pair for pair in given.get(key, ()) if pair.find("=") < 1]:
             raise ValueError(f"write {form}, not {wrong[0]!r}")
-        given[key] = dict(pair.split("=", 1) for pair in given.get(key, ()))
+        pairs = [pair.split("=", 1) for pair in given.get(key, ())]
+        given[key] = dict(pairs)
+        if key == "exclude":  # which may come again for the same parameter
+            given[key] = {name: [v for own, v in pairs if own == name] for name in given[key]}
     return _checked(given, Path(), "--")

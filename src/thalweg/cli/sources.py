@@ -1,15 +1,17 @@
 """What `show`, `export` and `report` look at: a study, or a spreadsheet."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import thalweg
 from thalweg.cli.config import Config, read_config, read_sheet_config
 from thalweg.cli.settings import is_toml
-from thalweg.cli.sheets.model import informed
+from thalweg.cli.sheets.model import Analysis
 from thalweg.cli.sheets.notes import notes_on
+from thalweg.cli.sheets.others import read_others
 from thalweg.cli.sheets.reader import read_sheet
 from thalweg.cli.sheets.written import written_cells
+from thalweg.cli.tables.columns import Place
 from thalweg.cli.tables.table import Table
 from thalweg.cli.terminal import inform
 from thalweg.cli.text import listed
@@ -27,16 +29,15 @@ class Source(NamedTuple):
     run: Config | None = None  # where they were found through the TOML file of a run
     rows: list[int] | None = None  # of the sheet, for each trial
     cells: list[dict[str, str]] | None = None  # of those rows, as written
+    analysis: Analysis | None = None  # of the sheet
     file: Path | None = None  # where the data are Optuna's
 
     def check_apart(self, out: Path | None) -> None:
         """Not even --force writes over the data themselves."""
-        files = (
-            self.data,
-            self.file,
-            self.table and self.table.path,
-            self.run and self.run.observed,
-        )
+        files = [self.data, self.file, self.table and self.table.path]
+        if config := self.run or (self.analysis and self.analysis.config):
+            places = (config.candidates, *config.related)
+            files += [config.observed, *(p.file for p in places if isinstance(p, Place))]
         own = [file for file in files if isinstance(file, Path) and file.exists()]
         if out is not None and out.exists() and any(map(out.samefile, own)):
             raise ValueError(f"{out} is where the data come from: write to another file")
@@ -46,6 +47,8 @@ class Source(NamedTuple):
         if isinstance(self.data, Path):
             today = self.run.goal_keywords() if self.run and self.run.goals else {}
             return open_study(self.data, Settings(**today)).result()
+        if self.analysis is not None:
+            return self.analysis.result
         return self.data if isinstance(self.data, thalweg.Result) else self.data.result()
 
     def answer(self) -> thalweg.Result:
@@ -63,9 +66,11 @@ class Source(NamedTuple):
 
 
 def open_source(
-    path: Path, sheet: Path | None = None, worksheet: str | None = None, study: str | None = None
+    path: Path, sheet: Path | None = None, study: str | None = None, **flags: Any
 ) -> Source:
-    """`study` names one in a file of Optuna's."""
+    """`study` names one in a file of Optuna's. The `flags` are settings of a sheet."""
+    if sheet is None and flags.get("fixed"):
+        raise ValueError("--fixed is for a spreadsheet")
     if sheet is None and (read := from_optuna(path, study)) is not None:
         return Source(read, read.details.objective, file=path)
     if study is not None:
@@ -77,17 +82,7 @@ def open_source(
     if sheet is None and not is_toml(path):
         return Source(path)
     if sheet is not None:
-        config = read_sheet_config(path, {"worksheet": worksheet})
-        experiments = read_sheet(sheet, config)
-        inform(*notes_on(experiments, config))
-        found = informed(config, experiments.experiments)
-        if not any(trial.state is thalweg.TrialState.COMPLETE for trial in found.history):
-            raise ValueError(
-                f"{sheet} has no measured {listed(config.results)} yet, and so no answer"
-            )
-        table = None if experiments.layout is None else experiments.layout.table
-        rows = [experiment.row for experiment in experiments.experiments]
-        return Source(found, config.objective, table, rows=rows, cells=written_cells(experiments))
+        return _open_sheet(read_sheet_config(path, flags, sheet), sheet)
     config = read_config(path, {})
     if config.study is None or not config.study.exists():
         raise ValueError(
@@ -95,3 +90,23 @@ def open_source(
             " export, with --sheet)"
         )
     return Source(config.study, config.objective, run=config)
+
+
+def _open_sheet(config: Config, path: Path) -> Source:
+    sheet = read_sheet(path, config)
+    inform(*notes_on(sheet, config))
+    if sheet.layout is None or not any(e.measured for e in sheet.experiments):
+        raise ValueError(f"{path} has no measured {listed(config.results)} yet, and so no answer")
+    found = Analysis(config, sheet, read_others(config, sheet))
+    data, rows = (
+        found.result if found.fixed else found.optimizer,
+        [e.row for e in sheet.experiments],
+    )
+    return Source(
+        data,
+        config.objective,
+        sheet.layout.table,
+        rows=rows,
+        cells=written_cells(sheet),
+        analysis=found,
+    )

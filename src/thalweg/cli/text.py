@@ -5,13 +5,21 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from itertools import groupby
 from typing import Any
 
 MAX_LISTED, MAX_QUOTED = 12, 120  # names, and characters, in a message
 MISSING = re.compile(r"#?n/?a|nan|null|none|missing|[-–—?.]*", re.IGNORECASE)
+# A row that begins with one of these is left out even if its numbers are out of date.
+SUMMARY_LABELS = {
+    *("total", "sum", "mean", "average", "avg", "median", "stdev", "std", "standarddeviation"),
+    *("summe", "gesamt", "mittelwert", "durchschnitt", "somme", "moyenne", "promedio", "totale"),
+    *("平均", "合計", "合计"),
+}
 
 
+@lru_cache(2**14, typed=True)
 def plain(name: Any) -> str:
     """A name without what people vary: case, spaces, underscores and invisible characters."""
     return re.sub(r"[\s_\u200b\ufeff]+|(?<=\w)-(?=\w)", "", _folded(name))
@@ -45,6 +53,15 @@ def is_number(value: Any) -> bool:
 def is_missing(cell: Any) -> bool:
     """Not "n.d.", which may as well mean that none was detected."""
     return isinstance(cell, str) and MISSING.fullmatch(cell) is not None
+
+
+def is_summary_label(cell: Any) -> bool:
+    return plain(cell).rstrip(":") in SUMMARY_LABELS
+
+
+def is_comment(cell: Any) -> bool:
+    """Of the first cell in a row. "#1" is the name of a sample."""
+    return isinstance(cell, str) and (cell == "#" or (cell[:1] == "#" and cell[1].isspace()))
 
 
 def spelled(value: Any) -> str:

@@ -8,13 +8,12 @@ from typing import Any, NamedTuple
 
 from thalweg.cli.files import decode, read_bytes
 from thalweg.cli.observations.labels import DATE
-from thalweg.cli.sheets.summaries import LABELS as SUMMARIES
 from thalweg.cli.tables.formats import candidate_tables, named_worksheets
 from thalweg.cli.tables.headings import BRACKETED, MAX_TITLE_ROWS, UNIT, columns_in
 from thalweg.cli.tables.numerals import readings, without_percent
 from thalweg.cli.tables.spaced import SPACE, from_fortran, uncommented, without_index, words
 from thalweg.cli.tables.table import Table
-from thalweg.cli.text import is_missing, listed, plain, spelled
+from thalweg.cli.text import is_missing, is_summary_label, listed, spelled
 
 A_UNIT = re.compile(rf"{UNIT}|{BRACKETED.pattern}|(?:year|month|week|count)s?|a\.?u\.?|-")
 
@@ -174,7 +173,7 @@ def _without_summaries(grid: ObservationGrid) -> ObservationGrid:
     if 2 * sum(timed) <= len(timed):
         return grid
     others = (line for line, has_time in zip(grid.lines, timed, strict=True) if not has_time)
-    rows = {o.number for o in others if plain(o.cells[0]).rstrip(":") in SUMMARIES or not o.numeric}
+    rows = {o.number for o in others if is_summary_label(o.cells[0]) or not o.numeric}
     lines = [line for line in grid.lines if line.number not in rows]
     return grid._replace(lines=lines, skipped=[*grid.skipped, *rows])
 

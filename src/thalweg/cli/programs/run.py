@@ -13,6 +13,7 @@ from typing import Any
 import thalweg
 from thalweg import Choice, History, IdentityError, Result, Status, StudyError
 from thalweg.base.errors import Terminated
+from thalweg.cli.campaign import LISTED
 from thalweg.cli.config import Config
 from thalweg.cli.exits import Exit
 from thalweg.cli.files import holds_data
@@ -24,13 +25,15 @@ from thalweg.cli.programs.program import Program, ProgramFailed
 from thalweg.cli.programs.progress import open_display
 from thalweg.cli.programs.readers import GoalNumbers, OneNumber, OutputReader
 from thalweg.cli.programs.rounding import OnceExact
+from thalweg.cli.sheets.others import read_others
+from thalweg.cli.sheets.reader import Sheet
 from thalweg.cli.terminal import inform
 
 
 def tune(config: Config, quiet: bool, as_json: bool, same_objective: bool) -> Exit:
     study = config.study or Path(time.strftime(f"thalweg-%Y%m%d-%H%M%S-{secrets.token_hex(2)}.db"))
     _keep_choices(config, study)
-    search = config.keywords()
+    search = config.keywords() | _other_tables(config)
     reader: OutputReader
     if config.observed is None:
         reader, notes = GoalNumbers(config) if config.goals else OneNumber(config), config.notes
@@ -78,6 +81,16 @@ def tune(config: Config, quiet: bool, as_json: bool, same_objective: bool) -> Ex
         how = "the same command" + f" with --study {study}" * (config.study is None)
         inform(f"To resume, run {how}.")
     return code
+
+
+def _other_tables(config: Config) -> dict[str, Any]:
+    sheets_only = vars(config.today) | {"plate": config.plate}
+    sheets_only[f'candidates = "{LISTED}"'] = config.candidates == LISTED
+    if stray := [key for key, value in sheets_only.items() if value]:
+        raise ValueError(f"{stray[0]} is for thalweg suggest, which plans batches for a sheet")
+    others = read_others(config, Sheet())
+    config.notes += others.notes
+    return others.keywords([])
 
 
 def _keep_choices(config: Config, study: Path) -> None:

@@ -6,8 +6,9 @@ import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from filelock import FileLock, Timeout
 
@@ -21,6 +22,15 @@ from thalweg.cli.tables.headings import columns_in
 from thalweg.cli.terminal import inform
 
 OWNER_FILES = ("~${}", ".~lock.{}#")  # beside a file that is open in Excel, or in LibreOffice
+Row = list[Any]
+
+
+class Additions(NamedTuple):
+    """Each of the `rows` begins with its parameters. Its place is the row that lists it, if any."""
+
+    header: list[str]
+    rows: list[Row]
+    places: list[int | None]
 
 
 class SavedMeanwhile(OSError):
@@ -47,16 +57,19 @@ def sole_appender(path: Path) -> Iterator[None]:
         lock.release()
 
 
-def append_rows(
-    path: Path, sheet: Sheet, config: Config, header: list[str], rows: list[list[Any]]
-) -> list[int]:
-    """Returns the numbers of the new rows. Each of `rows` begins with its parameters."""
-    if not rows:
+def append_rows(path: Path, sheet: Sheet, config: Config, new: Additions) -> list[int]:
+    """Returns the numbers of the rows that the sheet did not have."""
+    if not new.rows:
         return []
     _check_closed(path)
-    data = _extended(path, sheet, config, header, rows)
-    added = _read_back(path, data, sheet, config, rows)
-    if sheet.data is None or is_workbook(path):
+    placed = list(zip(new.places, new.rows, strict=True))
+    marked, data = {place: row for place, row in placed if place is not None}, sheet.data or b""
+    if marked:
+        data = _marked(sheet, config, new.header, marked)
+    if fresh := [row for place, row in placed if place is None]:
+        data = _extended(path, replace(sheet, data=data), config, new.header, fresh)
+    added = _read_back(path, data, sheet, config, marked, fresh)
+    if sheet.data is None or is_workbook(path) or marked:
         with replacing(path, data):
             _check_unchanged(path, sheet.data)
     else:
@@ -74,6 +87,27 @@ def _check_closed(path: Path) -> None:
             )
 
 
+def _marked(sheet: Sheet, config: Config, header: list[str], marked: dict[int, Row]) -> bytes:
+    """Of a listed row, only the results, thalweg's own columns and empty cells change."""
+    assert sheet.data is not None and sheet.layout is not None
+    table, edits = sheet.layout.table, dict[int, dict[int, Any]]()
+    for record in (own.record for own in sheet.candidates if own.record.row in marked):
+        row, own = marked[record.row], record.header
+        kept = {*(own.columns[name] for name in config.parameters), *own.others.values()}
+        edits[record.row] = {
+            i + 1: value
+            for name, (i, *_) in columns_in(own.cells, header).items()
+            if (value := row[header.index(name)]) is not None
+            and (i not in kept or record.at(i) == "")
+            and (record.row, i + 1) not in table.formulas
+        }
+    if table.worksheet is None:
+        return delimited.with_cells(sheet.data, edits, table.delimiter, sheet.decimal)
+    from thalweg.cli.sheets.workbook_append import with_cells
+
+    return with_cells(sheet.data, sheet.layout, edits)
+
+
 def _extended(
     path: Path, sheet: Sheet, config: Config, header: list[str], rows: list[list[Any]]
 ) -> bytes:
@@ -89,7 +123,8 @@ def _extended(
     if table.worksheet is not None:
         from thalweg.cli.sheets.workbook_append import with_rows
 
-        last = max((experiment.row for experiment in sheet.experiments), default=0)
+        listed = [candidate.record.row for candidate in sheet.candidates]
+        last = max([0, *listed, *(experiment.row for experiment in sheet.experiments)])
         latest = (record for record in sheet.layout.records if record.row == last)
         derived = {
             r.header.columns[n] + 1 for r in latest for n in derived_results(r, table, config)
@@ -100,14 +135,16 @@ def _extended(
 
 
 def _read_back(
-    path: Path, data: bytes, sheet: Sheet, config: Config, rows: list[list[Any]]
+    path: Path, data: bytes, sheet: Sheet, config: Config, marked: dict[int, Row], fresh: list[Row]
 ) -> list[int]:
     """The new file must hold the old experiments as they were, and the new ones as pending."""
     try:
         after = parse_sheet(path, data, config).experiments
     except ValueError as error:
         raise ValueError(f"with the new rows, the sheet could not be read: {error}") from None
-    old, new = after[: len(sheet.experiments)], after[len(sheet.experiments) :]
+    known = {experiment.row for experiment in sheet.experiments}
+    old, new = [e for e in after if e.row in known], [e for e in after if e.row not in known]
+    rows = [*(marked[number] for number in sorted(marked)), *fresh]
     intact = repr(old) == repr(sheet.experiments)  # a failure's NaN is unequal to itself
     if not intact or [e.result for e in new] != [None] * len(rows):
         raise ValueError("the new rows would not be read back as pending experiments")
@@ -116,7 +153,7 @@ def _read_back(
             read = experiment.x.get(name)
             if read != meant and not (isinstance(read, float) and math.isclose(read, meant)):
                 raise ValueError(f"{meant!r} in the column {name!r} would be read as {read!r}")
-    return [experiment.row for experiment in new]
+    return [experiment.row for experiment in new[len(marked) :]]
 
 
 def _check_unchanged(path: Path, data: bytes | None) -> None:

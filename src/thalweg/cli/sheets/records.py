@@ -1,29 +1,43 @@
 """Finds the header in a spreadsheet, and the rows under it that may hold experiments."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from thalweg.cli.config import Config
+from thalweg.cli.meanings import FAILED, PENDING, meant
+from thalweg.cli.tables.columns import Place
 from thalweg.cli.tables.delimited import DELIMITERS
 from thalweg.cli.tables.formats import candidate_tables, named_worksheets
 from thalweg.cli.tables.headings import MAX_TITLE_ROWS, columns_in
 from thalweg.cli.tables.numerals import readings
-from thalweg.cli.tables.options import matching_options
 from thalweg.cli.tables.table import UNCOMPUTED, Table
-from thalweg.cli.text import listed, nearest, plain
+from thalweg.cli.text import is_comment, listed, nearest, plain, spelled
 
-PENDING, FAILED = ("", "pending"), ("failed", "fail", "failure", "nan")
+PREDICTED, WHY = "predicted", "why"  # the columns that come with suggestions
+PRIORITY = "priority"  # and that in which EDBO+ marks its own
+OF_SUGGESTIONS = re.compile(rf"(.*_)?{PREDICTED}(_.*)?|{WHY}|{PRIORITY}", re.IGNORECASE)
+BEGINS_A_NUMBER = re.compile(r"[-+<>≤≥~]?\d")
 
 
 class Header(NamedTuple):
-    """`columns` has the index among `cells` of each name that is read."""
+    """`columns` has the index among `cells` of each name that is read, and `others` of the rest."""
 
     row: int
     cells: list[Any]
     columns: dict[str, int]
+    others: dict[str, int]
+    why: int | None
+
+    @classmethod
+    def of(cls, row: int, cells: list[Any], columns: dict[str, int]) -> "Header":
+        rest = {spelled(c): i for i, c in enumerate(cells) if c != "" and i not in columns.values()}
+        others = {name: i for name, i in rest.items() if not OF_SUGGESTIONS.fullmatch(name)}
+        why = next((i for name, i in rest.items() if plain(name) == WHY), None)
+        return cls(row, cells, columns, others, why)
 
 
 class Record(NamedTuple):
@@ -33,6 +47,13 @@ class Record(NamedTuple):
     cells: dict[str, Any]
     whole: list[Any]
     header: Header
+
+    def at(self, index: int | None) -> Any:
+        cell = self.whole[index] if index is not None and index < len(self.whole) else ""
+        return "" if cell is UNCOMPUTED else cell
+
+    def others(self) -> dict[str, Any]:
+        return {name: self.at(i) for name, i in self.header.others.items()}
 
 
 @dataclass
@@ -49,32 +70,44 @@ class TableLayout:
 def find_records(path: Path, data: bytes, config: Config) -> TableLayout:
     """A header may come again, with its columns in any order."""
     names = config.columns
-    if len(set(names)) < len(names):
-        raise ValueError("the results, their errors and the parameters need different names")
-    table, start = _locate(tables := candidate_tables(path, data), names, config.worksheet)
+    if twice := [name for name, count in Counter(names).items() if count > 1]:
+        raise ValueError(
+            f"the results, their errors and the parameters need different names, but {twice[0]!r}"
+            " is two of them: is it under [parameters] by mistake?"
+        )
+    tables = candidate_tables(path, data)
+    table, start = _locate(_not_others(tables, config), names, config.worksheet)
+    words = {name: own for name in names if (own := config.words_for(name))}
     if start is None:
         return TableLayout(table, tables)
     layout = TableLayout(table, tables, skipped=_unread(table, start, names))
     for number, row in enumerate(table.rows[start:], start + 1):
         header = layout.header
         columns = {} if header is None else header.columns
-        cells = {name: table.cell(number, i + 1) for name, i in columns.items()}
+        cells = {name: row[i] if i < len(row) else "" for name, i in columns.items()}
         if header is not None and _has_values(record := Record(number, cells, row, header), config):
             if table.worksheet is None and any(row[len(header.cells) :]):
-                raise ValueError(
-                    f"{table}, row {number} has more cells than the header: does a number or a"
-                    f" note hold a {table.delimiter!r} outside quotes?"
-                )
+                raise table.overflow(number)
+            for name, own in words.items():
+                cells[name] = meant(cells[name], own)
             layout.records.append(record)
         elif len(found := columns_in(row, names)) == len(names):
             if twice := [name for name, places in found.items() if len(places) > 1]:
                 raise ValueError(f"{table}, row {number} has two columns for {twice[0]!r}")
-            layout.header = Header(number, row, {name: i for name, (i,) in found.items()})
+            layout.header = Header.of(number, row, {name: i for name, (i,) in found.items()})
         elif _has_other_separator(row, len(names)):
             raise ValueError(f"{table}, row {number} has several values in one cell")
         elif any(cell != "" for cell in cells.values()):
             layout.skipped.append(number)
     return layout
+
+
+def _not_others(tables: list[Table], config: Config) -> list[Table]:
+    """The candidates and earlier campaigns in the same workbook have the same columns."""
+    places = [place for place in (config.candidates, *config.related) if isinstance(place, Place)]
+    own = (p for p in places if p.worksheet and p.file.resolve() == tables[0].path.resolve())
+    taken = {plain(place.worksheet) for place in own} - {plain(config.worksheet or "")}
+    return [table for table in tables if plain(table.worksheet or "") not in taken] or tables
 
 
 def _locate(
@@ -142,13 +175,12 @@ def _has_other_separator(row: list[Any], count: int) -> bool:
 def _has_values(record: Record, config: Config) -> bool:
     """Comments have none, nor have units and remarks, in which nothing reads as a value."""
     cells = record.cells
-    first = next((cell for cell in record.whole if cell != ""), "")
-    if isinstance(first, str) and re.match(r"#(\s|$)", first):
+    if is_comment(next((cell for cell in record.whole if cell != ""), "")):
         return False
-    options = [(cells[name], p.options) for name, p in config.parameters.items() if p.options]
+    values = (cell for name, cell in cells.items() if name != config.plate)
     return (
-        any(readings(cell) or re.match(r"[-+<>~]?\d", str(cell)) for cell in cells.values())
-        or any(cell != "" and matching_options(cell, choices) for cell, choices in options)
+        any(readings(cell) or BEGINS_A_NUMBER.match(str(cell)) for cell in values)
+        or any(cells[n] != "" and p.index.matching(cells[n]) for n, p in config.parameters.items())
         or any(cells[name] is UNCOMPUTED for name in config.parameters)
         or any(plain(cells[name]) in (*PENDING[1:], *FAILED) for name in config.results)
     )

@@ -14,15 +14,15 @@ from typing import Any, NamedTuple
 
 from thalweg import Integer
 from thalweg.cli.config import Config
+from thalweg.cli.meanings import PENDING
 from thalweg.cli.sheets.records import Record
 from thalweg.cli.sheets.statistics import COPY, Block, Number, Numbers
 from thalweg.cli.tables.numerals import Numerals, rounding, without_percent
-from thalweg.cli.tables.options import matching_options
 from thalweg.cli.tables.table import Table
-from thalweg.cli.text import form_of, plain
+from thalweg.cli.text import form_of, is_summary_label, plain
 
-# A row that begins with one of these is left out even if its numbers are out of date.
-LABELS = ("total", "sum", "mean", "average", "median", "stdev", "std", "standarddeviation")
+# As labels of a row that fits no statistic, these may be a summary that is out of date, or a name.
+DOUBTFUL = ("max", "maximum", "min", "minimum", "best", "worst", "sd", "sem", "var", "variance")
 MAX_TOGETHER = 12  # summary rows at the top of the sheet
 
 # How a row stands out, as the greatest chance of a coincidence at which it is then a summary.
@@ -51,8 +51,10 @@ def find_summaries(
     records: list[Record], table: Table, config: Config, numerals: Numerals
 ) -> Summaries:
     skipped: dict[int, str] = {}
+    if not records:
+        return Summaries({}, {})
     for record in records:
-        if reason := _by_label(record, config) or _by_formulas(record, table, config, skipped):
+        if reason := by_label(record, config) or _by_formulas(record, table, config, skipped):
             skipped[record.row] = reason
     numbers = {record.row: _numbers(record, config, numerals) for record in records}
     down = Scan(config, numbers, skipped, "above")
@@ -65,23 +67,24 @@ def find_summaries(
         label = down.labels.get(record.row)
         if label and record.row not in skipped and _is_among(record, label, skipped, table):
             raise ValueError(
-                f"{table}, row {record.row}: is {label.word!r} a summary, like the row beside it?"
-                " If so, begin the row with '# '. If not, label it like the other experiments"
+                f"{table}, row {record.row}: is {label.word!r} a summary? If so,"
+                " begin the row with '# '. If not, label it like the other experiments"
             )
     return Summaries(skipped, {row: why for row, why in down.doubts.items() if row not in skipped})
 
 
 def _is_among(record: Record, label: Label, skipped: dict[int, str], table: Table) -> bool:
     beside = [row for row in (record.row - 1, record.row + 1) if row in skipped]
-    return label.sign == LABEL and any(_is_word(table.cell(r, label.column + 1)) for r in beside)
+    worded = any(_is_word(table.cell(row, label.column + 1)) for row in beside)
+    return label.sign == LABEL and (worded or plain(label.word).rstrip(".:") in DOUBTFUL)
 
 
-def _by_label(record: Record, config: Config) -> str | None:
+def by_label(record: Record, config: Config) -> str | None:
     first = next((cell for cell in record.whole if cell != ""), "")
-    if plain(first).rstrip(":") not in LABELS:
+    if not is_summary_label(first):
         return None
-    options = (option for parameter in config.parameters.values() for option in parameter.options)
-    return None if matching_options(first, tuple(options)) else f"it begins with {first!r}"
+    is_option = any(parameter.index.matching(first) for parameter in config.parameters.values())
+    return None if is_option else f"it begins with {first!r}"
 
 
 def _by_formulas(record: Record, table: Table, config: Config, known: dict[int, str]) -> str | None:
@@ -150,7 +153,8 @@ class Scan:
         """The records before the `first` are kept unjudged."""
         for i, record in enumerate(records):
             apart = bool(self.kept) and abs(record.row - self.kept[-1].row) > 1
-            if i >= first and len(self.kept) > 1 and record.row not in self.skipped:
+            under_way = plain(record.cells[self.result]) in PENDING[1:]  # as no summary is
+            if i >= first and len(self.kept) > 1 and not (under_way or record.row in self.skipped):
                 self._judge(record, apart, self._closes(record, records[i + 1 : i + 2]))
             if record.row not in self.skipped:
                 self._keep(record, apart)
@@ -210,9 +214,11 @@ class Scan:
             self.doubts.setdefault(record.row, f"no row above it has a label like {label.word!r}")
 
     def _labels(self, record: Record, closes: bool) -> Iterator[Label]:
-        names = {i: name for name, i in record.header.columns.items()}
+        names = {i: name for name, i in record.header.columns.items() if name != self.config.plate}
         among_words = NAME if closes else MIDWAY
         for i, cell in enumerate(record.whole):
+            if i == record.header.why:
+                continue
             if not (cell not in self._words[i] if _is_word(cell) else self._is_phrase(cell, i)):
                 continue
             parameter = self.config.parameters.get(names.get(i, ""))
@@ -222,7 +228,7 @@ class Scan:
                 if i not in names:
                     yield Label(REMARK, i, cell)
             elif parameter is not None and parameter.options:
-                if not matching_options(cell, parameter.options):
+                if not parameter.index.matching(cell):
                     yield Label(among_words, i, cell)  # or an option that is no longer listed
             elif not self._words[i] and (closes or self._forms[i]):
                 yield Label(LABEL, i, cell)

@@ -53,6 +53,19 @@ def with_rows(
     return package.to_bytes()
 
 
+def with_cells(data: bytes, layout: TableLayout, edits: dict[int, dict[int, Any]]) -> bytes:
+    """The workbook with these values, by the numbers of their rows and columns."""
+    package, title = Package(data), str(layout.table.worksheet)
+    package.fold(package.worksheet(title)[0], edits)
+    sheet = Worksheet(package, title)
+    _check_editable(sheet, layout.table)
+    for number, values in edits.items():
+        sheet.write(number, values, {}, {})
+    if any(table.formulas for table in layout.all_tables):
+        _recalculate_on_load(package)
+    return package.to_bytes()
+
+
 def _check_editable(sheet: Worksheet, table: Table) -> None:
     if any(name.startswith("_xmlsignatures/") for name in sheet.package.names):
         raise ValueError(f"{table.path} has a digital signature, which any change would break")

@@ -1,6 +1,5 @@
 """The experiments' rows as their author sees them, for the report."""
 
-from datetime import datetime
 from typing import Any
 
 from thalweg.cli.sheets.reader import Sheet
@@ -27,6 +26,4 @@ def _shown(table: Table, row: int, column: int) -> str:
     cell: Any = table.cell(row, column)
     if isinstance(cell, int | float) and not isinstance(cell, bool):
         return f"{table.as_shown(row, column, cell):.12g}" + "%" * ((row, column) in table.percents)
-    if isinstance(cell, datetime):
-        return str(cell).removesuffix(" 00:00:00")
     return "" if cell is UNCOMPUTED else spelled(cell)

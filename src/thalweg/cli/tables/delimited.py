@@ -64,7 +64,33 @@ def with_rows(data: bytes, rows: list[list[Any]], delimiter: str, decimal: str) 
     text, encoding = decode(data)
     newline = next((end for end in ("\r\n", "\n", "\r") if end in text), "\n")
     added = newline * (text[-1:] not in "\r\n") + csv_text(rows, delimiter, decimal, newline)
+    return data + _encoded(added, encoding)
+
+
+def with_cells(
+    data: bytes, edits: dict[int, dict[int, Any]], delimiter: str, decimal: str
+) -> bytes:
+    """`data` with these values, by the numbers of their rows and columns. Other rows stay as is."""
+    text, encoding = decode(data)
+    if not data.endswith(encoded := _encoded(text, encoding)):
+        raise ValueError(f"it could not be written back as {encoding}")
+    lines, start = io.StringIO(text, newline="").readlines(), 0
+    rows, written = csv.reader(lines, delimiter=delimiter, skipinitialspace=True), io.StringIO()
+    for number, cells in enumerate(rows, 1):
+        own, start = "".join(lines[start : rows.line_num]), rows.line_num
+        if not edits.get(number):
+            written.write(own)
+            continue
+        cells += [""] * (max(edits[number]) - len(cells))
+        for column, value in edits[number].items():
+            cells[column - 1] = csv_cell(value, decimal)
+        csv.writer(line := io.StringIO(), delimiter=delimiter).writerow(cells)
+        written.write(line.getvalue().removesuffix("\r\n") + own[len(own.rstrip("\r\n")) :])
+    return data[: len(data) - len(encoded)] + _encoded(written.getvalue(), encoding)
+
+
+def _encoded(text: str, encoding: str) -> bytes:
     try:
-        return data + added.encode(encoding)
+        return text.encode(encoding)
     except UnicodeEncodeError as error:
-        raise ValueError(f"its encoding, {encoding}, has no {added[error.start]!r}") from None
+        raise ValueError(f"its encoding, {encoding}, has no {text[error.start]!r}") from None

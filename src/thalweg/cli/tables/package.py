@@ -2,15 +2,19 @@
 
 import io
 import posixpath
+import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from copy import copy
+from itertools import chain, pairwise
 from typing import Any
 from urllib.parse import unquote
 
 from lxml import etree
 
 MAX_UNPACKED_BYTES = 2_000_000_000
+ROW = re.compile(rb'<row r="(\d+)"(?:[^>]*/>|.*?</row>)', re.DOTALL)  # as spreadsheets write it
+FOLD = b"<?folded rows?>"
 Element = Any  # lxml's
 
 
@@ -23,16 +27,35 @@ class Package:
             raise ValueError(f"it unpacks to more than {MAX_UNPACKED_BYTES // 10**9} GB")
         self._roots: dict[str, Element] = {}
         self._edited: set[str] = set()
+        self._folded: dict[str, tuple[bytes, list[bytes]]] = {}  # the rest of a part, and its rows
         self.names = self._zip.namelist()
 
     def root(self, part: str) -> Element:
         if part not in self._roots:
             parser = etree.XMLParser(resolve_entities=False)
             try:
-                self._roots[part] = etree.fromstring(self._zip.read(part), parser)
+                xml = self._folded[part][0] if part in self._folded else self._zip.read(part)
+                self._roots[part] = etree.fromstring(xml, parser)
             except (KeyError, etree.XMLSyntaxError) as error:
                 raise ValueError(f"its part {part} is missing or damaged") from error
         return self._roots[part]
+
+    def fold(self, part: str, needed: Container[int]) -> None:
+        """Leaves the other rows of a worksheet out of its tree, which takes 5 kB for each."""
+        xml = self._zip.read(part)
+        rows, runs = list(ROW.finditer(xml)), list[list[int]]()
+        if len(rows) != xml.count(b"<row") - xml.count(b"<rowBreaks") or FOLD in xml:
+            return
+        if not (xml.isascii() or b"utf-8" in xml[:100].lower()):
+            return
+        for start, end in (row.span() for row in rows if int(row[1]) not in needed):
+            if runs and runs[-1][1] == start:
+                runs[-1][1] = end
+            else:
+                runs.append([start, end])
+        edges = [0, *chain.from_iterable(runs), len(xml)]
+        pieces = [xml[start:end] for start, end in pairwise(edges)]
+        self._folded[part] = FOLD.join(pieces[::2]), pieces[1::2]
 
     def stream(self, part: str, tag: str) -> Iterator[Element]:
         """The elements with this tag, each of which is dropped when the next is read."""
@@ -87,7 +110,11 @@ class Package:
     def to_bytes(self) -> bytes:
         def serialised(part: str) -> bytes:
             tree = self._roots[part].getroottree()
-            return etree.tostring(tree, encoding="UTF-8", xml_declaration=True, standalone=True)
+            xml = etree.tostring(tree, encoding="UTF-8", xml_declaration=True, standalone=True)
+            if part not in self._folded:
+                return bytes(xml)
+            pairs = zip(xml.split(FOLD), [*self._folded[part][1], b""], strict=True)
+            return b"".join(chain.from_iterable(pairs))
 
         return self._with({part: serialised(part) for part in self._edited})
 

@@ -40,6 +40,12 @@ class Table:
         if self.fault:
             raise ValueError(f"{self}, {self.fault}")
 
+    def overflow(self, row: int) -> ValueError:
+        return ValueError(
+            f"{self}, row {row} has more cells than the header: does a number or a note hold a"
+            f" {self.delimiter!r} outside quotes?"
+        )
+
     def as_shown(self, row: int, column: int, value: float) -> float:
         """45 for a cell that shows 45%, which is how a CSV of it would be read."""
         return float(f"{100 * value:.14g}") if (row, column) in self.percents else value

@@ -1,0 +1,162 @@
+"""Reads the cells of a row, and names the row and the column of whatever it cannot read."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Callable, Container
+from graphlib import TopologicalSorter
+from typing import Any
+
+from thalweg.base.censored import Censored
+from thalweg.cli.conditions import is_active
+from thalweg.cli.config import Config
+from thalweg.cli.meanings import FAILED, PENDING, limit_in, request, unexplained
+from thalweg.cli.sheets.records import Record, derived_results
+from thalweg.cli.tables.numerals import Numerals, without_percent
+from thalweg.cli.tables.table import UNCOMPUTED, Table
+from thalweg.cli.text import is_missing, listed, plain, spelled
+
+NO_OPTION = re.compile(r"#.*[!?]|#?n/a|[-–—?]+", re.IGNORECASE)  # such as #REF!
+FINEST_NOISE = 0.01  # of the results' range; less may be meant as a fraction
+Point = dict[str, Any]
+
+
+class CellReader:
+    def __init__(self, config: Config, table: Table, numerals: Numerals) -> None:
+        self.config, self.table, self.numerals = config, table, numerals
+        self.parameters, self._results = config.parameters, config.results
+        parents = {name: parameter.when for name, parameter in self.parameters.items()}
+        self._conditional = {name for name, when in parents.items() if when}
+        self._parents_first = list(TopologicalSorter(parents).static_order())
+        self._settings: dict[tuple[str, Any, type], Any] = {}  # each cell is read once
+        self._retired: dict[tuple[str, str], str] = {}  # the first spelling of each
+        self._percent: dict[str, bool] = {}
+        self._percent_limits: dict[str, int] = {}  # a row with one
+        self._numbers: dict[str, list[float]] = defaultdict(list)
+        self._shown = False  # whether a result has the format of a percentage
+
+    def point(self, record: Record, without: Container[str] = ()) -> Point:
+        """The cell of an inactive parameter is not read: people leave anything there."""
+        x: Point = {}
+        for name in self._parents_first:
+            if name in without:
+                continue
+            if name not in self._conditional or is_active(name, x, self.parameters):
+                if (key := (name, cell := record.cells[name], type(cell))) not in self._settings:
+                    self._settings[key] = self._read(self._setting, record, name, cell)
+                x[name] = self._settings[key]
+        return {name: x[name] for name in self.parameters if name in x} if self._conditional else x
+
+    def results(self, record: Record) -> tuple[dict[str, Any], dict[str, float | None]]:
+        """The value of each, and its standard error."""
+        cells, names = record.cells | self._unmeasured(record), self._results
+        found = {name: self._read(self._result, record, name, cells[name]) for name in names}
+        errors = {
+            name: self._read(self._error, record, own, cells[own])
+            if own and isinstance(found[name], float) and not math.isnan(found[name])
+            else None
+            for name, own in names.items()
+        }
+        return found, errors
+
+    def plate(self, record: Record, needed: bool) -> str | None:
+        if (name := self.config.plate) is None or (record.cells[name] == "" and not needed):
+            return None
+        return str(self._read(self._option, record, name, record.cells[name]))
+
+    def _read(self, how: Callable[..., Any], record: Record, name: str, cell: Any) -> Any:
+        try:
+            return how(record, name, cell)
+        except ValueError as error:
+            reason = f"it has {UNCOMPUTED}" if cell is UNCOMPUTED else error
+            raise ValueError(f"{self.table}, row {record.row}, column {name!r}: {reason}") from None
+
+    def _unmeasured(self, record: Record) -> dict[str, str]:
+        """Of several results, the cells to take as empty."""
+        if len(self._results) < 2:
+            return {}
+        cells = {name: record.cells[name] for name in self._results}
+        known = derived_results(record, self.table, self.config)
+        measured = [cell for name, cell in cells.items() if name not in known]
+        words = set(map(plain, measured))
+        if words == {""} or words & set(PENDING[1:]):
+            return dict.fromkeys(cells, "")
+        if all(map(is_missing, measured)):  # the reader decides between a failure and an error
+            return {}
+        errors = filter(None, self._results.values())
+        return {name: "" for name in (*cells, *errors) if is_missing(record.cells[name])}
+
+    def _setting(self, record: Record, name: str, cell: Any) -> Any:
+        parameter = self.parameters[name]
+        if parameter.options and (matches := parameter.index.matching(cell)):
+            if len(matches) > 1:
+                raise ValueError(f"{cell!r} could be any of {listed(matches)}")
+            return matches[0]
+        if parameter.options or cell == "":
+            return self._option(record, name, cell)
+        value = self.numerals.read(without_percent(cell))
+        shown = self._as_shown(record, name, value)
+        if not parameter.spans(value) and parameter.spans(shown):
+            raise ValueError(
+                f"it shows {shown:g}% and holds {value:g}. Give this parameter's range in fractions"
+                " too, or format the column as plain numbers"
+            )
+        if getattr(parameter.kind, "log", False) and value <= 0:
+            raise ValueError(f"{value:g} cannot lie on a log scale")
+        return value
+
+    def _option(self, record: Record, name: str, cell: Any) -> str:
+        """One that is not listed."""
+        if cell == "":
+            raise ValueError("it is empty. To leave the row out, begin it with '# '")
+        if cell is UNCOMPUTED or NO_OPTION.fullmatch(text := spelled(cell)):
+            raise ValueError(f"{cell!r} does not say which option was used")
+        return self._retired.setdefault((name, plain(text)), text)
+
+    def _as_shown(self, record: Record, name: str, value: float) -> float:
+        return self.table.as_shown(record.row, record.header.columns[name] + 1, value)
+
+    def _error(self, record: Record, name: str, cell: Any) -> float | None:
+        if cell == "":
+            return None
+        if (err := self.numerals.read(without_percent(cell))) < 0:
+            raise ValueError(f"an error cannot be negative, but is {err:g}")
+        return self._as_shown(record, name, err)
+
+    def _result(self, record: Record, name: str, cell: Any) -> float | Censored | None:
+        if plain(cell) in PENDING:
+            return None
+        if plain(cell) in FAILED:
+            return math.nan
+        if cell != self.table.cell(record.row, record.header.columns[name] + 1):  # from [words]
+            return cell if isinstance(cell, Censored) else float(cell)
+        if word := unexplained(cell):
+            raise request(cell, word)
+        if limit := limit_in(cell):
+            if cell.endswith("%"):
+                self._percent_limits[name] = record.row
+            return limit[0](self.numerals.read(without_percent(limit[1])))
+        value = self.numerals.read(number := without_percent(cell))
+        shown = self._as_shown(record, name, value)
+        percent = number != cell or shown != value
+        if value and self._percent.setdefault(name, percent) != percent:
+            raise ValueError(f"{cell!r} is unlike the rows above: only some results are in %")
+        self._shown |= shown != value
+        self._numbers[name].append(shown)
+        return shown
+
+    def check_percentages(self) -> None:
+        """Refuses what may be a mix of percentages and fractions."""
+        for name, row in self._percent_limits.items():
+            if self._percent.get(name) is False and max(self._numbers[name]) <= 1:
+                raise ValueError(
+                    f"{self.table}, row {row}, column {name!r}: this limit has a % sign, and the"
+                    " numbers may be fractions. Write them all in one way"
+                )
+        noise, numbers = self.config.noise, self._numbers[self.config.objective] or [0]
+        doubtful = noise and self._shown and not self.config.noise_in_percent
+        if noise and doubtful and noise < FINEST_NOISE * (max(numbers) - min(numbers)):
+            raise ValueError(
+                f"{self.table} shows its results in %, and they are read as shown. Is the noise"
+                f' {noise:g}% or {100 * noise:g}%? Write it as in noise = "{100 * noise:g}%"'
+            )

@@ -1,0 +1,207 @@
+"""A laboratory's campaign from a TOML file: other tables, limits, and what is possible today."""
+
+import csv
+import io
+import json
+import re
+from itertools import product
+from pathlib import Path
+
+import pytest
+import xlsxwriter
+
+import thalweg
+from thalweg import Above, Below
+from thalweg.cli.config import read_sheet_config
+
+TOP = 'objective = "y"\ngoal = "maximize"\n'
+PARAMETERS = '[parameters]\ns = { choices = ["a", "b", "c"] }\nt = { levels = [20, 40, 60, 90] }\n'
+GRID = list(product("abc", (20, 40, 60, 90)))
+
+
+def truth(s, t):
+    return {"a": 10, "b": 40, "c": 20}[s] + float(t) / 2
+
+
+def declare(settings="", parameters=PARAMETERS):
+    Path("space.toml").write_text(f"{TOP}{settings}\n{parameters}", "utf-8")
+
+
+def save(name, **sheets):
+    if name.endswith(".csv"):
+        with open(name, "w", newline="", encoding="utf-8") as file:
+            return csv.writer(file).writerows(*sheets.values())
+    with xlsxwriter.Workbook(name) as book:
+        for title, rows in sheets.items():
+            sheet = book.add_worksheet(title)
+            for i, row in enumerate(rows):
+                sheet.write_row(i, 0, row)
+
+
+def results(points=GRID[::2]):
+    return [["s", "t", "y"], *([*x, truth(*x)] for x in points)]
+
+
+def table(result):
+    return list(csv.DictReader(io.StringIO(result.stdout)))
+
+
+def test_results_as_people_write_them(cli, read):
+    cells = ["<1", "> 99", "≤0,5 %", "<LOD", "ND", "Trace", "tar", "tbd", "7,5"]
+    words = '[words]\nLOD = 0.2\n"n.d." = "<0.3"\ntar = "failed"\ntbd = "pending"\ny.trace = 0.1'
+    declare("", f"{PARAMETERS}{words}")
+    save("r.csv", rows=[["s", "t", "y"], *([*x, c] for x, c in zip(GRID, cells, strict=False))])
+    values = [e.result and e.result.value for e in read("r.csv").experiments]
+    expected = [Below(1), Above(99), Below(0.5), Below(0.2), Below(0.3), 0.1, float("nan"), None]
+    assert repr(values) == repr([*expected, 7.5])
+    shown = cli("show space.toml r.csv")
+    assert "only a limit in rows 2 to 6" in shown.stderr and re.search(r"\n3 +>99", shown.stdout)
+
+
+@pytest.mark.parametrize("cell", ["n.d.", "< LOQ", 'say "no"'])
+def test_an_unexplained_word_shows_the_line_that_explains_it(cli, cell):
+    declare()
+    save("r.csv", rows=[*results(), ["a", 40, cell]])
+    place, lines = cli("suggest space.toml r.csv", code=2).stderr.split("\n\n")
+    assert "row 8, column 'y'" in place
+    declare("", PARAMETERS + lines)
+    assert "only a limit in row 8" in cli("suggest space.toml r.csv").stderr
+
+
+def test_percentages_in_a_workbook_mean_what_they_show(cli, read):
+    def workbook(*more):
+        with xlsxwriter.Workbook("r.xlsx") as book:
+            sheet, percent = book.add_worksheet(), book.add_format({"num_format": "0%"})
+            for i, row in enumerate([["s", "t", "y"], ["a", 20, 0.45], ["b", 20, "<1%"], *more]):
+                sheet.write_row(i, 0, row[:2])
+                sheet.write(i, 2, row[2], percent if i < 4 else None)
+
+    declare()
+    workbook(["c", 20, 0.9])
+    assert [e.result.value for e in read("r.xlsx").experiments] == [45, Below(1), 90]
+    declare("noise = 0.02")
+    assert 'noise = "2%"' in cli("show space.toml r.xlsx", code=2).stderr
+    declare('noise = "2%"')
+    assert json.loads(cli("show space.toml r.xlsx --json").stdout)["noise"] == pytest.approx(2)
+    workbook(["c", 20, 0.9], ["c", 40, 0.8])
+    assert "only some results are in %" in cli("show space.toml r.xlsx", code=2).stderr
+
+
+@pytest.mark.parametrize("place", ['"library.csv"', '{ worksheet = "library" }'])
+def test_only_candidates_are_suggested_and_none_twice(cli, place):
+    rows = [[f"V{i}", s, t + 0.123456] for i, (s, t) in enumerate(GRID)]
+    save("library.csv", rows=(library := [["vial", "s", "t"], *rows]))
+    done = [["s", "t", "y", "vial"], *([s, t, truth(s, t), v] for v, s, t in rows[::3])]
+    save("r.xlsx", Library=library, Results=done)
+    declare(f"candidates = {place}", "")
+    batches = [table(cli("suggest space.toml r.xlsx -n 4 --append")) for _ in range(2)]
+    chosen = [[row["vial"], row["s"], float(row["t"])] for batch in batches for row in batch]
+    assert sorted(chosen) == sorted(row for row in rows if row not in rows[::3])
+    assert all(row["why"] for row in batches[0])
+
+
+def test_parameters_narrow_the_candidates_and_a_forgotten_one_is_an_error(cli):
+    save("library.csv", rows=[["s", "t"], *GRID])
+    declare('candidates = "library.csv"', "[parameters]\ns = {}\nt = { low = 30, high = 70 }")
+    result = cli("suggest space.toml -n 9")
+    assert len(table(result)) == 6 and {row["t"] for row in table(result)} == {"40", "60"}
+    assert "does not allow '20', '90' for 't'" in result.stderr
+    declare('candidates = "library.csv"', "[parameters]\ns = {}")
+    assert '"t" = {}' in cli("suggest space.toml", code=2).stderr
+
+
+@pytest.mark.parametrize("name", ["r.csv", "r.xlsx"])
+def test_a_sheet_that_lists_every_candidate(cli, read, name):
+    grid = list(product("abc", range(20, 100, 10)))
+    rows = [[s, t, truth(s, t) if i % 3 == 0 else "PENDING", 0] for i, (s, t) in enumerate(grid)]
+    save(name, Scope=[["s", "t", "y", "priority", "why"], *rows])
+    declare("", PARAMETERS.replace("levels = [20, 40, 60, 90]", "low = 0, high = 100"))
+    before = Path(name).read_bytes()
+    first, second = (table(cli(f"suggest space.toml {name} -n 3 --append")) for _ in range(2))
+    assert max(truth(row["s"], row["t"]) for row in first) >= 80
+    marked = {int(row["row"]): (row["s"], int(row["t"])) for row in first + second}
+    assert len(marked) == 6 and all(grid[row - 2] == x for row, x in marked.items())
+    sheet = read(name)
+    assert {e.row for e in sheet.experiments if e.result is None and e.reason} == set(marked)
+    assert len(sheet.candidates) == 10
+    assert "8 with a result, 6 under way" in cli(f"show space.toml {name}").stdout
+    if name == "r.csv":
+        lines = zip(before.splitlines(True), Path(name).read_bytes().splitlines(True), strict=True)
+        assert {i for i, (old, new) in enumerate(lines, 1) if old != new} == set(marked)
+
+
+def test_rows_without_a_result_are_candidates_only_where_that_is_clear(cli, read):
+    declare()
+    save("r.csv", rows=[["s", "t", "y"], *([*x, "PENDING"] for x in GRID)])
+    assert len(read("r.csv").candidates) == 12
+    save("r.csv", rows=[["s", "t", "y"], *([*x, "PENDING"] for x in GRID[1:])])
+    assert len(read("r.csv").experiments) == 11
+    save("r.csv", rows=[["s", "t", "y"], *(["a", t, "PENDING"] for t in range(100))])
+    assert 'candidates = "pending"' in cli("suggest space.toml r.csv", code=2).stderr
+    declare("candidates = false")
+    assert len(read("r.csv").experiments) == 100
+
+
+def test_descriptors_are_found_by_their_options(cli):
+    text = "From DFT\nSMILES;name;cone;pKa;unused\nCC;B ;1,5;n/a;\nCO;a;2;7;\nCN;c;4;8;\nN;d;9;1;\n"
+    Path("d.csv").write_text(text)
+    declare("", PARAMETERS.replace('"c"]', '"c"], features = "d.csv"'))
+    features = read_sheet_config(Path("space.toml"), {}).parameters["s"].kind.features
+    assert features["cone"].to_dict() == {"b": 1.5, "a": 2, "c": 4, "d": 9}
+    assert list(features) == ["cone", "pKa"] and len(table(cli("suggest space.toml -n 2"))) == 2
+    for old, new, message in [
+        (";a;", ";e;", "no row for 'a'"),
+        (";d;", ";c;", "'c' twice, in rows 5, 6"),
+        (";4;", ";4 deg;", "row 5, column 'cone'"),
+    ]:
+        Path("d.csv").write_text(text.replace(old, new))
+        assert message in cli("suggest space.toml", code=2).stderr
+
+
+def test_earlier_campaigns_in_sheets_and_studies(cli):
+    space = {"s": thalweg.Choice(list("abc")), "t": thalweg.Real(0, 100)}
+    earlier = thalweg.Optimizer(space=space, maximize=True, study="old.db")
+    for s, t in GRID:
+        earlier.add({"s": s, "t": t}, -truth(s, t))
+    alike = [["S", "T (°C)", "conv"], *([*x, 0.5 * truth(*x)] for x in GRID), ["d", 9, "<1"]]
+    save("r.xlsx", Today=results(), Alike=alike, Partial=[row[1:] for row in results()])
+    sheets = '{ worksheet = "Alike", objective = "conv" }, { worksheet = "Partial" }'
+    declare(f'related = ["old.db", {sheets}]')
+    notes = cli("suggest space.toml r.xlsx").stderr
+    assert "13 earlier results" in notes and "which has no column for 's'" in notes
+
+
+def test_what_is_possible_today(cli):
+    amounts = "".join(
+        f"{name} = {{ low = 0, high = 9 }}\n" for name in ("u", "v", '"w, dry"', "rh")
+    )
+    settings = """fixed = ["rh"]
+        constraints = ["at most 1 of u, w, dry and v"]
+        forbidden = [{ s = "b", u = "> 3" }]"""
+    declare(settings, PARAMETERS + amounts)
+    assert "--fixed 'rh=" in cli("suggest space.toml", code=2).stderr
+    batch = table(cli("suggest space.toml -n 12 --fixed RH=4.56789 --shared t --exclude s=a"))
+    assert len({(row["rh"], row["t"]) for row in batch}) == 1 and batch[0]["rh"] == "4.56789"
+    assert {row["s"] for row in batch} == {"b", "c"}
+    for row in batch:
+        assert sum(float(row[name]) > 0 for name in ("u", "v", "w, dry")) <= 1
+        assert row["s"] != "b" or float(row["u"]) <= 3
+    assert "unknown s 'z'" in cli("suggest space.toml --exclude s=a,z", code=2).stderr
+
+
+def test_plates_are_numbered_on_and_their_shifts_are_shown(cli):
+    declare('plate = "plate"')
+    rows = [[f"P0{k}", *x, truth(*x) + 8 * k] for k in (1, 2) for x in GRID[: 12 - 3 * k]]
+    save("r.csv", rows=[["plate", "s", "t", "y"], *rows])
+    assert table(cli("suggest space.toml r.csv --append"))[0]["plate"] == "P03"
+    assert table(cli("suggest space.toml r.csv --plate Friday"))[0]["plate"] == "Friday"
+
+
+def test_a_program_takes_candidates_and_refuses_what_is_for_plates(cli):
+    save("library.csv", rows=[["s", "t"], *GRID[::2]])
+    settings = "command = \"sh -c 'echo {t}' {s}\"\ncandidates = 'library.csv'"
+    declare(settings, "")
+    history = json.loads(cli("run space.toml --budget 4 --seed 0 --json").stdout)["history"]
+    assert len(history) == 4 and all(tuple(t["x"].values()) in GRID[::2] for t in history)
+    declare(f"{settings}\nshared = ['t']", "")
+    assert "shared is for thalweg suggest" in cli("run space.toml", code=2).stderr
