@@ -47,6 +47,8 @@ from .newton.fits import Fit as Fit
 from .newton.laplace import laplace as laplace
 from .newton.regression.curves import curve_fit as curve_fit
 from .running.calibration_result import CalibrationResult as CalibrationResult
+from .running.effects import OptionEffect as OptionEffect
+from .running.effects import option_effects as option_effects
 from .running.goal_result import GoalsResult as GoalsResult
 from .running.minimize import calibrate as calibrate
 from .running.minimize import maximize as maximize

@@ -204,7 +204,8 @@ class History(Sequence[Trial]):
 
         Unnamed parameters are ``x[0]``, ``x[1]``, …, and one that is named like another column,
         say "value", is ``x[value]``. Times are in UTC, and `duration` is in seconds.
-        Costs and each of the notes, as ``notes[name]``, have a column where any trial has them.
+        Costs, plates, reasons and each of the notes, as ``notes[name]``, have a column where any
+        trial has them. So has "limit", or ``limit[goal]``: "<" or ">" where a value is only that.
         Reports give "steps", which is their number, "stopped" and "best_step".
         Goals take the place of "value" and "err", as their names and ``err[name]``; one that is
         named like another column, say "error", is ``value[error]``.
@@ -228,10 +229,11 @@ class History(Sequence[Trial]):
         }
         if facts["cost"].notna().any():
             columns["cost"] = facts["cost"].astype(float)
-        if facts["reports"].map(len).any():
+        if any(trial.reports or trial.stopped for trial in self):
             columns["steps"] = facts["reports"].map(len)
             columns["stopped"] = pd.Series([trial.stopped for trial in self])
             columns["best_step"] = pd.Series([trial.best_step for trial in self], dtype=float)
+        columns |= {name: pd.Series(cells, dtype=object) for name, cells in self._details().items()}
         columns |= dict(pd.DataFrame(list(facts["notes"])).rename(columns="notes[{}]".format))
         if self._goals:
             del columns["value"], columns["err"]
@@ -248,6 +250,15 @@ class History(Sequence[Trial]):
             )
             x = x.rename(columns="x[{}]".format)
         return pd.concat([x, pd.DataFrame(columns)], axis=1).sort_index().rename_axis("id")
+
+    def _details(self) -> dict[str, list[Any]]:
+        details = [trial.outcome.details for trial in self]
+        columns: dict[str, list[Any]] = {}
+        for j, name in enumerate([f"limit[{goal}]" for goal in self._goals] or ["limit"]):
+            sides = (own.censored[j] if own.censored else 0 for own in details)
+            columns[name] = [{-1: "<", 1: ">"}.get(side) for side in sides]
+        columns |= {name: list(map(attrgetter(name), details)) for name in ("plate", "reason")}
+        return {name: cells for name, cells in columns.items() if set(cells) - {None}}
 
     def _goal_columns(self, others: Mapping[str, Any]) -> dict[str, np.ndarray]:
         values, errors = np.full((2, len(self._goals), len(self)), np.nan)

@@ -1,18 +1,20 @@
 """Prints each option's effect."""
 
-from thalweg import GoalsResult, Optimizer, Result
+from thalweg import CalibrationResult, GoalsResult, Optimizer, Result
 from thalweg.cli.output import print_table
 from thalweg.cli.terminal import echo
 from thalweg.cli.text import spelled
 from thalweg.running.effects import by_parameter, extremes, option_effects
 
-MOST_OPTIONS, LONGEST_NAME = 15, 48  # of one parameter, and characters
+MOST_OPTIONS = 16  # of one parameter
 
 
 def print_effects(
     source: Optimizer | Result, objective: str, noun: str = "trials", goal: str | None = None
 ) -> None:
     """Nothing, where there are no options or too few results."""
+    if isinstance(source, CalibrationResult):  # its posterior says more
+        return
     if not (groups := by_parameter(option_effects(source, goal))):
         return
     goals = source.goals if isinstance(source, GoalsResult) else None
@@ -21,7 +23,6 @@ def print_effects(
     for name, effects in groups.items():
         for i, own in enumerate(shown := extremes(effects, MOST_OPTIONS)):
             option = spelled(own.option) or str(own.option)
-            option = option if len(option) <= LONGEST_NAME else f"{option[:23]}…{option[-24:]}"
             table.append([name * (i == 0), option, own.text, str(own.tried)])
         if len(shown) < len(effects):
             table.append(["", f"({len(effects) - len(shown)} more between these)", "", ""])

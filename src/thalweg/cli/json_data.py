@@ -12,7 +12,17 @@ from thalweg.base.multiobjective.goals import Goals
 from thalweg.base.trial import FACTS
 from thalweg.cli.results import intervals
 
-TRIAL_FIELDS = ("id", "x", *FACTS, "duration", "stopped", "best_step")
+TRIAL_FIELDS = (
+    "id",
+    "x",
+    *FACTS,
+    "duration",
+    "stopped",
+    "best_step",
+    "censored",
+    "plate",
+    "reason",
+)
 FIT_FIELDS = (
     *("names", "std", "correlation", "at_bound", "undetermined", "chi2", "dof", "p_value"),
     *("sigma_estimated", "poor", "message"),

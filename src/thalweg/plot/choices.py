@@ -43,7 +43,9 @@ def options(
         names = [[*groups][k] for k in positions(asked, [*groups], "parameter with options")]
     lines = np.cumsum([min(len(groups[name]), MOST_OPTIONS + 1) + 1.5 for name in names])
     longest = max(len(str(own.option)) for name in names for own in groups[name])
-    beside = len(names) > 1 and lines[-1] > MOST_LINES * (1 if longest < LONGEST_NAME / 2 else 3)
+    beside = len(names) > 1 and int(lines[-1]) > MOST_LINES * (
+        1 if longest < LONGEST_NAME / 2 else 3
+    )
     cut = 1 + int(abs(lines[:-1] - lines[-1] / 2).argmin()) if beside else len(names)
     height = max(lines[cut - 1], lines[-1] - lines[cut - 1])
     figure = canvas.prepared(figure, canvas.WIDTH, 0.9 + 0.2 * height)
@@ -67,7 +69,8 @@ def _column(ax: Axes, run: Findings, names: list[str], longest: int) -> None:
         shown = extremes(every, MOST_OPTIONS)
         gap = next((k for k, own in enumerate(shown) if own is not every[k]), len(shown))
         at = line + 1 + np.arange(len(shown)) + (np.arange(len(shown)) >= gap)
-        ticks |= zip(at, canvas.labels([own.option for own in shown], longest), strict=True)
+        texts = [own.option if scale.options else f"{own.option:g}" for own in shown]
+        ticks |= zip(at, canvas.labels(texts, longest), strict=True)
         if gap < len(shown):
             ticks[line + 1 + gap] = f"({len(every) - len(shown):,} more)"
         _bars(ax, at, shown)

@@ -133,9 +133,6 @@ class Findings(Trials):
     def _read_answer(self) -> None:
         x, x_err, count = self.result.x, self.result.x_err, len(self.parameters)
         self.x = self.rows_of([x])[0]
-        # Such as a candidate's name, which rides along with its settings.
-        named = isinstance(x, Mapping) and self.size == count
-        self.labels = [name for name in x if name not in self.parameters] if named else []
         x_err = list(map(x_err.get, self.parameters)) if isinstance(x_err, Mapping) else x_err
         self.x_err = np.full(count, np.nan) if x_err is None else as_numbers(x_err)[:count]
         self.drawn = self.some(self.kept, MOST_DRAWN, early=not self.paired)
@@ -195,7 +192,7 @@ class Findings(Trials):
             raise ValueError(f"this run has no model to draw: {self.why_no_model}")
         # Several goals share the work of one.
         most = int(MOST_MODELLED / min(self.outcomes.shape[1], MOST_GOALS) ** 0.5)
-        chosen = self.some(self.valued & self.kept, most, early=True)
+        chosen = self.some(self.valued & ~self.coarse & self.kept, most, early=True)
         # The optimizer's own model sets aside only the flat penalties.
         same, computed = len(self.trials) <= most, self.kind.formula is not None
         own = None
@@ -206,7 +203,7 @@ class Findings(Trials):
         ]
         whole = (self.measured & (self.censored == 0))[chosen]
         data = self.rows(chosen), outcomes, whole
-        return Model(self.scales, *data, own, computed, maximize=self.maximize)
+        return Model(self.scales, *data, own, computed, self.declared, maximize=self.maximize)
 
     @cached_property
     def options(self) -> dict[str, list[OptionEffect]]:

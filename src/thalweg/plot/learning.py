@@ -45,7 +45,7 @@ def curves(source: Source, *, ax: Axes | None = None) -> Figure:
     best = None if learning.best is None else _line(learning.best, learning.peak)
     _lay_out(ax, [line for own in lines.values() for line in own], best, learning.maximize)
     for name, own in lines.items():
-        _draw(ax, own, name, [learning.trials[i] for i in chosen[name]])
+        _draw(ax, own, name, [learning.trials[i] for i in chosen[name]], learning.maximize)
     if learning.best is not None and best is not None and (peak := learning.peak) is not None:
         ax.plot(*best.T, color="white", lw=4, zorder=3)
         ax.plot(*best.T, color=ANSWER, lw=2, zorder=3, label=f"trial {learning.best.id}")
@@ -102,7 +102,9 @@ def _finite(line: np.ndarray) -> np.ndarray:
     return line[np.isfinite(line[:, 1]), 1]
 
 
-def _draw(ax: Axes, lines: list[np.ndarray], name: str, trials: list[Trial]) -> None:
+def _draw(
+    ax: Axes, lines: list[np.ndarray], name: str, trials: list[Trial], maximize: bool
+) -> None:
     if not (count := len(lines)):
         return
     look, (low, high) = LOOKS[name], ax.get_ylim()
@@ -117,9 +119,10 @@ def _draw(ax: Axes, lines: list[np.ndarray], name: str, trials: list[Trial]) -> 
     ax.add_collection(drawn, autolim=False)
     ax.plot([], [], color=look["color"], ls=look.get("linestyle", "-"), label=f"{name} ({count:,})")
     ends = np.array([line[np.isfinite(line[:, 1]).cumsum().argmax()] for line in lines])
-    heights = np.nan_to_num(ends[:, 1], nan=high).clip(low, high)
+    heights = np.nan_to_num(ends[:, 1], nan=low if maximize else high).clip(low, high)
     broken = np.array([np.isnan(line[-1, 1]) for line in lines]) | (name == endings.FAILED)
-    ended = ~broken & [t.stopped or len(t.reports) == 1 for t in trials]
+    ended = ~broken & (heights == ends[:, 1])
+    ended &= [t.stopped or len(t.reports) == 1 for t in trials]
     size = np.interp(count, [10, 300], [4, 2.5])
     dots(ax, ends[ended, 0], heights[ended], color=look["color"], ms=size, clip_on=False)
     dots(ax, ends[broken, 0], heights[broken], "failed or NaN", clip_on=False, **CROSS)

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from dataclasses import replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from scipy.stats import qmc
 from thalweg.base.outcome import Outcome
 from thalweg.plot.scales import Scale
 from thalweg.running.expectation import Expectation, told
+from thalweg.space.declaration import Declaration
 from thalweg.space.parameters import Integer, Parameter, Real
 
 Predict = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
@@ -40,7 +42,7 @@ class Model:
     """Of the `outcomes` at `rows`, (n, p), which are NaN where a parameter is inactive.
 
     The run's `own` prediction, if it has these results already, is used in place of a new fit.
-    Where that is `computed` by a formula, there is nothing to test, and it is NaN where undefined.
+    Where that is `computed` by a formula, there is nothing to test.
     Only the `whole` results, (n,), test it: not limits, stopped trials or coarse levels.
     `keywords` are for an `Optimizer` that is told some of the outcomes.
     """
@@ -53,14 +55,13 @@ class Model:
         whole: np.ndarray,
         own: Predict | None,
         computed: bool,
+        declared: Declaration,
         **keywords: Any,
     ) -> None:
         self.scales, self.rows, self.outcomes, self.whole = scales, rows, outcomes, whole
         self.values = np.array([outcome.value for outcome in outcomes])
-        self.computed, self._keywords = computed, keywords
+        self.computed, self._declared, self._keywords = computed, declared, keywords
         self.predict = own or self._given(np.arange(len(rows)))
-        if computed:
-            self.predict = partial(_where_defined, self.predict)
 
     def through(self, centre: np.ndarray, varied: dict[int, np.ndarray]) -> tuple[np.ndarray, ...]:
         """The mean and standard deviation at `centre`, with some columns replaced by arrays."""
@@ -106,11 +107,21 @@ class Model:
         """Whether halves of the trials disagree on which parameters matter."""
         return sum(scale.free for scale in self.scales) > 1 and self.agreement < POOR_AGREEMENT
 
+    @cached_property
+    def _tried(self) -> list[Scale]:
+        """Without the options that were never tried, which the model would take for average."""
+        return [
+            replace(scale, values=(*np.unique(column[~np.isnan(column)]),))
+            if scale.options and scale.free
+            else scale
+            for scale, column in zip(self.scales, self.rows.T, strict=True)
+        ]
+
     def _effects_in(self, model: Predict) -> np.ndarray:
         count = len(self.scales)
         bases = max(2 ** int(math.log2(EFFECT_QUERIES / (count + 1))), LEAST_BASES)
         cube = qmc.Sobol(2 * count, rng=0).random(bases).reshape(bases, 2, count)
-        draws = np.stack([s.from_unit(cube[..., j]) for j, s in enumerate(self.scales)], axis=-1)
+        draws = np.stack([s.from_unit(cube[..., j]) for j, s in enumerate(self._tried)], axis=-1)
         rows, each = np.tile(draws[:, 0], (count + 1, 1, 1)), np.arange(count)
         rows[each + 1, :, each] = draws[:, 1].T
         mean = model(rows.reshape(-1, count))[0].reshape(count + 1, bases)
@@ -140,29 +151,15 @@ class Model:
 
     def _given(self, chosen: np.ndarray) -> Predict:
         parents = {name for s in self.scales for name in getattr(s.parameter, "when", None) or ()}
-        space = {s.name: _searched(s, s.name in parents) for s in self.scales}
+        space = self._declared.parameters()
+        numbers = (s for s in self.scales if isinstance(s.parameter, Real | Integer))
+        space |= {s.name: _searched(s, s.name in parents) for s in numbers}
         outcomes = (self.outcomes[i] for i in chosen)
-        optimizer = told(self.rows[chosen], outcomes, space=space, **self._keywords)
+        optimizer = told(self.rows[chosen], outcomes, self._declared, space=space, **self._keywords)
         return Expectation.of(optimizer).predict
 
 
 def _searched(scale: Scale, stepped: bool) -> Parameter:
     """Over the stretch that is shown, and without steps, unless a condition needs them."""
-    if not isinstance(own := scale.parameter, Real | Integer):
-        return own
-    step = scale.step if stepped else None
-    turns = scale.periodic
-    return Real(scale.low, scale.high, log=scale.log, step=step, periodic=turns, when=own.when)
-
-
-def _where_defined(formula: Predict, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The plots reach points that the search never tried, where a user's formula may raise."""
-    try:
-        with np.errstate(all="ignore"):
-            return formula(points)
-    except (ArithmeticError, ValueError):
-        if (half := len(points) // 2) == 0:
-            return np.full(1, np.nan), np.zeros(1)
-    parts = (_where_defined(formula, some) for some in (points[:half], points[half:]))
-    mean, std = map(np.concatenate, zip(*parts, strict=True))
-    return mean, std
+    step, when = scale.step if stepped else None, getattr(scale.parameter, "when", None)
+    return Real(scale.low, scale.high, log=scale.log, step=step, periodic=scale.periodic, when=when)

@@ -79,7 +79,8 @@ class Scale:
     def levels(self) -> np.ndarray | None:
         """The allowed values, where they are few enough to be drawn one by one."""
         if self.values:
-            return np.array(self.values, float) if len(self.values) <= MOST_LEVELS else None
+            few = self.options or len(self.values) <= MOST_LEVELS
+            return np.array(self.values, float) if few else None
         if not self.step or (not self.options and self.high - self.low > MOST_LEVELS * self.step):
             return None
         count = math.floor((self.high - self.low) / self.step + 1e-9) + 1 - self.periodic

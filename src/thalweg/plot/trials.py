@@ -14,10 +14,11 @@ from thalweg.base.result import Result
 from thalweg.base.trial import TrialState
 from thalweg.plot.scales import Scale
 from thalweg.plot.sources import Sheet, as_numbers
+from thalweg.running.expectation import labels_in
 from thalweg.running.goal_result import GoalsResult
 from thalweg.running.learning_curves import LearningCurves
 from thalweg.space.conditions import Conditions
-from thalweg.space.parameters import position
+from thalweg.space.parameters import Choice, position
 from thalweg.surrogate.prediction import MAX_PARAMETERS
 from thalweg.surrogate.samples import penalised
 
@@ -31,6 +32,8 @@ class Trials:
         (n, k): the values of every goal.
     penalty
         Whether a value is a stand-in for failure, such as 1e30.
+    labels
+        The parameters that only name candidates. Their numbers are 0, and their text is in `x`.
     levels, coarse
         The index of the fidelity's level, and whether that is not the last.
     constraints
@@ -42,7 +45,10 @@ class Trials:
             raise ValueError("this Result has no trials to draw")
         self.whole, self.sheet, (declared, self.goal) = whole, sheet, whole.problem
         self.goals = whole.goals if isinstance(whole, GoalsResult) else None
-        parameters = declared.parameters(retired=True)
+        parameters, self.declared = declared.parameters(retired=True), declared
+        self._labels = [j for j in labels_in(declared) if j < MAX_PARAMETERS]
+        self.labels: list[str] = [declared.names[j] for j in self._labels]
+        parameters |= dict.fromkeys(self.labels, Choice([None]))
         self.paired, self.size = self.goal.paired, len(parameters)
         self.parameters = dict(islice(parameters.items(), MAX_PARAMETERS))
         self.trials = trials = list(whole.history)[:: 1 + self.paired]
@@ -130,6 +136,7 @@ class Trials:
         for row, i in zip(rows, positions.tolist(), strict=True):
             if (own := self.whole.history[self.trials[i].id + side].row) is not None:
                 row[:] = to_numpy(own[: len(row)])
+        rows[:, self._labels] = 0
         if self._conditions:
             rows[~self._conditions.active(rows)] = np.nan
         return rows
@@ -140,10 +147,11 @@ class Trials:
         if not (settings and isinstance(settings[0], Mapping)):
             return np.array([as_numbers(x)[: len(parameters)] for x in settings])
         rows = np.full((len(settings), len(parameters)), np.nan)
+        rows[:, self._labels] = 0
         for j, (name, parameter) in enumerate(parameters.items()):
             options = Scale.of_bounds(name, parameter).options
             for row, x in zip(rows, settings, strict=True):
-                if name in x:
+                if name in x and name not in self.labels:
                     row[j] = position(options, x[name]) if options else x[name]
         return rows
 

@@ -35,11 +35,17 @@ def front_table(run: Findings) -> tuple[list[str], list[tuple[str, list[str]]]]:
     """The header, and each shown trade-off's class and cells: its trial, goals and settings."""
     shown, goals = ShownFront.of(run), run.with_goals().goals
     columns = run.leading(MOST_SETTINGS)
-    header = ["row" if run.sheet else "#", *goals.names, *(run.scales[j].name for j in columns)]
+    header = [
+        "row" if run.sheet else "#",
+        *goals.names,
+        *run.labels,
+        *(run.scales[j].name for j in columns),
+    ]
     lines, rows = [], run.rows_of([point.x for point in shown.points]).tolist()
     for i, (point, row) in enumerate(zip(shown.points, rows, strict=True)):
         cells = ["" if point.trial is None else str(run.number(point.trial))]
         cells += map(_cell, shown.values[i].tolist(), shown.errors[i].tolist())
+        cells += ["" if point.x[name] is None else str(point.x[name]) for name in run.labels]
         cells += [run.scales[j].text(row[j]) for j in columns]
         lines.append(("chosen" if i == shown.answer else "", cells))
     return header, lines

@@ -105,7 +105,7 @@ def _settings(run: Findings, chosen: np.ndarray) -> Iterator[Column]:
     """An inactive parameter's cell is empty."""
     rows = run.rows(chosen)
     for name in run.labels[:MOST_COLUMNS]:
-        yield name, [str(run.trials[i].x.get(name, "")) for i in chosen]
+        yield name, [_text(run.trials[i].x[name]) for i in chosen]
     for j in run.leading(MOST_COLUMNS) + ([] if run.fidelity is None else [run.fidelity]):
         yield run.scales[j].name, list(map(run.scales[j].text, rows[:, j].tolist()))
 

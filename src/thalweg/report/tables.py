@@ -87,7 +87,7 @@ def facts(run: Findings | None, fitted: Fitted | None) -> list[tuple[str, str, s
     counts = [(int(m.sum()), name) for name, m in (marks | {"pending": run.pending}).items()]
     remark = ", ".join(f"{count:,} {name}" for count, name in counts if count)
     cards.append((f"{run.noun.capitalize()}s", f"{len(run.trials):,}", remark))
-    if result.cost is not None:
+    if result.cost:
         cards.append(("Cost", f"{result.cost:,.6g}", "of all the trials"))
     if result.noise > 0 and plain:
         cards.append(("Noise", rounded(result.noise), "of one measurement"))
@@ -103,9 +103,11 @@ def _duration(seconds: float) -> str:
 
 def settings(run: Findings) -> list[Setting]:
     """Those that are inactive at the answer come last."""
-    lines = [Setting(name, str(run.result.x[name]), "", "", "", None, []) for name in run.labels]
+    named = (name for name in run.labels if run.result.x[name] is not None)
+    lines = [Setting(name, str(run.result.x[name]), "", "", "", None, []) for name in named]
     for j in np.argsort(np.isnan(run.x), kind="stable").tolist():
-        scale = run.scales[j]
+        if (scale := run.scales[j]).name in run.labels:
+            continue
         ranged = scale.free and not scale.options and not math.isnan(run.x[j])
         ends = [
             f"{end:.0f}" if scale.step and end % 1 == 0 else f"{end:.4g}"

@@ -18,6 +18,7 @@ from thalweg.surrogate.prediction import MAX_PARAMETERS
 COMPLETE = TrialState.COMPLETE
 LEAST_RESULTS = 3  # fewer say nothing about how much the objective varies
 MOST_LEVELS = 15  # with more, a curve says it better
+MOST_UNTRIED = 1000  # options; of more, only those that were tried get an effect
 # Settings that an option is averaged over, and predictions in all for one parameter.
 LEAST_SETTINGS, MOST_SETTINGS, MOST_QUERIES = 4, 48, 4096
 MOST_JOINT = 768  # points in one covariance matrix, whose cost grows with their square
@@ -46,7 +47,7 @@ class OptionEffect(NamedTuple):
     def text(self) -> str:
         """Such as "+12.3 ± 4.1"."""
         if not self.error > 0:
-            return f"{self.effect:+.4g}"
+            return f"{self.effect:+.4g}" if self.effect else "0"
         effect = round(self.effect, 1 - math.floor(math.log10(self.error))) + 0.0
         return "+" * (effect > 0) + with_error(effect, self.error)
 
@@ -66,24 +67,28 @@ def option_effects(source: Optimizer | Result, goal: str | int | None = None) ->
         raise ValueError("this Result is not that of a search, and has no trials")
     else:
         table = source.problem.declared
-    if not (table.options or table.levels) or len(table.low) > MAX_PARAMETERS:
+    listed = [j for j in (*table.options, *table.levels) if table.low[j] < table.high[j]]
+    if not listed or len(table.low) > MAX_PARAMETERS:
         return []
-    if (
-        len(
-            complete := [t for t in source.history if t.state is COMPLETE and len(t.outcome.values)]
-        )
-        < LEAST_RESULTS
-    ):
+    trials = [t for t in source.history if t.state is COMPLETE and len(t.outcome.values)]
+    if (j := table.fidelity) is not None:
+        trials = [t for t in trials if t.row is not None and t.row[j] == table.high[j]]
+    if len(trials) < LEAST_RESULTS:
         return []
     model = Expectation.of(source, goal)
-    valued = (t for t in complete if model.column is None or np.isfinite(t.values[model.column]))
-    rows = np.array([trial.row for trial in valued])
+    valued = (t for t in trials if model.column is None or np.isfinite(t.values[model.column]))
+    if len(rows := np.array([trial.row for trial in valued])) < LEAST_RESULTS:
+        return []
     found = []
-    for j in np.flatnonzero(model.space.free).tolist() if len(rows) >= LEAST_RESULTS else ():
+    for j in (j for j in sorted(listed) if model.space.free[j]):
         if j in table.options:
-            effects = _effects_of(model, rows, j, np.arange(len(table.options[j])))
+            indices = np.arange(len(table.options[j]))
+            indices = (
+                indices if len(indices) <= MOST_UNTRIED else np.intersect1d(indices, rows[:, j])
+            )
+            effects = _effects_of(model, rows, j, indices)
             found += sorted(effects, key=lambda own: model.sign * own.effect)
-        elif 0 < len(table.levels.get(j, ())) <= MOST_LEVELS:
+        elif len(table.levels[j]) <= MOST_LEVELS:
             found += _effects_of(model, rows, j, table.levels[j])
     return found
 
@@ -102,18 +107,21 @@ def _effects_of(
     model: Expectation, rows: np.ndarray, j: int, values: np.ndarray
 ) -> Iterator[OptionEffect]:
     space, count = model.space, len(values)
-    if not len(settings := _settings(space, rows, j, MOST_QUERIES // count)):
+    if count < 2 or not len(settings := _settings(space, rows, j, MOST_QUERIES // count)):
         return
     grid = np.tile(settings, (count, 1, 1))
     grid[..., j] = values[:, None]
     grid = space.at_rest(grid)
     mean, std = (part.reshape(count, -1) for part in model.predict(np.concatenate(grid)))
+    if not (defined := np.isfinite(mean).all(0)).any():  # by a goal's formula
+        return
+    grid, mean, std = grid[:, defined], mean[:, defined], std[:, defined]
     expected, errors = mean.mean(1), np.zeros(count)
     # Of many options, each is held against a part of the others, which stands for them all.
     parts = math.ceil(std.size / MOST_JOINT)
     for own in (np.arange(first, count, parts) for first in range(parts)):
         C, size = model.covariance(np.concatenate(grid[own]), std[own].ravel()), len(own)
-        C = C.reshape(size, len(settings), size, -1).mean((1, 3))
+        C = C.reshape(size, std.shape[1], size, -1).mean((1, 3))
         variance = np.maximum(C.diagonal() - 2 * C.mean(0) + C.mean(), 0)
         errors[own] = np.sqrt(variance * (1 - 1 / count) / (1 - 1 / size))
     tried = (rows[space.active(rows)[:, j], j] == values[:, None]).sum(1)

@@ -14,6 +14,7 @@ from thalweg.base.result import Result
 from thalweg.base.trial import Trial
 from thalweg.running.goal_result import GoalsResult, predicted
 from thalweg.running.optimizer import Optimizer
+from thalweg.space.declaration import Declaration
 from thalweg.space.space import Space
 from thalweg.surrogate.prediction import Predictor
 
@@ -52,10 +53,11 @@ class Expectation:
                 space, goals, answer = run.space, own, run.driver.answer()
         j = goals.lead if goal is None else goals.index(goal)
         predict = partial(predicted, answer, goals, space, goal=j)
+        predict = partial(_where_defined, predict) if j in goals.formulas else predict
         return cls(space, j, goals.signs[j], predict, lambda: answer.predictor._models(j)[0])
 
     def predict(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The expected values and their standard errors, each (m,)."""
+        """The expected values and their standard errors, each (m,); NaN where undefined."""
         return self._predict(_whole(self.space, rows))
 
     def covariance(self, rows: np.ndarray, std: np.ndarray) -> np.ndarray:
@@ -74,6 +76,21 @@ def _of_one(
     return sign * mean, std
 
 
+def _where_defined(
+    formula: Callable[..., Any], points: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """A view reaches points that the search never tried, where a user's formula may raise."""
+    try:
+        with np.errstate(all="ignore"):
+            return formula(points)
+    except (ArithmeticError, LookupError, ValueError):
+        if (half := len(points) // 2) == 0:
+            return np.full(1, np.nan), np.zeros(1)
+    parts = (_where_defined(formula, some) for some in (points[:half], points[half:]))
+    mean, std = map(np.concatenate, zip(*parts, strict=True))
+    return mean, std
+
+
 def _whole(space: Space, rows: np.ndarray) -> np.ndarray:
     return np.asarray(space.at_rest(np.where(np.isnan(rows), space.start, rows)))
 
@@ -84,11 +101,11 @@ def _replayed(result: Result) -> Optimizer:
     declared, goal = result.problem
     complete = [t for t in result.history if math.isfinite(t.value) and t.row is not None]
     rows = np.reshape([t.row for t in complete], (len(complete), len(declared.low)))
-    space, unbounded = declared.parameters(retired=True), np.isinf(declared.high - declared.low)
+    space, unbounded = declared.parameters(), np.isinf(declared.high - declared.low)
     middle = np.clip(np.median(rows, axis=0), declared.low, declared.high)
     x0 = {name: middle[j] for j, name in enumerate(space) if unbounded[j]}
     outcomes = (alone(t, t.value, t.err) for t in complete)
-    return told(rows, outcomes, x0=x0 or None, space=space, maximize=goal.maximize)
+    return told(rows, outcomes, declared, x0=x0 or None, space=space, maximize=goal.maximize)
 
 
 def alone(trial: Trial, value: float, err: float | None, column: int = 0) -> Outcome:
@@ -98,8 +115,23 @@ def alone(trial: Trial, value: float, err: float | None, column: int = 0) -> Out
     return Outcome((value,), errors, reports=trial.reports, details=details)
 
 
-def told(rows: np.ndarray, outcomes: Iterable[Outcome], **keywords: Any) -> Optimizer:
-    optimizer = Optimizer(**keywords, rng=0)
+def labels_in(declared: Declaration) -> list[int]:
+    """The parameters that only name candidates: choices that offer nothing but None."""
+    listed = declared.options.items()
+    return [
+        j for j, options in listed if options[0] is None and options[1:] and not declared.high[j]
+    ]
+
+
+def told(
+    rows: np.ndarray, outcomes: Iterable[Outcome], declared: Declaration, **keywords: Any
+) -> Optimizer:
+    """An optimizer with these results, whose rows may have options that were `declared` retired."""
+    optimizer, rows = Optimizer(**keywords, rng=0), rows.copy()
+    labels = labels_in(declared)
+    rows[:, labels] = 0
+    retired = {j: options for j, options in declared.options.items() if j not in labels}
+    optimizer.space.declared.options.update(retired)
     for row, outcome in zip(_whole(optimizer.space, rows), outcomes, strict=True):
         optimizer._run.add(row, outcome)
     return optimizer

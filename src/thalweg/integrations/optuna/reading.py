@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import optuna
-from optuna.distributions import CategoricalDistribution, IntDistribution
 from optuna.trial import FrozenTrial
 
 from thalweg.base.goal import Goal, ranking, violation
@@ -18,14 +17,15 @@ from thalweg.base.outcome import Details, Measurement, Outcome, Report
 from thalweg.base.result import Problem, Result, Status
 from thalweg.base.trial import History, Trial, TrialState
 from thalweg.integrations.files import path_of
+from thalweg.integrations.optuna.spaces import Searchable, as_number, space_of
 from thalweg.integrations.optuna.storages import opened
 from thalweg.running.expectation import told
 from thalweg.running.goal_result import GoalsResult
 from thalweg.running.goals import goal_of
 from thalweg.running.outcomes import read_outcome
 from thalweg.running.settings import Settings
-from thalweg.space.declaration import LARGEST_INTEGER, declare
-from thalweg.space.parameters import Choice, Integer, Parameter, Real, position
+from thalweg.space.declaration import declare
+from thalweg.space.parameters import Choice
 
 PRUNED, COMPLETE = optuna.trial.TrialState.PRUNED, optuna.trial.TrialState.COMPLETE
 NEARBY = 0.5  # of the values' range: reports that end further from them are of something else
@@ -58,7 +58,7 @@ def read_study(source: optuna.Study | str | os.PathLike[str], name: str | None =
         with opened(path_of(source), name) as study:
             return read_study(study)
     frozen = source.get_trials(deepcopy=False)
-    if not (space := _parameters(frozen)):
+    if not (space := space_of(frozen)):
         raise ValueError(f"the study {source.study_name!r} has no trial with a parameter yet")
     senses = ["max" if each.name == "MAXIMIZE" else "min" for each in source.directions]
     labels = source.metric_names or [f"values[{k}]" for k in range(len(senses))]
@@ -86,30 +86,6 @@ def read_study(source: optuna.Study | str | os.PathLike[str], name: str | None =
         details=names,
         history=History(trials, goals=goal.names),
     )
-
-
-def _parameters(trials: Sequence[FrozenTrial]) -> dict[str, Parameter]:
-    """Each is wide enough for every range and value that it has had."""
-    uses: dict[str, list[tuple[Any, Any]]] = {}
-    for trial in trials:
-        for name, value in trial.params.items():
-            uses.setdefault(name, []).append((trial.distributions[name], value))
-    return {name: _parameter(*zip(*own, strict=True)) for name, own in uses.items()}
-
-
-def _parameter(distributions: Sequence[Any], values: Sequence[Any]) -> Parameter:
-    if listed := [own for own in distributions if isinstance(own, CategoricalDistribution)]:
-        options = (*(option for own in dict.fromkeys(listed) for option in own.choices), *values)
-        return Choice([*{repr(option): option for option in options}.values()])
-    ends = [*values, *(end for own in distributions for end in (own.low, own.high))]
-    low, high, last = min(ends), max(ends), distributions[-1]
-    steps = (np.array(ends, float) - low) / (last.step or 1)
-    step, log = last.step if np.allclose(steps, steps.round()) else None, last.log and low > 0
-    if all(isinstance(own, IntDistribution) for own in distributions):
-        if max(-low, high) <= LARGEST_INTEGER:
-            return Integer(low, high, log=log, step=step or 1)
-        step = None
-    return Real(low, high, log=log, step=step)
 
 
 def _reports_are_values(trials: Sequence[FrozenTrial]) -> bool:
@@ -144,28 +120,18 @@ def _outcome(
     return replace(outcome, reports=reports, details=details)
 
 
-def _trial(i: int, trial: FrozenTrial, space: dict[str, Parameter], outcome: Outcome) -> Trial:
+def _trial(i: int, trial: FrozenTrial, space: dict[str, Searchable], outcome: Outcome) -> Trial:
     """Its row has NaN for a parameter that it did not ask for."""
     row, x = np.full(len(space), np.nan), {}
     for j, (name, own) in enumerate(space.items()):
         if name in trial.params:
-            row[j] = _number(own, trial.params[name])
+            row[j] = as_number(own, trial.params[name])
             x[name] = own.options[round(row[j])] if isinstance(own, Choice) else trial.params[name]
     state = TrialState.COMPLETE if outcome.error is None else TrialState.FAILED
     state = state if trial.state.is_finished() else TrialState.PENDING
     started = trial.datetime_start.timestamp() if trial.datetime_start else math.nan
     finished = trial.datetime_complete.timestamp() if trial.datetime_complete else None
     return Trial(i, row, partial(_fresh, x), started, None, False, state, finished, outcome)
-
-
-def _number(parameter: Parameter, value: Any) -> float:
-    if not isinstance(parameter, Choice):
-        return float(value)
-    return (
-        [*map(repr, parameter.options)].index("nan")
-        if value != value
-        else position((*parameter.options,), value)
-    )
 
 
 def _fresh(x: dict[str, Any], row: Any) -> dict[str, Any]:
@@ -176,7 +142,7 @@ def _is_whole(trial: Trial) -> bool:
     return trial.state is TrialState.COMPLETE and not trial.stopped
 
 
-def _best(trials: list[Trial], space: dict[str, Parameter], goal: Goal) -> Result:
+def _best(trials: list[Trial], space: dict[str, Searchable], goal: Goal) -> Result:
     problem, nan = Problem(declare(None, None, space), goal), math.nan
     result = Result(
         x={}, fun=nan, fun_err=nan, status=Status.IDLE, message="", method="", nfev=0, nit=0,
@@ -192,10 +158,12 @@ def _best(trials: list[Trial], space: dict[str, Parameter], goal: Goal) -> Resul
     return replace(result, x=best.x, fun=best.value, message=message)
 
 
-def _front(trials: list[Trial], space: dict[str, Parameter], goals: dict[str, str]) -> Result:
+def _front(trials: list[Trial], space: dict[str, Searchable], goals: dict[str, str]) -> Result:
     outcomes = [t.outcome if _is_whole(t) else Outcome(error="no values") for t in trials]
     rows = np.array([trial.row for trial in trials])
-    result = told(rows, outcomes, space=space, goals=goals, noise=0).result()
+    result = told(
+        rows, outcomes, declare(None, None, space), space=space, goals=goals, noise=0
+    ).result()
     assert isinstance(result, GoalsResult)
     # The optimizer has made up a value for each parameter that a trial lacks.
     same = (own for own, made in zip(trials, result.history, strict=True) if made.x == result.x)

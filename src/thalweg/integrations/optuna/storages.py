@@ -1,5 +1,6 @@
 """Opens a copy of Optuna's file, since Optuna writes to those that it opens."""
 
+import io
 import json
 import shutil
 import sqlite3
@@ -29,20 +30,26 @@ def opened(path: Path, name: str | None) -> Iterator[Study]:
     if (kind := optuna_format(path)) is None:
         raise StudyError(f"{str(path)!r} is neither an SQLite file nor a journal of Optuna's")
     with ExitStack() as stack:
-        try:
+        with _understanding(path, Exception):  # Optuna's, SQLAlchemy's or Alembic's
             storage = _copy(path, stack) if kind == "sqlite" else JournalStorage(_Journal(path))
-            names = [study.study_name for study in storage.get_all_studies()]
+            names = (own.study_name for own in storage.get_all_studies())
             counts = {
                 own: storage.get_n_trials(storage.get_study_id_from_name(own)) for own in names
             }
-        except StudyError:
-            raise
-        except Exception as error:  # of Optuna, SQLAlchemy or Alembic, on what they cannot read
-            reason = f"{type(error).__name__}: {error}".splitlines()[0]
-            raise StudyError(
-                f"{str(path)!r} is damaged, or needs a later release of Optuna ({reason})"
-            ) from error
-        yield Study(_chosen(path, name, counts), storage, RandomSampler())
+        with _understanding(path, TypeError, LookupError):
+            yield Study(_chosen(path, name, counts), storage, RandomSampler())
+
+
+@contextmanager
+def _understanding(path: Path, *errors: type[Exception]) -> Iterator[None]:
+    try:
+        yield
+    except (StudyError, OSError):
+        raise
+    except errors as error:
+        reason = f"{type(error).__name__}: {error}".splitlines()[0]
+        message = f"{str(path)!r} is damaged, or needs a later release of Optuna ({reason})"
+        raise StudyError(message) from error
 
 
 def _chosen(path: Path, name: str | None, counts: dict[str, int]) -> str:
@@ -99,12 +106,12 @@ class _Journal(BaseJournalBackend):
 
     def __init__(self, path: Path) -> None:
         data, self._logs = path.read_bytes(), list[dict[str, Any]]()
-        lines = data.decode(json.detect_encoding(data), "replace").rstrip().split("\n")
-        for number, line in enumerate(lines, 1):
+        text = io.StringIO(data.decode(json.detect_encoding(data), "replace"), newline=None)
+        for number, line in enumerate(text, 1):
             try:
                 self._logs += [json.loads(line)] if line.strip() else []
             except ValueError as error:
-                if number < len(lines):
+                if line.endswith("\n"):
                     raise StudyError(f"{str(path)!r} is damaged in line {number}") from error
 
     def read_logs(self, log_number_from: int) -> list[dict[str, Any]]:
