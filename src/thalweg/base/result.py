@@ -16,6 +16,8 @@ from thalweg.base.trial import History
 
 MAX_PRINTED_PARAMETERS = 12
 PRINTED_WIDTH = 88
+# From these correlations up.
+LIKENESS = {0.7: "much alike", 0.3: "somewhat alike", -0.3: "no likeness seen", -2: "opposite"}
 
 
 class Status(StrEnum):
@@ -143,6 +145,13 @@ class Result:
         row = '<tr><th>{}</th><td style="text-align:left">{}</td></tr>'
         cells = (row.format(html.escape(label), html.escape(text)) for label, text in self.table())
         return f"<table>{''.join(cells)}</table>"
+
+
+def likeness(correlation: float) -> list[str]:
+    """One of a result's `related`, as a number and in words."""
+    if math.isnan(correlation):
+        return ["", "too early to say"]
+    return [f"{correlation:.2f}", next(t for least, t in LIKENESS.items() if correlation >= least)]
 
 
 def with_error(value: Any, error: float | None) -> str:

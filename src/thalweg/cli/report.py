@@ -6,6 +6,8 @@ import tempfile
 from pathlib import Path
 
 from thalweg.cli.files import holds_data, write_bytes
+from thalweg.cli.sheets.show import remarks
+from thalweg.cli.sheets.written import other_numbers, written_cells
 from thalweg.cli.sources import Source
 from thalweg.plot import Findings
 from thalweg.plot.sources import Sheet
@@ -26,10 +28,17 @@ def write_page(source: Source, out: Path, title: str, force: bool) -> None:
             )
     with tempfile.TemporaryDirectory() as folder:
         draft = Path(folder, "page.html")
-        data = source.result() if source.run and source.run.goals else source.data
-        sheet = None if source.rows is None else Sheet(source.rows, source.cells or [])
-        write_report(Findings(data, source.objective, sheet=sheet), draft, title=title)
+        write_report(_findings(source), draft, title=title)
         write_bytes(out, _signed(draft.read_bytes(), origin))
+
+
+def _findings(source: Source) -> Findings:
+    if (found := source.analysis) is None:
+        data = source.result() if source.run and source.run.goals else source.data
+        return Findings(data, source.objective)
+    cells, numbers = written_cells(found.sheet), other_numbers(found.sheet)
+    sheet = Sheet(source.rows or [], cells, numbers, remarks(found), found.optimizer)
+    return Findings(found.result, source.objective, sheet=sheet)
 
 
 def _origin(source: Source, out: Path) -> str:

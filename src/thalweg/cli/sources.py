@@ -10,7 +10,6 @@ from thalweg.cli.sheets.model import Analysis
 from thalweg.cli.sheets.notes import notes_on
 from thalweg.cli.sheets.others import read_others
 from thalweg.cli.sheets.reader import read_sheet
-from thalweg.cli.sheets.written import written_cells
 from thalweg.cli.tables.columns import Place
 from thalweg.cli.tables.table import Table
 from thalweg.cli.terminal import inform
@@ -28,7 +27,6 @@ class Source(NamedTuple):
     table: Table | None = None  # where the data are a sheet's
     run: Config | None = None  # where they were found through the TOML file of a run
     rows: list[int] | None = None  # of the sheet, for each trial
-    cells: list[dict[str, str]] | None = None  # of those rows, as written
     analysis: Analysis | None = None  # of the sheet
     file: Path | None = None  # where the data are Optuna's
 
@@ -98,15 +96,5 @@ def _open_sheet(config: Config, path: Path) -> Source:
     if sheet.layout is None or not any(e.measured for e in sheet.experiments):
         raise ValueError(f"{path} has no measured {listed(config.results)} yet, and so no answer")
     found = Analysis(config, sheet, read_others(config, sheet))
-    data, rows = (
-        found.result if found.fixed else found.optimizer,
-        [e.row for e in sheet.experiments],
-    )
-    return Source(
-        data,
-        config.objective,
-        sheet.layout.table,
-        rows=rows,
-        cells=written_cells(sheet),
-        analysis=found,
-    )
+    rows = [e.row for e in sheet.experiments]
+    return Source(found.optimizer, config.objective, sheet.layout.table, rows=rows, analysis=found)

@@ -123,7 +123,8 @@ def numeric_notes(run: Findings) -> dict[str, np.ndarray]:
     """By name, (n,), with NaN where a trial lacks one. A mere count of the trials is left out."""
     columns: dict[str, np.ndarray] = {}
     for i in np.flatnonzero(run.valued).tolist():
-        for name, note in (run.trials[i].outcome.notes or {}).items():
+        own = run.sheet.numbers[i] if run.sheet else run.trials[i].outcome.notes or {}
+        for name, note in own.items():
             if isinstance(note, Real) and not isinstance(note, bool):
                 if name not in columns:
                     columns[name] = np.full(len(run.trials), np.nan)

@@ -70,6 +70,7 @@ class Findings(Trials):
         self._optimizer: Optimizer | None
         given = (source.whole, source._optimizer) if isinstance(source, Findings) else None
         self.result, self._optimizer = given or opened(source)
+        self._optimizer = sheet.optimizer if sheet else self._optimizer
         super().__init__(self.result, sheet)
         self.objective, self.calibration = objective, isinstance(self.goal, Misfit)
         if objective == "objective":  # a misfit has a name, and an Optuna study may give one

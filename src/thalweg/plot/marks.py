@@ -90,7 +90,7 @@ class Course(NamedTuple):
             if k % 2:
                 ax.axvspan(edges[k], edges[k + 1], color=TRIAL, alpha=0.07, lw=0)
             if plate is not None and (edges[k + 1] - edges[k]) * MOST_NAMED >= high - low:
-                name = plain(plate if isinstance(plate, str) else f"plate {plate}", 12)
+                name = plain(f"plate {plate}" if len(str(plate)) < 4 else plate, 12)
                 place: Look = {"transform": ax.get_xaxis_transform(), "ha": "center"}
                 worse = 0.015 if self.run.maximize else 0.955
                 ax.text(edges[k : k + 2].mean(), worse, name, size="x-small", color=TRIAL, **place)

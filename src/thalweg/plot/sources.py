@@ -17,15 +17,20 @@ class Sheet(NamedTuple):
 
     Attributes
     ----------
-    rows, cells
-        For each trial: its row, and by heading what that holds, as it was written.
+    rows, cells, numbers
+        For each trial: its row; by heading, what that holds as it was written; and the numbers in
+        the columns that the search does not read.
     remarks
         On the answer, in place of the result's message.
+    optimizer
+        That of the result, which has the model.
     """
 
     rows: Sequence[int]
     cells: Sequence[Mapping[str, str]]
-    remarks: str = ""
+    numbers: Sequence[Mapping[str, float]]
+    remarks: str
+    optimizer: Optimizer
 
 
 def opened(source: Any) -> tuple[Result, Optimizer | None]:

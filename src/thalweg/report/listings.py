@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from thalweg.base.goal import ranking
+from thalweg.base.result import likeness, with_error
 from thalweg.plot.findings import Findings
 from thalweg.plot.scales import number, rounded
 from thalweg.plot.wishes import losses
@@ -15,8 +16,6 @@ from thalweg.plot.wishes import losses
 MOST_LISTED = 500  # trials; of more, a selection is listed
 BEST, LATEST, UNFINISHED = 200, 200, 50
 MOST_COLUMNS, LONGEST_NOTE = 12, 300  # of each kind, and characters
-# The least correlation for each verdict on an earlier campaign.
-LIKENESS = {"very alike": 0.7, "somewhat alike": 0.3, "little use so far": -0.3, "opposite": -1.0}
 
 Table = tuple[list[str], list[tuple[str, list[str]]]]
 Column = tuple[str, list[str]]
@@ -37,11 +36,16 @@ def trials(run: Findings) -> Table:
 
 
 def suggestions(run: Findings) -> Table:
-    """The pending trials, if any says why it was suggested."""
+    """The pending trials of a sheet, or of a run that says why it suggested them."""
     chosen = np.flatnonzero(run.pending)[:MOST_LISTED]
-    if not any(reasons := [run.trials[i].reason or "" for i in chosen]):
+    reasons = [run.trials[i].reason or "" for i in chosen]
+    if not any(reasons) and not (run.sheet and reasons):
         return [], []
-    header, lines = _table(run, chosen, [*_settings(run, chosen), ("why", reasons)])
+    columns = list(_settings(run, chosen))
+    if not (run.why_no_model or run.calibration):
+        mean, std = (part.tolist() for part in run.model.predict(run.rows(chosen)))
+        columns.append((f"expected {run.objective}", list(map(with_error, mean, std))))
+    header, lines = _table(run, chosen, columns + [("why", reasons)] * any(reasons))
     return header, [("", cells) for _, cells in lines]
 
 
@@ -62,10 +66,7 @@ def plates(run: Findings) -> Table:
 
 
 def related(run: Findings) -> Table:
-    lines = []
-    for name, likeness in sorted(run.whole.related.items(), key=lambda item: -item[1]):
-        verdict = next((text for text, least in LIKENESS.items() if likeness >= least), "not known")
-        lines.append(("", [str(name), f"{round(likeness, 2) + 0:.2f}", verdict]))
+    lines = [("", [str(name), *likeness(own)]) for name, own in run.whole.related.items()]
     return ["campaign", "likeness", ""], lines
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from thalweg import GoalsResult, Result
 from thalweg.base.censored import limit_and_side
-from thalweg.base.result import with_error
+from thalweg.base.result import likeness, with_error
 from thalweg.cli.config import Config
 from thalweg.cli.effects import print_effects
 from thalweg.cli.output import MOST_SETTINGS, print_front, print_labelled, print_table
@@ -17,8 +17,6 @@ from thalweg.cli.text import numbered, spelled
 
 BEST_ROWS, MOST_PENDING, MOST_PLATES, MOST_OTHERS = 5, 12, 12, 6  # that are printed
 LONGEST_CELL = 40
-# From these correlations up.
-LIKENESS = {0.7: "much alike", 0.3: "somewhat alike", -0.3: "no likeness seen", -2: "opposite"}
 
 
 def print_analysis(found: Analysis) -> None:
@@ -40,6 +38,15 @@ def print_analysis(found: Analysis) -> None:
         print_table([["row", *list(config.parameters)[:MOST_SETTINGS], "why"], *table])
         if rest := [e.row for e in waiting[len(shown) :]]:
             echo(f"And {numbered('row', rest)}.")
+
+
+def remarks(found: Analysis) -> str:
+    """What the report says of the answer, beside its numbers."""
+    lines = list(_answer(found))
+    said = [": ".join(lines[0]), *(text for label, text in lines[1:] if label == "caution")]
+    if today := [f"{name} at {_cell(value)}" for name, value in found.fixed.items()]:
+        said.append(f"that is with {' and '.join(today)}, as today")
+    return " ".join(f"{text[0].upper()}{text[1:]}." for text in said)
 
 
 def _answer(found: Analysis) -> Iterator[tuple[str, str]]:
@@ -121,17 +128,11 @@ def _print_best_rows(config: Config, experiments: list[Experiment]) -> None:
 def _print_sources(result: Result) -> None:
     if result.related:
         echo("\nHow alike each earlier campaign is so far, from -1 to 1:")
-        print_table([[name, *_likeness(own)] for name, own in result.related.items()])
+        print_table([[name, *likeness(own)] for name, own in result.related.items()])
     if result.plates:
         echo("\nHow far the results of each plate lie above those of the average one:")
         shifts = list(result.plates.items())[-MOST_PLATES:]
         print_table([[spelled(plate), f"{shift:+.2g}"] for plate, shift in shifts])
-
-
-def _likeness(correlation: float) -> list[str]:
-    if math.isnan(correlation):
-        return ["", "too early to say"]
-    return [f"{correlation:.2f}", next(t for least, t in LIKENESS.items() if correlation >= least)]
 
 
 def _other_columns(experiments: list[Experiment]) -> list[str]:
