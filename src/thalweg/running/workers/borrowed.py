@@ -83,13 +83,13 @@ class Borrowed(Pool):
 
     def collect(self) -> None:
         self.news.clear()
-        now, flying = time.monotonic(), []
+        now, flying, done = time.monotonic(), [], []
         for flight in self.flights:
-            if flight.future.done():
-                if not flight.abandoned:
-                    self._finish(flight, self._reply(flight))
-                continue
-            flying.append(flight)
+            (done if flight.future.done() else flying).append(flight)
+        done = [flight for flight in done if not flight.abandoned]
+        for flight, reply in zip(done, self.replies(done), strict=True):
+            self._finish(flight, reply)
+        for flight in flying:
             if now >= self._deadline(flight):
                 self._finish(flight, timed_out(self.timeout))
                 flight.abandoned = True
@@ -100,6 +100,9 @@ class Borrowed(Pool):
         elif now - self._last_busy > max(STUCK_TIMEOUTS * (self.timeout or 0), STUCK_SECONDS):
             why = "every worker is stuck on an evaluation that timed out; workers=N can end those"
             self.finished.append(([], failure(WorkerError(why), fatal=True)))
+
+    def replies(self, done: list[Flight]) -> list[Reply]:
+        return list(map(self._reply, done))
 
     def _reply(self, flight: Flight) -> Reply:
         try:

@@ -4,6 +4,8 @@ import math
 import time
 import uuid
 from collections import Counter, deque
+from collections.abc import Callable
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -23,6 +25,7 @@ from thalweg.running.workers.restrictions import Restrictions
 from thalweg.running.workers.shipping import PackedFailure, arrived, evaluate_packed, pack
 
 CENSUS_SECONDS = 0.25  # how often the scheduler is asked which workers it has
+ERRAND_THREADS = 8  # for the census, and answers to reports
 
 
 def _with_backlog(threads: int) -> int:
@@ -79,16 +82,26 @@ class Cluster(Borrowed):
         self._starts: dict[int, tuple[float, str]] = {}
         self._messages: deque[tuple[str, Message]] = deque()
         self._lines_given, self._counted = False, -math.inf
-        self._take_census()
+        # A round trip to a busy scheduler can take longer than a trial, so the run waits for few.
+        self._errands = ThreadPoolExecutor(ERRAND_THREADS, "thalweg-dask")
+        self._census: Future[tuple[float, dict[str, int]]] | None = None
+        self._accept(self._count)
         self.size = in_flight or _with_backlog(sum(self._slots.values()))
 
     def _take_census(self) -> None:
-        if time.monotonic() >= self._counted + CENSUS_SECONDS:
-            try:
-                self._slots = self._restrictions.slots(self._client)
-                self._counted = time.monotonic()
-            except Exception as error:
-                raise broken(error) from error
+        if self._census is not None and self._census.done():
+            self._accept(self._census.result)
+        elif self._census is None and time.monotonic() >= self._counted + CENSUS_SECONDS:
+            self._census = self._errands.submit(self._count)
+
+    def _count(self) -> tuple[float, dict[str, int]]:
+        return time.monotonic(), self._restrictions.slots(self._client)
+
+    def _accept(self, census: Callable[[], tuple[float, dict[str, int]]]) -> None:
+        try:
+            (self._counted, self._slots), self._census = census(), None
+        except Exception as error:
+            raise broken(error) from error
 
     def capacity(self) -> int:
         abandoned = len(self.flights) - self.busy
@@ -136,8 +149,7 @@ class Cluster(Borrowed):
             address, message = self._messages.popleft()
             answers[address, message.trial] = hear(message)
         for (address, trial), answer in answers.items():
-            with suppress(OSError):  # the next census finds out
-                self._send(address, trial, answer)
+            self._errands.submit(self._send, address, trial, answer)  # a census shows any fault
 
     def _send(self, address: str, trial: int, answer: Answer) -> None:
         self._client.log_event(answers_topic(self._topic, address), (trial, *answer))
@@ -158,6 +170,13 @@ class Cluster(Borrowed):
                 if flight.abandoned:  # or Dask would let it hang another worker
                     flight.future.cancel()
 
+    def replies(self, done: list[Flight]) -> list[Reply]:
+        """In one round trip, unless a task has failed."""
+        if len(done) > 1 and all(flight.future.status == "finished" for flight in done):
+            with suppress(Exception, CancelledError):
+                return list(map(arrived, self._client.gather([flight.future for flight in done])))
+        return super().replies(done)
+
     def lost(self, error: BaseException) -> Reply:
         if isinstance(error, _FailedAttempt):
             return arrived(error.args[0])
@@ -177,4 +196,5 @@ class Cluster(Borrowed):
             super().close()
             if self._subscribed:
                 self._client.unsubscribe_topic(self._topic)
+        self._errands.shutdown(cancel_futures=True)
         self.flights, self._shared, self._subscribed = [], None, False
