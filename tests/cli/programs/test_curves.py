@@ -63,6 +63,7 @@ def test_bare_numbers_patterns_and_nan():
         ("step 500 val_loss=1", "give steps as the program counts them"),
         ("".join(f"epoch {k} val_loss=1\n" for k in (1, 2, 3, 1, 2)), "start again"),
         ("epoch 1 val_loss=0,25", "more than one plain number"),
+        ("epoch;val_loss\n1;0,25", "not a plain number"),
     ],
 )
 def test_what_is_unclear_is_not_guessed(text, why):

@@ -37,7 +37,7 @@ class CurveFormat:
     """
 
     def __init__(self, config: Config) -> None:
-        self.name, self.steps = config.objective, config.steps or 0
+        self.name, self.steps = config.objective or UNNAMED, config.steps or 0
         self.pattern = Scorer(config.pattern, None, False).pattern
         self.named = NamedNumbers([self.name], "last")
         self.repeats: bool | None = None
@@ -141,6 +141,8 @@ class CurveReader:
                 cells = row.cell(steps[0]), row.cell(name)
                 if all(map(ALONE.fullmatch, cells)):
                     return Printed(*map(as_float, cells))
+                if ALONE.fullmatch(cells[0]) and any(map(str.isdigit, cells[1])):
+                    raise Unreadable(f"{name!r} is {cells[1]!r}, not a plain number, in {line!r}")
         return None
 
     def _step_in(self, line: str) -> float | None:

@@ -83,7 +83,7 @@ class Borrowed(Pool):
 
     def collect(self) -> None:
         self.news.clear()
-        now, flying, done = time.monotonic(), [], []
+        now, flying, done = time.monotonic(), list[Flight](), list[Flight]()
         for flight in self.flights:
             (done if flight.future.done() else flying).append(flight)
         done = [flight for flight in done if not flight.abandoned]
