@@ -10,6 +10,7 @@ import thalweg
 from thalweg.cli.exits import Exit
 from thalweg.cli.terminal import echo, inform
 
+SHEETS = (".csv", ".tsv", ".xlsx", ".xlsm")
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 NEW_FILE = click.Path(dir_okay=False, path_type=Path)
 WORKSHEET = click.option("--worksheet", metavar="NAME", help="Which sheet of a workbook to read.")
@@ -31,6 +32,18 @@ class FileOrUrl(click.Path):
 
 
 SOURCE = FileOrUrl(exists=True, dir_okay=False, path_type=Path)
+
+
+def with_sheet(first: Path, sheet: Path | None) -> tuple[Path, Path | None]:
+    """A sheet alone stands for the TOML file of its name, and itself."""
+    if first.suffix.lower() not in SHEETS:
+        return first, sheet
+    if sheet is not None or not first.with_suffix(".toml").exists():
+        raise ValueError(
+            f"a spreadsheet comes after its TOML file, as in: space.toml {first}. To draft one:"
+            f" thalweg init {first}"
+        )
+    return first.with_suffix(".toml"), first
 
 
 class Group(click.Group):
@@ -87,7 +100,7 @@ def main(traceback: bool) -> None:
     \b
       thalweg run --param x=0:1 --budget 80 --study sim.db -- ./sim --x {x}
       thalweg init results.xlsx
-      thalweg suggest results.toml results.xlsx -n 5
+      thalweg suggest results.xlsx -n 5
       thalweg report sim.db
 
     \b
@@ -215,7 +228,8 @@ def suggest(
 
     SHEET is a CSV or xlsx file, with a column for each parameter and one for the result. A result
     that is empty or PENDING is under way, and 'failed' marks a failure, and <1 is a limit. With no
-    rows or no SHEET, you get a starting design. SPACE is a TOML file, as thalweg init drafts it:
+    rows or no SHEET, you get a starting design. SPACE is a TOML file, as thalweg init drafts it, and may be
+    left out if it has the sheet's name:
 
     \b
       objective = "yield"
@@ -239,6 +253,7 @@ def suggest(
     from thalweg.cli.config import read_sheet_config
     from thalweg.cli.sheets.suggest import suggest_and_append, suggest_next
 
+    space, sheet = with_sheet(space, sheet)
     if not append:
         suggest_next(read_sheet_config(space, flags, sheet), sheet, count, plate)
     elif sheet is None:
@@ -282,7 +297,7 @@ def show(
     from thalweg.cli.sources import open_source
     from thalweg.cli.wishes import read_wish
 
-    opened = open_source(source, sheet, **flags)
+    opened = open_source(*with_sheet(source, sheet), **flags)
     result: Any = opened.answer()
     if best or limits or tried:
         wish = read_wish(result, best, limits)
@@ -328,7 +343,7 @@ def export(
     from thalweg.cli.results import table_of
     from thalweg.cli.sources import open_source
 
-    opened = open_source(source, sheet, **flags)
+    opened = open_source(*with_sheet(source, sheet), **flags)
     opened.check_apart(out)
     result = opened.result()
     rows = table_of(result, table, opened.rows)
@@ -366,7 +381,7 @@ def report(
     named = sheet or source
     out = out or named.with_suffix(".html")
     write_page(
-        open_source(source, sheet, **flags), out, title or flags["study"] or named.stem, force
+        open_source(*with_sheet(source, sheet), **flags), out, title or flags["study"] or named.stem, force
     )
     echo(str(out))
 

@@ -52,7 +52,8 @@ def write_draft(
     echo(text, nl=False)
     marks = sum(MARKED.match(line) is not None for line in text.splitlines())
     task = f'Fill in each "{MARK}" ({marks} in all), check the rest' if marks else "Check it"
-    command = shlex.join(["thalweg", "suggest", str(out), str(sheet), "-n", "8"])
+    files = [sheet] if out == sheet.with_suffix(".toml") else [out, sheet]
+    command = shlex.join(["thalweg", "suggest", *map(str, files), "-n", "8"])
     inform(f"\nWrote {out}. {task}, and then run: {command}")
 
 
@@ -124,7 +125,7 @@ class Draft:
         yield from ("", "[parameters]", *parameters)
         for heading in self._with(Role.DOUBTFUL):
             yield f"# {_line(heading, self._entry(heading, False)[0], 'if you set this yourself')}"
-        rest = self._with(Role.RECORD) + self._with(Role.RESULT)
+        rest = self._with(Role.RECORD) + self._with(Role.RESULT) * (MARK not in self.goals)
         if rest := [heading for heading in rest if heading not in ("", *self.goals)]:
             yield f"# Not taken for settings: {listed(rest)}"
         yield from self._words()
@@ -241,7 +242,9 @@ class Draft:
             entry["choices"].append("")
             remark = '"" is an empty cell'
         if "choices" in entry and (described := self._describing(heading, entry["choices"])):
-            entry["features"] = {"worksheet": described}
+            entry["features"] = {"worksheet": described.table.worksheet}
+            if (count := len(described.rows)) > len(entry["choices"]) and not listing:
+                remark = f"those tried: delete choices to allow all {count} in that worksheet"
         return _line(heading, entry, remark)
 
     def _entry(self, heading: str, listing: bool) -> tuple[dict[str, Any], str]:
@@ -291,7 +294,7 @@ class Draft:
                 return {parent: [option for option in options if option in with_]}
         return {}
 
-    def _describing(self, heading: str, options: list[Any]) -> str | None:
+    def _describing(self, heading: str, options: list[Any]) -> Columns | None:
         """The worksheet that has one row for each option, with numbers."""
         for other in self.others:
             key = key_column(other, heading, options)
@@ -299,7 +302,7 @@ class Draft:
             if len(names) == len(other.rows) and all(map(index.matching, options)):
                 numeric = sum(map(other.is_numeric, other.cells.keys() - {key}))
                 if numeric > 1 and not other.headings(set(self._with(Role.SETTING)) - {heading}):
-                    return other.table.worksheet
+                    return other
         return None
 
     def _mixture(self) -> Iterator[str]:

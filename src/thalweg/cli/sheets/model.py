@@ -48,8 +48,7 @@ class Analysis:
 
     @cached_property
     def result(self) -> Result:
-        keywords: dict[str, Any] = {"fixed": self.fixed} if self.fixed else {}
-        return self.optimizer.result(**keywords)
+        return self.optimizer.result(fixed=self.fixed or None)
 
 
 def broken_constraints(config: Config, sheet: Sheet) -> Iterator[tuple[int, str]]:
