@@ -12,7 +12,7 @@ from thalweg.cli.conditions import Parameters, read_condition, value_of
 from thalweg.cli.parameters import typed
 from thalweg.cli.tables.columns import Place
 from thalweg.cli.tables.formats import is_workbook
-from thalweg.cli.tables.headings import columns_in
+from thalweg.cli.tables.headings import named
 from thalweg.cli.text import plain, unknown
 
 LISTED = "pending"  # for `candidates`: the rows of the sheet itself that have no result
@@ -49,9 +49,9 @@ def by_parameter(given: Any) -> dict[str, Any]:
 
 
 def parameter_named(name: str, parameters: Parameters) -> str:
-    if not (found := columns_in([name], list(parameters))):
+    if (found := named(name, list(parameters))) is None:
         raise unknown("parameter", name, parameters)
-    return next(iter(found))
+    return found
 
 
 def read_forbidden(given: Any, parameters: Parameters) -> Forbidden:

@@ -228,8 +228,8 @@ def suggest(
 
     SHEET is a CSV or xlsx file, with a column for each parameter and one for the result. A result
     that is empty or PENDING is under way, and 'failed' marks a failure, and <1 is a limit. With no
-    rows or no SHEET, you get a starting design. SPACE is a TOML file, as thalweg init drafts it, and may be
-    left out if it has the sheet's name:
+    rows or no SHEET, you get a starting design. SPACE is a TOML file, as thalweg init drafts it,
+    and may be left out if it has the sheet's name:
 
     \b
       objective = "yield"
@@ -381,7 +381,10 @@ def report(
     named = sheet or source
     out = out or named.with_suffix(".html")
     write_page(
-        open_source(*with_sheet(source, sheet), **flags), out, title or flags["study"] or named.stem, force
+        open_source(*with_sheet(source, sheet), **flags),
+        out,
+        title or flags["study"] or named.stem,
+        force,
     )
     echo(str(out))
 

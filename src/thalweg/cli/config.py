@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from thalweg import AtMostOf, Fidelity, Forbidden, Match, Maximize, Minimize
+from thalweg import AtMostOf, Fidelity, Forbidden, Levels, Match, Maximize, Minimize
 from thalweg.base.multiobjective.kinds import Kind
 from thalweg.cli import goals
 from thalweg.cli.campaign import OF_TODAY, Today, read_at_most, read_forbidden
@@ -16,7 +16,7 @@ from thalweg.cli.meanings import Words
 from thalweg.cli.parameters import ParameterSpec
 from thalweg.cli.settings import READERS, from_file, from_flags
 from thalweg.cli.tables.columns import Place
-from thalweg.cli.tables.headings import columns_in
+from thalweg.cli.tables.headings import named
 from thalweg.cli.text import unknown
 
 FOR_CALIBRATION = (
@@ -105,10 +105,10 @@ class Config:
         return [name for name in self.columns if name not in choices and name != self.plate]
 
     def words_for(self, column: str) -> dict[str, Any]:
-        named = [name for name in self.words if name is not None and columns_in([name], [column])]
+        keys = [key for key in self.words if key and named(key, self.columns) == column]
         tables = [self.words.get(None, {})] * (column in self.results)
         return {
-            k: v for own in (*tables, *map(self.words.__getitem__, named)) for k, v in own.items()
+            k: v for own in (*tables, *map(self.words.__getitem__, keys)) for k, v in own.items()
         }
 
     def within_parameters(self, x: dict[str, Any]) -> bool:
@@ -262,8 +262,11 @@ def read_sheet_config(path: Path, flags: dict[str, Any], sheet: Path | None = No
             f"{path}: previously is for the study of a program. In a sheet, write {value} under"
             f" {parameter!r} in the earlier rows"
         )
+    for own, p in config.parameters.items():
+        if p.listed:  # evenly spaced ones too get their effects shown
+            config.parameters[own] = replace(p, kind=Levels(p.listed, when=p.kind.when))
     for column in filter(None, config.words):
-        if not columns_in([column], config.columns):
+        if named(column, config.columns) is None:
             raise ValueError(
                 f"{path}: under [words], {unknown('column', column, config.columns)}. A word with a"
                 ' dot in it needs quotes, as in "n.d." = 0'

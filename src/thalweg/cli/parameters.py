@@ -29,6 +29,7 @@ class ParameterSpec:
     scale: float | None = None
     previously: Any = None  # its value in the trials from before it was a parameter
     prior: tuple[float, float] | None = None  # a mean and a standard deviation
+    listed: tuple[float, ...] = ()  # levels that are evenly spaced, and so have a step
 
     @property
     def options(self) -> tuple[Any, ...]:
@@ -179,9 +180,10 @@ def _listed(key: str, values: Any, start: Any, log: bool | None) -> ParameterSpe
     if len(gaps) > 1 or log:
         return ParameterSpec(Levels(levels, log=log), start)
     step = gaps.pop() if gaps else 1
+    kind: Real | Integer = Real(levels[0], levels[-1], step=float(step))
     if all(isinstance(level, int) for level in levels):
-        return ParameterSpec(Integer(levels[0], levels[-1], step=int(step)), start)
-    return ParameterSpec(Real(levels[0], levels[-1], step=float(step)), start)
+        kind = Integer(levels[0], levels[-1], step=int(step))
+    return ParameterSpec(kind, start, listed=tuple(levels))
 
 
 def from_flag(flag: str) -> tuple[str, dict[str, Any]]:

@@ -18,8 +18,6 @@ from thalweg.integrations.studies import from_optuna
 from thalweg.running.settings import Settings
 from thalweg.running.study import open_study
 
-SHEETS = (".csv", ".tsv", ".xlsx", ".xlsm")
-
 
 class Source(NamedTuple):
     data: Path | thalweg.Optimizer | thalweg.Result
@@ -75,8 +73,6 @@ def open_source(
         raise ValueError(
             f"--study names one of the studies in a file of Optuna's, and {path} is none"
         )
-    if path.suffix.lower() in SHEETS:
-        raise ValueError(f"a spreadsheet comes after its TOML file, as in: space.toml {path}")
     if sheet is None and not is_toml(path):
         return Source(path)
     if sheet is not None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from thalweg import GoalsResult, Result
 from thalweg.base.multiobjective.kinds import Kind, Limit, as_plain, read_kind
 from thalweg.cli.goals import from_flag, kind_of
-from thalweg.cli.tables.headings import columns_in
+from thalweg.cli.tables.headings import named
 from thalweg.cli.text import unknown
 
 
@@ -18,19 +18,16 @@ def read_wish(result: Result, best: Sequence[str], limits: Sequence[str]) -> dic
         name: read_kind(name, as_plain(k)) for name, k in zip(goals.names, goals.kinds, strict=True)
     }
 
-    def named(text: str) -> str | None:
-        return next(iter(columns_in([text], list(own))), None)
-
     asked: dict[str, Kind] = {}
     for option, flag in (*(("--best", f) for f in best), *(("--limit", f) for f in limits)):
-        if (name := named(flag)) is not None and option == "--best":
+        if (name := named(flag, list(own))) is not None and option == "--best":
             if isinstance(kind := own[name], Limit):
                 raise ValueError(f"{name!r} is a limit: write --best {name}=min or {name}=max")
         elif option == "--best" and not set("=:<>") & set(flag):
             raise unknown("goal", flag, own)
         else:
             written, text = from_flag(flag, option)
-            if (name := named(written)) is None:
+            if (name := named(written, list(own))) is None:
                 raise unknown("goal", written, own)
             kind = kind_of(text)
         if asked.setdefault(name, kind) is not kind:

@@ -197,6 +197,24 @@ def test_plates_are_numbered_on_and_their_shifts_are_shown(cli):
     assert table(cli("suggest space.toml r.csv --plate Friday"))[0]["plate"] == "Friday"
 
 
+def test_show_speaks_of_rows_and_columns(cli):
+    declare("fixed = { t = 60 }")
+    rows = [[*x, truth(*x), f"lot {i}", "to learn more"] for i, x in enumerate(GRID)]
+    save("r.csv", rows=[["s", "t", "y", "Reagent", "why"], *rows, ["a", 60, "", "", "it may win"]])
+    shown = cli("show space.toml r.csv").stdout
+    assert "the settings of row 8" in shown and "lot 6" in shown and "it may win" in shown
+    assert "Effect on y" in shown and not re.search(r"\b(fun|nfev|x_err|bo|trials?)\b", shown)
+    assert "the settings of row 9" in cli("show space.toml r.csv --fixed t=90").stdout
+
+
+def test_the_example_runs_from_its_sheet_alone(cli, example):
+    example("spreadsheet")
+    batch = table(cli("suggest coupling.csv -n 6 --exclude ligand=L3 --append"))
+    assert len({row["temperature"] for row in batch}) == 1 and batch[0]["plate"] == "P3"
+    assert re.search(r"Under way:\n.*why\n14 ", cli("show coupling.csv").stdout)
+    assert "thalweg init last_year.csv" in cli("suggest last_year.csv", code=2).stderr
+
+
 def test_a_program_takes_candidates_and_refuses_what_is_for_plates(cli):
     save("library.csv", rows=[["s", "t"], *GRID[::2]])
     settings = "command = \"sh -c 'echo {t}' {s}\"\ncandidates = 'library.csv'"

@@ -92,6 +92,8 @@ def test_a_centre_point_a_replicate_and_a_control_stay(rows_read, cli):
 def test_a_row_that_could_be_either_is_asked_about(rows_read):
     with pytest.raises(ValueError, match="row 9: is 'Geomean' a summary"):
         rows_read("run,t,p,y", *runs(), f"Max,{summary('Max')}", "Geomean,49.0,3.5,41.0")
+    with pytest.raises(ValueError, match="row 8: is 'Max' a summary"):
+        rows_read("run,t,p,y", *runs(), "Max,75,9,78.2")  # as it was before more rows came
     with pytest.raises(ValueError, match="row 8, column 'p': it is empty"):
         rows_read("run,t,p,y", *runs(), "7,41,,81.13")
 

@@ -71,8 +71,8 @@ def _answer(found: Analysis) -> Iterator[tuple[str, str]]:
     for name, own in results.items():
         measured = [e.values(config.objective).get(name) for e in same]
         yield name, _value(own, [value for value in measured if value is not None])
-    for name, cell in list(same[0].others.items() if same else ())[:MOST_SETTINGS]:
-        yield name, f"{_cell(cell)}  (in row {same[0].row})"
+    if same and (cells := list(same[0].others.items())[:MOST_SETTINGS]):
+        yield f"also in row {same[0].row}", "; ".join(f"{n}: {_cell(c)}" for n, c in cells)
     if same and same[0].reason:
         yield "why it was run", same[0].reason
     wanted = [f"{name}: {goal.kind}" for name, goal in config.goals.items()]
@@ -136,7 +136,8 @@ def _print_sources(result: Result) -> None:
 
 
 def _other_columns(experiments: list[Experiment]) -> list[str]:
-    return list(dict.fromkeys(name for e in experiments for name in e.others))[:MOST_OTHERS]
+    fullest = sorted(experiments, key=lambda e: -len(e.others))  # has them in the sheet's order
+    return list(dict.fromkeys(name for e in fullest for name in e.others))[:MOST_OTHERS]
 
 
 def _settings(config: Config, experiment: Experiment) -> list[str]:

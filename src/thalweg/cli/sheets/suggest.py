@@ -70,6 +70,8 @@ def suggest_and_append(config: Config, path: Path, count: int, plate: str | None
     if added or not marked:
         rows = f", as {numbered('row', added)}" * bool(added)
         inform(f"Added {len(added)} rows to {path}{rows}.")
+    if (layout := batch.sheet.layout) and layout.header and layout.header.why is None:
+        inform(f"To keep the reasons in it from now on, give it a column headed {WHY!r}.")
 
 
 def _next_batch(config: Config, path: Path | None, count: int, plate: str | None) -> Batch:

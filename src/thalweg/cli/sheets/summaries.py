@@ -196,7 +196,8 @@ class Scan:
         # A run whose setting was forgotten is an error, so one empty cell proves little.
         if (incomplete and labelled) or self._has_no_settings(record) or self._is_absurd(numbers):
             limit = LABEL
-        if not limit and not closes:
+        # With no sign at all, a row is only doubted, and not if it names an option.
+        if not limit and (not closes or self._groups_of(record)):
             return
         groups = self._groups_of(record) if incomplete else []
         for block in (self._all, self._measured, self._section, *groups):

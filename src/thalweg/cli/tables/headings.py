@@ -32,6 +32,14 @@ def columns_in(row: list[Any], names: list[str]) -> dict[str, list[int]]:
     return found
 
 
+def named(text: str, names: list[str]) -> str | None:
+    """The name that someone means, who may add its unit or leave that out."""
+    if found := columns_in([text], names):
+        return next(iter(found))
+    places = columns_in(names, [text]).get(text, [])
+    return names[places[0]] if len(places) == 1 else None
+
+
 def without_unit(heading: str) -> str:
     """The 2 of "y[2]" is no unit."""
     found = BRACKETED.search(heading)
