@@ -264,7 +264,7 @@ def read_sheet_config(path: Path, flags: dict[str, Any], sheet: Path | None = No
         )
     for own, p in config.parameters.items():
         if p.listed:  # evenly spaced ones too get their effects shown
-            config.parameters[own] = replace(p, kind=Levels(p.listed, when=p.kind.when))
+            config.parameters[own] = replace(p, kind=Levels(p.listed, when=p.when or None))
     for column in filter(None, config.words):
         if named(column, config.columns) is None:
             raise ValueError(

@@ -76,6 +76,12 @@ def names_rows(columns: Columns, heading: str) -> bool:
     return count >= FEWEST_NAMED or len(set(map(form_of, cells))) == 1
 
 
+def _is_setting(columns: Columns, heading: str) -> bool:
+    """Not if it never changes, or is a remark on some rows."""
+    remark = "" in columns.cells[heading] and not columns.is_numeric(heading)
+    return len(columns.filled(heading)) > 1 and not (remark or names_rows(columns, heading))
+
+
 def _from_candidates(
     entries: dict[str, Any], columns: Columns, results: Iterable[str]
 ) -> dict[str, Any]:
@@ -83,7 +89,7 @@ def _from_candidates(
     if not entries:
         taken = ["", *columns.headings(results).values()]
         own = [heading for heading in columns.cells if heading not in taken]
-        entries = {h: {} for h in [h for h in own if not names_rows(columns, h)] or own}
+        entries = {h: {} for h in [h for h in own if _is_setting(columns, h)] or own}
     headings, filled = columns.headings(entries), dict(entries)
     for name, entry in entries.items():
         if isinstance(entry, dict) and not entry.keys() & DECLARING:

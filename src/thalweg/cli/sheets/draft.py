@@ -46,7 +46,12 @@ def write_draft(
         tables = tables[:1]
     found = [columns_of(own.table, own.row, decimal) for own in tables]
     found.sort(key=lambda own: (len(own.headings(wanted)), _has_results(own)), reverse=True)
-    text = "\n".join(Draft(found[0], found[1:], wanted, at_a_terminal()).lines()) + "\n"
+    try:
+        text = "\n".join(Draft(found[0], found[1:], wanted, at_a_terminal()).lines()) + "\n"
+    except ValueError as error:
+        if "decimal =" in str(error):
+            error.add_note("For init, that is --decimal . or --decimal ,")
+        raise
     with out.open("x", encoding="utf-8") as file:
         file.write(text)
     echo(text, nl=False)

@@ -76,6 +76,12 @@ class Headed(NamedTuple):
     row: int
     score: tuple[int, ...]
 
+    @property
+    def has_numbers(self) -> bool:
+        """In two rows under a header of two columns, as a page of notes has not."""
+        rows = self.table.rows[self.row : self.row + MAX_TITLE_ROWS]
+        return self.score[-1] > 1 and sum(any(map(is_numeral, row)) for row in rows) > 1
+
 
 def read_columns(place: Place, decimal: str | None, names: Sequence[str] = ()) -> Columns:
     return columns_of(*located(place, names), decimal)
@@ -83,7 +89,10 @@ def read_columns(place: Place, decimal: str | None, names: Sequence[str] = ()) -
 
 def located(place: Place, names: Sequence[str]) -> tuple[Table, int]:
     """The table with the most of the `names`, and the row of its header."""
-    best, *others = headed_tables(place, names)
+    found = headed_tables(place, names)
+    if found[0].table.worksheet is not None:
+        found = [own for own in found if own.score[0] or own.has_numbers] or found
+    best, *others = found
     if best.table.worksheet is not None and others and others[0].score[0] == best.score[0]:
         rivals = [own.table.worksheet for own in (best, *others) if own.score[0] == best.score[0]]
         raise ValueError(

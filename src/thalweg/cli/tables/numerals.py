@@ -10,6 +10,7 @@ from typing import Any
 from thalweg.cli.text import is_number
 
 SPELLINGS = str.maketrans({"−": "-", "–": "-", "’": "'", "\xa0": " ", "\u202f": " ", "\u2009": " "})
+SPELLINGS |= str.maketrans("０１２３４５６７８９．，－＋", "0123456789.,-+")
 FORMS = {
     mark: re.compile(
         rf"[+-]?(?=[{mark}]?\d)"
