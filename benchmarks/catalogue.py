@@ -39,6 +39,7 @@ BENCHMARKS = {
     "study-kills": ("kills:survival", "Whether studies survive SIGKILL at random moments."),
     "command-help": ("command:start_up", "How soon --help answers, beside Optuna's."),
     "command-trial": ("command:trial", "The time that `thalweg run` adds to a trial."),
+    "command-candidates": ("command:candidates", "`thalweg suggest` among 100,000 candidates."),
     "command-suggest": ("command:suggest", "The time of `thalweg suggest`, beside GPSampler."),
     "command-campaign": ("command:campaign", "How good five rounds of `thalweg suggest` get."),
     "report": ("report:writing", "The time to write the report, beside Optuna's plots."),

@@ -8,7 +8,7 @@ import sys
 import tempfile
 from collections.abc import Sequence
 from functools import partial
-from itertools import count
+from itertools import count, product
 from pathlib import Path
 from typing import Literal
 
@@ -19,9 +19,14 @@ from benchmarks.problems.shapes import reaction
 from benchmarks.tables import Rows
 from benchmarks.timing import wall_and_cpu
 from thalweg.cli import main
+from thalweg.cli.tables.formats import new_file
 
 ROUNDS, BATCH, NOISE = 5, 6, 2.0  # of a campaign
 PLANNERS = ("bo", "gp-newton", *optuna.SAMPLERS)
+USAGE = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, capture_output=True)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(used.ru_utime + used.ru_stime, used.ru_maxrss)"""
 
 
 @contextlib.contextmanager
@@ -91,6 +96,39 @@ def suggest(rounds: int = 3) -> Rows:
         with _scratch():
             _write_files(dim, np.char.mod("%.5g", np.column_stack([X, y])))
             yield from _timings(f"{rows} rows, {dim} parameters", jobs, rounds if with_peer else 1)
+
+
+def candidates(wells: int = 96) -> Rows:
+    """A plate from 100,000 candidates and 500 results, as a new process. Each runs once."""
+    rng = np.random.default_rng(0)
+    names = ["ligand", "base", "solvent", "temperature", "molarity"]
+    values = [
+        [f"{name} {k}" for k in range(n)] for name, n in zip(names, (25, 8, 10), strict=False)
+    ]
+    values += [[*range(20, 101, 10), 120], [0.05, 0.1, 0.2, 0.5, 1]]
+    effects = {value: 6 * rng.normal() for column in values for value in column}
+    grid = list(product(*values))
+    chosen = (grid[i] for i in rng.choice(len(grid), 500, replace=False))
+    found = {x: round(50 + sum(map(effects.get, x)) + rng.normal(), 1) for x in chosen}
+    results = [[*names, "objective"], *([*x, y] for x, y in found.items())]
+    listing = [results[0], *([*x, found.get(x, "PENDING")] for x in grid)]
+    declared = [
+        f"{n} = {{ {'choices' if k < 3 else 'levels'} = {v} }}"
+        for k, (n, v) in enumerate(zip(names, values, strict=True))
+    ]
+    for suffix, listed in product((".csv", ".xlsx"), (False, True)):
+        with _scratch():
+            sheet, library = Path(f"r{suffix}"), Path(f"library{suffix}")
+            sheet.write_bytes(new_file(sheet, listing if listed else results))
+            if not listed:
+                library.write_bytes(new_file(library, [names, *grid]))
+            settings = ["[parameters]", *declared] if listed else [f'candidates = "{library}"']
+            Path("r.toml").write_text("\n".join(['goal = "maximize"', *settings]))
+            # By way of a small process, as a child starts with its parent's peak memory.
+            line = [sys.executable, "-m", "thalweg.cli", "suggest", str(sheet), "-n", str(wells)]
+            cpu, kilobytes = map(float, _process("-c", USAGE, *line)().stdout.split())
+        where = "in the sheet itself" if listed else "in their own file"
+        yield {"candidates": f"{suffix[1:]}, {where}", "s CPU": cpu, "MB": kilobytes / 1000}
 
 
 def trial(trials: int = 100, rounds: int = 3) -> Rows:

@@ -16,6 +16,7 @@ from thalweg.cli.text import form_of, is_missing, listed, numbered, plain, spell
 
 MOST_LEVELS = 30  # with more values, a column is a range
 FEWEST_NAMED = 12  # rows, from which a column that differs in each of them is taken for their names
+DRESSED = re.compile(r"\([\d.,]+\)|-?[\d.,]+(-|°| \D+)")  # numbers that are not read, nor ignored
 OTHER_COLUMNS = ("objective", "error", "plate")
 DECLARING = {"low", "high", "start", "levels", "choices", "fidelity"}
 
@@ -140,7 +141,8 @@ def _with_features(name: str, spec: ParameterSpec, columns: Columns) -> Paramete
         )
     numbers = {}
     for heading, cells in columns.cells.items():
-        described = heading not in ("", key) and columns.is_numeric(heading)
+        numeric = columns.is_numeric(heading) or all(DRESSED.fullmatch(str(c)) for c in cells[:3])
+        described = heading not in ("", key) and numeric
         if described and not names_rows(columns, heading):
             numbers[heading] = [
                 math.nan if is_missing(cells[i]) else columns.number(heading, cells[i])

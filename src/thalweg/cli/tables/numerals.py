@@ -10,7 +10,7 @@ from typing import Any
 from thalweg.cli.text import is_number
 
 SPELLINGS = str.maketrans({"−": "-", "–": "-", "’": "'", "\xa0": " ", "\u202f": " ", "\u2009": " "})
-SPELLINGS |= str.maketrans("０１２３４５６７８９．，－＋", "0123456789.,-+")
+SPELLINGS |= {ord(c) + 0xFEE0: c for c in "0123456789.,-+"}  # their full-width forms
 FORMS = {
     mark: re.compile(
         rf"[+-]?(?=[{mark}]?\d)"
