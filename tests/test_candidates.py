@@ -96,6 +96,15 @@ def test_names_and_constants_ride_along_and_are_not_modelled():
     np.testing.assert_array_equal(optimizer.predict(table)[0], optimizer.predict(GRID)[0])
 
 
+def test_a_start_and_a_formula_may_use_the_names():
+    table = GRID.assign(name=[f"E{i}" for i in GRID.index])
+    goals = {"y": "min", "price": thalweg.Minimize(formula=lambda x: int(x["name"][1:]))}
+    start = table.iloc[5].to_dict()
+    assert Optimizer(start, candidates=table, goals=goals, rng=0).ask().x == start
+    with pytest.raises(ValueError, match="only names candidates"):
+        Optimizer(candidates=table, constraints=Forbidden({"name": "E0"}))
+
+
 def test_names_are_options_where_nothing_else_tells_the_rows_apart():
     table = pd.DataFrame({"name": list("abcd"), "smiles": list("wxyz"), "mass": [1, 2, 2, 3]})
     points = [trial.x for trial in Optimizer(candidates=table, rng=0).ask(9)]

@@ -37,6 +37,14 @@ def test_no_proposal_is_forbidden_though_the_best_would_be(method):
     assert result.fun < -1.25
 
 
+def test_a_search_comes_up_to_the_edge_of_what_is_forbidden():
+    keywords = {"bounds": [(0, 1)] * 3, "constraints": Forbidden({0: AtLeast(0.4)}), "budget": 30}
+    ends = [
+        thalweg.minimize(lambda x: (x - 0.6) @ (x - 0.6), **keywords, rng=s).x for s in range(3)
+    ]
+    assert 0.399 < np.median(ends, axis=0)[0] < 0.4
+
+
 def test_a_grid_is_used_up_without_its_forbidden_points():
     space = SPACE | {"t": Levels([20, 60, 100])}
     result = thalweg.minimize(

@@ -3,6 +3,7 @@
 Shapes: m listed points, of which k have been taken.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from typing import Protocol
@@ -29,7 +30,7 @@ class Forecast:
     """A model's mean and standard deviation at the points U, (m, d).
 
     A point that is taken leaves the mean as it is, and changes the covariance by rank one, in
-    O(mk). So a batch never goes back to the samples.
+    O(m(n + k)) for n samples. So nothing is factorised again.
     """
 
     def __init__(self, model: Surrogate, U: np.ndarray) -> None:
@@ -39,14 +40,14 @@ class Forecast:
         self._least, self._count = JITTER * self._variance, 0
 
     @cached_property
-    def _covariance(self) -> np.ndarray:
-        return self.model.joint(self.points)[1]
+    def _covariances(self) -> Callable[[int], np.ndarray]:
+        return self.model.covariances(self.points)
 
     def take(self, row: int) -> None:
         if self._count == len(self._factors):
             self._factors = np.vstack([self._factors, np.empty((self._count + 8, len(self.mean)))])
         earlier = self._factors[: self._count]
-        column = self._covariance[row] - earlier[:, row] @ earlier
+        column = self._covariances(row) - earlier[:, row] @ earlier
         noise = self.model.noise_variance(self.mean[[row]])[0]
         factor = column / np.sqrt(self._variance[row] + noise + self._least[row])
         # Rounding must not let a point explain more of another than there is.

@@ -43,17 +43,19 @@ def maximise(
     """Ascend from `start`, round what is discrete, and let the rest adapt to that.
 
     The ball about `centre` is in the model's metric. Choices stay as they are, and so does
-    anything that decides which parameters exist.
+    anything that decides which parameters exist, and ingredients that have to stay out.
     """
     domain, point = acquisition.model.domain, start
     free = ~domain.categorical
     if domain.conditions is not None:
         free = free & domain.active(start) & ~domain.conditions.parents
+    if (region := domain.region) is not None and region.rules is not None:
+        free = free & ~region.mended(start[None], domain)[1][0]
     ordered = (domain.discrete & free).any()
     options = {"maxiter": iterations, "ftol": tolerance}
     for moving in [free, free & ~domain.discrete][: 1 + ordered]:
         point = domain.snap(_ascend(acquisition, point, centre, radius, moving, options))
-    return point
+    return point if region is None else region.short_of_rules(start, point, domain)
 
 
 def _ascend(

@@ -73,7 +73,9 @@ def check_goal(goal: Goal, space: Space) -> None:
                 )
         if (count := len(space.start)) > ALWAYS_KEPT_PARAMETERS:
             raise ValueError(f"goals take at most {ALWAYS_KEPT_PARAMETERS} parameters, not {count}")
-        goal.computed(space.present(space.start))
+        goal.computed(
+            space.present(space.domain.pool.rows[0] if space.domain.pool else space.start)
+        )
 
 
 def computed(goal: Goal, space: Space, U: np.ndarray) -> np.ndarray:

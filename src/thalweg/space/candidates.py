@@ -48,8 +48,11 @@ def read_candidates(table: Any, space: Any) -> tuple[dict[str, Any], Candidates]
     parameters, columns = {}, {}
     for name, cells in frame.items():
         parameters[name], columns[name] = _column(name, cells, space.get(name))
+    others = {name: parameter for name, parameter in space.items() if name not in parameters}
+    parents = {name for p in space.values() for name in getattr(p, "when", None) or ()}
+    undescribed = {n: p for n, p in parameters.items() if n not in space and n not in parents}
     labels = {}
-    for name in _naming(columns, {n: p for n, p in parameters.items() if n not in space}):
+    for name in _naming(columns, undescribed, revisited=bool(others)):
         codes, names = _distinct(frame[name])
         labels[name], columns[name], parameters[name] = (None, *names), codes + 1.0, Choice([None])
     inferred = tuple(n for n, p in parameters.items() if isinstance(p, Choice) and n not in space)
@@ -59,7 +62,6 @@ def read_candidates(table: Any, space: Any) -> tuple[dict[str, Any], Candidates]
                 f"candidates has {count:,} options for {name!r}, and no columns that tell them"
                 " apart. Describe them, in further columns or with Choice(options, features=...)"
             )
-    others = {name: parameter for name, parameter in space.items() if name not in parameters}
     return parameters | others, Candidates(columns, labels, inferred, frame.index)
 
 
@@ -171,8 +173,13 @@ def _indices(name: str, cells: Any, choice: Choice) -> np.ndarray:
     return np.asarray(indices[codes])
 
 
-def _naming(columns: dict[str, np.ndarray], undescribed: dict[str, Any]) -> list[str]:
-    """The columns that name or number the rows, where the others say what the rows are."""
+def _naming(
+    columns: dict[str, np.ndarray], undescribed: dict[str, Any], revisited: bool
+) -> list[str]:
+    """The columns that name or number the rows, where the others say what the rows are.
+
+    A few rows that are `revisited`, with other parameters changed, can be learned by name too.
+    """
     import pandas as pd
 
     frame = pd.DataFrame(columns).drop_duplicates()
@@ -186,6 +193,7 @@ def _naming(columns: dict[str, np.ndarray], undescribed: dict[str, Any]) -> list
             suspects += [name] * bool(count == size > 2 or count > MOST_OPTIONS)
         elif count == size >= LEAST_NUMBERED and (values == values.round()).all():
             suspects += [name] * bool(values.min() in (0, 1) and np.ptp(values) == size - 1)
+    suspects = [] if revisited and size <= FEW_ROWS else suspects
     while serial or suspects:
         rest = frame.drop(columns=serial + suspects)
         told_apart = len(rest.drop_duplicates()) if rest.shape[1] else 1

@@ -21,6 +21,7 @@ ROUNDING = 2e-15  # the excess that is put down to floating point, as a share of
 EQUALITY_TOLERANCE = 1e-11  # how closely a nonlinear equality is met
 MARGIN = 1e-9  # how far inside an inequality a search aims, to be inside after rounding
 DIFFERENCE_STEP = 1e-7
+LINE_POINTS, REFINEMENTS = 33, 4  # they find the edge of a rule to a millionth of a step
 INDEPENDENCE = 1e-6  # the sine of the angle below which an equality only repeats others
 
 
@@ -157,6 +158,16 @@ class Region:
 
     def _keeping(self, U: np.ndarray) -> Any:
         return self.rules is None or self.rules.holding(self._rows(self.transform.to_user(U)))
+
+    def short_of_rules(self, start: np.ndarray, end: np.ndarray, box: Extent) -> np.ndarray:
+        """`end`, or if the way from `start` leads into a rule, the last point that keeps it."""
+        if self.rules is None or self._keeping(np.array([start, end])).tolist() != [True, False]:
+            return end
+        for _ in range(REFINEMENTS):
+            line = np.linspace(start, end, LINE_POINTS)
+            first = max(int(self._keeping(line).argmin()), 1)
+            start, end = line[first - 1], line[first]
+        return box.snap(start)
 
     def mended(self, U: np.ndarray, box: Extent) -> tuple[np.ndarray, np.ndarray]:
         """The points, (n, d), changed to keep the rules, and which entries are not to move now."""

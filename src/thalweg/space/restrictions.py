@@ -73,6 +73,7 @@ def read_restrictions(
     row, together = _with_values(space, given), np.zeros(len(space.start), bool)
     together[[index_of(table, name, "shared") for name in shared]] = True
     together[list(given)], pinned = False, np.isin(np.arange(len(row)), list(given))
+    table.refuse(together & space.labels, "it names each candidate, so it cannot be shared")
     listed = np.zeros(len(row), bool) if pool is None else pool.listed
     if any(rule.parent in given and rule.holds(row) for rule in barred):
         raise ValueError("a value is both fixed and excluded")

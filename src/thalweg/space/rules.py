@@ -65,6 +65,12 @@ class Rules:
         self.forbidden = [_tests(table, r.combination) for r in rules if isinstance(r, Forbidden)]
         self.limits = [_limit(table, r) for r in rules if isinstance(r, AtMostOf)]
 
+    @property
+    def named(self) -> list[int]:
+        """The parameters that any rule is about."""
+        tested = [test.parent for tests in self.forbidden for test in tests]
+        return tested + [i for _, absent in self.limits for i in absent]
+
     def holding(self, rows: np.ndarray) -> np.ndarray:
         """Which rows keep every rule, (n,)."""
         active, kept = self.active(rows), np.ones(len(rows), bool)

@@ -15,24 +15,17 @@ from typing import Any
 import numpy as np
 
 from thalweg.base.arrays import Array, is_tensor, like, namespace, to_numpy
-from thalweg.base.domain import FIRST_STEP
 from thalweg.space.candidates import Candidates
 from thalweg.space.conditions import Conditions, FreeConditions
-from thalweg.space.declaration import Declaration, declare, numbers
+from thalweg.space.declaration import declare, numbers
 from thalweg.space.domain import Domain
 from thalweg.space.parameters import position
 from thalweg.space.pool import pool_of
 from thalweg.space.region import Region
 from thalweg.space.rules import reaching_zero, split_rules
 from thalweg.space.transform import Transform
+from thalweg.space.units import box_widths, last_level, search_units
 
-# With an open side and no scale, the first step is this share of the start's own size.
-RELATIVE_FIRST_STEP = 0.3
-# This many sizes look like random draws of one kind if none is over SPREAD times their median. Of n
-# such draws, the least is below the median over CHANCE·n in about 2% of starts.
-FEWEST_ALIKE, SPREAD, CHANCE = 6, 10, 30
-FAR_BOUNDS = 100  # times the start, or 1: people write such bounds for no limit
-FAR_CENTRED_BOUNDS = 1e6  # the same about a start in their middle, which may be a mere default
 SAME_VALUE = 1e-6  # as a share: a fixed parameter may have passed through single precision
 MOST_ROUNDING = (
     0.01  # of a range: with coarser numbers, a row that misses a constraint does miss it
@@ -73,15 +66,17 @@ class Space:
             dtype = x0.dtype if xp.isdtype(x0.dtype, "real floating") else xp.float64
             self.template = xp.empty(0, dtype=dtype, device=x0.device)
         anchor = np.where(np.isfinite(table.low), table.low, np.nan_to_num(table.high, posinf=0))
-        high, self.start = _last_level(table, anchor), self._read_start(x0)
+        high, self.start = last_level(table, anchor), self._read_start(x0)
         self.free = table.low < high
         self.conditions = Conditions(table) if table.when else None
         steps, categorical = self._read_scale(scale), np.zeros(len(high), bool)
         categorical[list(table.options)] = True
-        widths = _widths(table, self.start)
-        unit = np.where(categorical, 1.0, _units(table, self.start, steps, widths))
+        widths = box_widths(table, self.start)
+        unit = np.where(categorical, 1.0, search_units(table, self.start, steps, widths))
         constraints, rules = split_rules(constraints, table, self.active)
-        unit = unit if rules is None else reaching_zero(self.start, unit)
+        if rules is not None:
+            unit, ruled = reaching_zero(self.start, unit), np.isin(range(len(unit)), rules.named)
+            table.refuse(ruled & self.labels, "it only names candidates: drop the rows instead")
         columns = (table.low, high, table.log, table.periodic, table.step, anchor, table.decimals)
         uneven = {i: levels for i, levels in table.levels.items() if len(levels) > 1}
         self.start = Transform(self.start, unit, *columns, uneven).to_user(np.zeros(len(high)))
@@ -157,7 +152,7 @@ class Space:
     def labels(self) -> np.ndarray:
         """Which parameters are no more than the names of candidates, (p,)."""
         named = list(self.candidates.labels) if self.candidates else []
-        return np.isin(self.names or (), named) if named else np.zeros_like(self.free)
+        return np.isin(self.names or (), named) if named else np.zeros(len(self.declared.low), bool)
 
     def _naming(self, j: int, u: np.ndarray) -> str:
         name = (self.names or ())[np.flatnonzero(self.free)[j]]
@@ -330,7 +325,7 @@ class Space:
         if x0 is None:
             table.refuse(~np.isfinite(middle), "it has an open side, so it needs a start in x0")
             return middle
-        start = self.read(x0, "x0", middle)
+        start = np.where(self.labels, 0, self.read(x0, "x0", middle))
         outside = ((start < table.low) | (start > table.high)) & ~table.periodic
         table.refuse(outside, "x0 is {value}, outside the bounds {low} to {high}", start)
         return start
@@ -354,47 +349,3 @@ class Space:
 def _half_last_digit(value: float) -> float:
     """0.05 for 33.3, and 0.5 for 30."""
     return 0.5 * 10.0 ** min(int(Decimal(repr(value)).normalize().as_tuple().exponent), 0)
-
-
-def _last_level(table: Declaration, anchor: np.ndarray) -> np.ndarray:
-    """The upper bounds, lowered onto the grid where there is one."""
-    step = np.where(table.step > 0, table.step, 1.0)
-    level = anchor + np.floor((table.high - anchor) / step + 1e-9) * step
-    level = np.minimum(np.round(level * table.decimals) / table.decimals, table.high)
-    level[list(table.levels)] = table.high[list(table.levels)]
-    return np.where((table.step > 0) & ~table.periodic, level, table.high)
-
-
-@np.errstate(all="ignore")
-def _widths(table: Declaration, start: np.ndarray) -> np.ndarray:
-    """Of the box, in e-folds on a log scale; infinite where a side is open, or as good as open."""
-    widths = np.where(table.log, np.log(table.high) - np.log(table.low), table.high - table.low)
-    centred = start == table.low / 2 + table.high / 2
-    far = widths > np.where(centred, FAR_CENTRED_BOUNDS, FAR_BOUNDS) * np.maximum(abs(start), 1)
-    far[[*table.options, *table.levels]] = False
-    return np.where(far & ~(table.log | table.periodic), np.inf, widths)
-
-
-def _sizes(table: Declaration, start: np.ndarray) -> np.ndarray:
-    """In a random start, as of angles or weights, a small entry is chance and no small unit."""
-    sizes = abs(start)
-    alike = np.isinf(table.low) & np.isinf(table.high) & (sizes > 0)
-    if table.names is not None or (count := int(alike.sum())) < FEWEST_ALIKE:
-        return sizes
-    median = np.median(sizes[alike])
-    if sizes[alike].max() > SPREAD * median:
-        return sizes
-    return np.where(alike & (sizes > median / (CHANCE * count)), np.maximum(sizes, median), sizes)
-
-
-def _units(
-    table: Declaration, start: np.ndarray, steps: np.ndarray, width: np.ndarray
-) -> np.ndarray:
-    """The length of one search unit: the width of the box, unless the first step says less."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        given = np.where(table.log, np.log1p(steps / start), steps)
-        guess = np.where(table.log | (start == 0), 1.0, RELATIVE_FIRST_STEP * _sizes(table, start))
-        spacing = np.where(table.log, table.step / start, table.step)
-    first = np.where(np.isinf(width) & np.isinf(given), guess, given)
-    unit = np.minimum(width, np.maximum(first, spacing) / FIRST_STEP)
-    return np.where(unit > 0, unit, 1.0)

@@ -5,6 +5,7 @@ value. With k outputs, which share the kernel and one factorisation, results hav
 """
 
 import copy
+from collections.abc import Callable
 from functools import cached_property
 from typing import Self
 
@@ -148,6 +149,17 @@ class Surrogate:
         """The mean, (m,), and the covariance, (m, m)."""
         V = self.inputs(U)
         return self.posterior.mean(V) + self.offset, self.posterior.cov(V)
+
+    def covariances(self, U: np.ndarray) -> Callable[[int], np.ndarray]:
+        """Any row of `joint`'s covariance, in O(mn). For a prior that is not sloped."""
+        V, posterior = self.inputs(U), self.posterior
+        white = posterior.whiten(posterior.kernel.gram(V, posterior.points).matrix.T)
+
+        def row(i: int) -> np.ndarray:
+            prior = posterior.kernel.gram(V[[i]], V).matrix[0]
+            return np.asarray(posterior.amplitude * (prior - white[:, i] @ white))
+
+        return row
 
     def predict_with_gradients(self, u: np.ndarray) -> tuple[np.ndarray, ...]:
         """At one point: the mean and standard deviation, each (1,), and their gradients by the

@@ -90,7 +90,8 @@ class HypervolumeJudge:
 
     @property
     def barred(self) -> np.ndarray:
-        return self.step.barred
+        data = self.step.data
+        return self.step.barred if any(c.noise.size for c in data.columns) else data.trials.taken
 
     def batch(self, U: np.ndarray) -> HypervolumeBatch:
         return HypervolumeBatch(self.step, self.standing, U)

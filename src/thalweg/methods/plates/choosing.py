@@ -19,7 +19,7 @@ from thalweg.surrogate.training import TrainingData
 LEAST_BALANCED = 4  # points in a first batch with options or levels, from which it is a plate
 LARGE = 24  # points in any batch, from which an ascent for each would be slow, and no better
 BLOCK = 2048  # points that are scored at a time, which bounds the memory
-SHORTLIST_EACH, MOST_SHORTLISTED = 60, 2000  # for each well, and in all: it costs their square
+SHORTLIST_EACH, MOST_SHORTLISTED = 60, 2000  # points for each well, and in all
 ALIKE = 0.03  # of every range: points that are closer are one experiment, while others are left
 GROUPS = 4  # values of the shared parameters for which a batch is worked out
 STRATA = 8  # of a range that is shared, each of which counts as one value
@@ -176,6 +176,8 @@ class Plate:
         domain, size = self.restrictions.domain, min(SHORTLIST_EACH * count, MOST_SHORTLISTED)
         U = U[_shortlist(scores, max(size, 2 * count), self.rng)]
         batch, left, unlike = judge.batch(U), np.ones(len(U), bool), np.ones(len(U), bool)
+        for point in self.trials.waiting:
+            unlike &= _differing(domain, U, point)
         chosen, worth = list[int](), list[float]()
         for _ in range(min(count, len(U))):
             if chosen:
@@ -185,8 +187,12 @@ class Plate:
             chosen.append(rows[best])
             worth.append(fresh[best])
             left[rows[best]] = False
-            unlike &= (abs(domain.offsets(U, U[rows[best]])) > ALIKE).any(1)
+            unlike &= _differing(domain, U, U[rows[best]])
         return U[chosen], float(logsumexp(worth))
+
+
+def _differing(domain: Domain, U: np.ndarray, point: np.ndarray) -> np.ndarray:
+    return np.asarray((abs(domain.offsets(U, point)) > ALIKE).any(1))
 
 
 def _shortlist(scores: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
