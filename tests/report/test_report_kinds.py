@@ -56,7 +56,8 @@ def test_coarse_levels_and_limits_are_not_the_best_so_far():
     for i, (mesh, value) in enumerate([(64, 5), (16, 1), (64, Above(2)), (64, 4), (64, Below(3))]):
         optimizer.add({"x": i / 5, "mesh": mesh}, value)
     (ax,) = plot.progress(optimizer).axes
-    assert line(ax, "best so far")[1].tolist() == [5, 4, 3, 3]
+    assert line(ax, "best so far").tolist() == [[8, 25, 33, 33], [5, 4, 3, 3]]
+    assert ax.get_xlabel() == "cost so far"
     for label, value in {"mesh 16": 1, "more than this": 2, "less than this": 3}.items():
         assert line(ax, label)[1].tolist() == [value]
 
@@ -85,7 +86,7 @@ def test_a_stopped_trial_is_never_the_best_so_far():
         add_curve(optimizer, values, stopped=len(values) < 3)
     (ax,) = plot.progress(optimizer).axes
     assert line(ax, "best so far")[1].tolist() == [5, 4, 4]
-    assert line(ax, "stopped early")[1].tolist() == [2]
+    assert line(ax, "stopped early").tolist() == [[4], [2]] and ax.get_xlabel() == "steps so far"
 
 
 def test_a_thousand_curves_with_outliers_keep_their_scale(tmp_path):

@@ -95,6 +95,7 @@ class Result:
     history: History = field(default_factory=History)
     related: Mapping[str, float] = field(default_factory=dict)
     plates: Mapping[int | str, float] = field(default_factory=dict)
+    _earlier: Mapping[str, Any] = field(default_factory=dict)  # the `related` tables, for plots
     problem: Problem | None = None
 
     @property

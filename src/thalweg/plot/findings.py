@@ -20,7 +20,7 @@ from thalweg.plot.scales import Scale, scales_for
 from thalweg.plot.sources import Sheet, as_numbers, opened, positions
 from thalweg.plot.trials import Trials
 from thalweg.running.effects import OptionEffect, by_parameter, option_effects
-from thalweg.running.expectation import Expectation, alone
+from thalweg.running.expectation import Expectation, alone, earlier
 from thalweg.running.goal_result import GoalsResult
 from thalweg.running.optimizer import Optimizer
 from thalweg.surrogate.prediction import MAX_PARAMETERS
@@ -204,7 +204,9 @@ class Findings(Trials):
         ]
         whole = (self.measured & (self.censored == 0))[chosen]
         data = self.rows(chosen), outcomes, whole
-        return Model(self.scales, *data, own, computed, self.declared, maximize=self.maximize)
+        related = earlier(self.whole, self.objective if self.goals else None)
+        keywords = {"maximize": self.maximize, "related": related}
+        return Model(self.scales, *data, own, computed, self.declared, **keywords)
 
     @cached_property
     def options(self) -> dict[str, list[OptionEffect]]:

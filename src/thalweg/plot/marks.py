@@ -45,8 +45,8 @@ class Course(NamedTuple):
         log = len(run.trials) > MOST_DRAWN and not run.paired
         if run.sheet:
             return cls(run, np.array(run.sheet.rows), "row of the sheet", False)
-        if by_cost and (costs := run.costs) is not None:
-            return cls(run, costs.cumsum(), run.cost_label, log)
+        if by_cost and run.costs:
+            return cls(run, run.costs[0].cumsum(), f"{run.costs[1]} so far", log)
         return cls(run, np.arange(len(run.trials)), run.noun, log)
 
     def some(self, marked: np.ndarray, most: int = MOST_DRAWN) -> np.ndarray:

@@ -1,5 +1,6 @@
 """A run's trials as arrays, whichever goal is in view."""
 
+import math
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import islice
@@ -14,6 +15,7 @@ from thalweg.base.result import Result
 from thalweg.base.trial import TrialState
 from thalweg.plot.scales import Scale
 from thalweg.plot.sources import Sheet, as_numbers
+from thalweg.running.costs import Tariff
 from thalweg.running.expectation import labels_in
 from thalweg.running.goal_result import GoalsResult
 from thalweg.running.learning_curves import LearningCurves
@@ -94,11 +96,23 @@ class Trials:
         return [f"constraints[{name}]" for name in names[:count]]
 
     @cached_property
-    def costs(self) -> np.ndarray | None:
-        """What each trial cost, where that matters to the run."""
-        return None
-
-    cost_label = "cost"
+    def costs(self) -> tuple[np.ndarray, str] | None:
+        """What each trial cost, and what to call that, where costs matter to the run."""
+        trials, stated = self.trials, any(t.cost is not None for t in self.trials)
+        if self.whole.cost is None and not (stated or self.stopped.any()):
+            return None
+        steps = max((t.reports[-1].step for t in trials if t.reports), default=0)
+        tariff = Tariff.of(self.declared, None, math.ceil(steps) or None)
+        costs = np.array([tariff.known(t) or t.cost for t in trials], float)
+        name = "steps" if steps and tariff.given is None else "cost"
+        if np.isnan(costs).all():
+            seconds = (t.outcome.details.seconds or t.duration for t in trials)
+            costs, name = np.array([*seconds], float), "seconds"
+        added = np.array([t.added for t in trials], bool)
+        costs[(added & ~added.all()) | (self.pending & [not t.reports for t in trials])] = 0
+        if not np.nansum(costs):
+            return None
+        return np.where(np.isnan(costs), np.nanmean(costs), costs), name
 
     @cached_property
     def learning(self) -> LearningCurves:

@@ -119,7 +119,12 @@ def _details(run: Findings, chosen: np.ndarray) -> Iterator[Column]:
     columns: list[tuple[str, Sequence[Any]]] = [
         ("best step", [t.best_step for t in listed]),
         ("last step", [t.reports[-1].step if t.reports else None for t in listed]),
-        ("cost", [t.cost for t in listed] if run.costs is None else run.costs[chosen].tolist()),
+        (
+            "cost",
+            run.costs[0][chosen].tolist()
+            if run.costs and run.declared.costs
+            else [t.cost for t in listed],
+        ),
         ("plate", [t.plate for t in listed]),
         *((name, [own.get(name) for own in notes]) for name in names),
         (

@@ -14,6 +14,7 @@ from thalweg.base.result import Result
 from thalweg.base.trial import Trial
 from thalweg.running.goal_result import GoalsResult, predicted
 from thalweg.running.optimizer import Optimizer
+from thalweg.running.related import VALUE, Table
 from thalweg.space.declaration import Declaration
 from thalweg.space.space import Space
 from thalweg.surrogate.prediction import Predictor
@@ -105,7 +106,22 @@ def _replayed(result: Result) -> Optimizer:
     middle = np.clip(np.median(rows, axis=0), declared.low, declared.high)
     x0 = {name: middle[j] for j, name in enumerate(space) if unbounded[j]}
     outcomes = (alone(t, t.value, t.err) for t in complete)
-    return told(rows, outcomes, declared, x0=x0 or None, space=space, maximize=goal.maximize)
+    keywords = {"x0": x0 or None, "maximize": goal.maximize, "related": earlier(result)}
+    return told(rows, outcomes, declared, space=space, **keywords)
+
+
+def earlier(result: Result, goal: str | None = None) -> dict[str, Table]:
+    """The run's related campaigns that have this goal, each with no other result."""
+    names = result.problem.goal.names if result.problem else ()
+    return {
+        campaign: {
+            VALUE if name == goal else name: cells
+            for name, cells in table.items()
+            if name == goal or name not in names
+        }
+        for campaign, table in result._earlier.items()
+        if goal is None or goal in table
+    }
 
 
 def alone(trial: Trial, value: float, err: float | None, column: int = 0) -> Outcome:
