@@ -156,8 +156,9 @@ def _with_intervals(result: CalibrationResult) -> Labelled:
     if (fit := result.posterior) is None or fit.poor:
         return [(name, _cell(value)) for name, value in by_name(result.x).items()]
     texts, ends = dict(_settings(result)), intervals(fit)
-    for (name, value), flat in zip(by_name(result.x).items(), fit.flat, strict=True):
-        texts[name] = f"{value:.4g} ± ∞" if flat else texts[name]
+    flat = dict(zip(fit.names, fit.flat, strict=True))  # with those that are inactive
+    for name, value in by_name(result.x).items():
+        texts[name] = f"{value:.4g} ± ∞" if flat[name] else texts[name]
     width = max(map(len, texts.values())) + 3
     for name, (low, high) in ends.items():
         span = (with_error(float(end), (high - low) / 4).split(" ±")[0] for end in (low, high))

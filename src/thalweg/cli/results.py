@@ -35,12 +35,12 @@ def table_of(result: Result, name: str, sheet_rows: Sequence[int] | None) -> Row
         raise ValueError("there are too few runs to say anything of the parameters")
     found, errors = intervals(result.posterior), result.posterior.std.tolist()
     errors = [math.nan] * len(errors) if result.posterior.poor else errors
-    parameters = zip(by_name(result.x).items(), errors, strict=True)
+    stds = dict(zip(result.posterior.names, errors, strict=True))  # with those that are inactive
     return [
         ["parameter", "value", "std", "low", "high"],
         *(
-            [name, value, *map(_finite, (std, *found.get(name, (math.nan, math.nan))))]
-            for (name, value), std in parameters
+            [name, value, *map(_finite, (stds[name], *found.get(name, (math.nan, math.nan))))]
+            for name, value in by_name(result.x).items()
         ),
     ]
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -205,7 +205,7 @@ class Findings(Trials):
         whole = (self.measured & (self.censored == 0))[chosen]
         data = self.rows(chosen), outcomes, whole
         related = earlier(self.whole, self.objective if self.goals else None)
-        keywords = {"maximize": self.maximize, "related": related}
+        keywords: dict[str, Any] = {"maximize": self.maximize, "related": related}
         return Model(self.scales, *data, own, computed, self.declared, **keywords)
 
     @cached_property

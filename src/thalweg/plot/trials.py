@@ -101,11 +101,11 @@ class Trials:
         trials, stated = self.trials, any(t.cost is not None for t in self.trials)
         if self.whole.cost is None and not (stated or self.stopped.any()):
             return None
-        steps = max((t.reports[-1].step for t in trials if t.reports), default=0)
+        steps = max((max(t.reports[-1].step, 1) for t in trials if t.reports), default=0)
         tariff = Tariff.of(self.declared, None, math.ceil(steps) or None)
         costs = np.array([tariff.known(t) or t.cost for t in trials], float)
         name = "steps" if steps and tariff.given is None else "cost"
-        if np.isnan(costs).all():
+        if np.isnan(costs).all() and self.whole.cost is not None:
             seconds = (t.outcome.details.seconds or t.duration for t in trials)
             costs, name = np.array([*seconds], float), "seconds"
         added = np.array([t.added for t in trials], bool)
