@@ -24,11 +24,15 @@ class Bayesian(Method):
     ----------
     acquisition
         `ExpectedImprovement`, `LowerConfidenceBound`, or an `Acquisition` of your own.
+    laboratory
+        Use the model for laboratory campaigns, whatever the space. It is used anyway with
+        candidates, descriptors, earlier campaigns, plates or limits, and for a screen of options.
     """
 
     name = "bo"
 
     acquisition: Acquisition = field(default_factory=ExpectedImprovement)
+    laboratory: bool = False
 
     def __post_init__(self) -> None:
         if not callable(self.acquisition) or isinstance(self.acquisition, type):

@@ -22,6 +22,8 @@ SOME_PARAMETERS, SCANT = 50, 4  # up to this many, with so few evaluations for e
 SCANT_UNORDERED = 20  # the same against variational optimisation, which starts more slowly
 MANY_ANGLES = 8  # with fewer, GP-Newton does as well on circuits and gives x_err
 GUESSING_BUDGET = 100  # a wrong guess that parameters are radians costs about 15 evaluations
+SCREEN_FACTORS, SCREEN_LEVELS = 10, 12
+LABORATORY_BUDGET = 600  # the default for that many factors
 LARGE_TENSOR = 1_000  # from here it pays to compute on the tensor's own device
 
 METHODS: dict[str, Method] = {
@@ -52,12 +54,34 @@ def named(method: str | Method) -> Method | None:
     raise ValueError(f"unknown method {method!r}: use one of {names}, or a settings object")
 
 
+def is_laboratory(task: Task, method: Method | None) -> bool:
+    """Whether the task is a laboratory's campaign, as far as shows before any result."""
+    domain = task.domain
+    if task.related or domain.descriptors or domain.pool is not None:
+        return True
+    if isinstance(method, Bayesian):
+        return method.laboratory or _screen(domain)
+    return method is None and task.budget <= LABORATORY_BUDGET and _screen(domain)
+
+
+def _screen(domain: Domain) -> bool:
+    """A few factors, mostly choices among several options, and numbers only at a few levels."""
+    if domain.conditions is not None or not 1 < domain.dim <= SCREEN_FACTORS:
+        return False
+    several = domain.categorical & (domain.counts > 2)
+    return bool(several.mean() >= 0.5 and (domain.counts[~several] <= SCREEN_LEVELS).all())
+
+
 def choose(task: Task, constrained: bool) -> tuple[Method, str]:
     """The method for a task, and why."""
     if isinstance(task.goal, Misfit):
         return GaussNewton(), "a simulator's outputs"
-    method, reason = _general(task, constrained)
     domain = task.domain
+    # With a large budget and ranges to descend, a local model gets further.
+    small = domain.size < np.inf or task.budget <= LABORATORY_BUDGET
+    if task.laboratory and small and not (task.paired or domain.conditions):
+        return Bayesian(), "a campaign"
+    method, reason = _general(task, constrained)
     plain = not (task.paired or constrained or domain.conditions)
     if domain.dim < MANY_ANGLES or not (plain and periods(domain).all()):
         return method, reason

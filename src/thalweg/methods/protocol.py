@@ -9,11 +9,12 @@ import numpy as np
 
 from thalweg.base.arrays import Array
 from thalweg.base.goal import Goal
+from thalweg.base.multiobjective.goals import Goals
 from thalweg.base.outcome import NO_DETAILS, Details
 from thalweg.space.domain import Domain
 from thalweg.space.restrictions import Restrictions
 from thalweg.surrogate.observations import Observations
-from thalweg.surrogate.related import Related
+from thalweg.surrogate.related import Campaign, Related
 from thalweg.surrogate.training import TrainingData
 
 
@@ -60,6 +61,8 @@ class Task:
         Of goals with a formula: their signed values, (n, k), at points, (n, d).
     related
         Earlier campaigns.
+    laboratory
+        Whether global models are to be those for a laboratory's campaign.
     """
 
     domain: Domain
@@ -76,10 +79,17 @@ class Task:
     observations: Callable[[], Observations]
     computed: Callable[[np.ndarray], np.ndarray]
     related: tuple[Related, ...] = ()
+    laboratory: bool = False
+
+    @property
+    def campaign(self) -> Campaign | None:
+        if not self.laboratory:
+            return None
+        return Campaign(self.related, self.goal.lead if isinstance(self.goal, Goals) else 0)
 
     def training_data(self, rough: bool = False) -> TrainingData:
         """The trials as a surrogate wants them."""
-        return TrainingData(self.domain, self.observations(), self.noise, rough)
+        return TrainingData(self.domain, self.observations(), self.noise, rough, self.campaign)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,7 +13,7 @@ from thalweg.base.multiobjective.goals import Goals
 from thalweg.base.trial import Trial
 from thalweg.methods.bayesian import Bayesian
 from thalweg.methods.calibration.assessment import Assessment
-from thalweg.methods.choose import choose
+from thalweg.methods.choose import FEW_PARAMETERS, choose, is_laboratory
 from thalweg.methods.grid import least_repeated, used_up
 from thalweg.methods.multiobjective import ExpectedHypervolume, for_goals
 from thalweg.methods.multiobjective.answer import Answer
@@ -47,6 +47,7 @@ class Driver:
     """
 
     def __init__(self, method: Method | None, task: Task, ledger: Ledger) -> None:
+        task = replace(task, laboratory=is_laboratory(task, method))
         self.method, self.task, self.ledger = method, task, ledger
         self.search: Search | None = None
         self.first = self.asked_before = 0  # the id of the search's first trial, and its number
@@ -62,7 +63,8 @@ class Driver:
         self._answer: tuple[int, Answer] | None = None
         self._assessment: tuple[Any, Assessment] | None = None
         self._read: tuple[tuple[int, int], RawTrials] | None = None  # by its length and gaps
-        self.by_plates = task.domain.pool is not None  # whether the search must handle them
+        # Whether the search must handle them:
+        self.by_plates = task.domain.pool is not None or bool(task.related)
         # Made once now, so that a method that does not suit is refused before any evaluation.
         self._build(replace(task, budget=self.horizon))
 
@@ -88,8 +90,16 @@ class Driver:
     def _ahead(self) -> int:
         return max(self.horizon - self.ledger.asked, 0)
 
+    @property
+    def _needs_adjusting(self) -> bool:
+        """Whether `auto` has met limits or plates, which only a campaign's model allows for."""
+        task = self.task
+        suits = 0 < task.domain.dim <= FEW_PARAMETERS and not isinstance(task.goal, Misfit)
+        return self.ledger.adjusted and self.method is None and suits and not task.paired
+
     def _build(self, task: Task, constrained: bool = False) -> Search:
         method: Method
+        self.by_plates |= self._needs_adjusting
         constrained |= task.domain.region is not None or bool(self.ledger.limits)
         if not task.domain.dim:
             method, reason = Fixed(), "nothing to search"
@@ -121,12 +131,15 @@ class Driver:
 
     def _start_for_plates(self, task: Task, unable: Method) -> Search:
         what = "candidates" if task.domain.pool is not None else "fixed, shared or exclude"
+        if task.related and (task.paired or unable is self.method):
+            who = "comparisons" if task.paired else f"method {unable.name!r}"
+            raise ValueError(f"{who} cannot use related campaigns; 'auto' and 'bo' can, on values")
         if task.paired:
             raise ValueError(f"comparisons cannot be kept to {what}")
         if unable is self.method:
             raise ValueError(f"method {unable.name!r} cannot keep to {what}; use 'auto' or 'bo'")
         method = Bayesian() if self.ledger.scalar else ExpectedHypervolume()
-        self.chosen = method, "candidates" if task.domain.pool is not None else "plates"
+        self.chosen = method, "a campaign" if task.laboratory or self.ledger.adjusted else "plates"
         return self._start(task)
 
     def require_plates(self) -> None:
@@ -247,7 +260,8 @@ class Driver:
         return taken[-count:]
 
     def observe(self, trials: Iterable[Trial]) -> None:
-        if not (self.ledger.scalar or self.by_goals):  # as when a goal was not measured
+        outgrown = self.ledger.adjusted and not self.handles_plates and self._needs_adjusting
+        if outgrown or not (self.ledger.scalar or self.by_goals):  # as with an unmeasured goal
             self.search = self.audit = self.auditing = None
             self._build(self.task)
         search, audit, goal = self.search, self.auditing, self.ledger.goal

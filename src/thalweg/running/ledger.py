@@ -51,6 +51,7 @@ class Ledger:
         self.width = 0  # how many outputs, if `many`
         self.limits = goal.limit_count  # how many constraints, with the goal's
         self.scalar = goal.scalar  # whether the losses and constraints say all that matters
+        self.adjusted = False  # whether any result is a limit, or names its plate
         self.last_error: str | None = None
         size = len(space.start)
         self.kept = sys.maxsize if size <= ALWAYS_KEPT_PARAMETERS else MAX_KEPT_NUMBERS // size
@@ -133,7 +134,7 @@ class Ledger:
             return None
         pending, now = self.pending, time.time()
         for outcome in outcomes:
-            if outcome.error is not None or outcome.constraints:
+            if outcome.error is not None or outcome.constraints or outcome.details.censored:
                 return None
         for trial in batch:
             if pending.get(trial.id) is not trial or trial.outcome is not NOTHING_YET:
@@ -165,6 +166,8 @@ class Ledger:
             self.last_error = outcome.error
         elif number not in self.ignored:
             self.constraint_count = len(outcome.constraints)
+            if (details := outcome.details) is not NO_DETAILS:
+                self.adjusted |= bool(details.censored) or details.plate is not None
             self.limits = len(self.goal.constraints(outcome))
             if self.many:
                 self.width = len(outcome.values)

@@ -19,13 +19,13 @@ from thalweg.space.parameters import position
 from thalweg.space.space import Space
 from thalweg.storage.layout import label, option_from
 from thalweg.surrogate.observations import Observations
-from thalweg.surrogate.related import Related
+from thalweg.surrogate.related import MAX_PARAMETERS, Related
+from thalweg.surrogate.samples import best_and_drawn
 
 Table: TypeAlias = dict[str, list[Any]]  # by column
 
 MOST_CAMPAIGNS = 30  # each has a model, and a weight that few results have to settle
-MOST_ROWS = 2000  # of each that are kept: its best, and a draw from the rest
-BEST_SHARE = 0.25  # of those
+MOST_ROWS = 600  # of each that are kept: its best, and a draw from the rest
 VALUE = "value"  # the result's column where there are no goals
 LIMIT = re.compile(r"\s*([<>≤≥])=?\s*([-+]?\.?\d[\d.]*(?:[eE][-+]?\d+)?)\s*")
 
@@ -61,6 +61,8 @@ def read_related(
             "a calibration takes no related campaigns, as a misfit to other data says nothing of"
             " this one: give the earlier result's posterior as prior=, or its x as the start"
         )
+    if campaigns and (count := space.domain.dim) > MAX_PARAMETERS:
+        raise ValueError(f"related takes at most {MAX_PARAMETERS} free parameters, not {count}")
     if len(campaigns) > MOST_CAMPAIGNS:
         raise ValueError(f"related takes at most {MOST_CAMPAIGNS} campaigns, not {len(campaigns)}")
     read = [_Reader(name, given, space, goal) for name, given in campaigns.items()]
@@ -97,6 +99,7 @@ class _Reader:
         self.results = list(goal.names or [VALUE])
         self.signs = goal.signs if isinstance(goal, Goals) else goal.to_losses(np.ones(1))
         self.options = dict(space.declared.options)
+        self._found: dict[tuple[Any, ...], float] = {}
         table = self._given(given)
         self.table = self._used(table) if any(table.values()) else {}
 
@@ -131,9 +134,7 @@ class _Reader:
         rows = np.flatnonzero(np.isfinite(self._rows(used)).all(1) & np.isfinite(losses).any(1))
         if len(rows) > MOST_ROWS:
             ranks = np.where(np.isnan(losses[rows]), len(rows), losses[rows].argsort(0).argsort(0))
-            luck = np.random.default_rng(0).random(len(rows))
-            luck[ranks.min(1).argsort()[: int(BEST_SHARE * MOST_ROWS)]] = 0
-            rows = np.sort(rows[luck.argsort()[:MOST_ROWS]])
+            rows = rows[best_and_drawn(ranks.min(1), MOST_ROWS)]
         return {name: [cells[i] for i in rows] for name, cells in used.items() if len(rows)}
 
     def _result_columns(self, table: Table) -> Table:
@@ -165,13 +166,20 @@ class _Reader:
         space = self.space
         rows = np.tile(space.start, (len(next(iter(table.values()))), 1))
         for i, name in enumerate(self.parameters):
-            if name in table:
-                read = self._option if i in self.options else self._number
+            if name in table and not space.labels[i]:
+                read = self._number if i not in self.options else self._option
                 rows[:, i] = [read(i, cell) for cell in table[name]]
         return np.asarray(space.at_rest(rows))
 
     def _option(self, i: int, cell: Any) -> float:
         """Options that today's choice lacks are numbered on from its own."""
+        if not isinstance(cell, str | int | float):
+            return self._position(i, cell)
+        if (key := (i, type(cell), cell)) not in self._found:
+            self._found[key] = self._position(i, cell)
+        return self._found[key]
+
+    def _position(self, i: int, cell: Any) -> float:
         for form in (cell, cell.strip()) if isinstance(cell, str) else (cell,):
             try:
                 return position(self.options[i], form)

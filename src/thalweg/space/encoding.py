@@ -8,11 +8,13 @@ import numpy as np
 from thalweg.space.domain import Domain
 
 CIRCLE_RADIUS = 0.3  # in periods: opposite angles are as unlike as the ends of a range usually are
+DESCRIBED_SHARE = 0.5  # of the squared distance between options, that their descriptors stand for
 
 
 class Encoding:
     """Offsets from `centre`: of the numbers, then of the rest of each circle and of fixed numbers
-    that past results vary, then a one-hot code of each choice, in which options are 1 apart.
+    that past results vary, then a one-hot code of each choice, and then any descriptors of its
+    options. Options are 1 apart, or with descriptors, that far in the mean square.
 
     Parameters
     ----------
@@ -27,6 +29,8 @@ class Encoding:
         (f,): which of the d + c parameters each feature stands for.
     lengths
         How many of the features are lengths, and not part of a code.
+    described
+        (f,): which are descriptors.
     """
 
     def __init__(
@@ -41,7 +45,7 @@ class Encoding:
         self.numeric = np.flatnonzero(~domain.categorical)
         self.parameter, self.lengths = self.numeric, len(self.numeric)
         self._turning = np.flatnonzero(domain.period[self.numeric] * circles)
-        varied = context.any(0)
+        varied, self.described = context.any(0), np.zeros(self.lengths, bool)
         self.plain = self.lengths == domain.dim and not (len(self._turning) or varied.any())
         if self.plain:
             return
@@ -54,8 +58,12 @@ class Encoding:
         self._choices = np.repeat(choices, [len(options) for options in levels])
         self._central = self._joined(centre[None, :], None)[0, self._choices] == self._levels
         lengths = (self.numeric, self.numeric[self._turning], self._varied)
-        self.parameter = np.concatenate([*lengths, self._choices])
+        described = [np.full(table.shape[1], j) for j, table in domain.descriptors.items()]
+        self.parameter = np.concatenate([*lengths, self._choices, *described])
         self.lengths = sum(map(len, lengths))
+        self.described = np.arange(len(self.parameter)) >= self.lengths + len(self._choices)
+        shares = 1 - DESCRIBED_SHARE * np.isin(self._choices, list(domain.descriptors))
+        self._code_scale = np.sqrt(2 / shares)
 
     def __call__(self, U: np.ndarray, context: np.ndarray | None = None) -> np.ndarray:
         """The features, (n, f), of the points U. No `context` means today's fixed parameters."""
@@ -69,8 +77,19 @@ class Encoding:
         angles = numbers[:, self._turning] * (2 * np.pi / self._period)
         numbers[:, self._turning] = CIRCLE_RADIUS * self._period * np.sin(angles)
         versines = CIRCLE_RADIUS * self._period * (1 - np.cos(angles))
-        codes = ((joined[:, self._choices] == self._levels) * 1.0 - self._central) / np.sqrt(2)
-        return np.concatenate([numbers, versines, joined[:, self._varied], codes], axis=1)
+        codes = (
+            (joined[:, self._choices] == self._levels) * 1.0 - self._central
+        ) / self._code_scale
+        described = (self._descriptors(j, joined[:, j]) for j in self.domain.descriptors)
+        return np.hstack([numbers, versines, joined[:, self._varied], codes, *described])
+
+    def _descriptors(self, j: int, options: np.ndarray) -> np.ndarray:
+        """An option that is inactive, or that the table lacks, counts as the average one."""
+        table, rows = self.domain.descriptors[j], np.append(options, self.centre[j])
+        rows = (rows - self.domain.lower[j]).round()
+        known = rows < len(table)
+        found = table[np.where(known, rows, 0).astype(int)] * known[:, None]
+        return np.asarray((found[:-1] - found[-1]) * np.sqrt(DESCRIBED_SHARE))
 
     def pull_back(self, u: np.ndarray, gradient: np.ndarray) -> np.ndarray:
         """A gradient by the features of u, (..., f), as one by u, (..., d); 0 for choices."""

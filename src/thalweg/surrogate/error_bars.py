@@ -8,6 +8,7 @@ from numpy.polynomial.hermite_e import hermegauss
 from scipy import special
 from scipy.spatial.distance import cdist
 
+from thalweg.surrogate.campaign.model import CampaignSurrogate
 from thalweg.surrogate.model import Surrogate
 
 SKEW_ALLOWANCE = 1.12  # Student's bars are too short for small samples of skewed noise
@@ -52,6 +53,8 @@ def model_expectation(
         err = np.sqrt((expected - mean[:, None]) ** 2 @ WEIGHTS)
     else:
         mean, err = model.to_values(mean), std * model.targets.unit
+    if isinstance(model, CampaignSurrogate):
+        return mean, err * model.widening
     return mean, err * _extrapolation(model, U, context)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from thalweg.base.multiobjective.goals import Goals
 from thalweg.space.domain import Domain
 from thalweg.surrogate.observations import Observations
+from thalweg.surrogate.related import Campaign
 from thalweg.surrogate.samples import penalised, places
 from thalweg.surrogate.training import TrainingData
 
@@ -23,7 +24,9 @@ class GoalData:
         For each goal, the trials that measured it, with its signed values.
     """
 
-    def __init__(self, domain: Domain, goals: Goals, seen: Observations) -> None:
+    def __init__(
+        self, domain: Domain, goals: Goals, seen: Observations, campaign: Campaign | None = None
+    ) -> None:
         self.domain, (self.goals, outputs, errors) = domain, goal_columns(goals, seen)
         failed = seen.failed | np.any([penalised(column) for column in outputs.T], axis=0)
         outputs[failed] = np.nan
@@ -35,10 +38,16 @@ class GoalData:
         every = replace(bare, values=values, pending=pending, failed=failed)
         self.trials = TrainingData(domain, every, None)
         self.samples = self.trials.samples
-        self.columns = [
-            TrainingData(domain, replace(bare, values=outputs[:, j], errors=errors[:, j]), noise)
-            for j, noise in enumerate(self.goals.noises)
-        ]
+        sides, self.columns = np.zeros(outputs.shape), list[TrainingData]()
+        sides[:, : seen.outputs.shape[1]] = seen.output_censored
+        for j, noise in enumerate(self.goals.noises):
+            own = replace(bare, values=outputs[:, j], errors=errors[:, j], censored=sides[:, j])
+            if j not in goals.formulas:
+                own = replace(own, plates=seen.plates.copy())
+            related = campaign.related if campaign and j < len(goals.kinds) else ()
+            self.columns.append(
+                TrainingData(domain, own, noise, campaign=campaign and Campaign(related, j))
+            )
 
     @cached_property
     def rows(self) -> list[np.ndarray]:

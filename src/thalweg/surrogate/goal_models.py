@@ -6,6 +6,7 @@ from typing import Protocol, Self
 
 import numpy as np
 
+from thalweg.surrogate.campaign.model import NEUTRAL, fit_campaign
 from thalweg.surrogate.constraints import OutcomeConstraint, total_excess
 from thalweg.surrogate.goal_data import GoalData
 from thalweg.surrogate.hyperparameters import PRIORS, Hyperparameters
@@ -102,6 +103,10 @@ def fit_goal(
     data: TrainingData, learned: dict[str, Hyperparameters], name: str, centre: np.ndarray
 ) -> Learned:
     """The global model of one goal. `learned[name]` is where its fit starts, and is replaced."""
+    if data.campaign:
+        model = fit_campaign(data, learned.get(name), NEUTRAL)
+        learned[name] = model.learned
+        return Learned(model)
     samples, domain = data.samples, data.domain
     noisy = data.noise.size > RESOLUTION * typical(samples.values - samples.values.min())
     features = np.where(domain.categorical, domain.upper - domain.lower + 1, 1).sum()

@@ -43,7 +43,7 @@ class GoalPredictor:
         if j not in self._predictors:
             column = self.data.columns[j]
             self._predictors[j] = [first := Predictor(column)]
-            if first.model.warp and column.noise.size:
+            if first.model.warp and column.noise.size and not column.campaign:
                 self._predictors[j].append(Predictor(column, warped=False))
         return self._predictors[j]
 
@@ -76,14 +76,14 @@ class GoalPredictor:
         elif noise.known:
             err[data.rows[j]] = noise.hidden(own.values)
         modelled = np.isnan(mean)
-        exact = noise.known and not noise.size
-        if not exact and len(own) >= data.domain.dim + SPARE_RESULTS and data.domain.dim:
+        enough = len(own) >= data.domain.dim + SPARE_RESULTS and not column.exact
+        if (enough or column.adjusted) and data.domain.dim:
             modelled[:] = True
         context = samples.context[modelled] * data.trials.context_unit
         expected, doubt = self.predict(samples.points[modelled], [j], context)
-        doubt = doubt[:, 0] * CHOSEN * widening(len(own) - 1)
+        doubt = doubt[:, 0] * (1 if column.campaign else CHOSEN * widening(len(own) - 1))
         # A model of a rough function can know less of a point than its own measurements do.
-        surer = ~(doubt > CHOSEN * err[modelled])
+        surer = ~(doubt > CHOSEN * err[modelled]) | column.adjusted
         mean[modelled] = np.where(surer, expected[:, 0], mean[modelled])
         err[modelled] = np.where(surer, doubt, CHOSEN * err[modelled])
         return mean, err

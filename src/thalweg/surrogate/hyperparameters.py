@@ -128,6 +128,8 @@ class Hyperparameters:
         Under noise, each sample's expected value and the factor on its variance.
     additive
         The logs of the lengthscale and the variance of that part, if the prior has it.
+    campaign
+        A campaign's model has logs of its own, which the `ascent` only summarises.
     """
 
     ascent: Ascent
@@ -140,6 +142,7 @@ class Hyperparameters:
     levels: np.ndarray = field(default_factory=lambda: np.empty(0))
     outliers: np.ndarray = field(default_factory=lambda: np.empty(0))
     additive: Ascent | None = None
+    campaign: Ascent | None = None
 
     @classmethod
     def initial(cls, domain: Domain, prior: Prior) -> Self:

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from thalweg.surrogate.campaign.model import SEEKING, fit_campaign
 from thalweg.surrogate.compression import Compressions
 from thalweg.surrogate.constraints import OutcomeConstraint
 from thalweg.surrogate.fitting import fit
@@ -61,7 +62,13 @@ def fit_models(
     fitted = partial(_fitted, data, learned, centre)
     earlier = learned.get(OBJECTIVE) or Hyperparameters.initial(domain, prior)
     near, more = window(domain, prior, earlier, samples, centre, data.noise.size)
-    objective, measured = fitted(OBJECTIVE, prior, near, steps), []
+    objective: Surrogate
+    if data.campaign and not prior.local:
+        objective = fit_campaign(data, earlier, SEEKING)
+        learned[OBJECTIVE] = objective.learned
+    else:
+        objective = fitted(OBJECTIVE, prior, near, steps)
+    measured = []
     if more is not None:
         objective = objective.conditioned_on(more, sparse=True)
     # Where all is local and exact, sequential quadratic steps do the close work.

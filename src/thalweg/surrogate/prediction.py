@@ -6,6 +6,7 @@ import numpy as np
 
 from thalweg.base.arrays import blocks
 from thalweg.base.linalg import one_thread
+from thalweg.surrogate.campaign.model import NEUTRAL, PLAIN, fit_campaign
 from thalweg.surrogate.error_bars import model_expectation
 from thalweg.surrogate.fitting import fit
 from thalweg.surrogate.hyperparameters import EVEN, PRIORS, Hyperparameters
@@ -29,7 +30,16 @@ class Predictor:
     """Predicts the loss at points in search coordinates. Unless `warped`, noise must be known."""
 
     def __init__(self, data: TrainingData, warped: bool = True) -> None:
-        self.data, samples = data, data.samples
+        self.data = data
+        self.model: Surrogate
+        if data.campaign:
+            with one_thread():
+                self.model = fit_campaign(data, None, NEUTRAL if warped else PLAIN)
+        else:
+            self.model = self._general(warped)
+
+    def _general(self, warped: bool) -> Surrogate:
+        data, samples = self.data, self.data.samples
         # Where nothing says whether there is noise, a fit that starts without does not find it.
         regimes = (data.noise.size > 0,) if data.noise.known else (False, True)
         with one_thread():
@@ -41,7 +51,7 @@ class Predictor:
             model = model.conditioned_on(samples.some(MOST_EXACT), sparse=False)
         if np.ptp(samples.values) == 0:  # which gives no scale, but is no proof of a constant
             model.posterior.amplitude = 1.0
-        self.model = model
+        return model
 
     def predict(self, U: np.ndarray, context: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The expected loss at U, (m, d), in the `context`, (m, c), and its error; each (m,)."""

@@ -88,6 +88,15 @@ def _graded_penalty(values: np.ndarray) -> np.ndarray:
     return values >= above[jumps].min(initial=np.inf)
 
 
+def best_and_drawn(ranks: np.ndarray, most: int) -> np.ndarray:
+    """Up to `most` rows, in order: a quarter are the lowest in rank, and the rest a fixed draw."""
+    if len(ranks) <= most:
+        return np.arange(len(ranks))
+    luck = np.random.default_rng(0).random(len(ranks))
+    luck[ranks.argsort()[: most // 4]] = 0
+    return np.sort(luck.argsort()[:most])
+
+
 def places(seen: Observations, ids: np.ndarray) -> np.ndarray:
     """A key for each of these trials, which is equal between repeats."""
     rows = np.hstack([seen.points[ids], seen.context[ids]]) + 0.0

@@ -9,6 +9,7 @@ from thalweg.base.goal import ranking
 from thalweg.space.domain import Domain
 from thalweg.surrogate.noise import Noise, doubt_of, look_rounded
 from thalweg.surrogate.observations import Observations
+from thalweg.surrogate.related import MAX_PARAMETERS, Campaign
 from thalweg.surrogate.samples import Samples, merge, penalised, places
 from thalweg.surrogate.trend import Drift, Residuals, drift_of, shows_trend
 
@@ -28,10 +29,19 @@ class TrainingData:
         (c,), in which the samples' context spans 1.
     taken, waiting
         Every point so far, and those that have no result yet.
+    adjusted
+        Whether some values are not to be taken as they stand: limits, or from several plates.
+    campaign
+        If a global model is to be a campaign's, as it is for those too.
     """
 
     def __init__(
-        self, domain: Domain, seen: Observations, stated: float | None, rough: bool = False
+        self,
+        domain: Domain,
+        seen: Observations,
+        stated: float | None,
+        rough: bool = False,
+        campaign: Campaign | None = None,
     ) -> None:
         self.domain, self.stated, self.rough = domain, stated, rough
         self.context_unit = np.ones(seen.context.shape[1])
@@ -41,7 +51,11 @@ class TrainingData:
             seen = replace(seen, context=seen.context / self.context_unit)
         self.seen, self.bad = seen, seen.failed | penalised(seen.values)
         samples, self.drift = merge(seen, usable := seen.complete & ~self.bad), Drift()
-        if samples.repeats > 1 and samples.scatter.any():
+        plated = bool(seen.plates.any() and len(np.unique(seen.plates[usable])) > 1)
+        self.adjusted = plated or bool(seen.censored.any())
+        self.campaign = campaign or (Campaign() if self.adjusted else None)
+        self.campaign = self.campaign if 0 < domain.dim <= MAX_PARAMETERS else None
+        if samples.repeats > 1 and samples.scatter.any() and not plated:
             ids = np.flatnonzero(usable)
             group = np.unique(places(seen, ids), return_inverse=True)[1]
             self.drift = drift_of(ids, seen.values[ids], group)
@@ -49,13 +63,32 @@ class TrainingData:
             ages = np.arange(len(usable))[::-1]
             self.seen = seen = replace(seen, values=seen.values + self.drift.slope * ages)
             samples = merge(seen, usable)
-        self.samples = samples
-        if stated:
-            given = np.where(samples.variance > 0, samples.variance, stated**2 / samples.counts)
-            self.samples = replace(samples, variance=given)
+        self.samples = self._with_stated(samples)
         current = seen.current
         self.taken, self.waiting = seen.points[current], seen.points[current & seen.pending]
         self._proposed = 0
+
+    def _with_stated(self, samples: Samples) -> Samples:
+        if not self.stated:
+            return samples
+        given = np.where(samples.variance > 0, samples.variance, self.stated**2 / samples.counts)
+        return replace(samples, variance=given)
+
+    @cached_property
+    def wells(self) -> tuple[Samples, np.ndarray, np.ndarray]:
+        """Samples in which only plain values on one plate are merged; their plates and sides."""
+        seen, count = self.seen, len(self.samples)
+        if not self.adjusted:
+            return self.samples, np.zeros(count, int), np.zeros(count)
+        apart = [seen.context, seen.plates, (seen.censored != 0) * (1 + np.arange(len(self.bad)))]
+        wells = merge(replace(seen, context=np.column_stack(apart)), seen.complete & ~self.bad)
+        wells = self._with_stated(replace(wells, context=wells.context[:, :-2]))
+        return wells, seen.plates[wells.ids], seen.censored[wells.ids]
+
+    @property
+    def exact(self) -> bool:
+        """Whether a measurement is known to have no noise. Equal limits are no sign of that."""
+        return self.noise.known and not self.noise.size and (self.noise.stated or not self.adjusted)
 
     @cached_property
     def noise(self) -> Noise:

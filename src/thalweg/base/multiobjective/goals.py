@@ -25,7 +25,7 @@ from thalweg.base.multiobjective.kinds import (
     read_kind,
 )
 from thalweg.base.multiobjective.outputs import GoalOutputs
-from thalweg.base.outcome import Outcome
+from thalweg.base.outcome import NO_DETAILS, Outcome
 from thalweg.base.outputs import read_number
 
 MAX_OPTIMISED = 20  # past ten or so, nearly every trial is a best trade-off
@@ -207,6 +207,8 @@ class Goals(Goal):
 
     def is_scalar_in(self, outcome: Outcome) -> bool:
         stated = len(outcome.errors) and any(outcome.errors[j] > 0 for j in self.limits)
+        if (details := outcome.details) is not NO_DETAILS and self.limits:
+            stated = stated or bool(details.censored) or details.plate is not None
         return not (stated or any(map(math.isnan, outcome.values)))
 
     def losses(self, signed: np.ndarray, doubt: np.ndarray | float = 0.0) -> np.ndarray:

@@ -5,13 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from thalweg.base.goal import ranking
 from thalweg.methods.model_based.parts import Parts, Situation
-from thalweg.methods.model_based.recommendation import cautious_minimum, supported_answer
+from thalweg.methods.model_based.recommendation import CAUTION, cautious_minimum, supported_answer
 from thalweg.methods.model_based.regime import LOUD, QUIET, situation
 from thalweg.methods.model_based.restarts import ran_away
 from thalweg.methods.model_based.state import State
 from thalweg.methods.plain import best_measurement
 from thalweg.methods.protocol import Estimate, Task
+from thalweg.surrogate.campaign.model import LEAST_FITTED
 from thalweg.surrogate.constraints import total_excess
 from thalweg.surrogate.error_bars import (
     Mean,
@@ -41,12 +43,43 @@ RAN_AWAY = "x has run far from the start: the objective may be unbounded, or nee
 def estimate(task: Task, parts: Parts, state: State) -> Estimate:
     """May change `state`."""
     data, probed = task.training_data(), state.noisy
-    if data.noise.known or len(data.samples) < task.domain.dim + SPARE_RESULTS:
+    enough = len(data.samples) >= task.domain.dim + SPARE_RESULTS
+    inferred = data.campaign and (data.adjusted or (enough and not data.exact))
+    inferred = inferred and not (parts.local or data.noisy_constraints.any())
+    if inferred and (found := _of_campaign(data, state)) is not None:
+        return found
+    if data.noise.known or not enough:
         return _estimate(situation(task, data, state, parts, QUIET), parts, probed)
     # The lowest value may be luck, which only a model can judge.
     task = replace(task, noise=Predictor(data).noise)
     found = _estimate(situation(task, task.training_data(), state, parts, QUIET), parts, probed)
     return replace(found, notes=(*found.notes, NO_REPEATS))
+
+
+def _of_campaign(data: TrainingData, state: State) -> Estimate | None:
+    """The experiment that is surest to be good on an average plate, if any is allowed today."""
+    predictor, samples = Predictor(data), data.samples
+    mean, err = predictor.predict(samples.points, samples.context * data.context_unit)
+    order = ranking(mean + CAUTION * err, samples.violation)
+    if (row := data.first_allowed(samples, order)) is None:
+        return None
+    model, feasible = predictor.model, not samples.violation[row]
+    z = model.mean(samples.points[[row]])
+    noise = np.ptp(model.to_values(z + np.sqrt(model.noise_variance(z)) * [-0.5, 0.5]))
+    measured = data.noise.stated or (data.noise.known and not data.adjusted)
+    varied = len(samples) > LEAST_FITTED and np.ptp(samples.values) > 0
+    return Estimate(
+        point=samples.points[row],
+        value=float(mean[row]),
+        value_err=float(err[row]) if np.ptp(samples.values) else math.nan,
+        noise=data.noise.size if measured else float(noise),
+        steps=state.steps,
+        feasible=feasible,
+        converged=state.converged and feasible,
+        trend=not (varied and data.noise.size) or model.shows_trend() or data.varies,
+        notes=(NO_REPEATS,) * (not data.noise.known),
+        trial=int(samples.ids[row]),
+    )
 
 
 def _estimate(now: Situation, parts: Parts, probed: bool) -> Estimate:

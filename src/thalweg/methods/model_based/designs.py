@@ -12,6 +12,8 @@ from thalweg.space.tree import tree_of
 
 RESTART_CANDIDATES = 4  # a restart keeps away from where the others have been, and from corners
 CLOUD = 0.17  # under noise all parameters move at once, by about this much
+LEAST_MODELLED = 2  # results
+SCREENED = 4  # factors for each further first point of a screen, whose model spreads well itself
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,11 @@ class LatinHypercube:
     def size(self, now: Situation) -> int:
         """Enough to see each parameter vary, yet most of a small budget is left to the model."""
         domain = now.task.domain
+        if now.task.related:  # which choose the first points, and no design does
+            return LEAST_MODELLED
         size = min(domain.dim + self.spare, self.most)
+        if now.task.laboratory and domain.size < np.inf:
+            size = min(size, domain.dim // SCREENED + self.spare + 1)
         if domain.conditions is not None:
             size = max(size, FIRST * tree_of(domain).broadest)
         return max(min(size, now.task.budget // 3), 3)

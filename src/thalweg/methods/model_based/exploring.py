@@ -58,7 +58,7 @@ class Exploring:
         episode.centre = own.points[best]
         models = now.fit(episode.centre, STEPS if OBJECTIVE in episode.learned else FIRST_STEPS)
         model, near = models.objective, models.objective.samples
-        levels = model.fitted if now.state.noisy else model.z
+        levels = model.fitted if now.state.noisy or now.data.campaign else model.z
         noisy = [constraint for constraint in models.measured if constraint.model.prior.noisy]
         lucky = np.maximum(np.log(0.5) - log_chance(noisy, near.points), 0)
         return cls(models, acquisition, levels, ranking(levels, near.violation, lucky))

@@ -18,6 +18,7 @@ from thalweg.methods.model_based.restarts import reopen, roams
 from thalweg.methods.model_based.state import Episode, State
 from thalweg.methods.plates import reasons
 from thalweg.methods.plates.choosing import Plate, by_plate, first_by_plate, noise_check
+from thalweg.methods.plates.hunch import Hunch
 from thalweg.methods.protocol import Estimate, Plan, Search, Task
 from thalweg.methods.spreading import among, spread_point, untried_point
 from thalweg.space.restrictions import Restrictions
@@ -88,20 +89,24 @@ class ModelSearch(Search):
         return reasons.as_plans(given)
 
     def propose_within(self, ids: range, restrictions: Restrictions) -> np.ndarray:
-        task, state, judge = self.task, self.state, None
+        task, state = self.task, self.state
+        judge: ImprovementJudge | Hunch | None = None
         with one_thread():
             now = self._situation(data := task.training_data(state.rough), ids.start)
             repeat = noise_check(restrictions, partial(repeat_if_wanted, now))
             count, needed = len(ids) - len(repeat), self.parts.design.size(now)
             lacking = needed - len(now.own) - data.underway_since(state.episode.first)
             spread = count if self._too_little(now) else min(max(lacking, 0), count)
-            if spread < count:
+            if task.related and self._too_little(now):
+                judge, spread = Hunch(task, data), 0
+            elif spread < count:
                 step, self._step = self._fitted(now), None
                 assert isinstance(step, Exploring)
                 judge = ImprovementJudge(step, now, restrictions)
             plate = Plate(restrictions, data, task.start, needed, task.rng)
             points, why = plate.chosen(judge, count, spread, repeat)
-            if judge is not None and len(points) and restrictions.domain is task.domain:
+            whole = restrictions.domain is task.domain
+            if isinstance(judge, ImprovementJudge) and len(points) and whole:
                 judge.note_promise(points)
         self._reasons, state.answer = dict(zip(ids, why, strict=False)), None
         state.proposed += len(points)
@@ -111,7 +116,7 @@ class ModelSearch(Search):
         domain = self.task.domain
         if self.handles_plates and by_plate(domain, len(ids)):
             return True
-        if self.parts.local or not first_by_plate(domain, len(ids)):
+        if self.parts.local or not (self.task.related or first_by_plate(domain, len(ids))):
             return False
         data = self.task.training_data(self.state.rough)
         scouting = self.handles_plates or len(data.samples) < self._scouts

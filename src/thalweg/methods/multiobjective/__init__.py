@@ -50,7 +50,7 @@ def for_goals(task: Task, asked: Method | None) -> tuple[Method, str]:
     if asked is not None and asked.name in GOAL_METHODS:
         return asked, ""
     if asked is not None and not task.goal.scalar:
-        if asked == Bayesian():
+        if asked in (Bayesian(), Bayesian(laboratory=True)):
             return ExpectedHypervolume(), ""
         raise ValueError(
             f"method {asked.name!r} with these settings follows one measured value; for these"

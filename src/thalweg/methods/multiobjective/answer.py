@@ -34,7 +34,7 @@ class GoalSearch(Search):
         self.task, self.goals = task, goals
 
     def data(self) -> GoalData:
-        return GoalData(self.task.domain, self.goals, self.task.observations())
+        return GoalData(self.task.domain, self.goals, self.task.observations(), self.task.campaign)
 
     def observe(self, trial: int, value: float, err: float | None) -> None:
         """The results are read from the task, with those obtained elsewhere."""
@@ -55,7 +55,7 @@ class Answer:
     """Shapes: n distinct points that were tried, and k goals, the measured constraints included."""
 
     def __init__(self, task: Task, goals: Goals) -> None:
-        self.data = GoalData(task.domain, goals, task.observations())
+        self.data = GoalData(task.domain, goals, task.observations(), task.campaign)
         self.goals, self.predictor = self.data.goals, GoalPredictor(self.data, task.computed)
         self._start, self._tolerance = task.start, task.tolerance
 

@@ -15,7 +15,8 @@ from thalweg.methods.multiobjective.answer import GoalSearch, best_measured
 from thalweg.methods.multiobjective.plate import HypervolumeJudge
 from thalweg.methods.multiobjective.step import LEAST_MODELLED, HypervolumeStep
 from thalweg.methods.plates import reasons
-from thalweg.methods.plates.choosing import Plate, by_plate, first_by_plate, noise_check
+from thalweg.methods.plates.choosing import Judge, Plate, by_plate, first_by_plate, noise_check
+from thalweg.methods.plates.hunch import Hunch
 from thalweg.methods.protocol import Method, Plan, Task
 from thalweg.methods.spreading import among, spread_point, untried_point
 from thalweg.space.restrictions import Restrictions
@@ -58,7 +59,8 @@ class HypervolumeSearch(GoalSearch):
 
     def propose(self, ids: range) -> np.ndarray:
         task, state, data = self.task, self.state, self.data()
-        first = first_by_plate(task.domain, len(ids)) and self._lacking(data) == math.inf
+        unmodelled = task.related or first_by_plate(task.domain, len(ids))
+        first = unmodelled and self._lacking(data) == math.inf
         if first or by_plate(task.domain, len(ids)):
             return self.propose_within(ids, Restrictions.none(task.domain))
         points: list[np.ndarray] = []
@@ -84,11 +86,14 @@ class HypervolumeSearch(GoalSearch):
         return np.reshape(points, (len(points), task.domain.dim))
 
     def propose_within(self, ids: range, restrictions: Restrictions) -> np.ndarray:
-        task, state, data, judge = self.task, self.state, self.data(), None
+        task, state, data = self.task, self.state, self.data()
+        judge: Judge | None = None
         with one_thread():
             repeat = noise_check(restrictions, partial(_repeat, data))
             spread = int(min(self._lacking(data), count := len(ids) - len(repeat)))
-            if spread < count:
+            if task.related and self._lacking(data) == math.inf:
+                judge, spread = Hunch(task, data.trials), 0
+            elif spread < count:
                 judge = HypervolumeJudge(HypervolumeStep(task, data, state.learned), restrictions)
                 state.steps += count - spread
             plate = Plate(restrictions, data.trials, task.start, self._design_size(data), task.rng)

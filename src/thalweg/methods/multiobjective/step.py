@@ -80,7 +80,7 @@ class HypervolumeStep:
                 self.models[j] = Computed(partial(self._computed, j), unit or 1.0)
             elif len(column.samples) >= LEAST_MODELLED:
                 self.models[j] = model = fit_goal(column, learned, str(j), self._centre)
-                self.noisy |= model.model.prior.noisy
+                self.noisy |= model.model.prior.noisy and column.noise.size > 0
                 if model.model.prior.noisy:
                     self.levels[:, j] = model.expected(points)
                 elif (lacking := np.isnan(self.levels[:, j])).any():

@@ -9,6 +9,7 @@ from thalweg.space.domain import Domain
 
 FIRST = "first plate: spreads over the options and ranges"
 SPREAD = "spreads over the options and ranges, until results show a trend"
+EARLIER = "settings like these did well in an earlier campaign"
 FOR_NOISE = "a repeat, to learn how much results vary"
 CHECK = "a check that the best so far is as good as it seems"
 REPEAT = "a repeat of a promising experiment, to be surer of it"

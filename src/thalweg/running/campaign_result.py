@@ -1,0 +1,51 @@
+"""What a campaign's result says beside its answer: of earlier campaigns, plates and limits."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from thalweg.base.multiobjective.goals import Goals
+from thalweg.base.result import Result
+from thalweg.methods.protocol import Estimate
+from thalweg.running.driver import Driver
+from thalweg.surrogate.campaign.model import LEAST_FITTED, CampaignSurrogate
+from thalweg.surrogate.observations import plate_number
+
+AT_A_LIMIT = "A result at x was only a limit, so its value there is not measured but inferred."
+AT_FACE_VALUE = "{} took results that are limits for their numbers; method='bo' knows better."
+
+
+def with_campaign(result: Result, estimate: Estimate, driver: Driver) -> Result:
+    ledger, notes = driver.ledger, []
+    if not (driver.task.related or ledger.adjusted):
+        return result
+    related, plates = dict.fromkeys((each.name for each in driver.task.related), math.nan), {}
+    if models := _models(driver):
+        found = [model.likeness() for model in models if len(model.samples) >= LEAST_FITTED]
+        for name in related:
+            own = [each[name] for each in found if name in each]
+            related[name] = float(np.mean(own)) if own else math.nan
+        shifts = models[0].shifts()
+        named = {t.plate: plate_number(t.plate) for t in ledger.trials if t.plate is not None}
+        plates = {p: ledger.goal.to_values(shifts[n]) for p, n in named.items() if n in shifts}
+    if estimate.trial is not None and ledger.trials[estimate.trial].censored:
+        notes.append(AT_A_LIMIT)
+    if not driver.handles_plates and any(trial.censored for trial in ledger.trials):
+        notes = [AT_FACE_VALUE.format(driver.name)]
+    message = " ".join([result.message, *notes])
+    return replace(result, related=related, plates=plates, message=message)
+
+
+def _models(driver: Driver) -> list[CampaignSurrogate]:
+    """Of each goal that has been measured, the lead first."""
+    goals, task = driver.ledger.goal, driver.task
+    if not driver.ledger.successes or task.paired or task.training_data().campaign is None:
+        return []
+    if isinstance(goals, Goals):
+        answer, order = driver.answer(), dict.fromkeys([goals.lead, *range(len(goals.names))])
+        measured = (j for j in order if len(answer.data.columns[j].samples))
+        models = [answer.predictor._models(j)[0].model for j in measured if j not in goals.formulas]
+    else:
+        models = [driver.predictor().model]
+    return [model for model in models if isinstance(model, CampaignSurrogate)]

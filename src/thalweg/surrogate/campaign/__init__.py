@@ -1,0 +1,1 @@
+"""The surrogate of a laboratory campaign: few results, rough ones, and earlier knowledge."""
