@@ -42,6 +42,13 @@ def test_a_first_plate_has_each_option_equally_often_and_few_pairs_twice(where, 
     assert plate.t.nunique() == 12 or set(Counter(plate.t).values()) == {4}
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_a_first_plate_from_a_sparse_table_has_every_option(seed):
+    table = pd.DataFrame(np.random.default_rng(seed).integers([12, 4, 4, 3], size=(90, 4)))
+    trials = Optimizer(candidates=table.astype(str).add_prefix("f"), rng=seed).ask(12)
+    assert len({trial.x["f0"] for trial in trials}) == table[0].nunique()
+
+
 def test_a_second_plate_without_results_fills_in_what_the_first_lacks():
     optimizer = Optimizer(candidates=TABLE.sample(40, random_state=0), rng=0)
     assert {t.x["ligand"] for t in optimizer.ask(4) + optimizer.ask(2)} == set(LIGANDS)

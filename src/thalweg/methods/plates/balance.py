@@ -11,6 +11,7 @@ from thalweg.space.domain import Domain
 MOST_STRATA = 24  # into which a range is cut, each of which should be tried
 COARSE = 4  # the same for pairs of factors
 OPTION_WEIGHT = 3  # an option that is left out is not learned of, as a number between two others is
+UNSEEN_WEIGHT = 10  # times that while one has not been tried at all, which comes before the rest
 RIVALS = 200  # equally balancing points, among which the pairs decide
 MOST_REVISED = 5_000_000  # points on the menu times wells, up to which each well is chosen twice
 
@@ -52,6 +53,7 @@ class Balance:
         """By how much each level is ahead of the least used of its factor."""
         least = self.counts.min(1, keepdims=True)
         surplus = self.counts - np.where(np.isfinite(least), least, 0)
+        surplus *= np.where((least == 0) & self.domain.categorical[:, None], UNSEEN_WEIGHT, 1)
         surplus[:, -1] = 0
         return np.asarray(surplus)
 
