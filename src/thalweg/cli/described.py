@@ -68,12 +68,8 @@ def names_rows(columns: Columns, heading: str) -> bool:
     if len(cells) < max(count, 3) or len(columns.cells) < 2:
         return False
     if columns.is_numeric(heading):
-        numbers = values_in(columns, heading)
-        return (
-            heading == next(iter(columns.cells))
-            and numbers[0] in (0, 1)
-            and (numbers == list(range(int(numbers[0]), int(numbers[0]) + count)))
-        )
+        numbers = values_in(columns, heading) if heading == next(iter(columns.cells)) else []
+        return any(numbers == list(range(first, first + count)) for first in (0, 1) if numbers)
     return count >= FEWEST_NAMED or len(set(map(form_of, cells))) == 1
 
 

@@ -17,7 +17,7 @@ from thalweg.cli.sheets.summaries import Summaries, by_label, find_summaries
 from thalweg.cli.tables.numerals import Numerals, without_percent
 from thalweg.cli.text import spelled
 
-MOST_EXPERIMENTS = 20_000  # the model keeps only some of so many, and reading them takes long
+MOST_EXPERIMENTS = 100_000  # which take about 20 s, although the model keeps only some
 
 
 class Experiment(NamedTuple):

@@ -11,6 +11,8 @@ from thalweg.cli.text import is_number
 
 SPELLINGS = str.maketrans({"−": "-", "–": "-", "’": "'", "\xa0": " ", "\u202f": " ", "\u2009": " "})
 SPELLINGS |= {ord(c) + 0xFEE0: c for c in "0123456789.,-+"}  # their full-width forms
+# Most numbers, which is worth a short way: their point cannot stand between thousands.
+COMMON = re.compile(r"-?(?:0\.\d+|\d{1,99}\.(?:\d\d?|\d{4,}))(?:[eE][+-]?\d\d?)?")
 FORMS = {
     mark: re.compile(
         rf"[+-]?(?=[{mark}]?\d)"
@@ -26,6 +28,8 @@ def readings(cell: Any) -> Mapping[str, float]:
     """The cell's value under each decimal mark that makes it a number."""
     if not isinstance(cell, str):
         return dict.fromkeys(FORMS, float(cell)) if is_number(cell) else {}
+    if COMMON.fullmatch(cell):
+        return {".": float(cell)}
     text, values = cell.translate(SPELLINGS).strip().removeprefix("'"), {}
     for mark, form in FORMS.items():
         if found := form.fullmatch(text):
@@ -69,7 +73,7 @@ class Numerals:
         values = readings(cell)
         if not values or (self.stated and self.stated not in values):
             raise ValueError(f"{cell!r} is not a number")
-        if len(set(values.values())) == 1:
+        if len(values) == 1 or len(set(values.values())) == 1:
             return next(iter(values.values()))
         if self.mark is not None and (self.mark in cell or self.groups):
             return values[self.mark]
