@@ -115,7 +115,9 @@ def key_column(columns: Columns, name: str, options: Iterable[Any] = ()) -> str:
         named = {o for cell in columns.filled(heading) for o in index.matching(cell)}
         return len(named), heading == own, not columns.is_numeric(heading)
 
-    return max(columns.cells, key=merit)
+    words = [h for h, cells in columns.cells.items() if not all(map(is_numeral, cells[:3]))]
+    # Options that are numbers stand first, or under the parameter's name.
+    return max([*list(columns.cells)[:2], *words, *filter(None, [own])], key=merit)
 
 
 def _with_features(name: str, spec: ParameterSpec, columns: Columns) -> ParameterSpec:

@@ -1,7 +1,6 @@
 """`thalweg init`: drafts the TOML file for a sheet, and asks or marks what that cannot tell."""
 
 import json
-import math
 import re
 import shlex
 import sys
@@ -12,23 +11,20 @@ from typing import Any
 import click
 
 from thalweg.cli.campaign import LISTED
-from thalweg.cli.described import key_column, values_in
 from thalweg.cli.goals import WORDS, from_flag, kind_of
 from thalweg.cli.meanings import MEANINGS, WAITING, key_of, read_words, unexplained
 from thalweg.cli.parameters import typed
 from thalweg.cli.settings import MARK, MARKED
 from thalweg.cli.sheets.listing import MOST_TYPED
+from thalweg.cli.sheets.patterns import condition_of, describes, mixture_in, tried
 from thalweg.cli.sheets.records import PRIORITY
 from thalweg.cli.sheets.roles import Role, roles_in
 from thalweg.cli.tables.columns import Columns, Place, columns_of, headed_tables, is_numeral
-from thalweg.cli.tables.options import OptionIndex
 from thalweg.cli.tables.table import UNCOMPUTED
 from thalweg.cli.terminal import echo, inform, printable
-from thalweg.cli.text import is_missing, is_number, listed, plain, spelled, unknown
+from thalweg.cli.text import is_number, listed, plain, spelled, unknown
 
-MOST_LEVELS = 8  # a column with more numbers is a range
-GEOMETRIC = 50  # the ratio of its ends, from which it gets a log scale
-MIXTURES, WEIGHING = (1, 100), 0.005  # the totals of shares, and by how much of them a row may miss
+FEW_WAITING = 24  # rows without a result, which are under way whatever else the sheet has
 
 
 def at_a_terminal() -> bool:
@@ -126,10 +122,13 @@ class Draft:
             )
         listing = self._candidates()
         parameters = [self._parameter(name, bool(listing)) for name in self._with(Role.SETTING)]
-        yield from (*top, *self._whereabouts(), *listing, *self._mixture(), *goals)
-        yield from ("", "[parameters]", *parameters)
+        yield from (*top, *self._whereabouts(), *listing)
+        if mixture := mixture_in(self.columns, self._with(Role.SETTING)):
+            yield _line("constraints", [mixture], "as in every row")
+        yield from (*goals, "", "[parameters]", *parameters)
         for heading in self._with(Role.DOUBTFUL):
-            yield f"# {_line(heading, self._entry(heading, False)[0], 'if you set this yourself')}"
+            entry, _ = tried(self.columns, heading, False)
+            yield f"# {_line(heading, entry, 'if you set this yourself')}"
         rest = self._with(Role.RECORD) + self._with(Role.RESULT) * (MARK not in self.goals)
         if rest := [heading for heading in rest if heading not in ("", *self.goals)]:
             yield f"# Not taken for settings: {listed(rest)}"
@@ -156,15 +155,10 @@ class Draft:
         if len(self.goals) > 1:
             return [], ["", "[goals]", *(_line(name, goal) for name, goal in self.goals.items())]
         ((name, goal),) = self.goals.items()
-        return [
-            _line(
-                "objective",
-                name,
-                "the column of results"
-                + f", such as {listed(likely)}" * (name == MARK and bool(likely)),
-            ),
-            _line("goal", goal, '"maximize" or "minimize"' * (goal == MARK)),
-        ], []
+        such = f", such as {listed(likely)}" * (name == MARK and bool(likely))
+        which = f'"maximize" if a high {"result" if name == MARK else repr(name)} is good, or "minimize"'
+        lines = [_line("objective", name, f"the column of results{such}")]
+        return [*lines, _line("goal", goal, which * (goal == MARK))], []
 
     def _columns(self, text: str) -> list[str]:
         names = [text] if self.columns.headings([text]) else list(map(str.strip, text.split(",")))
@@ -214,29 +208,27 @@ class Draft:
             return [
                 _line("candidates", LISTED, "as in EDBO+: choose among the rows without a result")
             ]
-        if len(waiting) <= min(MOST_TYPED, max(2 * (len(rows) - len(waiting)), MOST_LEVELS * 3)):
+        if len(waiting) <= min(MOST_TYPED, max(2 * (len(rows) - len(waiting)), FEW_WAITING)):
             return []
         what = f"the {len(waiting):,} rows without a result"
         if not self.asking:
-            return [
-                _line(
-                    "candidates", MARK, f'"{LISTED}" to choose among {what}; false if all are run'
-                )
-            ]
+            advice = f'"{LISTED}" to choose among {what}; false if all are being run'
+            return [_line("candidates", MARK, advice)]
         chosen = _confirm(f"Should thalweg choose among {what}? If not, all are being run")
         return [_line("candidates", chosen and LISTED)]
 
     def _parameter(self, heading: str, listing: bool) -> str:
-        entry, remark = self._entry(heading, listing)
+        entry, remark = tried(self.columns, heading, listing)
+        settings, remark = self._with(Role.SETTING), remark * (not listing)
         if "choices" not in entry and not listing and self.asking:
-            tried = entry.get("levels") or [entry["low"], entry["high"]]
-            usual = (", " if "levels" in entry else " to ").join(map(str, tried))
+            seen = entry.get("levels") or [entry["low"], entry["high"]]
+            usual = (", " if "levels" in entry else " to ").join(map(str, seen))
             question = f"What may {heading!r} be: LOW to HIGH, or numbers with commas?"
-            given = self._ask(question, _numbers, None if MARK in tried else usual)
+            given = self._ask(question, _numbers, None if MARK in seen else usual)
             if not given.items() <= entry.items():
                 entry = given
             remark = ""
-        if when := self._condition(heading):
+        if when := condition_of(self.columns, heading, settings):
             entry["when"] = when
         elif "choices" not in entry:
             for cell in dict.fromkeys(self.columns.cells[heading]):
@@ -246,88 +238,14 @@ class Draft:
         elif "" in self.columns.cells[heading]:
             entry["choices"].append("")
             remark = '"" is an empty cell'
-        if "choices" in entry and (described := self._describing(heading, entry["choices"])):
+        tables = self.others if "choices" in entry else []
+        for described in [t for t in tables if describes(t, heading, entry["choices"], settings)][
+            :1
+        ]:
             entry["features"] = {"worksheet": described.table.worksheet}
             if (count := len(described.rows)) > len(entry["choices"]) and not listing:
                 remark = f"those tried: delete choices to allow all {count} in that worksheet"
         return _line(heading, entry, remark)
-
-    def _entry(self, heading: str, listing: bool) -> tuple[dict[str, Any], str]:
-        """What has been tried, which is all that the sheet knows of what is allowed."""
-        values = values_in(self.columns, heading)
-        if not values:
-            return {"low": MARK, "high": MARK}, 'or { choices = ["…", "…"] }'
-        if not self.columns.is_numeric(heading):
-            return {"choices": values}, "" if listing else "those tried: add any others"
-        if len(values) == 1:
-            return {"levels": values}, "it has not been varied: to do so, give low and high"
-        if len(values) <= MOST_LEVELS and (listing or 2 * len(values) <= len(self.columns.rows)):
-            return {
-                "levels": values
-            }, "" if listing else "those tried: for any between, give low and high"
-        entry = {"low": values[0], "high": values[-1]}
-        entry |= {"log": True} if 0 < GEOMETRIC * values[0] <= values[-1] else {}
-        entry |= {"step": 1} if isinstance(values[0], int) else {}
-        return entry, "" if listing else "the range tried: widen it if you can"
-
-    def _condition(self, heading: str) -> dict[str, list[Any]]:
-        """The options of another column with which this one is filled in, if only with those."""
-        cells = self.columns.cells
-        absent = [
-            cell in ("", "-") or (is_missing(cell) and self.columns.is_numeric(heading))
-            for cell in cells[heading]
-        ]
-        parents = self._with(Role.SETTING) if any(absent) else []
-        for parent in sorted(parents, key=lambda own: len(set(cells[own]))):
-            if (
-                parent == heading
-                or self.columns.is_numeric(parent)
-                or {"", "-"} & set(cells[parent])
-            ):
-                continue
-            index = OptionIndex(options := values_in(self.columns, parent))
-            pairs = set(zip(cells[parent], absent, strict=True))
-            with_, without = (
-                {o for c, own in pairs if own == side for o in index.matching(c)}
-                for side in (False, True)
-            )
-            if (
-                with_
-                and not with_ & without
-                and (sum(absent) > len(without) or "none" in map(plain, without))
-            ):
-                return {parent: [option for option in options if option in with_]}
-        return {}
-
-    def _describing(self, heading: str, options: list[Any]) -> Columns | None:
-        """The worksheet that has one row for each option, with numbers."""
-        for other in self.others:
-            key = key_column(other, heading, options)
-            index = OptionIndex(names := other.filled(key))
-            if len(names) == len(other.rows) and all(map(index.matching, options)):
-                numeric = sum(map(other.is_numeric, other.cells.keys() - {key}))
-                if numeric > 1 and not other.headings(set(self._with(Role.SETTING)) - {heading}):
-                    return other
-        return None
-
-    def _mixture(self) -> Iterator[str]:
-        """Neighbouring settings that add up in every row."""
-        columns = self.columns
-        names = [
-            h
-            for h in self._with(Role.SETTING)
-            if columns.rows and all(map(is_numeral, columns.cells[h]))
-        ]
-        numbers = [[columns.number(h, c) for c in columns.cells[h][:MOST_TYPED]] for h in names]
-        for first in range(len(names) - 1) if len(columns.rows) > 3 else ():
-            sums = numbers[first]
-            for last in range(first + 1, len(names)):
-                sums = list(map(sum, zip(sums, numbers[last], strict=True)))
-                for total in MIXTURES if len(set(numbers[first])) > 1 else ():
-                    if all(math.isclose(own, total, rel_tol=WEIGHING) for own in sums):
-                        text = f"{' + '.join(names[first : last + 1])} = {total}"
-                        yield _line("constraints", [text], "as in every row")
-                        return
 
 
 def _goal(text: str) -> str:

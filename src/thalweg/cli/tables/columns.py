@@ -53,9 +53,15 @@ class Columns:
 
     def is_numeric(self, heading: str) -> bool:
         """Mostly, so that a stray word is an error and does not make all the numbers words."""
-        counts = [(c, n) for c, n in Counter(self.cells[heading]).items() if not is_missing(c)]
-        numbers = sum(n for cell, n in counts if is_numeral(cell))
-        return 2 * numbers > sum(n for _, n in counts)
+        return heading in self._numeric
+
+    @cached_property
+    def _numeric(self) -> set[str]:
+        def vote(cell: Any) -> int:
+            return 1 if is_numeral(cell) else 0 if is_missing(cell) else -1
+
+        counts = ((heading, Counter(cells).items()) for heading, cells in self.cells.items())
+        return {heading for heading, own in counts if sum(n * vote(cell) for cell, n in own) > 0}
 
     def number(self, heading: str, cell: Any) -> float:
         try:
