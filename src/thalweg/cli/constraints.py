@@ -38,7 +38,7 @@ class Constraint:
         self, parameters: Mapping[str, ParameterSpec]
     ) -> LinearConstraint | NonlinearConstraint:
         low = self.bound if self.equal else -np.inf
-        if any(parameters[name].when or parameters[name].options for name in self.weights):
+        if any(parameters[name].options for name in self.weights):
             return NonlinearConstraint(self.total, low, self.bound)
         return LinearConstraint([[self.weights.get(n, 0.0) for n in parameters]], low, self.bound)
 

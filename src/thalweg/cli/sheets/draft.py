@@ -156,7 +156,8 @@ class Draft:
             return [], ["", "[goals]", *(_line(name, goal) for name, goal in self.goals.items())]
         ((name, goal),) = self.goals.items()
         such = f", such as {listed(likely)}" * (name == MARK and bool(likely))
-        which = f'"maximize" if a high {"result" if name == MARK else repr(name)} is good, or "minimize"'
+        what = "result" if name == MARK else repr(name)
+        which = f'"maximize" if a high {what} is good, or "minimize"'
         lines = [_line("objective", name, f"the column of results{such}")]
         return [*lines, _line("goal", goal, which * (goal == MARK))], []
 

@@ -63,7 +63,8 @@ def _answer(found: Analysis) -> Iterator[tuple[str, str]]:
         yield "best so far", tried
     for name in config.parameters:
         if name in result.x:
-            yield name, _setting(result, name) + "  (as it is today)" * (name in found.fixed)
+            out = "  (excluded today)" * (result.x[name] in config.today.exclude.get(name, ()))
+            yield name, _setting(result, name) + "  (as it is today)" * (name in found.fixed) + out
     verb = "maximize" if config.maximize else "minimize"
     results = {config.objective: result}
     if isinstance(result, GoalsResult):
