@@ -60,6 +60,11 @@ def test_a_table_on_which_everything_fails_is_not_repeated():
     assert (result.status, result.nfev) == (Status.FAILED, 4) and distinct(tried(result))
 
 
+def test_comparisons_are_refused():
+    with pytest.raises(ValueError, match="comparisons cannot be kept to candidates"):
+        Optimizer(candidates=GRID).ask_pair()
+
+
 def test_known_noise_is_met_with_repeats():
     rng = np.random.default_rng(0)
     result = thalweg.minimize(

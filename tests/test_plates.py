@@ -128,6 +128,13 @@ def test_a_large_plate_is_varied():
     assert gaps.min() > 0.02 and f(points[0]) < 0.01
 
 
+@pytest.mark.parametrize(("count", "method"), [(8, "gp-newton"), (24, "bo")])
+def test_auto_takes_a_global_model_for_large_plates(count, method):
+    optimizer = Optimizer(space=MIXED, rng=0)
+    optimizer.ask(count)
+    assert optimizer.result().method.startswith(method)
+
+
 def test_rank_one_updates_agree_with_conditioning():
     optimizer = Optimizer(space=MIXED, goals={"y": "max"}, noise=0.3, rng=0)
     played(optimizer, 12)

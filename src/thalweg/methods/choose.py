@@ -81,6 +81,9 @@ def choose(task: Task, constrained: bool) -> tuple[Method, str]:
     small = domain.size < np.inf or task.budget <= LABORATORY_BUDGET
     if task.laboratory and small and not (task.paired or domain.conditions):
         return Bayesian(), "a campaign"
+    # A local search keeps to the ingredients that it has.
+    if domain.region and domain.region.rules and domain.region.rules.limits and not task.paired:
+        return Bayesian(), "a limit on ingredients"
     method, reason = _general(task, constrained)
     plain = not (task.paired or constrained or domain.conditions)
     if domain.dim < MANY_ANGLES or not (plain and periods(domain).all()):

@@ -14,10 +14,12 @@ from thalweg.base.trial import Trial
 from thalweg.methods.bayesian import Bayesian
 from thalweg.methods.calibration.assessment import Assessment
 from thalweg.methods.choose import FEW_PARAMETERS, choose, is_laboratory
+from thalweg.methods.gp_newton import GPNewton
 from thalweg.methods.grid import least_repeated, used_up
 from thalweg.methods.multiobjective import ExpectedHypervolume, for_goals
 from thalweg.methods.multiobjective.answer import Answer
 from thalweg.methods.plain import Fixed, best_measurement, best_trial
+from thalweg.methods.plates.choosing import LARGE, first_by_plate
 from thalweg.methods.plates.reasons import CHECK, as_plans
 from thalweg.methods.protocol import Estimate, Method, Plan, Search, Task
 from thalweg.methods.spreading import spread_point
@@ -112,6 +114,8 @@ class Driver:
 
     def _start(self, task: Task) -> Search:
         method, reason = self.chosen
+        if self.by_plates and task.paired:
+            return self._start_for_plates(task, method)
         search = method.search(task)
         if search.successor is not None:
             self.chosen = search.successor
@@ -141,6 +145,12 @@ class Driver:
         method = Bayesian() if self.ledger.scalar else ExpectedHypervolume()
         self.chosen = method, "a campaign" if task.laboratory or self.ledger.adjusted else "plates"
         return self._start(task)
+
+    def _outgrown_by(self, count: int) -> bool:
+        """Local steps would fill a large plate with near copies, and try few options."""
+        domain, single = self.task.domain, self.ledger.space.declared.fidelity is None
+        local = self.name == GPNewton.name and domain.conditions is None and single
+        return local and count >= LARGE and first_by_plate(domain, count)
 
     def require_plates(self) -> None:
         """Restrictions show only when a batch is asked for, after `auto` has chosen."""
@@ -196,6 +206,8 @@ class Driver:
     def propose(self, count: int, restrictions: Restrictions | None = None) -> Array:
         """An audit's trials wait for a batch that can have them."""
         first, audit = len(self.ledger.trials), self.auditing
+        if count > 1 and self.method is None and self._outgrown_by(count):
+            self.require_plates()
         if audit is None or not audit.queue or not audit.fits(self.task, restrictions):
             return self._searched(first, count, restrictions)
         points = audit.propose(self.task, range(first, first + count))
@@ -421,6 +433,7 @@ class Driver:
             "start": self.task.start,
             "rng": self.task.rng.bit_generator.state,
             "audit": self.audit,
+            "plates": self.by_plates,
         }
         if self.search is not None:
             own = self.own_task
@@ -436,6 +449,7 @@ class Driver:
     def restore(self, snapshot: dict[str, Any]) -> None:
         """Raises NotPlain where the state does not fit its annotations."""
         self.task = replace(self.task, start=snapshot["start"])
+        self.by_plates = snapshot["plates"]
         if snapshot["audit"] is not None:
             self.audit = audit = structure(snapshot["audit"], Audit)
             self.auditing = audit if audit.upheld is None else None

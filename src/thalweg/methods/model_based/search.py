@@ -114,7 +114,7 @@ class ModelSearch(Search):
 
     def _by_plate(self, ids: range) -> bool:
         domain = self.task.domain
-        if self.handles_plates and by_plate(domain, len(ids)):
+        if self.handles_plates and by_plate(self.task, len(ids)):
             return True
         if self.parts.local or not (self.task.related or first_by_plate(domain, len(ids))):
             return False

@@ -61,7 +61,7 @@ class HypervolumeSearch(GoalSearch):
         task, state, data = self.task, self.state, self.data()
         unmodelled = task.related or first_by_plate(task.domain, len(ids))
         first = unmodelled and self._lacking(data) == math.inf
-        if first or by_plate(task.domain, len(ids)):
+        if first or by_plate(task, len(ids)):
             return self.propose_within(ids, Restrictions.none(task.domain))
         points: list[np.ndarray] = []
         step = None  # one fit serves all the points of a call

@@ -12,11 +12,12 @@ from thalweg.base.arrays import blocks
 from thalweg.methods.plates import reasons
 from thalweg.methods.plates.balance import balanced
 from thalweg.methods.plates.menu import bred, drawn, every_point, tried, unseen
+from thalweg.methods.protocol import Task
 from thalweg.space.domain import Domain
 from thalweg.space.restrictions import Restrictions, sharing
 from thalweg.surrogate.training import TrainingData
 
-LEAST_BALANCED = 4  # points in a first batch with options or levels, from which it is a plate
+LEAST_BALANCED = 4  # points from which a first batch with options, or any of a campaign, is a plate
 LARGE = 24  # points in any batch, from which an ascent for each would be slow, and no better
 BLOCK = 2048  # points that are scored at a time, which bounds the memory
 SHORTLIST_EACH, MOST_SHORTLISTED = 60, 2000  # points for each well, and in all
@@ -42,9 +43,9 @@ class Judge(Protocol):
         """What speaks for each point."""
 
 
-def by_plate(domain: Domain, count: int) -> bool:
+def by_plate(task: Task, count: int) -> bool:
     """Whether a batch without restrictions is chosen here, and not point by point."""
-    return domain.pool is not None or count >= LARGE
+    return task.domain.pool is not None or count >= (LEAST_BALANCED if task.laboratory else LARGE)
 
 
 def first_by_plate(domain: Domain, count: int) -> bool:
