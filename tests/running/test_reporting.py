@@ -157,3 +157,17 @@ def test_ctrl_c_keeps_the_curve_so_far_and_a_resumed_trial_starts_afresh(tmp_pat
     assert thalweg.load(path).history[0].reports == ((1, 9), (2, 8))
     (trial,) = thalweg.minimize(training, budget=1, steps=8, study=path, **BOX).history
     assert len(trial.reports) == 8 and thalweg.load(path).history[0].reports == trial.reports
+
+
+def test_unsaved_reports_outlast_what_others_write_to_the_study(tmp_path, monkeypatch):
+    monkeypatch.setattr(unsaved, "WAIT_SECONDS", 3600)
+    path = tmp_path / "study.db"
+
+    def train(x):
+        for value in (4.0, 3.0, 2.0, 1.0):
+            yield value
+            thalweg.Optimizer(study=path).add([value / 10], 9.0)
+
+    result = thalweg.minimize(train, budget=1, steps=4, study=path, **BOX)
+    for history in (result.history, thalweg.load(path).history):
+        assert history[0].reports == ((1, 4), (2, 3), (3, 2), (4, 1)) and len(history) == 5
