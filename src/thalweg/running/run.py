@@ -19,6 +19,7 @@ from thalweg.methods.choose import named
 from thalweg.methods.protocol import Estimate, Plan, Task
 from thalweg.running import answers, checks, orphans
 from thalweg.running.calibration_result import calibrated
+from thalweg.running.campaign_result import with_campaign
 from thalweg.running.checkpoints import Checkpoints
 from thalweg.running.costs import UNLIMITED, Tariff
 from thalweg.running.curves import Curves
@@ -368,6 +369,7 @@ class Run:
         if isinstance(goal := self.goal, Misfit):
             assessment = driver.assessment(estimate.point)
             return calibrated(result, goal, self.space, self.ledger.width, assessment)
+        result = with_campaign(result, estimate, driver)
         if not isinstance(goal, Goals):
             return result
         return with_goals(result, estimate, driver.answer(), goal, self.space, not driver.by_goals)

@@ -36,7 +36,7 @@ class GoalData:
         bare = replace(bare, points=seen.points.copy(), context=seen.context.copy())
         values, pending = np.where(self._missing.all(1), np.nan, 0), seen.pending.copy()
         every = replace(bare, values=values, pending=pending, failed=failed)
-        self.trials = TrainingData(domain, every, None)
+        self.trials = TrainingData(domain, every, None, campaign=campaign and Campaign())
         self.samples = self.trials.samples
         sides, self.columns = np.zeros(outputs.shape), list[TrainingData]()
         sides[:, : seen.outputs.shape[1]] = seen.output_censored

@@ -13,6 +13,8 @@ from thalweg.surrogate.related import MAX_PARAMETERS, Campaign
 from thalweg.surrogate.samples import Samples, merge, penalised, places
 from thalweg.surrogate.trend import Drift, Residuals, drift_of, shows_trend
 
+RESULTS_PER_REPEAT = 8  # in a campaign, where each experiment is dear
+
 
 class TrainingData:
     """`stated` is the noise that the user gave, and `rough` whether a model has found roughness.
@@ -84,6 +86,12 @@ class TrainingData:
         wells = merge(replace(seen, context=np.column_stack(apart)), seen.complete & ~self.bad)
         wells = self._with_stated(replace(wells, context=wells.context[:, :-2]))
         return wells, seen.plates[wells.ids], seen.censored[wells.ids]
+
+    @property
+    def spares_repeat(self) -> bool:
+        """Whether one may go to learning the noise. A campaign's model gets by without."""
+        repeats = len(self.taken) - len(np.unique(self.taken, axis=0)) if self.campaign else -1
+        return len(self.samples) >= min(RESULTS_PER_REPEAT * (repeats + 1), self.domain.size)
 
     @property
     def exact(self) -> bool:

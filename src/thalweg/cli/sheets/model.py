@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from thalweg import Optimizer, Result
+from thalweg import Bayesian, Optimizer, Result
 from thalweg.base.multiobjective.kinds import Limit
 from thalweg.cli.config import Config
 from thalweg.cli.parameters import ParameterSpec
@@ -17,7 +17,7 @@ from thalweg.cli.sheets.others import Others
 from thalweg.cli.sheets.reader import Experiment, Sheet
 
 # A sheet holds nothing of a search but its results, and this method needs nothing else.
-METHOD = "bo"
+METHOD = Bayesian(laboratory=True)
 DIGITS = (4, 6, 9, 12)  # of a range: the fewest that keep the constraints
 MIN_FOR_PREDICTION = 3  # fewer results say nothing about how much the objective varies
 

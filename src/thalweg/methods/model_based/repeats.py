@@ -20,7 +20,7 @@ CALM, WATCHFUL = 2.2, 1.12  # the growth of the run between looks, without and w
 def repeat_if_wanted(now: Situation) -> np.ndarray | None:
     """A point that tells whether there is noise, and how much."""
     data, noise = now.data, now.data.noise
-    if now.best is None or noise.stated:
+    if now.best is None or noise.stated or not data.spares_repeat:
         return None
     points, history = [], RawTrials(data)
     if _lucky(now):

@@ -144,7 +144,7 @@ def _repeat(data: GoalData) -> np.ndarray | None:
     repeats = len(trials.taken) - len(np.unique(trials.taken, axis=0))
     if len(samples) < min(dim + 3, TRIALS_PER_REPEAT, data.domain.size):
         return None
-    if repeats > ENOUGH_REPEATS + len(samples) // TRIALS_PER_REPEAT:
+    if repeats > ENOUGH_REPEATS + len(samples) // TRIALS_PER_REPEAT or not trials.spares_repeat:
         return None
     # Ties are usual here, as in a price that few parameters decide, and no sign of hidden noise.
     wanted = (

@@ -54,7 +54,7 @@ class CampaignKernel(Kernel):
         K += A @ (B * self.slopes).T
         K += LEVEL
         K[same] += self.peculiar
-        kept = list(self._curves(A, B)) if q * K.size <= AT_ONCE else None
+        kept = list(self._curves(A, B)) if 0 < q * K.size <= AT_ONCE else None
         for columns, _, correlations, _ in kept or ():
             K += (self.heights[columns] @ correlations.reshape(-1, K.size)).reshape(K.shape)
         for j in range(q if kept is None else 0):  # most numbers have only a few levels

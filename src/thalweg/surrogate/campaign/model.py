@@ -5,6 +5,7 @@ multiples are coefficients like any other, so a misleading campaign loses its sa
 """
 
 import copy
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -27,8 +28,10 @@ MOST_FITTED, MOST_KEPT = 300, 1600  # results: for the hyperparameters, and in t
 FIRST_STEPS, STEPS = 25, 3  # of a first fit; of a later one, with another for each new result
 SETTLING = 6  # further updates, for limits
 LEAST_FITTED = 3  # results, below which the hyperparameters stay at their centres
+# Errors have heavier tails than a process expects. With these, two hold 93% of suggestions.
+WIDER, FEW_RESULTS = 1.25, 6
 LOGARITHM = 2  # the warp that tells good results apart, and makes poor ones alike
-# The nats that speak for each warp beforehand. A search gains from that one, true or not.
+# The nats that speak for each warp beforehand. A screen gains from that one, true or not.
 SEEKING, NEUTRAL, PLAIN = {LOGARITHM: 0.0}, {0: 0.0, LOGARITHM: -WARP_EVIDENCE}, {0: 0.0}
 
 
@@ -94,7 +97,7 @@ class CampaignSurrogate(Surrogate):
     @property
     def widening(self) -> float:
         """A factor on its errors, since few results leave the hyperparameters in doubt too."""
-        return 1.0
+        return WIDER * math.sqrt(1 + FEW_RESULTS / len(self.samples))
 
     def shifts(self) -> dict[int, float]:
         """By the plates' numbers, in the units of the values: the mean over each plate's rows."""
@@ -164,8 +167,8 @@ def fit_campaign(
     prior = CampaignPrior(targets.encoding, targets.features, len(earlier), len(inputs.plates))
     ascents = (each.model.learned.campaign for each in earlier)
     hyperprior = prior.hyperprior([ascent.logs for ascent in ascents if ascent])
-    if odds is SEEKING and len(inputs.plates):  # a shift adds to the values as they are
-        odds = NEUTRAL
+    if odds is SEEKING and (len(inputs.plates) or domain.size == np.inf):
+        odds = NEUTRAL  # a shift adds to the plain values, and a smooth peak would be made sharp
     exact = data.exact
     learned = learned or Hyperparameters.initial(domain, GLOBAL_NOISY)
     ascent, steps = learned.campaign, min(STEPS + abs(len(samples) - learned.learned), FIRST_STEPS)

@@ -18,6 +18,7 @@ from thalweg.surrogate.campaign.kernel import CampaignKernel
 DISTANCES, MAIN, BENDS, PECULIAR, NOISE, SHIFT, SHARED = range(7)
 CENTRES = (0.0, -0.5, 1.2, -4.5, -4.5, -2.5)
 WIDTHS = (0.9, 1.2, 0.6, 1.8, 1.8, 1.5)
+IN_RANGES = -9.0, -3.5  # for those two, where settings can be so close that they must agree
 RELEVANCE_WIDTH, KIND_WIDTH, COLUMN_WIDTH = 1.0, 1.1, 0.8
 NUMBER_RATE, CHOICE_RATE = (
     3.0,
@@ -48,7 +49,7 @@ class CampaignPrior:
     def __init__(self, encoding: Encoding, features: np.ndarray, earlier: int, plates: int) -> None:
         domain, q, parameter = encoding.domain, encoding.lengths, encoding.parameter
         self._numbers, self._earlier, self._plates = q, earlier, plates
-        self._nu = 1.5 if domain.size < np.inf else 2.5  # only a range can show finer smoothness
+        self._listed = domain.size < np.inf
         free = np.minimum(parameter[:q], domain.dim - 1)
         spans = np.where(parameter[:q] < domain.dim, np.ptp(domain.box, axis=0)[free], 1.0)
         self._spans = np.maximum(spans, np.ptp(features[:, :q], axis=0))
@@ -78,6 +79,8 @@ class CampaignPrior:
         """Given the logs that `earlier` campaigns have learned."""
         centre = np.zeros(size := len(self._widths))
         centre[:SHARED], centre[self.relevances.stop :] = CENTRES, LIKENESS_CENTRE
+        if not self._listed:
+            centre[[PECULIAR, NOISE]] = IN_RANGES
         if earlier:
             shown = np.mean([logs[self.relevances] for logs in earlier], axis=0)
             centre[self.relevances] = INHERITED * shown
@@ -97,7 +100,8 @@ class CampaignPrior:
         if r:
             slopes[f : f + r], trend[f : f + r] = np.exp(logs[-r:]) / r, LIKENESS / r
         heights, bends = shared[MAIN] * sizes[:q], shared[BENDS] / self._spans
-        return CampaignKernel(rates, slopes, heights, bends, shared[PECULIAR], self._nu, trend)
+        nu = 1.5 if self._listed else 2.5  # only a range can show finer smoothness
+        return CampaignKernel(rates, slopes, heights, bends, shared[PECULIAR], nu, trend)
 
     def gradient(self, by_kernel: np.ndarray, by_noise: float) -> np.ndarray:
         """By the logs, from the kernel's `parameter_gradient`."""
