@@ -3,6 +3,7 @@
 import numpy as np
 
 from thalweg.base.calibration.misfit import Misfit
+from thalweg.methods import bayesian
 from thalweg.methods.angles import periods
 from thalweg.methods.bayesian import Bayesian
 from thalweg.methods.calibration import GaussNewton
@@ -84,6 +85,9 @@ def choose(task: Task, constrained: bool) -> tuple[Method, str]:
     # A local search keeps to the ingredients that it has.
     if domain.region and domain.region.rules and domain.region.rules.limits and not task.paired:
         return Bayesian(), "a limit on ingredients"
+    # Forecasts for stopped trials serve a model of the whole space far better than a descent.
+    if task.steps and domain.conditions is None and domain.dim <= bayesian.MAX_PARAMETERS:
+        return Bayesian(), "trials that can be stopped early"
     method, reason = _general(task, constrained)
     plain = not (task.paired or constrained or domain.conditions)
     if domain.dim < MANY_ANGLES or not (plain and periods(domain).all()):

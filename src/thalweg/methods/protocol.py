@@ -63,6 +63,8 @@ class Task:
         Earlier campaigns.
     laboratory
         Whether global models are to be those for a laboratory's campaign.
+    steps
+        The last step of trials that report as they go, and so may be stopped early.
     """
 
     domain: Domain
@@ -80,12 +82,17 @@ class Task:
     computed: Callable[[np.ndarray], np.ndarray]
     related: tuple[Related, ...] = ()
     laboratory: bool = False
+    steps: int | None = None
 
     @property
     def campaign(self) -> Campaign | None:
         if not self.laboratory:
             return None
         return Campaign(self.related, self.goal.lead if isinstance(self.goal, Goals) else 0)
+
+    def measured(self) -> "Task":
+        """The same task, whose observations lack the forecasts for stopped trials."""
+        return replace(self, observations=lambda: self.observations().measured())
 
     def training_data(self, rough: bool = False) -> TrainingData:
         """The trials as a surrogate wants them."""
@@ -206,6 +213,10 @@ class Search(ABC):
     def batch(self) -> int:
         """How many points it can propose now without wishing for the results of any of them."""
         return 1
+
+    def takes_forecast(self, trial: int) -> bool:
+        """Whether this pending trial may be stopped early, and a forecast stand for its value."""
+        return self.keeps_model
 
     def seed_group(self, trial: int) -> int:
         """Pending trials with the same number get the same seed: common random numbers."""

@@ -201,7 +201,7 @@ class Audit:
         whole_history = not poll.noisy and (task.domain.discrete.any() or task.noise == 0)
         since = 0 if whole_history else self.first
         known: dict[bytes, list[int]] = {}
-        for trial in since + np.flatnonzero((seen.current & ~seen.pending)[since:]):
+        for trial in since + np.flatnonzero((seen.current & ~seen.pending & ~seen.stopped)[since:]):
             known.setdefault((seen.points[trial] + 0.0).tobytes(), []).append(int(trial))
         for move in moves:
             point = self._placed(task, move)

@@ -283,7 +283,9 @@ class Driver:
                 audit.awaited.remove(number)
             elif search is not None and number >= self.first and not trial.added:
                 outcome = trial.outcome
-                search.observe(number, goal.loss(outcome), goal.loss_err(outcome))
+                curved = outcome.reports and not search.keeps_model
+                loss = self.ledger.curves.loss(trial) if curved else goal.loss(outcome)
+                search.observe(number, loss, goal.loss_err(outcome))
                 if not self.informed:
                     self.informed = outcome.error is None
         if audit is not None:
@@ -291,6 +293,11 @@ class Driver:
         elif search is not None and search.claims != self._claims:
             self._claims = search.claims
             self._audit_minimum(search)
+
+    def wants_whole(self, trial: int) -> bool:
+        """Whether a forecast will not do for this trial, as for one of an audit."""
+        audited = self.auditing is not None and trial in self.auditing.awaited
+        return audited or not (self.search is None or self.search.takes_forecast(trial))
 
     def seed_group(self, trial: int) -> int:
         audited = self.auditing is not None and trial in self.auditing.awaited
@@ -331,7 +338,7 @@ class Driver:
     def _advance(self, audit: Audit) -> None:
         if audit.queue or audit.awaited:
             return
-        audit.advance(self.task)
+        audit.advance(self.task.measured())
         if audit.upheld is None:
             return
         self.auditing = None
@@ -403,7 +410,7 @@ class Driver:
         needed = count if self.search is None else self.search.unreviewed(count)
         if not (needed := max(needed, self.audit.end if self.audit else 0)):
             return None
-        seen = task.observations()[:needed]
+        seen = task.observations().measured()[:needed]
         key = needed, int(seen.pending.sum())
         if self._read is None or self._read[0] != key:
             self._read = key, RawTrials(TrainingData(task.domain, seen, task.noise))

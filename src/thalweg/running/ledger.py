@@ -16,6 +16,7 @@ from thalweg.base.outputs import ONE_VALUE
 from thalweg.base.trial import History, Trial, TrialState
 from thalweg.methods.protocol import Plan
 from thalweg.running.costs import Costs, Tariff
+from thalweg.running.curves import Curves
 from thalweg.space.space import Space
 from thalweg.surrogate.observations import Observations, Observer
 
@@ -44,6 +45,7 @@ class Ledger:
         self.trials: list[Trial] = []
         self.pending: dict[int, Trial] = {}
         self.costs = Costs(tariff, self.trials, self.pending)
+        self.curves = Curves(tariff.steps, goal, space)
         self.ignored: set[int] = set()
         self.told = self.added = self.failures = self.successes = self.ignored_failures = 0
         self.many = goal.outputs is not ONE_VALUE
@@ -98,6 +100,7 @@ class Ledger:
             self.added += trial.added
         elif trial.id not in self.pending:
             self._count(self.trials[trial.id], -1)
+            self.curves.forget(trial.id)
         self.trials[trial.id] = self.pending[trial.id] = trial
         self._observer.forget(trial.id)
 
@@ -136,6 +139,8 @@ class Ledger:
         for outcome in outcomes:
             if outcome.error is not None or outcome.constraints or outcome.details.censored:
                 return None
+            if outcome.reports:
+                return None
         for trial in batch:
             if pending.get(trial.id) is not trial or trial.outcome is not NOTHING_YET:
                 return None
@@ -169,6 +174,8 @@ class Ledger:
             if (details := outcome.details) is not NO_DETAILS:
                 self.adjusted |= bool(details.censored) or details.plate is not None
             self.limits = len(self.goal.constraints(outcome))
+            if outcome.reports:
+                self.curves.take(trial)
             if self.many:
                 self.width = len(outcome.values)
                 self.scalar &= self.goal.is_scalar_in(outcome)
@@ -193,4 +200,5 @@ class Ledger:
 
     def observations(self) -> Observations:
         widths = self.limits, self.goal.modelled_count(self.width)
-        return self._observer(self.trials, self.goal, widths, self.ignored)
+        seen = self._observer(self.trials, self.goal, widths, self.ignored)
+        return self.curves.revised(seen) if self.curves.trials else seen

@@ -78,7 +78,6 @@ class Run:
         self.outputs = self.goal.outputs
         check_goal(self.goal, self.space)
         related, self.related_tables = read_related(s.related or {}, self.space, self.goal)
-        self.curves = Curves(self.tariff.steps, self.goal)
         self.seed = int(generator.integers(2**63))  # from which the trials' seeds are made
         start = np.zeros(domain.dim)
         start = domain.admit(start, generator) if domain.region or domain.pool else start
@@ -98,12 +97,17 @@ class Run:
             observations=self.ledger.observations,
             computed=partial(computed, self.goal, self.space),
             related=related,
+            steps=self.tariff.steps,
         )
         self.driver = Driver(named(s.method), task, self.ledger)
 
     @property
     def goal(self) -> Goal:
         return self.ledger.goal
+
+    @property
+    def curves(self) -> Curves:
+        return self.ledger.curves
 
     @property
     def paired(self) -> bool:
@@ -265,7 +269,7 @@ class Run:
         self.storage.report(pending, report)
         pending = self.ledger.report(pending, report)
         ended = self.stops.ended is not None or not self.ledger.costs.allows_step(pending)
-        return self.curves.go_on(pending, self.ledger, ended)
+        return self.curves.go_on(pending, ended, self.driver.wants_whole(pending.id))
 
     def tell(self, trial: Trial | int, outcome: Outcome, paired: bool) -> None:
         """Record the outcome of a trial, or of the pair whose first trial it is."""
@@ -288,8 +292,9 @@ class Run:
         """
         ledger, driver, paired = self.ledger, self.driver, self.ledger.goal.paired
         if len(job) == 1 and not paired:
-            latest = ledger.pending.get(job[0].id, job[0])
-            outcomes = [self.curves.completed(latest, outcomes[0], ledger.goal)]
+            latest, outcome = ledger.pending.get(job[0].id, job[0]), outcomes[0]
+            if latest.outcome.reports or outcome.reports or not len(outcome.values):
+                outcomes = [ledger.curves.completed(latest, outcome, ledger.goal)]
         # A search that keeps a model reads the ledger, which must not run ahead of it.
         at_once = len(job) == 1 or not (paired or getattr(driver.search, "keeps_model", True))
         plain = at_once and self.stops.target is None and not self.storage.shared

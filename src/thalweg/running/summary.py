@@ -35,7 +35,9 @@ def _shortened(text: str) -> str:
 
 def summarise(ledger: Ledger, estimate: Estimate, status: Status, method: str) -> Result:
     space, goal = ledger.space, ledger.goal
-    trials_per_evaluation = 1 + goal.paired
+    trials_per_evaluation, best_step = 1 + goal.paired, None
+    if ledger.curves.trials:
+        estimate, best_step = ledger.curves.explained(estimate)
     x_err, cov = None, None
     if estimate.cov is not None:
         x_err, cov = space.present_errors(estimate.point, estimate.cov)
@@ -57,7 +59,7 @@ def summarise(ledger: Ledger, estimate: Estimate, status: Status, method: str) -
         x_err=x_err,
         cov=cov,
         noise=float(estimate.noise),
-        best_step=None if estimate.trial is None else ledger.trials[estimate.trial].best_step,
+        best_step=best_step,
         nfev=nfev,
         cost=ledger.costs.spent if ledger.costs.tariff.counts else None,
         nit=estimate.steps,

@@ -55,6 +55,7 @@ class RawTrials:
         scores[len(around) - 1 :] *= not least  # nothing lies beyond the outermost
         ranked = np.argsort(-scores)
         rows = order[ranked[scores[ranked] > least]]
+        rows = rows[~self.data.seen.stopped[samples.ids[rows]]]
         rows = rows[(samples.counts[rows] == 1) & ~samples.context[rows].any(1)]
         return list(filter(domain.allows, samples.points[rows[:most]]))
 

@@ -113,7 +113,7 @@ def evidence_gradients(model: Surrogate) -> tuple[np.ndarray, np.ndarray]:
     W, gram, V = posterior.sensitivity, model.factorisation.gram, posterior.points
     length, _, quadratic, *by_rest = gram.parameter_gradient(W)
     by_inputs = 2 * gram.input_gradient(W)
-    by_noise = W.diagonal() * model.nugget + model.by_repeats
+    by_noise = W.diagonal() * (model.nugget - model.samples.doubt) + model.by_repeats
     even = by_noise @ (model.even / model.noise)
     size = 0 if learned.metric is None else len(learned.metric)
     by_logs = np.zeros(len(learned.ascent.logs))

@@ -71,6 +71,7 @@ class Surrogate:
         self.even = self._even_noise(targets.stated, targets.log_slopes[self.warp])
         self.noise = self.even + self._growing * self._growth(levels)
         self.nugget = self.noise * outliers / (self.samples.counts if self.prior.noisy else 1)
+        self.nugget += self.samples.doubt
         V, self._counts = self.inputs.samples, self.samples.counts
         variance = self.nugget + JITTER * self.kernel.diagonal(V)
         self.factorisation = Factorisation(self.kernel, V, variance)
@@ -247,7 +248,7 @@ class Surrogate:
             noise = noise + self._growing * self._growth(expected + self.offset)
             surprise = (y - expected) ** 2 * counts / (noise * self.exact.amplitude)
             noise = noise * self.outlier_factors(surprise)
-        noise = noise / counts + JITTER * kernel.diagonal(V)
+        noise = noise / counts + samples.doubt + JITTER * kernel.diagonal(V)
         if sparse:
             own = Data(self.inputs.samples, self.exact.y, self.nugget**0.5)
             points = choose_inducing(kernel, own, own.size, float(noise.min()))

@@ -143,7 +143,8 @@ def _groups(noisy: np.ndarray, most: int) -> Iterator[tuple[np.ndarray, bool]]:
 
 def _constraint_values(samples: Samples, columns: np.ndarray) -> Samples:
     values, scatter = samples.constraints[:, columns], samples.constraint_scatter[:, columns]
-    return replace(samples, values=values, scatter=scatter, variance=np.full(len(values), np.nan))
+    unstated, sure = np.full(len(values), np.nan), np.zeros(len(values))
+    return replace(samples, values=values, scatter=scatter, variance=unstated, doubt=sure)
 
 
 def _seldom_failing(model: Surrogate, centre: np.ndarray) -> OutcomeConstraint:

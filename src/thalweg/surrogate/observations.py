@@ -31,6 +31,9 @@ class Observations:
         (n, k), the same for each output as the goal has it modelled; k is 0 for a single value.
     pending, failed
         (n,) masks.
+    stopped, doubt
+        (n,): the trials that were ended early, whose `values` are forecasts or NaN; and each
+        forecast's variance, as a share of that between trials. See `measured`.
     censored, output_censored
         (n,) and (n, k): −1 where the truth lies below the number, 1 where above, and else 0.
     plates
@@ -46,6 +49,8 @@ class Observations:
     output_errors: np.ndarray
     pending: np.ndarray
     failed: np.ndarray
+    stopped: np.ndarray
+    doubt: np.ndarray
     censored: np.ndarray
     output_censored: np.ndarray
     plates: np.ndarray
@@ -63,6 +68,8 @@ class Observations:
             output_errors=np.full((count, outputs), np.nan),
             pending=np.zeros(count, bool),
             failed=np.zeros(count, bool),
+            stopped=np.zeros(count, bool),
+            doubt=np.zeros(count),
             censored=np.zeros(count),
             output_censored=np.zeros((count, outputs)),
             plates=np.zeros(count, np.int64),
@@ -79,6 +86,12 @@ class Observations:
             getattr(kept, name)[rows] = column[rows]
         return kept
 
+    def measured(self) -> Self:
+        """Without the forecasts, which may steer a search but prove nothing."""
+        if not self.stopped.any():
+            return self
+        return replace(self, values=np.where(self.stopped, np.nan, self.values))
+
     @property
     def complete(self) -> np.ndarray:
         return ~np.isnan(self.values)
@@ -90,7 +103,7 @@ class Observations:
     @property
     def current(self) -> np.ndarray:
         """Which trials count, and had the fixed parameters as they are today."""
-        return (self.complete | self.pending | self.failed) & ~self.context.any(1)
+        return (self.complete | self.pending | self.failed | self.stopped) & ~self.context.any(1)
 
 
 class Observer:

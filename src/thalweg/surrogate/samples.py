@@ -29,6 +29,8 @@ class Samples:
         The sums of squared differences between those trials and their means.
     variance
         The variance of the mean value by stated errors; NaN without them.
+    doubt
+        As in `Observations`.
     """
 
     ids: np.ndarray
@@ -40,6 +42,7 @@ class Samples:
     variance: np.ndarray
     constraints: np.ndarray
     constraint_scatter: np.ndarray
+    doubt: np.ndarray
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -139,6 +142,7 @@ def merge(seen: Observations, usable: np.ndarray) -> Samples:
         variance=variance,
         constraints=constraints,
         constraint_scatter=constraint_scatter,
+        doubt=seen.doubt[ids[latest]],
     )
 
 

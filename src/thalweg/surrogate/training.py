@@ -159,7 +159,7 @@ class TrainingData:
         seen = self.seen
         unstated, none = np.full(len(self.bad), np.nan), seen.constraints[:, :0]
         labels = replace(seen, values=1.0 * self.bad, errors=unstated, constraints=none)
-        return merge(labels, seen.complete | seen.failed)
+        return merge(replace(labels, doubt=0 * seen.doubt), seen.complete | seen.failed)
 
 
 def _without_expected_ties(samples: Samples) -> np.ndarray:

@@ -42,6 +42,7 @@ RAN_AWAY = "x has run far from the start: the objective may be unbounded, or nee
 
 def estimate(task: Task, parts: Parts, state: State) -> Estimate:
     """May change `state`."""
+    task = task.measured()
     data, probed = task.training_data(), state.noisy
     enough = len(data.samples) >= task.domain.dim + SPARE_RESULTS
     inferred = data.campaign and (data.adjusted or (enough and not data.exact))

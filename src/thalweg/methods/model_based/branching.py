@@ -125,6 +125,7 @@ class BranchingSearch(Search):
 
     def estimate(self) -> Estimate:
         task, state = replace(self.task, rng=np.random.default_rng(0)), copy.deepcopy(self.state)
+        task = task.measured()
         data, point = task.training_data(), None
         closing = state.descents and self._left <= LAST_SHARE * task.budget
         if data.loudness > QUIET and closing:  # the last trials have measured this one's answer

@@ -90,6 +90,11 @@ class VariationalSearch(RoundSearch):
     def _size(self) -> int:
         return min(self.room, max(self.most, self._samples)) if self._settling else self._samples
 
+    def takes_forecast(self, trial: int) -> bool:
+        """A sample counts by how it compares with its round. Checks are measurements."""
+        position = self._position(self.state.slots.get(trial, -1))
+        return position is not None and self.state.rounds[position].kind == "samples"
+
     def _draw(self, size: int) -> Round:
         state, rng, count = self.state, self.task.rng, size // self.unit
         data: dict[str, Array] = {"restarts": state.restarts, "steps": state.steps}

@@ -1,26 +1,185 @@
 """Whether a run is worth going on with."""
 
-from collections.abc import Hashable
+import math
+from typing import NamedTuple
 
 import numpy as np
 
-from thalweg.surrogate.curves.curve import Curve
+from thalweg.base.linalg import one_thread
+from thalweg.surrogate.curves.curve import Curve, Lowest
+from thalweg.surrogate.curves.forecast import Forecaster
+from thalweg.surrogate.curves.rungs import Rungs, Runs
 
-LEAST_RUNS = 3
+NOWHERE = np.empty(0)
+# The chance of being the best that a run needs near its end. Earlier the next rung is cheap, so
+# that falls as a power of the share that it has run.
+CHANCE, THRIFT = 0.3, 0.7
+PAST, NEGLIGIBLE = 2, 0.02  # a leader may be stopped so many rungs after its best, for such a z
+DIVERGED = 2  # reports in a row that are not finite, beyond any that a run has come back from
+ECHO = 3  # different values that a repeat must match, for the rest to be taken as the same
+TEACHERS = 32  # of each kind: the best runs, the latest that ended, and the latest of all
+SOFTNESS = 0.5  # of its error: within that of the best, a forecast bends away from it
+
+
+class Known(NamedTuple):
+    """A run that is over. It has `ended` if it would have got no lower."""
+
+    curve: Curve
+    point: np.ndarray
+    lowest: Lowest
+    rival: bool
+    ended: bool
+
+
+class Outlook(NamedTuple):
+    """For each run: the loss that it would have ended at, whether that is a forecast, and the
+    variance of that as a share of the variance between runs."""
+
+    losses: np.ndarray
+    forecast: np.ndarray
+    doubt: np.ndarray
 
 
 class EarlyStopping:
-    """Learns from the runs that have ended. `steps` is the last step of a full one, if known."""
+    """Learns from the runs that are over, and stops none for being poor until one has ended.
 
-    def __init__(self, steps: float | None = None) -> None:
-        self.steps = steps
-        self.curves: dict[Hashable, Curve] = {}
+    A `point` is optional: coordinates in which a parameter's range is about 1 wide. Runs at the
+    same one are repeats. They measure the noise, and so go on unless they show that there is none.
 
-    def learn(self, key: Hashable, curve: Curve) -> None:
-        """Take a run that has ended, in place of any with the same key."""
-        self.curves[key] = curve
+    Attributes
+    ----------
+    superseded
+        The stopped runs at whose point there is a longer one.
+    """
 
-    def go_on(self, curve: Curve) -> bool:
-        step = curve.steps[-1]
-        others = [c.best_by(step) for c in self.curves.values() if c.steps[-1] >= step]
-        return len(others) < LEAST_RUNS or bool(curve.best_by(step) <= np.median(others))
+    def __init__(self) -> None:
+        self.runs: dict[int, Known] = {}
+        self.rungs: Rungs | None = None
+        self.superseded: list[int] = []
+        self._places: dict[bytes | int, list[int]] = {}
+        self._rivals: dict[bytes | int, float] = {}  # the loss at each place
+        self._lapse = 0  # the most reports in a row that a run has lost and come back from
+        self._idle = 0.0  # what has been spent since a run last ended, in full runs
+        self._table = np.empty((0, 0))  # the columns of `Runs`, as far as they are converted
+        self._forecaster: Forecaster | None = None
+
+    def learn(
+        self, key: int, curve: Curve, point: np.ndarray = NOWHERE, rival: bool = True
+    ) -> int | None:
+        """Take a run that is over. Unless it is a `rival`, it cannot be the answer.
+
+        Returns the key of an earlier run, if this one was stopped as a mere repeat of that.
+        """
+        if key in self.runs or not len(finite := np.flatnonzero(np.isfinite(curve.losses))):
+            return None
+        self._lapse = max(self._lapse, int(np.diff(finite, prepend=-1).max()) - 1)
+        rungs, self._forecaster = self.rungs, None
+        if curve.stopped and rungs is not None:
+            self._idle += rungs.shares[rungs.reached(curve.steps[-1])]
+        elif not (curve.stopped or curve.lost):
+            self._idle = 0.0
+            if len(curve.steps) > 1 and (rungs is None or curve.steps[-1] > rungs.grid[-1]):
+                self.rungs, self._table = Rungs(curve.steps), np.empty((0, 0))
+        original = self._echoed(curve, point) if curve.stopped else None
+        curve = curve if original is None else self.runs[original].curve
+        ended = not curve.stopped or curve.lost >= DIVERGED
+        self.runs[key] = Known(curve, point, curve.lowest(), rival, ended)
+        self._file(key, point.tobytes() or key)
+        return original
+
+    def _file(self, key: int, place: bytes | int) -> None:
+        keys, runs = self._places.setdefault(place, []), self.runs
+        keys.append(key)
+        keys.sort(key=lambda k: (not runs[k].ended, -runs[k].curve.steps[-1]))
+        if len(keys) > 1 and not runs[keys[-1]].ended:
+            self.superseded.append(keys.pop())
+        if losses := [runs[k].lowest.loss for k in keys if runs[k].rival]:
+            self._rivals[place] = losses[0] + sum(x - losses[0] for x in losses) / len(losses)
+        else:
+            self._rivals.pop(place, None)
+
+    def go_on(self, curve: Curve, point: np.ndarray = NOWHERE) -> bool:
+        """Whether a run with these reports so far has enough of a chance to be the best."""
+        if lost := curve.lost:
+            begun = lost < len(curve.steps) or bool(self.runs)
+            return not (begun and lost >= DIVERGED + self._lapse)
+        rungs = self.rungs
+        if rungs is None or not self._rivals or curve.steps[-1] >= rungs.grid[-1]:
+            return True
+        if self.at(point):
+            return self._echoed(curve, point) is None
+        if not (rung := rungs.reached(curve.steps[-1])):
+            return True
+        with one_thread():
+            forecaster, levels, bar = self._fitted(), rungs.levels(curve), 0.0
+            if (least := float(forecaster.z(levels[: rung + 1].min()))) < NEGLIGIBLE:
+                if levels[: rung + 1].argmin() > rung - PAST:
+                    return True
+                bar = min(least - NEGLIGIBLE, 0)
+            chance = forecaster(levels[None], point[None], rung).chance_below(bar)[0]
+        # The longer every run has been stopped, the less the forecasts have been put to the test.
+        return bool(chance >= CHANCE * rungs.shares[rung] ** THRIFT * math.exp(-self._idle))
+
+    def due(self, earlier: float, step: float) -> bool:
+        """Whether there is anything new to decide, between finite reports at these steps."""
+        return self.rungs is not None and self.rungs.reached(earlier) != self.rungs.reached(step)
+
+    def outlook(self) -> Outlook:
+        """A forecast is never the best. A stopped run that is the best anyway has its own loss."""
+        best = min(self._rivals.values(), default=-math.inf)
+        losses = np.array([run.lowest.loss for run in self.runs.values()])
+        shown = [r.ended or (r.rival and r.lowest.loss <= best) for r in self.runs.values()]
+        forecast = ~np.array(shown, bool)
+        if not (forecast.any() and self.rungs is not None and self._rivals):
+            return Outlook(losses, forecast, 1.0 * forecast)
+        with one_thread():
+            forecaster, runs, doubt = self._fitted(), self._converted(), np.zeros(len(losses))
+            for rung in np.unique(runs.reached[forecast]).tolist():
+                rows = forecast & (runs.reached == rung)
+                found = forecaster(runs.levels[rows], runs.points[rows], rung)
+                doubt[rows], width = found.variance, SOFTNESS * found.variance**0.5
+                z = width * np.logaddexp(0, found.mean / width) + NEGLIGIBLE**2
+                losses[rows] = np.minimum(forecaster.losses(z), losses[rows])
+        return Outlook(
+            losses, forecast, doubt / np.maximum(forecaster.z(losses).var(), doubt + 1e-9)
+        )
+
+    def at(self, point: np.ndarray) -> list[int]:
+        """The runs at this point that have ended, or else the longest."""
+        return self._places.get(point.tobytes(), [])
+
+    def nearest(self, point: np.ndarray) -> list[int]:
+        """The runs at this point, or else those that ended nearest to it."""
+        ended = (run.point for run in self.runs.values() if run.ended)
+        return self.at(point) or self.at(
+            min(ended, key=lambda p: math.dist(p, point), default=point)
+        )
+
+    def _echoed(self, curve: Curve, point: np.ndarray) -> int | None:
+        """The first run at this point, if it has ended and all since have repeated it exactly."""
+        runs = [self.runs[key] for key in self.at(point)]
+        if not (runs and runs[0].ended and len(np.unique(curve.finite().losses)) >= ECHO):
+            return None
+        same = all(runs[0].curve.begins_as(c) for c in (curve, *(run.curve for run in runs[1:])))
+        return self.at(point)[0] if same else None
+
+    def _converted(self) -> Runs:
+        rungs = self.rungs
+        assert rungs is not None
+        if rows := [
+            [lowest.loss, rungs.reached(curve.steps[-1]), ended, *rungs.levels(curve), *point]
+            for curve, point, lowest, _, ended in list(self.runs.values())[len(self._table) :]
+        ]:
+            self._table = np.vstack([self._table, rows]) if len(self._table) else np.array(rows)
+        lowest, reached, final = self._table.T[:3]
+        levels, points = np.split(self._table[:, 3:], [len(rungs.steps)], axis=1)
+        return Runs(levels, points, lowest, reached.astype(int), final > 0)
+
+    def _fitted(self) -> Forecaster:
+        if self._forecaster is None:
+            assert self.rungs is not None
+            rows = np.arange(len((runs := self._converted()).lowest))
+            kinds = np.argsort(-runs.lowest), rows[runs.ended], rows
+            teachers = runs.at(np.unique(np.concatenate([kind[-TEACHERS:] for kind in kinds])))
+            self._forecaster = Forecaster(self.rungs, teachers, min(self._rivals.values()))
+        return self._forecaster
