@@ -47,7 +47,7 @@ def test_poor_runs_are_stopped_and_every_report_is_saved_once(workers, tmp_path)
     def train(x, trial):
         try:
             for epoch in range(1, 11):
-                yield 0.1 / epoch + (x[0] if trial.id < 10 else 10)
+                yield 0.1 / epoch + (10 if 4 <= trial.id < 10 else x[0])
         finally:
             (tmp_path / f"closed-{trial.id}").write_text(str(epoch))
 
@@ -55,7 +55,7 @@ def test_poor_runs_are_stopped_and_every_report_is_saved_once(workers, tmp_path)
     result = thalweg.minimize(
         train, budget=16, steps=10, workers=workers, pass_trial=True, study=study, **BOX
     )
-    assert sum(t.stopped for t in result.history[10:]) >= 4
+    assert sum(t.stopped for t in result.history[4:10]) >= 4
     for trial, saved in zip(result.history, thalweg.load(study).history, strict=True):
         taken = int((tmp_path / f"closed-{trial.id}").read_text())
         assert [step for step, _ in trial.reports] == list(range(1, taken + 1))
