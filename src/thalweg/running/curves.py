@@ -21,7 +21,6 @@ from thalweg.surrogate.observations import Observations
 from thalweg.surrogate.warps import typical
 
 LUCK = 2.0  # times the error of one smoothed curve, since the answer is the lowest of many
-STOPPED = "{} of {} trials were stopped early."
 CUT_SHORT = "The run at x was stopped at step {:.12g}, and might have got better."
 JAGGED = "The curves are noisy, so fun is read off a smoothed one; the best report at x was {:.6g}."
 
@@ -126,8 +125,6 @@ class Curves:
         stopping, notes, err = self._read(), list(found.notes), found.value_err
         point = self._features(to_numpy(found.point), np.zeros(self._fixed))
         keys = stopping.nearest(point) if found.trial is None else stopping.at(point)
-        if count := sum(trial.stopped for trial in self.trials.values()):
-            notes.append(STOPPED.format(count, len(self.trials)))
         if keys and found.trial is not None and not (run := stopping.runs[keys[0]]).ended:
             notes.append(CUT_SHORT.format(run.curve.steps[-1]))
         step = self.trials[keys[0]].best_step if keys else None

@@ -76,7 +76,8 @@ class Evidence:
         self.nugget[self._counts == 0] = 1 / JITTER
         if len(self._limits) and hasattr(self, "posterior"):
             self._propagate()
-        self._solved = solved = Factorisation(kernel, self.V, self.nugget + self._doubt)
+        doubt = self._doubt + self.targets.samples.doubt[self.rows]
+        self._solved = solved = Factorisation(kernel, self.V, self.nugget + doubt)
         if len(self._odds) > 1 and not self._doubt.any():
             self._choose_warp()
         # The trend is in amplitudes, so the likeliest 1/√amplitude solves a quadratic.

@@ -20,16 +20,17 @@ from thalweg.surrogate.warps import typical
 # shapes. The gain still to come is a sum of terms: the room that extrapolation leaves, and in
 # proportion to the way that is left, 1, the last fall, the lag behind the leader, and the height.
 GAINS = np.array([0.15, 0.13, 2.03, 0.15, -0.02])  # their usual weights
-GAIN_DOUBTS = np.array([0.07, 0.02, 1.18, 0.03, 0.01])  # how those vary between problems
-SPREADS = np.array([0.1, 0.14, 0.1, 0.06, 0.07])  # and between runs
+GAIN_DOUBTS = np.array([0.2, 0.6, 1.2, 1.5, 0.2])  # between problems, and wider than fitted
+SPREADS = np.array([0.1, 0.14, 0.1, 0.06, 0.07])  # how they vary between runs
 LEFT_POWER, HIGHEST, BELOW = 1.2, 4.0, 0.5  # the last is how far the room reaches below the best
-HEIGHT_LENGTH, FALL_LENGTH, POINT_LENGTH = 1.3, 0.25, 0.23
-TREND, OWN = 2.0, 0.25  # in spreads: a slope across the points, and what no two runs share
+HEIGHT_LENGTH, FALL_LENGTH, POINT_LENGTH = 0.65, 0.125, 0.23
+# In spreads: a slope across the points; and what no two runs share, with points and without.
+TREND, OWN, UNPLACED = 2.0, 0.25, 0.4
 FREEDOM, TAILS = 5.8, 5.0  # of the amplitude's prior, and the most that a forecast has
 UNIT = 0.5  # of z, in typical gaps over the later rungs
 # The other model, and its log odds at the last rung and their rise to the first. They are above
 # what the likelihood asks for, since a winner that is stopped costs far more than a few steps.
-BLIND_MEAN, BLIND_DOUBT, BLIND_TREND, BLIND_SPREAD = 0.5, 0.08, 0.8, 0.2
+BLIND_MEAN, BLIND_DOUBT, BLIND_LAG, BLIND_TREND, BLIND_SPREAD = 0.5, 0.3, 0.5, 0.8, 0.2
 BLIND_ODDS, EARLY_ODDS = -1.0, 1.5
 TEMPERING = 0.5  # of the evidence, as neither model is the truth
 
@@ -48,7 +49,8 @@ class _Prior(NamedTuple):
     points: np.ndarray
 
     def covariance(self, other: Self) -> np.ndarray:
-        alike = np.exp(-distances(self.shape, other.shape))
+        apart = distances(self.shape, other.shape)
+        alike = (1 + apart) * np.exp(-apart)
         if self.points.shape[1]:
             alike += np.exp(-(distances(self.points, other.points) ** 2))
         alike *= np.outer(self.spread, other.spread)
@@ -56,12 +58,13 @@ class _Prior(NamedTuple):
 
     @property
     def own(self) -> np.ndarray:
-        """The variance that no other run shares. Without points, their part is in it."""
-        return (OWN**2 + (not self.points.shape[1])) * self.spread**2
+        """The variance that no other run shares."""
+        return ((OWN if self.points.shape[1] else UNPLACED) * self.spread) ** 2
 
     @property
     def variance(self) -> np.ndarray:
-        return np.asarray((self.linear**2).sum(1) + (2 + OWN**2) * self.spread**2)
+        processes = 2 if self.points.shape[1] else 1
+        return np.asarray((self.linear**2).sum(1) + processes * self.spread**2 + self.own)
 
 
 class _Regression:
@@ -154,7 +157,7 @@ class Forecaster:
         offsets = (points - self._centre) / max(points.shape[1], 1) ** 0.5
         alike = np.array([least / HEIGHT_LENGTH, fall / FALL_LENGTH]).T, offsets / POINT_LENGTH
         telling = np.hstack([terms.T * GAIN_DOUBTS, TREND * spread[:, None] * offsets])
-        blind = np.hstack([BLIND_DOUBT * ones[:, None], BLIND_TREND * offsets])
+        blind = np.column_stack([BLIND_DOUBT * ones, BLIND_LAG * lag, BLIND_TREND * offsets])
         return [
             _Prior(least - GAINS @ terms, telling, spread, *alike),
             _Prior(BLIND_MEAN * ones, blind, BLIND_SPREAD * ones, *alike),

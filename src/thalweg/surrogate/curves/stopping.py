@@ -13,7 +13,7 @@ from thalweg.surrogate.curves.rungs import Rungs, Runs
 NOWHERE = np.empty(0)
 # The chance of being the best that a run needs near its end. Earlier the next rung is cheap, so
 # that falls as a power of the share that it has run.
-CHANCE, THRIFT = 0.3, 0.7
+CHANCE, THRIFT = 0.2, 0.55
 PAST, NEGLIGIBLE = 2, 0.02  # a leader may be stopped so many rungs after its best, for such a z
 DIVERGED = 2  # reports in a row that are not finite, beyond any that a run has come back from
 ECHO = 3  # different values that a repeat must match, for the rest to be taken as the same
