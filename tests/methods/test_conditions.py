@@ -50,6 +50,14 @@ def test_arms_and_branches_of_a_nested_tree():
     assert (inner.low.tolist(), inner.high.tolist()) == ([999, 2, 0], [1000, 4, 1])
 
 
+def test_parameters_that_can_never_exist():
+    narrowed = Space(space=LAYERS | {"n": Integer(1, 2)})
+    assert narrowed.free.tolist() == [True, True, True, False]
+    sub = Choice(["a", "b"], when={"n": 1})
+    with pytest.raises(ValueError, match=r"'w4' can never exist.* parameter 'n'"):
+        Space(space=LAYERS | {"sub": sub, "w4": Real(0, 1, when={"sub": "a", "n": AtLeast(2)})})
+
+
 def test_a_model_cannot_see_what_is_inactive():
     domain = Space(space=KINDS | {"c": Choice([1, 2], when={"kind": "flat"})}).domain
     U = domain.anywhere(50, np.random.default_rng(0))

@@ -56,6 +56,20 @@ class Conditions:
         self._children: dict[Rule, list[int]] = {}  # of rules that ask the same, which is usual
         for rule in sorted(rules, key=lambda rule: order.index(rule.parent)):
             self._children.setdefault(replace(rule, child=0), []).append(rule.child)
+        self._in_range = np.ones(len(table.low), bool)
+        needs: dict[int, set[Rule]] = {}  # of each parameter, with those of its parents
+        for rule in self.rules:
+            needs[rule.child] = {rule, *needs.get(rule.child, ()), *needs.get(rule.parent, ())}
+        for child, own in needs.items():
+            for parent in sorted({rule.parent for rule in own}):
+                asked = [rule for rule in own if rule.parent == parent]
+                if not _can_meet(asked):
+                    raise ValueError(
+                        f"{table.label(child)} can never exist: its `when` and those of its parents"
+                        f" ask different things of {table.label(parent)}"
+                    )
+                bounds = Rule(child, parent, limits=(table.low[parent], table.high[parent]))
+                self._in_range[child] &= _can_meet([*asked, bounds])
 
     def active(self, rows: np.ndarray) -> np.ndarray:
         """A mask like the rows, (..., p). What inactive parameters hold has no effect on it."""
@@ -65,8 +79,8 @@ class Conditions:
         return active
 
     def reachable(self, start: np.ndarray, free: np.ndarray) -> np.ndarray:
-        """Which parameters no fixed one keeps inactive, (p,)."""
-        reachable = np.ones(len(start), bool)
+        """Which parameters neither a fixed one nor a parent's bounds keep inactive, (p,)."""
+        reachable = self._in_range.copy()
         for rule in self.rules:
             met = free[rule.parent] or rule.holds(start)
             reachable[rule.child] &= reachable[rule.parent] and met
@@ -106,6 +120,12 @@ class FreeConditions:
         """The values that those conditions name."""
         named = np.concatenate([rule.values or rule.limits for rule in self._rules[j]])
         return named[np.isfinite(named)]
+
+
+def _can_meet(rules: list[Rule]) -> bool:
+    """Whether a number meets all these rules on one parent. If so, one that they name does."""
+    named = np.concatenate([rule.values or rule.limits for rule in rules])
+    return bool(np.all([rule.met_by(named) for rule in rules], axis=0).any())
 
 
 def _rules(table: Declaration, i: int) -> Iterator[Rule]:
