@@ -5,6 +5,7 @@ parameters of one branch, so its steps, restarts and error bars need know nothin
 """
 
 import copy
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -19,7 +20,7 @@ from thalweg.methods.model_based.fair_trial import FIRST, HOPE, TURN, FairlyExpl
 from thalweg.methods.model_based.parts import Parts
 from thalweg.methods.model_based.regime import LOUD, QUIET, situation
 from thalweg.methods.model_based.rescaled import RescaledSearch, RescaledState
-from thalweg.methods.model_based.restarts import HOPELESS
+from thalweg.methods.model_based.restarts import reopen
 from thalweg.methods.model_based.search import ModelSearch
 from thalweg.methods.model_based.state import Episode, State
 from thalweg.methods.protocol import Estimate, Search, Task
@@ -31,6 +32,7 @@ from thalweg.surrogate.training import TrainingData
 
 FIRST_TRIALS = 6  # that are spread without a model, unless the arms need more
 LAST_SHARE = 0.08  # of the budget, which is all for the best branch
+FAINT_HOPE = 10.0  # in place of HOPE, once the best branch has nothing left to gain
 MOST_DESCENTS = 12  # that are remembered, the latest
 EQUAL_REPEATS = 2  # after which ties, which error rates are full of, are not taken for noise
 
@@ -53,6 +55,12 @@ class Descent:
     def settled(self) -> bool:
         """Whether it has been to a minimum, or has no point left to try."""
         return self.cornered or bool(self.state and (self.state.minima or self.state.converged))
+
+    def take_up(self, value: float) -> None:
+        """Go on, if it had ended above this value, which another has found on its branch."""
+        state = self.state
+        if state and state.converged and state.minima and state.minima[0].value > value:
+            reopen(state, 0)
 
 
 @dataclass
@@ -96,7 +104,7 @@ class BranchingSearch(Search):
         self.state.finished = False
         if search := self._leader():
             search.reopen(first)
-            self.state.descents[-1].claims = search.claims
+            self.state.descents[-1].claims = search.state.claims
         return True
 
     def observe(self, trial: int, value: float, err: float | None) -> None:
@@ -138,7 +146,9 @@ class BranchingSearch(Search):
             if data.noise.known and not own.noise.known:
                 task = replace(task, noise=data.noise.size)
             if len(own.samples) > branch.free.sum() + 1 or not data.noise.size:
-                return _outward(branch, self._search(task, descent).estimate())
+                found = _outward(branch, self._search(task, descent).estimate())
+                # The survey may have beaten the minimum, by less than the tolerance.
+                return replace(found, converged=found.converged or (state.finished and found.trend))
         found = self._survey(task, state).estimate()
         return replace(found, converged=False)
 
@@ -157,10 +167,15 @@ class BranchingSearch(Search):
         if row is None:
             return [None] * len(ids)
         leader = self._descent_at(state, data.samples.points[row])
+        leader.take_up(values[row] + (task.tolerance or math.inf))
         rivals = list(islice(self._rivals(data, values, leader.settled), len(ids)))
         others = [descent for descent in state.descents if descent is not leader]
         state.descents = [*others[-MOST_DESCENTS:], leader]
         state.finished = not rivals and bool(leader.state and leader.state.converged)
+        # A claim is tested with further trials: not while rivals need them, or all points get one.
+        if leader.state and not rivals and task.domain.size > task.budget:
+            state.claims += leader.state.claims != leader.claims
+            leader.claims = leader.state.claims
         usual = leader if len(data.samples) >= self._scouts(task) else None
         if self._closing:
             return [leader] * len(ids)
@@ -191,7 +206,7 @@ class BranchingSearch(Search):
 
         When the best branch has reached its minimum and so is `idle`, far less hope is enough.
         """
-        hope = HOPELESS if idle and data.loudness <= QUIET else HOPE
+        hope = FAINT_HOPE if idle and data.loudness <= QUIET else HOPE
         for contender in contenders(data, values, hope, self.task.tolerance or 0):
             own = replace(data.samples, values=values)[contender.rows]
             if not contender.known or (row := data.best(own)) is None:
@@ -208,14 +223,12 @@ class BranchingSearch(Search):
 
     def _descended(self, task: Task, descent: Descent, ids: range) -> np.ndarray:
         """Fewer points than trials, if the branch has no more."""
-        branch, state = self._branch(descent.point)[0], self.state
+        branch = self._branch(descent.point)[0]
         if descent.cornered and not (branch.free.any() and task.training_data().noise.size):
             return np.empty((0, task.domain.dim))
         search = self._search(task, descent)
         points = search.propose(ids)
         descent.state, descent.cornered = search.state, len(points) < len(ids)
-        if descent is state.descents[-1] and search.claims != descent.claims:
-            descent.claims, state.claims = search.claims, state.claims + 1
         return branch.outward(points)
 
     def _leader(self) -> RescaledSearch | None:
