@@ -169,6 +169,9 @@ def test_earlier_campaigns_in_sheets_and_studies(cli):
     declare(f'related = ["old.db", {sheets}]')
     notes = cli("suggest space.toml r.xlsx").stderr
     assert "13 earlier results" in notes and "which has no column for 's'" in notes
+    related = json.loads(cli("show space.toml r.xlsx --json").stdout)["related"]
+    assert related["Alike"] > 0.5 > related["old.db"]
+    assert re.search(r"\nAlike .* alike", cli("show space.toml r.xlsx").stdout)
 
 
 def test_what_is_possible_today(cli):
@@ -195,6 +198,8 @@ def test_plates_are_numbered_on_and_their_shifts_are_shown(cli):
     save("r.csv", rows=[["plate", "s", "t", "y"], *rows])
     assert table(cli("suggest space.toml r.csv --append"))[0]["plate"] == "P03"
     assert table(cli("suggest space.toml r.csv --plate Friday"))[0]["plate"] == "Friday"
+    shifts = json.loads(cli("show space.toml r.csv --json").stdout)["plates"]
+    assert shifts["P02"] - shifts["P01"] == pytest.approx(8, abs=2)
 
 
 def test_show_speaks_of_rows_and_columns(cli):
