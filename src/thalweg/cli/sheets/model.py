@@ -25,7 +25,12 @@ MIN_FOR_PREDICTION = 3  # fewer results say nothing about how much the objective
 def _informed(config: Config, experiments: list[Experiment], **keywords: Any) -> Optimizer:
     # The number of rows is in the seed, so that a second starting design differs from the first.
     rng = np.random.default_rng([config.seed or 0, len(experiments)])
-    optimizer = Optimizer(**config.keywords(), **keywords, method=config.method or METHOD, rng=rng)
+    optimizer = Optimizer(
+        **config.keywords(),
+        **keywords,
+        method=METHOD if config.method in (None, "bo") else config.method,
+        rng=rng,
+    )
     for e in experiments:
         told = [] if e.result is None else [replace(e.result, notes=e.others or None)]
         optimizer.add(e.x, *told, retired=True, plate=e.plate, reason=e.reason)
