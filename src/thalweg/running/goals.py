@@ -78,6 +78,7 @@ def check_goal(goal: Goal, space: Space) -> None:
         )
 
 
+@np.errstate(over="ignore")  # an ascent may stray far along a log scale, and is clipped then
 def computed(goal: Goal, space: Space, U: np.ndarray) -> np.ndarray:
     """The signed values of the goals' formulas at search points, (n, k)."""
     assert isinstance(goal, Goals)
