@@ -73,3 +73,12 @@ def test_hundreds_of_options_with_long_names_stay_apart():
     assert len({label.get_text() for label in ax.get_xticklabels()}) == 12
     assert findings.model.effects[0] == pytest.approx(np.arange(20).std(), rel=0.3)
     assert labels(["same", "same", "$"], 8) == ["same", "same", r"\$"]
+
+
+def test_a_result_gives_the_effects_of_its_optimizers_model():
+    rows = [{"k": k, "x": x, "value": GAIN[k] + x} for k, x in product(GAIN, (0, 0.5, 1))]
+    optimizer = Optimizer(space={"k": Choice([*"abc"]), "x": Real(0, 1)}, related=[rows], rng=0)
+    for k, x in product("ab", (0.1, 0.4, 0.9)):
+        optimizer.add({"k": k, "x": x}, GAIN[k] + x)
+    own, again = (by_option(source, "k")["c"] for source in (optimizer, optimizer.result()))
+    assert again[2:] == pytest.approx(own[2:], rel=0.02)

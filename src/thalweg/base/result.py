@@ -95,7 +95,8 @@ class Result:
     history: History = field(default_factory=History)
     related: Mapping[str, float] = field(default_factory=dict)
     plates: Mapping[int | str, float] = field(default_factory=dict)
-    _earlier: Mapping[str, Any] = field(default_factory=dict)  # the `related` tables, for plots
+    # For plots, which fit the run's kind of model again: the `related` tables of a campaign.
+    _campaign: Mapping[str, Any] | None = None
     problem: Problem | None = None
 
     @property

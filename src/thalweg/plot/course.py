@@ -70,9 +70,11 @@ def _value_axis(ax: Axes, run: Findings) -> np.ndarray:
         and needed.min() > 0
         and np.quantile(values, 0.9) > ratio * needed.min()
     ):
-        low, high = np.exp(
-            canvas.padded(*np.log([values[values > 0].min(initial=needed.min()), values.max()]))
-        )
+        logs = np.log(np.append(values[values > 0], needed.min()))
+        top = (
+            canvas.usual_range(logs)[1] if len(whole) < len(values) else logs.max()
+        )  # some diverge
+        low, high = np.exp(canvas.padded(logs.min(), top))
         ax.set_yscale("log")
         canvas.log_ticks(ax.yaxis, low, high)
     else:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from thalweg.plot.scales import Scale, scales_for
 from thalweg.plot.sources import Sheet, as_numbers, opened, positions
 from thalweg.plot.trials import Trials
 from thalweg.running.effects import OptionEffect, by_parameter, option_effects
-from thalweg.running.expectation import Expectation, alone, earlier
+from thalweg.running.expectation import Expectation, alike, alone
 from thalweg.running.goal_result import GoalsResult
 from thalweg.running.optimizer import Optimizer
 from thalweg.surrogate.prediction import MAX_PARAMETERS
@@ -204,8 +204,7 @@ class Findings(Trials):
         ]
         whole = (self.measured & (self.censored == 0))[chosen]
         data = self.rows(chosen), outcomes, whole
-        related = earlier(self.whole, self.objective if self.goals else None)
-        keywords: dict[str, Any] = {"maximize": self.maximize, "related": related}
+        keywords = alike(self.whole, self.maximize, self.objective if self.goals else None)
         return Model(self.scales, *data, own, computed, self.declared, **keywords)
 
     @cached_property

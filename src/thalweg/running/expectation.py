@@ -12,9 +12,10 @@ from thalweg.base.multiobjective.goals import Goals
 from thalweg.base.outcome import Outcome
 from thalweg.base.result import Result
 from thalweg.base.trial import Trial
+from thalweg.methods.bayesian import Bayesian
 from thalweg.running.goal_result import GoalsResult, predicted
 from thalweg.running.optimizer import Optimizer
-from thalweg.running.related import VALUE, Table
+from thalweg.running.related import VALUE
 from thalweg.space.declaration import Declaration
 from thalweg.space.space import Space
 from thalweg.surrogate.prediction import Predictor
@@ -106,22 +107,24 @@ def _replayed(result: Result) -> Optimizer:
     middle = np.clip(np.median(rows, axis=0), declared.low, declared.high)
     x0 = {name: middle[j] for j, name in enumerate(space) if unbounded[j]}
     outcomes = (alone(t, t.value, t.err) for t in complete)
-    keywords = {"x0": x0 or None, "maximize": goal.maximize, "related": earlier(result)}
-    return told(rows, outcomes, declared, space=space, **keywords)
+    return told(
+        rows, outcomes, declared, x0=x0 or None, space=space, **alike(result, goal.maximize)
+    )
 
 
-def earlier(result: Result, goal: str | None = None) -> dict[str, Table]:
-    """The run's related campaigns that have this goal, each with no other result."""
-    names = result.problem.goal.names if result.problem else ()
-    return {
+def alike(result: Result, maximize: bool, goal: str | None = None) -> dict[str, Any]:
+    """The keywords that give an optimizer of this one goal the run's kind of model."""
+    if result._campaign is None or result.problem is None:
+        return {"maximize": maximize}
+    others = set(result.problem.goal.names) - {goal}
+    related = {
         campaign: {
-            VALUE if name == goal else name: cells
-            for name, cells in table.items()
-            if name == goal or name not in names
+            VALUE if name == goal else name: table[name] for name in table if name not in others
         }
-        for campaign, table in result._earlier.items()
+        for campaign, table in result._campaign.items()
         if goal is None or goal in table
     }
+    return {"maximize": maximize, "related": related, "method": Bayesian(laboratory=True)}
 
 
 def alone(trial: Trial, value: float, err: float | None, column: int = 0) -> Outcome:

@@ -370,7 +370,8 @@ class Run:
         short = status is Status.CONVERGED and self.stops.target is not None
         estimate = replace(estimate, notes=(*[SHORT_OF_TARGET] * short, *notes))
         result = summarise(self.ledger, estimate, status, (driver := self.driver).description)
-        result = replace(result, _earlier=self.related_tables) if self.related_tables else result
+        if driver.task.laboratory:
+            result = replace(result, _campaign=self.related_tables)
         if isinstance(goal := self.goal, Misfit):
             assessment = driver.assessment(estimate.point)
             return calibrated(result, goal, self.space, self.ledger.width, assessment)
