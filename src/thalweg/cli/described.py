@@ -139,9 +139,9 @@ def _with_features(name: str, spec: ParameterSpec, columns: Columns) -> Paramete
         )
     numbers = {}
     for heading, cells in columns.cells.items():
-        numeric = columns.is_numeric(heading) or all(DRESSED.fullmatch(str(c)) for c in cells[:3])
-        described = heading not in ("", key) and numeric
-        if described and not names_rows(columns, heading):
+        numeric = columns.is_numeric(heading) and not names_rows(columns, heading)
+        dressed = all(DRESSED.fullmatch(str(cell)) for cell in cells[:3])
+        if heading not in ("", key) and (numeric or dressed):
             numbers[heading] = [
                 math.nan if is_missing(cells[i]) else columns.number(heading, cells[i])
                 for i in rows.values()

@@ -153,6 +153,7 @@ def test_descriptors_are_found_by_their_options(cli):
         (";a;", ";e;", "no row for 'a'"),
         (";d;", ";c;", "'c' twice, in rows 5, 6"),
         (";4;", ";4 deg;", "row 5, column 'cone'"),
+        (";\n", ";(3)\n", "row 3, column 'unused'"),
     ]:
         Path("d.csv").write_text(text.replace(old, new))
         assert message in cli("suggest space.toml", code=2).stderr
