@@ -63,6 +63,9 @@ class Tariff:
             return last
         return min(round(trial.row[self.column]), last)
 
+    def coarse(self, trial: Trial) -> bool:
+        return self.levels > 1 and self.level(trial) < self.levels - 1
+
     def whole(self, level: int) -> float:
         """Of a trial that runs to its end, where that is known in advance."""
         return float(self.steps or 1) if self.given is None else self.given[level]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -24,6 +25,7 @@ from thalweg.methods.plates.reasons import CHECK, as_plans
 from thalweg.methods.protocol import Estimate, Method, Plan, Search, Task
 from thalweg.methods.spreading import spread_point
 from thalweg.running.audit import Audit
+from thalweg.running.coarse_levels import CoarseLevels
 from thalweg.running.costs import UNLIMITED
 from thalweg.running.ledger import ALWAYS_KEPT_PARAMETERS, Ledger
 from thalweg.running.method_settings import method_from, state_type
@@ -59,6 +61,7 @@ class Driver:
         self.inherited: Estimate | None = None  # the answer of the search before this one
         self.audit: Audit | None = None  # the latest
         self.auditing: Audit | None = None  # the same, until it ends
+        self.levels = CoarseLevels(ledger) if ledger.costs.tariff.levels > 1 else None
         self.plans: dict[int, Plan] = {}  # for trials that have just been proposed
         self._claims = 0  # the search's, as last seen
         self._predictor: tuple[int, Predictor] | None = None
@@ -116,7 +119,8 @@ class Driver:
         method, reason = self.chosen
         if self.by_plates and task.paired:
             return self._start_for_plates(task, method)
-        search = method.search(task)
+        lent = task if self.levels is None else replace(task, observations=self.levels.observations)
+        search = method.search(lent)
         if search.successor is not None:
             self.chosen = search.successor
             return self._start(task)
@@ -226,6 +230,29 @@ class Driver:
             return self._spread(count)
         if self.exhausted:
             return np.empty((0, self.task.domain.dim))
+        if self.levels is None or restrictions is not None:
+            return self._at_last_level(first, count, restrictions)
+        if len(points := self._climbing(self.levels, range(first, first + count))) == count:
+            return points
+        rest = self._at_last_level(first + len(points), count - len(points), None)
+        return np.vstack([points, rest])
+
+    def _climbing(self, levels: CoarseLevels, ids: range) -> np.ndarray:
+        """The first of these trials, as far as they serve the coarse levels of a fidelity."""
+        if not levels.begun:
+            task = self._task_from_now()
+            modelled = self._build(task).keeps_model and task.domain.dim
+            levels.begin(task, self.chosen[0] if modelled else None)
+        lenders = levels.lenders
+        points, plans = levels.propose(ids, self.task.budget - self.ledger.asked)
+        self.plans |= plans
+        if levels.lenders != lenders:
+            self.search = None  # all that it has learned is from other data
+        elif self.search is not None and len(points):
+            self.search.cede(ids[: len(points)])
+        return points
+
+    def _at_last_level(self, first: int, count: int, restrictions: Restrictions | None) -> Array:
         if self.search is not None and self.ledger.costs.tariff.limit is not None:
             self._replan(self.search)
         if self.search is None or self.search.successor is not None:
@@ -253,7 +280,7 @@ class Driver:
             self.chosen, self.inherited = successor, self.estimate()
             task = replace(task, start=task.domain.snap(self.inherited.point))
         self.own_task, self.first, self.informed, self._claims = task, first, False, 0
-        costs, self.asked_before = self.ledger.costs, self.ledger.asked
+        costs, self.asked_before = self.ledger.costs, first - self.ledger.added
         self.blind = costs.tariff.limit is not None and costs.expected() is None
         return self._build(task) if successor is None else self._start(task)
 
@@ -276,10 +303,14 @@ class Driver:
         if outgrown or not (self.ledger.scalar or self.by_goals):  # as with an unmeasured goal
             self.search = self.audit = self.auditing = None
             self._build(self.task)
+            if self.levels is not None:
+                self.levels.adopt(self.chosen[0])
         search, audit, goal = self.search, self.auditing, self.ledger.goal
         for trial in trials:
             number = trial.id
-            if audit is not None and number in audit.awaited:
+            if self.levels is not None and self.ledger.costs.tariff.coarse(trial):
+                self.levels.observe(trial)
+            elif audit is not None and number in audit.awaited:
                 audit.awaited.remove(number)
             elif search is not None and number >= self.first and not trial.added:
                 outcome = trial.outcome
@@ -355,8 +386,10 @@ class Driver:
     def estimate(self) -> Estimate:
         """The search's answer, as far as the evidence bears it out."""
         if self.by_goals:
-            return self.answer().estimate(getattr(getattr(self.search, "state", None), "steps", 0))
-        return self._judged(self._believed())
+            found = self.answer().estimate(getattr(getattr(self.search, "state", None), "steps", 0))
+        else:
+            found = self._judged(self._believed())
+        return replace(found, notes=(*found.notes, *self.levels.notes)) if self.levels else found
 
     def answer(self) -> Answer:
         """What the results so far say of each goal."""
@@ -388,7 +421,8 @@ class Driver:
             if earlier is not None and self.task.domain.allows(earlier.point):
                 return earlier
             return best_measurement(self.task)
-        estimate = search.estimate()
+        with self.levels.withheld() if self.levels else nullcontext():
+            estimate = search.estimate()
         if self.ledger.added and not search.keeps_model:
             note = f"{self.name} keeps no model: added results can only choose where it starts."
             return replace(estimate, notes=(*estimate.notes, note))
@@ -440,6 +474,7 @@ class Driver:
             "start": self.task.start,
             "rng": self.task.rng.bit_generator.state,
             "audit": self.audit,
+            "levels": self.levels and self.levels.snapshot(self.method),
             "plates": self.by_plates,
         }
         if self.search is not None:
@@ -460,6 +495,8 @@ class Driver:
         if snapshot["audit"] is not None:
             self.audit = audit = structure(snapshot["audit"], Audit)
             self.auditing = audit if audit.upheld is None else None
+        if self.levels is not None:
+            self.levels.restore(snapshot["levels"], self.task, self.method)
         if "state" in snapshot:
             if chosen := snapshot["chosen"]:
                 self.chosen = method_from(chosen[0]), chosen[1]

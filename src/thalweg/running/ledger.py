@@ -35,7 +35,8 @@ class Ledger:
     """Records trials in the user's terms.
 
     Trials whose ids are in `ignored` stay in the history, but count as neither successes nor
-    failures, and tell a search nothing. `recall(id)` gives the `x` of a point that is not kept.
+    failures, and tell a search nothing. So do those at a coarse level of a fidelity, which only
+    `all_levels` shows. `recall(id)` gives the `x` of a point that is not kept.
     """
 
     def __init__(
@@ -135,6 +136,8 @@ class Ledger:
         """Close and settle bare successes, at once. For any other batch, nothing and None."""
         if self.constraint_count != 0 or self.many or self.ignored or len(self.trials) > self.kept:
             return None
+        if self.costs.tariff.levels > 1:
+            return None
         pending, now = self.pending, time.time()
         for outcome in outcomes:
             if outcome.error is not None or outcome.constraints or outcome.details.censored:
@@ -188,7 +191,7 @@ class Ledger:
 
     def _count(self, finished: Trial, sign: int) -> None:
         self.told += sign
-        if finished.id in self.ignored:
+        if finished.id in self.ignored or self.costs.tariff.coarse(finished):
             self.ignored_failures += sign * (finished.outcome.error is not None)
         elif finished.outcome.error is None:
             self.successes += sign
@@ -199,6 +202,25 @@ class Ledger:
         return History(self.trials, self.pending, self.goal.names)
 
     def observations(self) -> Observations:
+        if (last := self.costs.tariff.levels - 1) == 0:
+            return self._observed()
+        seen, levels = self.all_levels()
+        return seen.only(levels == last)
+
+    @property
+    def fidelity_context(self) -> int:
+        """Which of the fixed parameters it is."""
+        return int((~self.space.free[: self.costs.tariff.column]).sum())
+
+    def all_levels(self) -> tuple[Observations, np.ndarray]:
+        """With a fidelity: every trial as if it had been at the last level, and its level."""
+        seen, tariff = self._observed(), self.costs.tariff
+        context, column = seen.context.copy(), self.fidelity_context
+        below = np.minimum(context[:, column], 0)
+        context[:, column] -= below
+        return replace(seen, context=context), tariff.levels - 1 + below.astype(int)
+
+    def _observed(self) -> Observations:
         widths = self.limits, self.goal.modelled_count(self.width)
         seen = self._observer(self.trials, self.goal, widths, self.ignored)
         return self.curves.revised(seen) if self.curves.trials else seen

@@ -80,8 +80,7 @@ class Observations:
 
     def only(self, rows: np.ndarray) -> Self:
         """A copy in which the trials outside this mask tell nothing."""
-        widths = self.context.shape[1], self.constraints.shape[1], self.outputs.shape[1]
-        kept = self.blank(len(rows), self.points.shape[1], *widths)
+        kept = self._blank(len(rows))
         for name, column in vars(self).items():
             getattr(kept, name)[rows] = column[rows]
         return kept
@@ -91,6 +90,16 @@ class Observations:
         if not self.stopped.any():
             return self
         return replace(self, values=np.where(self.stopped, np.nan, self.values))
+
+    def awaiting(self, points: np.ndarray) -> Self:
+        """With pending trials at these points, (m, d), after the others."""
+        new = replace(self._blank(len(points)), points=points, pending=np.ones(len(points), bool))
+        columns = zip(vars(self).values(), vars(new).values(), strict=True)
+        return type(self)(*map(np.concatenate, columns))
+
+    def _blank(self, count: int) -> Self:
+        columns = self.points, self.context, self.constraints, self.outputs
+        return self.blank(count, *(column.shape[1] for column in columns))
 
     @property
     def complete(self) -> np.ndarray:
@@ -117,7 +126,7 @@ class Observer:
 
     def __init__(self, space: Space) -> None:
         self.space, self.count = space, 0
-        self._table = Observations.blank(0, space.domain.dim, 0, 0)
+        self._table = Observations.blank(0, space.domain.dim, len(space.domain.fixed_choices), 0)
         self._changed: list[int] = []
 
     def forget(self, trial: int) -> None:

@@ -273,14 +273,7 @@ def _on_branch(task: Task, branch: Branch, domain: Domain | None) -> Task:
 
 def _with_pending(task: Task, points: np.ndarray) -> Observations:
     """The trials, and after them these points, which are being proposed."""
-    seen = task.observations()
-    if not len(points):
-        return seen
-    count = len(seen.values)
-    rows = np.arange(count + len(points))
-    seen = seen[np.minimum(rows, count - 1)].only(rows < count)
-    seen.points[count:], seen.context[count:], seen.pending[count:] = points, 0, True
-    return seen
+    return task.observations().awaiting(points) if len(points) else task.observations()
 
 
 def _outward(branch: Branch, found: Estimate) -> Estimate:
