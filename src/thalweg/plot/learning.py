@@ -123,6 +123,7 @@ def _draw(
     broken = np.array([np.isnan(line[-1, 1]) for line in lines]) | (name == endings.FAILED)
     ended = ~broken & (heights == ends[:, 1])
     ended &= [t.stopped or len(t.reports) == 1 for t in trials]
+    canvas.off_scale(ax, *ends[~broken].T)
     size = np.interp(count, [10, 300], [4, 2.5])
     dots(ax, ends[ended, 0], heights[ended], color=look["color"], ms=size, clip_on=False)
     dots(ax, ends[broken, 0], heights[broken], "failed or NaN", clip_on=False, **CROSS)

@@ -92,5 +92,5 @@ class Course(NamedTuple):
             if plate is not None and (edges[k + 1] - edges[k]) * MOST_NAMED >= high - low:
                 name = plain(f"plate {plate}" if len(str(plate)) < 4 else plate, 12)
                 place: Look = {"transform": ax.get_xaxis_transform(), "ha": "center"}
-                worse = 0.015 if self.run.maximize else 0.955
+                worse = 0.06 if self.run.maximize else 0.91
                 ax.text(edges[k : k + 2].mean(), worse, name, size="x-small", color=TRIAL, **place)

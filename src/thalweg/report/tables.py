@@ -77,7 +77,7 @@ def facts(run: Findings | None, fitted: Fitted | None) -> list[tuple[str, str, s
             label = "Expected" if run.sheet and math.isnan(result.fun_err) else "Best"
             cards.insert(0, (f"{label} {run.objective}", number(result.fun), ""))
     if result.best_step is not None:
-        cards.append(("Best at step", number(result.best_step), "of its trial"))
+        cards.append(("Best at step", number(result.best_step), ""))
     if run.sheet and not run.goals and len(good := np.flatnonzero(run.contending)):
         best = good[losses(run.kind, run.values[good]).argmin()]
         cards.append(("Best measured", value_text(run, best), f"in row {run.number(best)}"))
@@ -88,7 +88,7 @@ def facts(run: Findings | None, fitted: Fitted | None) -> list[tuple[str, str, s
     remark = ", ".join(f"{count:,} {name}" for count, name in counts if count)
     cards.append((f"{run.noun.capitalize()}s", f"{len(run.trials):,}", remark))
     if result.cost:
-        cards.append(("Cost", f"{result.cost:,.6g}", "of all the trials"))
+        cards.append(("Cost", f"{result.cost:,.6g}", ""))
     if result.noise > 0 and plain:
         cards.append(("Noise", rounded(result.noise), "of one measurement"))
     if own := [t for t in run.trials if not t.added and t.finished]:
@@ -119,7 +119,7 @@ def settings(run: Findings) -> list[Setting]:
             Setting(
                 scale.name,
                 text,
-                ", ".join(filter(None, [scale.condition, _kind(scale, run.x[j], run.x_err[j])])),
+                "; ".join(filter(None, [_kind(scale, run.x[j], run.x_err[j]), scale.condition])),
                 ends[0],
                 ends[1],
                 place,
