@@ -58,7 +58,7 @@ def test_coarse_levels_and_limits_are_not_the_best_so_far():
     (ax,) = plot.progress(optimizer).axes
     assert line(ax, "best so far").tolist() == [[8, 25, 33, 33], [5, 4, 3, 3]]
     assert ax.get_xlabel() == "cost so far"
-    for label, value in {"mesh 16": 1, "more than this": 2, "less than this": 3}.items():
+    for label, value in {"mesh = 16": 1, "more than this": 2, "less than this": 3}.items():
         assert line(ax, label)[1].tolist() == [value]
 
 

@@ -28,7 +28,7 @@ def unusual(run: Findings) -> Iterator[tuple[np.ndarray, str, Look]]:
     for level in np.unique(run.levels[run.valued & run.coarse]).astype(int).tolist():
         scale = run.scales[run.fidelity or 0]
         look = hollow(PARTIAL) | {"marker": "sDpPh"[level % 5]}
-        yield run.valued & (run.levels == level), plain(f"{scale.name} {scale.text(level)}"), look
+        yield run.valued & (run.levels == level), plain(f"{scale.name} = {scale.text(level)}"), look
 
 
 class Course(NamedTuple):
