@@ -8,10 +8,11 @@ import pytest
 
 optuna = pytest.importorskip("optuna")
 
-from optuna.trial import TrialState  # noqa: E402
+from optuna.trial import TrialState, create_trial  # noqa: E402
 
 from thalweg.integrations.optuna import ThalwegPruner, ThalwegSampler  # noqa: E402
 from thalweg.integrations.optuna.conditions import Need, conditions_of  # noqa: E402
+from thalweg.integrations.optuna.outcomes import measurement  # noqa: E402
 
 optuna.logging.set_verbosity(optuna.logging.ERROR)
 
@@ -98,3 +99,10 @@ def test_pruners_that_share_a_storage_learn_from_one_another(tmp_path):
     second.optimize(training, n_trials=1)
     assert second.trials[-1].state is TrialState.PRUNED and second.trials[-1].last_step < 10
     assert np.isfinite(first.best_value)
+
+
+@pytest.mark.parametrize(("complete", "expected"), [((), 15), ((1, 2), 1.5)])
+def test_a_pruned_trial_counts_though_no_complete_one_has_its_step(complete, expected):
+    others = [create_trial(value=v, intermediate_values={0: 15 * v, 4: 5 * v}) for v in complete]
+    pruned = create_trial(state=TrialState.PRUNED, intermediate_values={2: 15})
+    assert measurement(pruned, others, [], [False]).value == pytest.approx(expected)

@@ -30,15 +30,24 @@ def _imputed(pruned: FrozenTrial, complete: list[FrozenTrial], maximize: bool) -
 
     Its last report is from early on, and may be of another quantity. So it takes the final value
     of the complete trials that ranked as it did at that step, though never better than their best.
+    Unlike a forecast, that also steers away from runs that the pruner would never let finish.
     """
     if (step := pruned.last_step) is None:
         return math.nan
-    pairs = np.array([(t.intermediate_values.get(step, math.nan), t.value) for t in complete])
-    pairs = pairs.reshape(-1, 2)
+    pairs = np.array([(_reported(t, step), t.value) for t in complete]).reshape(-1, 2)
     early, final = np.sort(pairs[np.isfinite(pairs).all(1)], axis=0).T
     reported = pruned.intermediate_values[step]
+    if not complete:
+        return reported
     if not len(early) or not math.isfinite(reported):
         return math.nan
     slope = np.ptp(final) / np.ptp(early) if np.ptp(early) else 1.0
     beyond = min(reported - early[0], 0) if maximize else max(reported - early[-1], 0)
     return float(np.interp(reported, early, final) + slope * beyond)
+
+
+def _reported(trial: FrozenTrial, step: int) -> float:
+    """At this step, or between the nearest that it reported at."""
+    if step in (reports := trial.intermediate_values) or not reports:
+        return reports.get(step, math.nan)
+    return float(np.interp(step, *np.transpose(sorted(reports.items()))))

@@ -19,6 +19,8 @@ from thalweg.methods.spreading import untried_point
 from thalweg.running.optimizer import Optimizer
 from thalweg.space.parameters import Parameter, Real
 
+ENOUGH_COMPLETE = 10  # trials, beyond which more would hardly move a pruned one's value
+
 
 class Options(NamedTuple):
     """The sampler's, checked."""
@@ -33,7 +35,8 @@ class Options(NamedTuple):
 class SearchSpace(NamedTuple):
     """What is searched, the names of the constraints, and the values that another sampler fixes.
 
-    `reporting` says that trials report as they go, as training runs do.
+    `reporting` says that trials report as they go, as training runs do. `yardsticks` is about how
+    many complete trials the pruned ones have been placed among.
     """
 
     axes: dict[str, Coordinate]
@@ -41,6 +44,7 @@ class SearchSpace(NamedTuple):
     pinned: dict[str, float]
     needs: Needs
     reporting: bool = False
+    yardsticks: int = 0
 
 
 @dataclass
@@ -70,7 +74,7 @@ class SynchronisedSearch:
     """The search is over every parameter that any trial has had.
 
     It starts afresh from all the trials when the problem changes, when a trial ran elsewhere than
-    proposed, and when the planned trials are used up.
+    proposed, when pruned trials can be valued better, and when the planned trials are used up.
     """
 
     def __init__(self, options: Options, maximize: Sequence[bool]) -> None:
@@ -137,8 +141,18 @@ class SynchronisedSearch:
             steady = {name: axis.distribution for name, axis in axes.items() if axis.distribution}
             needs = conditions_of(self.finished.values(), steady)
         reporting = before.reporting or any(trial.intermediate_values for trial in fresh)
-        self._space = SearchSpace(axes, sorted(self._constraints), self._pinned, needs, reporting)
+        constraints, yardsticks = sorted(self._constraints), self._yardsticks()
+        self._space = SearchSpace(axes, constraints, self._pinned, needs, reporting, yardsticks)
         return strayed or self._space != before
+
+    def _yardsticks(self) -> int:
+        """It changes, so that pruned trials are placed anew, as the first complete ones double."""
+        if (count := self._space.yardsticks) < ENOUGH_COMPLETE:
+            states = [trial.state for trial in self.finished.values()]
+            doubled = states.count(TrialState.COMPLETE) >= max(2 * count, 1)
+            if doubled and TrialState.PRUNED in states:
+                return states.count(TrialState.COMPLETE)
+        return count
 
     def _pin(self, trial: FrozenTrial, taken: set[str]) -> None:
         """A value that came from neither this sampler nor the queue is `PartialFixedSampler`'s."""
