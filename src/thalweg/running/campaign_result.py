@@ -5,11 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from thalweg.base.linalg import one_thread
 from thalweg.base.multiobjective.goals import Goals
 from thalweg.base.result import Result
 from thalweg.methods.protocol import Estimate
 from thalweg.running.driver import Driver
-from thalweg.surrogate.campaign.model import LEAST_FITTED, CampaignSurrogate
+from thalweg.surrogate.campaign.model import LEAST_FITTED, PLAIN, CampaignSurrogate, fit_campaign
 from thalweg.surrogate.observations import plate_number
 
 AT_A_LIMIT = "A result at x was only a limit, so its value there is not measured but inferred."
@@ -38,14 +39,15 @@ def with_campaign(result: Result, estimate: Estimate, driver: Driver) -> Result:
 
 
 def _models(driver: Driver) -> list[CampaignSurrogate]:
-    """Of each goal that has been measured, the lead first."""
+    """Of each goal that has been measured, the lead first; and of the values as they are."""
     goals, task = driver.ledger.goal, driver.task
-    if not driver.ledger.successes or task.paired or task.training_data().campaign is None:
+    if not driver.ledger.successes or task.paired:
         return []
     if isinstance(goals, Goals):
-        answer, order = driver.answer(), dict.fromkeys([goals.lead, *range(len(goals.names))])
-        measured = (j for j in order if len(answer.data.columns[j].samples))
-        models = [answer.predictor._models(j)[0].model for j in measured if j not in goals.formulas]
+        order = dict.fromkeys([goals.lead, *range(len(goals.names))])
+        columns = [driver.answer().data.columns[j] for j in order if j not in goals.formulas]
     else:
-        models = [driver.predictor().model]
-    return [model for model in models if isinstance(model, CampaignSurrogate)]
+        columns = [task.training_data()]
+    wanted = (c for c in columns if len(c.samples) and c.campaign and (task.related or c.adjusted))
+    with one_thread():
+        return [fit_campaign(column, None, PLAIN) for column in wanted]

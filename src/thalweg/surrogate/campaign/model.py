@@ -30,6 +30,7 @@ SETTLING = 6  # further updates, for limits
 LEAST_FITTED = 3  # results, below which the hyperparameters stay at their centres
 # Errors have heavier tails than a process expects. With these, two hold 93% of suggestions.
 WIDER, FEW_RESULTS = 1.25, 6
+TRUSTING = -3.0  # the log of the variance of earlier campaigns' coefficient, for a first plate
 LOGARITHM = 2  # the warp that tells good results apart, and makes poor ones alike
 # The nats that speak for each warp beforehand. A screen gains from that one, true or not.
 SEEKING, NEUTRAL, PLAIN = {LOGARITHM: 0.0}, {0: 0.0, LOGARITHM: -WARP_EVIDENCE}, {0: 0.0}
@@ -100,11 +101,11 @@ class CampaignSurrogate(Surrogate):
         return WIDER * math.sqrt(1 + FEW_RESULTS / len(self.samples))
 
     def shifts(self) -> dict[int, float]:
-        """By the plates' numbers, in the units of the values: the mean over each plate's rows."""
-        plates, V = self.inputs.plates, self.inputs.samples
-        moved = self.to_values(self.exact.mean(V) + self.offset) - self.to_values(self.fitted)
-        members = V[:, V.shape[1] - len(plates) :].T > 0
-        return {p: float(moved[on].mean()) for p, on in zip(plates.tolist(), members, strict=True)}
+        """By the plates' numbers, in the units of the values. The model must not be warped."""
+        first = self.inputs.samples.shape[1] - len(plates := self.inputs.plates)
+        variances = vars(self.kernel)["slopes"][first:]
+        shifts = variances * (self.exact.weights @ self.inputs.samples[:, first:])
+        return dict(zip(plates.tolist(), (shifts * self.targets.unit).tolist(), strict=True))
 
     def likeness(self) -> dict[str, float]:
         """The correlation it expects with each earlier campaign, where that one has results."""
@@ -174,6 +175,8 @@ def fit_campaign(
     ascent, steps = learned.campaign, min(STEPS + abs(len(samples) - learned.learned), FIRST_STEPS)
     if ascent is None:
         ascent, steps = Ascent.starting(hyperprior), FIRST_STEPS
+    if not samples.counts.any():  # doubt would spend the second well where they expect the worst
+        ascent = ascent.moved(slice(prior.relevances.stop, None), TRUSTING)
     rows = best_and_drawn(samples.values, MOST_FITTED)
     evidence = Evidence(prior, targets, rows, inputs.samples, sides, odds, exact)
     for _ in range(steps * (len(samples) >= LEAST_FITTED)):
