@@ -12,6 +12,10 @@ BENCHMARKS = {
     "edges": ("robustness:edges", "Whether more budget helps on awkward problems."),
     "spsa-quartic": ("stochastic:quartic", "SPSA and its relatives on Spall's skewed quartic."),
     "variational": ("stochastic:variational", "Variational optimisation beside CatCMA."),
+    # Laboratory campaigns
+    "campaigns": ("campaigns:published", "Published screens: descriptors and earlier campaigns."),
+    "campaigns-yield": ("campaigns:yields", "The best yield of the arylation that EDBO ran."),
+    "campaigns-predictions": ("campaigns:predictions", "How often predictions hold the truth."),
     # Tuning models
     "conditional": ("conditional:boosters", "XGBoost's conditional parameters, beside Optuna."),
     "conditional-fair": ("conditional:fairness", "Whether a branch that starts poorly is found."),

@@ -44,7 +44,7 @@ class Campaign:
         return -np.log10((every >= np.maximum.accumulate(means)[:, None]).mean(1))
 
     def optimizer(self, seed: int, descriptors: str, earlier: str) -> thalweg.Optimizer:
-        """Descriptors and earlier results are "true", "shuffled" or "none"; the first, or "noise"."""
+        """Both are "true", "shuffled" or "none". Descriptors may also be "noise"."""
         rng = np.random.default_rng([seed, 1])
         rows = self.table[self.factors].drop_duplicates().sample(frac=1, random_state=seed)
         space, related = {}, []
@@ -57,7 +57,9 @@ class Campaign:
             results = rng.permutation(known.result) if earlier == "shuffled" else known.result
             related.append(known.assign(result=results))
         keywords = {"budget": self.budget, "batch_size": self.batch, "goals": {"result": "max"}}
-        return thalweg.Optimizer(candidates=rows, space=space, related=related, rng=seed, **keywords)
+        return thalweg.Optimizer(
+            candidates=rows, space=space, related=related, rng=seed, **keywords
+        )
 
 
 def _screen(folder: Path, name: str) -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:
@@ -79,4 +81,6 @@ def campaigns(folder: Path, track: str) -> Iterator[Campaign]:
         del features["aryl_halide"]
         parts = [rows.drop(columns="aryl_halide") for _, rows in table.groupby("aryl_halide")]
         for i in range(0, len(parts), 2):
-            yield Campaign(f"substrate-{i}", parts[i], 24, 2, features, [parts[i - 1], parts[i - 7]])
+            yield Campaign(
+                f"substrate-{i}", parts[i], 24, 2, features, [parts[i - 1], parts[i - 7]]
+            )

@@ -39,7 +39,11 @@ def published(folder: Path, seeds: int = 20, tracks: Sequence[str] = tuple(VARIA
     for track in tracks:
         problems = list(campaigns(folder, track))
         for descriptors, earlier in VARIANTS[track]:
-            runs = [(p, _play(p, seed, descriptors, earlier)) for p in problems for seed in _from_1(seeds)]
+            runs = [
+                (p, _play(p, seed, descriptors, earlier))
+                for p in problems
+                for seed in _from_1(seeds)
+            ]
             yield {"track": track, "descriptors": descriptors, "earlier": earlier, **_summary(runs)}
 
 

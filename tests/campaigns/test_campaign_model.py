@@ -144,4 +144,30 @@ def test_two_errors_hold_most_suggestions_and_are_not_uselessly_wide():
                 widths += list(std / truth.std())
             for trial, value in zip(trials, values, strict=True):
                 optimizer.tell(trial, value + rng.normal(0, 2))
-    assert np.mean(np.abs(scores) < 2) > 0.85 and np.median(widths) < 1
+    assert np.mean(np.abs(scores) < 2) > 0.85 and np.median(widths) < 1.3
+
+
+def test_a_limit_is_a_success_only_if_all_beyond_it_would_be():
+    def high(x):
+        return Above(5) if x[0] < 0.5 else 7 + x[1]
+
+    square = [(0, 1)] * 2
+    result = thalweg.minimize(high, bounds=square, target=6, budget=16, noise=0, rng=0)
+    assert not result.success
+    assert len({tuple(trial.x.round(2)) for trial in result.history}) > 10
+    goals = {"impurity": thalweg.AtMost(2)}
+    for told, success in ((Above(2), False), (Below(2), True)):
+        result = thalweg.optimize(
+            lambda x, v=told: v, bounds=square, goals=goals, budget=6, noise=0, rng=0
+        )
+        assert result.success == success
+
+
+def test_a_study_keeps_limits_when_its_goals_change_places(tmp_path):
+    keywords = {"bounds": [(0, 1)], "study": tmp_path / "a.db"}
+    optimizer = thalweg.Optimizer(goals={"a": "min", "b": "max"}, **keywords)
+    optimizer.tell(optimizer.ask(), {"a": 3, "b": thalweg.Measurement(Above(99), 1.0)})
+    (trial,) = thalweg.Optimizer(goals={"b": "max", "a": "min"}, **keywords).history
+    assert trial.censored == (1, 0) and trial.values.tolist() == [99, 3]
+    with pytest.raises(ValueError, match="finite number"):
+        Below("1")

@@ -124,3 +124,13 @@ def test_a_large_one_is_cut_to_its_best_and_a_draw():
 def test_what_cannot_work_is_refused(related, keywords, message):
     with pytest.raises((ValueError, TypeError), match=message):
         first(related, **keywords)
+
+
+def test_a_calibration_starts_from_the_earlier_fit():
+    def simulate(x):
+        return np.sin(x[0] * np.arange(6) / 3) + x[1]
+
+    keywords = {"bounds": [(0, 5)] * 2, "sigma": 0.1, "rng": 0}
+    old = thalweg.calibrate(simulate, simulate([4.1, 1]), [4, 1.2], budget=20, **keywords)
+    new = thalweg.calibrate(simulate, simulate([4.2, 1.1]), related=[old], budget=15, **keywords)
+    np.testing.assert_allclose([new.history[0].x, new.x], [old.x, [4.2, 1.1]], atol=0.01)

@@ -13,7 +13,7 @@ from thalweg.running.driver import Driver
 from thalweg.surrogate.campaign.model import LEAST_FITTED, PLAIN, CampaignSurrogate, fit_campaign
 from thalweg.surrogate.observations import plate_number
 
-AT_A_LIMIT = "A result at x was only a limit, so its value there is not measured but inferred."
+AT_A_LIMIT = "A result at x was only a limit, so its value there is not known exactly."
 AT_FACE_VALUE = "{} took results that are limits for their numbers; method='bo' knows better."
 
 

@@ -34,12 +34,16 @@ from thalweg.space.domain import Domain
 from thalweg.space.restrictions import Restrictions
 from thalweg.storage.plain import structure, unstructure
 from thalweg.surrogate.anomalies import RawTrials
+from thalweg.surrogate.observations import Observations
 from thalweg.surrogate.prediction import MAX_PARAMETERS, Predictor
 from thalweg.surrogate.training import TrainingData
 
 
 def default_budget(domain: Domain) -> int:
     return 100 + 50 * domain.dim
+
+
+_NO_TRIALS = Observations.blank(0, 0, 0, 0)
 
 
 class Driver:
@@ -69,7 +73,8 @@ class Driver:
         self._assessment: tuple[Any, Assessment] | None = None
         self._read: tuple[tuple[int, int], RawTrials] | None = None  # by its length and gaps
         # Whether the search must handle them:
-        self.by_plates = task.domain.pool is not None or bool(task.related)
+        guided = bool(task.related) and not isinstance(task.goal, Misfit)
+        self.by_plates = task.domain.pool is not None or guided
         # Made once now, so that a method that does not suit is refused before any evaluation.
         self._build(replace(task, budget=self.horizon))
 
@@ -352,12 +357,22 @@ class Driver:
 
     def audit_target(self, found: Estimate, target: float) -> None:
         """If the answer seems to meet this loss, have measurements settle it."""
-        if not self.by_goals and meets(found, target):
+        limits = self._limits_at(found.point)
+        if len(limits.values) and not self.task.training_data().noise.size:
+            found = replace(found, value=limits.values.max(), value_err=0.0, noise=0.0)
+        if not (self.by_goals or (limits.censored > 0).any()) and meets(found, target):
             audit = Audit.of(found, len(self.ledger.trials), target)
             if self._has_history and self.task.domain.dim:
                 self._open(audit)
             else:
                 self.audit = replace(audit, upheld=True)
+
+    def _limits_at(self, point: Array) -> Observations:
+        """The trials there whose loss is only a limit."""
+        if not (self.ledger.adjusted and self._has_history):
+            return _NO_TRIALS
+        seen = self.task.observations()
+        return seen[(seen.censored != 0) & (seen.points == to_numpy(point)).all(1)]
 
     def reached(self, target: float) -> bool:
         return self.audit is not None and self.audit.target == target and bool(self.audit.upheld)
@@ -373,6 +388,9 @@ class Driver:
         if audit.upheld is None:
             return
         self.auditing = None
+        if audit.upheld:  # it takes limits for their numbers, which only a target can bear
+            sides = self._limits_at(audit.point).censored
+            audit.upheld = not (sides.any() if audit.target is None else (sides > 0).any())
         if audit.upheld and audit.noise and audit.target is None:
             audit.upheld = stands(audit, self.estimate())  # its trials may have moved the answer
         # That a noisy target is not met yet is no reason to search in another way.

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from thalweg.base.calibration.misfit import Misfit
 from thalweg.base.censored import Above, Below, Censored, as_told, limit_and_side
 from thalweg.base.goal import Goal
 from thalweg.base.multiobjective.goals import Goals
 from thalweg.base.trial import History, TrialState
+from thalweg.space.domain import Domain
 from thalweg.space.parameters import position
 from thalweg.space.space import Space
 from thalweg.storage.layout import label, option_from
@@ -56,11 +56,6 @@ def read_related(
     campaigns: Mapping[str, Any], space: Space, goal: Goal
 ) -> tuple[tuple[Related, ...], dict[str, Table]]:
     """The campaigns for the models; and by name, as much of each table as those need."""
-    if campaigns and isinstance(goal, Misfit):
-        raise ValueError(
-            "a calibration takes no related campaigns, as a misfit to other data says nothing of"
-            " this one: give the earlier result's posterior as prior=, or its x as the start"
-        )
     if campaigns and (count := space.domain.dim) > MAX_PARAMETERS:
         raise ValueError(f"related takes at most {MAX_PARAMETERS} free parameters, not {count}")
     if len(campaigns) > MOST_CAMPAIGNS:
@@ -68,6 +63,12 @@ def read_related(
     read = [_Reader(name, given, space, goal) for name, given in campaigns.items()]
     read = [reader for reader in read if reader.table]
     return tuple(reader.related() for reader in read), {r.name: r.table for r in read}
+
+
+def best_point(related: Sequence[Related], domain: Domain) -> np.ndarray:
+    """Of the first campaign, as near as today allows."""
+    seen = related[0].seen
+    return domain.admit(seen.points[seen.outputs[:, 0].argmin()], np.random.default_rng(0))
 
 
 def saved(table: Table, choices: Container[str]) -> Table:

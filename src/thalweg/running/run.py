@@ -27,7 +27,7 @@ from thalweg.running.driver import Driver, default_budget
 from thalweg.running.goal_result import predicted, with_goals
 from thalweg.running.goals import check_goal, computed, goal_of, stated_noise
 from thalweg.running.ledger import Ledger
-from thalweg.running.related import read_related
+from thalweg.running.related import best_point, read_related
 from thalweg.running.settings import Settings
 from thalweg.running.stops import UNFINISHED, Stops
 from thalweg.running.summary import summarise
@@ -81,6 +81,8 @@ class Run:
         self.seed = int(generator.integers(2**63))  # from which the trials' seeds are made
         start = np.zeros(domain.dim)
         start = domain.admit(start, generator) if domain.region or domain.pool else start
+        if related and isinstance(self.goal, Misfit) and s.x0 is None:
+            start = best_point(related, domain)  # other data's misfit can tell a descent no more
         self.search_seed = int(generator.integers(2**63))
         task = Task(
             domain=domain,
@@ -372,10 +374,10 @@ class Run:
         result = summarise(self.ledger, estimate, status, (driver := self.driver).description)
         if driver.task.laboratory:
             result = replace(result, _campaign=self.related_tables)
+        result = with_campaign(result, estimate, driver)
         if isinstance(goal := self.goal, Misfit):
             assessment = driver.assessment(estimate.point)
             return calibrated(result, goal, self.space, self.ledger.width, assessment)
-        result = with_campaign(result, estimate, driver)
         if not isinstance(goal, Goals):
             return result
         return with_goals(result, estimate, driver.answer(), goal, self.space, not driver.by_goals)

@@ -7,6 +7,7 @@ import numpy as np
 
 from thalweg.base.multiobjective.goals import Goals
 from thalweg.space.domain import Domain
+from thalweg.surrogate.noise import LARGEST
 from thalweg.surrogate.observations import Observations
 from thalweg.surrogate.related import Campaign
 from thalweg.surrogate.samples import penalised, places
@@ -65,6 +66,15 @@ class GoalData:
         table = np.full((len(self.samples), len(self.columns)), np.nan)
         for j, (rows, data) in enumerate(zip(self.rows, self.columns, strict=True)):
             table[rows, j] = data.samples.values
+        return table
+
+    @cached_property
+    def farthest(self) -> np.ndarray:
+        """The same, with each result that is only a limit as far beyond that as it could be."""
+        table = self.measured.copy()
+        for j, data in enumerate(self.columns):
+            ids = np.flatnonzero(data.seen.complete & (data.seen.censored != 0))
+            table[self.rows_of(ids), j] = data.seen.censored[ids] * LARGEST
         return table
 
     @cached_property

@@ -94,6 +94,11 @@ class TrainingData:
         return len(self.samples) >= min(RESULTS_PER_REPEAT * (repeats + 1), self.domain.size)
 
     @property
+    def limited(self) -> np.ndarray:
+        """The points whose result was a limit. Trying them again would not lessen the doubt."""
+        return np.asarray(self.seen.points[(self.seen.censored != 0) & self.seen.current])
+
+    @property
     def exact(self) -> bool:
         """Whether a measurement is known to have no noise. Equal limits are no sign of that."""
         return self.noise.known and not self.noise.size and (self.noise.stated or not self.adjusted)

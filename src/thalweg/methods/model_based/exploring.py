@@ -91,6 +91,8 @@ class Exploring:
         unit, noise = 1 / model.slopes()[row], self._noise * now.state.noisy
         failed = data.seen.points[data.bad & data.seen.current][-MOST_FANTASISED:]
         model = model.fantasised(failed, at_least=self.levels[row])
+        if data.adjusted:
+            model = model.fantasised(data.limited[-MOST_FANTASISED:])
         if len(waiting := data.waiting[-MOST_FANTASISED:]):
             model, constraints = (
                 model.fantasised(waiting),

@@ -12,6 +12,7 @@ from thalweg.methods.model_based.exploring import LEADERS, Exploring
 from thalweg.methods.model_based.parts import Situation
 from thalweg.methods.plates import reasons
 from thalweg.space.restrictions import Restrictions
+from thalweg.surrogate.prediction import Predictor
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,13 @@ class ImprovementJudge:
         mean, std = model.predict(U)
         levels = step.levels if len(step.order) else mean
         best = levels[step.order[0]] if len(step.order) else mean.min()
+        if self.now.data.campaign and len(U) > 1:  # a sheet prints `predict` beside the reasons
+            predictor, samples = Predictor(self.now.data), model.samples
+            mean, std = predictor.predict(U, np.zeros((len(U), samples.context.shape[1])))
+            levels = predictor.model.to_values(predictor.model.mean(samples.points))
+            best = (
+                levels[step.order[0]] if self.now.data.adjusted else samples.values[step.order[0]]
+            )
         return reasons.outlook(best - mean, std, float(levels.std()))
 
     def note_promise(self, points: np.ndarray) -> None:

@@ -230,5 +230,7 @@ def _attained(data: GoalData, tolerance: float | None) -> int | None:
     first = losses[: data.domain.dim + 3]
     usual = np.array([typical(column[np.isfinite(column)]) for column in first.T])
     near = (losses <= (PRECISION * usual if tolerance is None else tolerance)).all(1)
-    rows = np.flatnonzero(near & data.allowed & (data.goals.violation(data.measured) == 0))
+    for signed in (data.measured, data.farthest):
+        near &= (data.goals.violation(signed) == 0) & (data.goals.losses(signed) == losses).all(1)
+    rows = np.flatnonzero(near & data.allowed)
     return int(rows[(losses[rows] / usual).sum(1).argmin()]) if len(rows) else None

@@ -125,7 +125,9 @@ class HypervolumeStep:
             standing = standing.joined(waiting, expected)
         failed = data.trials.seen.points[data.trials.bad & data.trials.seen.current]
         settled = np.vstack([failed[-MOST_FANTASISED:], waiting])
-        return replace(standing, models=[model.fantasised(settled) for model in models])
+        limited = (data.columns[j].limited[-MOST_FANTASISED:] for j in self.columns)
+        pairs = zip(models, limited, strict=True)
+        return replace(standing, models=[m.fantasised(np.vstack([settled, U])) for m, U in pairs])
 
     def gain(self, standing: Standing, wide: bool) -> tuple[HypervolumeGain, np.ndarray]:
         """With the points to breed from. It is to widen the front, if `wide`."""

@@ -19,6 +19,8 @@ from thalweg.surrogate.warps import evidences
 JITTER = 1e-9  # of the amplitude
 STATED_REPEATS = 30.0  # that the stated errors count like, all together
 DAMPING = 0.6  # of each change to a limit's stand-in: all of them change at once
+FIRST_DOUBT = 10.0  # a limit starts out saying little, or neighbours would hold each other there
+FEW_LIMITS = 0.1  # of the results
 SUREST = 4.0  # standard deviations on the right side, beyond which a limit tells nothing more
 
 
@@ -50,8 +52,9 @@ class Evidence:
         self._exact, self._counts = exact, targets.samples.counts[rows]
         self._limits = np.flatnonzero(sides[rows])
         self._sides = sides[rows][self._limits]
-        self._doubt = np.zeros(len(rows))  # the limits' extra variance
+        self._doubt = FIRST_DOUBT * abs(sides[rows])  # the limits' extra variance
         self._unearned = 0.0  # the degrees of freedom that limits do not give to the amplitude
+        self._updates = 0
         self._use(max(self._odds, key=self._odds.__getitem__))
 
     def _use(self, warp: int) -> None:
@@ -74,12 +77,15 @@ class Evidence:
         self.noise = 0.0 if self._exact else math.exp(logs[NOISE])
         self.nugget = self.noise * self._shares / np.maximum(self._counts, 1) + JITTER
         self.nugget[self._counts == 0] = 1 / JITTER
-        if len(self._limits) and hasattr(self, "posterior"):
+        if len(self._limits) and self._updates:
             self._propagate()
         doubt = self._doubt + self.targets.samples.doubt[self.rows]
         self._solved = solved = Factorisation(kernel, self.V, self.nugget + doubt)
-        if len(self._odds) > 1 and not self._doubt.any():
+        # Warps are judged at face value, which many limits would falsify.
+        few = not self._updates and len(self._limits) <= FEW_LIMITS * n
+        if len(self._odds) > 1 and (few or not len(self._limits)):
             self._choose_warp()
+        self._updates += 1
         # The trend is in amplitudes, so the likeliest 1/√amplitude solves a quadratic.
         y, trend = solved.factor.whiten(np.column_stack([self._y, self.V @ kernel.trend])).T
         misfit, agreement = y @ y + self._squares / (self.noise or 1), y @ trend
@@ -121,6 +127,5 @@ class Evidence:
         doubt = variance * np.maximum(1 / (hazard * (room + hazard)) - 1, 1e-6)
         value = mean + sides * std / (room + hazard)
         # Damped in precision, as the variance may leap by orders of magnitude.
-        old = (1 - DAMPING) / self._doubt[i] if self._doubt.any() else 0 * doubt
-        new = (DAMPING if self._doubt.any() else 1) / doubt
+        old, new = (1 - DAMPING) / self._doubt[i], DAMPING / doubt
         self._y[i], self._doubt[i] = (old * self._y[i] + new * value) / (old + new), 1 / (old + new)

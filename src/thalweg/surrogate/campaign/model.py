@@ -26,7 +26,7 @@ from thalweg.surrogate.training import TrainingData
 
 MOST_FITTED, MOST_KEPT = 300, 1600  # results: for the hyperparameters, and in the model
 FIRST_STEPS, STEPS = 25, 3  # of a first fit; of a later one, with another for each new result
-SETTLING = 6  # further updates, for limits
+SETTLING = 10  # further updates, for limits
 LEAST_FITTED = 3  # results, below which the hyperparameters stay at their centres
 # Errors have heavier tails than a process expects. With these, two hold 93% of suggestions.
 WIDER, FEW_RESULTS = 1.25, 6
