@@ -78,8 +78,7 @@ def choose(task: Task, constrained: bool) -> tuple[Method, str]:
     if isinstance(task.goal, Misfit):
         return GaussNewton(), "a simulator's outputs"
     domain = task.domain
-    # With a large budget and ranges to descend, a local model gets further.
-    small = domain.size < np.inf or task.budget <= LABORATORY_BUDGET
+    small = task.budget <= LABORATORY_BUDGET  # or a model of all the results would be slow
     if task.laboratory and small and not (task.paired or domain.conditions):
         return Bayesian(), "a campaign"
     # A local search keeps to the ingredients that it has.
