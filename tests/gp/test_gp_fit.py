@@ -25,7 +25,9 @@ def test_the_default_learns_noise_and_which_inputs_matter():
     assert posterior.noise == pytest.approx(0.05, rel=0.25)
     mean, std = posterior.predict(QUERIES)
     assert np.all(np.abs(mean - truth(QUERIES)) < 4 * std) and std.mean() < 0.04
-    assert_allclose(posterior.prior.condition(X, Y).predict(QUERIES), (mean, std))
+    same, narrower = posterior.prior.condition(X, Y).predict(QUERIES)
+    assert_allclose(same, mean)
+    assert np.all((narrower < std) & (std < 1.2 * narrower))
 
 
 def test_flat_priors_reach_the_evidence_of_scikit_learn():

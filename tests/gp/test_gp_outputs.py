@@ -60,6 +60,7 @@ def test_flat_priors_reach_the_evidence_of_scikit_learn():
 def test_each_output_is_a_process_of_its_own(mean, inducing):
     many = gp.GaussianProcess(mean=mean, inducing=inducing).fit(X[2:], Y[2:] * [1, 30, 0.1])
     many, ones = many.add(X[0], Y[0]).add(X[1:2], Y[1:2]), []
+    fitted, many = many, many.prior.condition(many.X, many.y)
     trend = many.prior.mean
     for j, amplitude in enumerate(many.amplitude):
         own = gp.Trend(trend.level[j], trend.slope[j] if mean else 0.0, trend.centre)
@@ -70,8 +71,8 @@ def test_each_output_is_a_process_of_its_own(mean, inducing):
     for together, *apart in zip(*map(pointwise, [many, *ones]), strict=True):
         assert_allclose(together, np.stack(apart, axis=1), rtol=1e-5, atol=1e-7, strict=True)
     assert_allclose(many.log_evidence, sum(one.log_evidence for one in ones))
-    assert_allclose(many.prior.condition(many.X, many.y).predict(QUERIES), many.predict(QUERIES))
-    assert_array_equal(pickle.loads(pickle.dumps(many)).mean(QUERIES), many.mean(QUERIES))
+    assert_allclose(fitted.mean(QUERIES), many.mean(QUERIES))
+    assert_array_equal(pickle.loads(pickle.dumps(fitted)).predict(QUERIES), fitted.predict(QUERIES))
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,9 @@ result then has an axis of k after its axes of points and before its axes of inp
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from thalweg.base.arrays import Array, identity, namespace, zeros
 from thalweg.base.buffers import matmul, outer
@@ -47,9 +48,29 @@ class Factorisation:
         return Factorisation(self.kernel, joined, variances, factor)
 
 
+class UnknownTrend(NamedTuple):
+    """A trend whose q coefficients have the covariance root · rootᵀ, (q, r), given the values.
+
+    `span`, (n, r), is the whitened `basis` at the points times `root`. `slopes`, (d, r), is the
+    gradient of basis · root, unless that is level.
+    """
+
+    basis: Callable[[Array], Array]
+    root: Array
+    span: Array
+    slopes: Array | None
+
+    def doubt(self, queries: Array, white: Array) -> Array:
+        """A root, (r, m), of what it adds to the covariance, from the whitened k(points, x)."""
+        return (self.basis(queries) @ self.root).T - self.span.T @ white
+
+
 class KernelPosterior(ABC):
     """A process with the mean k(x, points) · weights and a covariance of the form
-    amplitude · (k(x, x′) − k(x, points) M k(points, x′)). Subclasses say what M is."""
+    amplitude · (k(x, x′) − k(x, points) M k(points, x′)). Subclasses say what M is.
+
+    An `unknown` trend adds to that covariance.
+    """
 
     kernel: Kernel
     points: Array
@@ -57,6 +78,7 @@ class KernelPosterior(ABC):
     y: Array
     misfit: Array  # yᵀA⁻¹y: a float, or (k,)
     amplitude: Array = 1.0  # likewise
+    unknown: UnknownTrend | None = None
 
     @property
     @abstractmethod
@@ -118,17 +140,23 @@ class KernelPosterior(ABC):
     def predict(self, queries: Array) -> tuple[Array, Array]:
         """The mean and standard deviation of the latent function, each (m,)."""
         K = self.kernel.gram(queries, self.points).matrix
-        return K @ self.weights, self._std(queries, self.whiten(K.T))
+        white = self.whiten(K.T)
+        doubt = self.unknown and self.unknown.doubt(queries, white)
+        return K @ self.weights, self._std(queries, white, doubt)
 
     def predict_with_gradients(self, queries: Array) -> tuple[Array, Array, Array, Array]:
         """The mean and standard deviation, (m,), and their gradients, (m, d)."""
         gram = self.kernel.gram(queries, self.points)
         white = self.whiten(gram.matrix.T)
-        std = self._std(queries, white)
+        doubt = (trend := self.unknown) and trend.doubt(queries, white)
+        std = self._std(queries, white, doubt)
+        white = white + trend.span @ doubt if trend else white
         explained = gram.input_gradient(self.whiten(white, transpose=True).T)
         slope = 0.5 * self.kernel.diagonal_gradient(queries) - explained
+        if trend and trend.slopes is not None:
+            slope = slope + (trend.slopes @ doubt).T
         if self.y.ndim == 2:
-            mean_gradient, slope = self.mean_gradient(queries), slope[:, None, :]
+            mean_gradient, slope = KernelPosterior.mean_gradient(self, queries), slope[:, None, :]
         else:
             mean_gradient = gram.input_gradient(self.weights[None, :])
         std_gradient = slope * (self.amplitude / std)[..., None]
@@ -148,6 +176,9 @@ class KernelPosterior(ABC):
         cov = matmul(white.T, white)
         cov *= -1
         cov += self.kernel.gram(queries, queries).matrix
+        if self.unknown:
+            doubt = self.unknown.doubt(queries, white)
+            cov += doubt.T @ doubt
         return cov
 
     def leave_one_out(self) -> tuple[Array, Array]:
@@ -155,7 +186,8 @@ class KernelPosterior(ABC):
         precision = self.precisions()[:, None] if self.y.ndim == 2 else self.precisions()
         return self.y - self.value_weights / precision, (self.amplitude / precision) ** 0.5
 
-    def _std(self, queries: Array, white: Array, added: Array = 0.0) -> Array:
+    def _std(self, queries: Array, white: Array, doubt: Array | None) -> Array:
+        added = 0.0 if doubt is None else (doubt * doubt).sum(0)
         xp, prior = namespace(queries), self.kernel.diagonal(queries)
         variance, limits = prior - xp.vecdot(white.T, white.T) + added, xp.finfo(prior.dtype)
         # What is left after the subtraction is known only to the precision of its terms.

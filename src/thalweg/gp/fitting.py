@@ -42,8 +42,8 @@ def learn(
     fixed: Collection[str],
     start: Mapping[str, Any] | None,
     max_iterations: int,
-) -> Model:
-    """The process with the most probable hyperparameters and trend."""
+) -> tuple[Model, HyperparameterFit[Model]]:
+    """The process with the most probable hyperparameters and trend, and the fit that found it."""
     data = data.subset(MOST_POINTS)
     best = HyperparameterFit(process, data, priors, fixed)
     climb = _search(best, best.starts(start), start is None, max_iterations)
@@ -54,7 +54,7 @@ def learn(
             groups[0].append(probe.logs)
             other = _search(fit, groups, start is None, max_iterations)
             best, climb = (fit, other) if other.score > climb.score else (best, climb)
-    return best.solution(climb.logs, climb.coefficients)
+    return best.solution(climb.logs, climb.coefficients), best
 
 
 def _other_readings(

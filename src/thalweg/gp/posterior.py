@@ -1,7 +1,7 @@
 """A Gaussian process after it has seen data."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import Generic
 
@@ -10,6 +10,7 @@ import numpy as np
 from thalweg.base.arrays import Array, blocks, like, zeros
 from thalweg.base.linalg import square_root, threads_for
 from thalweg.gp.data import Data
+from thalweg.gp.doubt import Doubt
 from thalweg.gp.exact import ExactPosterior, KernelPosterior
 from thalweg.gp.inputs import as_points, finite, matched
 from thalweg.gp.kernels import Kernel
@@ -36,6 +37,8 @@ class Posterior(Generic[Model]):
     log_evidence : float
         The log marginal likelihood of y, in its own units and without the hyperparameters' priors.
         For many outputs, it is the sum.
+    outliers : array of int
+        The rows whose values `fit` found wild, and set aside.
     """
 
     def __init__(
@@ -45,7 +48,11 @@ class Posterior(Generic[Model]):
         data: Data,
         names: list | None,
         output_names: list | None,
+        doubt: Doubt = Doubt(),  # noqa: B008
+        outliers: Sequence[int] = (),
     ) -> None:
+        self.doubt, self.outliers = doubt, np.array(outliers, int)
+        kernel_posterior.unknown = doubt.trend(kernel_posterior)
         self.prior, self.kernel_posterior, self.data = prior, kernel_posterior, data
         self.X, self.y, self.names, self.output_names = data.X, data.y, names, output_names
 
@@ -77,6 +84,7 @@ class Posterior(Generic[Model]):
         queries = self._checked(queries)
         mean, std = self._in_blocks(self.kernel_posterior.predict, queries)
         mean += self._prior_mean(queries)
+        std *= self.doubt.widening
         if noise and self.prior.likelihood:
             return self.prior.likelihood.moments(mean, std)
         return (mean, (std**2 + self.noise**2) ** 0.5) if noise else (mean, std)
@@ -92,7 +100,8 @@ class Posterior(Generic[Model]):
             self.kernel_posterior.predict_with_gradients, queries, self._gradient_depth
         )
         mean += self._prior_mean(queries)
-        return mean, std, slope + self._prior_derivative(1, queries), std_slope
+        slope, wider = slope + self._prior_derivative(1, queries), self.doubt.widening
+        return mean, wider * std, slope, wider * std_slope
 
     def mean(self, queries: Array) -> Array:
         """The mean, (m,), at O(n) a query where `predict` takes O(n²)."""
@@ -122,7 +131,9 @@ class Posterior(Generic[Model]):
         """The joint covariance, (m, m)."""
         queries = self._checked(queries)
         with self._joint(queries, math.prod(self.data.outputs)):
-            return self.kernel_posterior.cov(queries)
+            cov = self.kernel_posterior.cov(queries)
+        cov *= self.doubt.widening**2
+        return cov
 
     def sample(
         self, queries: Array, size: int = 1, rng: int | np.random.Generator | None = None
@@ -137,7 +148,8 @@ class Posterior(Generic[Model]):
         rounding = self.data.least_noise() * self.kernel.diagonal(queries)
         with threads_for(m * m * (m + count)):
             draws = (draws @ square_root(cov, rounding).T).reshape(size, *outputs, m)
-            return self.mean(queries) + (draws.mT if outputs else draws) * self.amplitude**0.5
+            scale = self.doubt.widening * self.amplitude**0.5
+            return self.mean(queries) + (draws.mT if outputs else draws) * scale
 
     def leave_one_out(self) -> tuple[Array, Array]:
         """The mean and standard deviation of each y, noise included, given the others: (n,) each.
@@ -155,19 +167,20 @@ class Posterior(Generic[Model]):
         """
         if err is None and np.ndim(self.prior.noise):
             raise ValueError("the noise was given point by point, so new points need err=")
-        names = self.names, self.output_names
+        kept = self.names, self.output_names, self.doubt, self.outliers.tolist()
         y = matched(y, self.output_names) if self.data.outputs else y
         new = self.prior._data(matched(X, self.names), y, err, self.data)
         data, old = self.data.joined(new), self.kernel_posterior
         if not isinstance(old, ExactPosterior):
-            return Posterior(*self.prior._inferred(data), data, *names)
+            prior, inferred = self.prior._inferred(data)
+            return Posterior(prior, inferred, data, *kept)
         variance = new.noise_variance(self.prior.shared_noise, self.kernel.diagonal(new.X))
         with threads_for((new.size + sum(data.outputs)) * data.size**2):
             factorisation = old.factorisation.extended(new.X, variance)
             extended = ExactPosterior(
                 factorisation, data.y - self._prior_mean(data.X), old.amplitude
             )
-        return Posterior(self.prior, extended, data, *names)
+        return Posterior(self.prior, extended, data, *kept)
 
     def __repr__(self) -> str:
         outputs = "".join(f"{count} outputs, " for count in self.data.outputs)

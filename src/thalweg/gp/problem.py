@@ -54,8 +54,11 @@ class HyperparameterFit(Generic[Model]):
                 raise ValueError(f'mean="linear" needs more than {least} points, not {data.size}')
         residuals = latent - to_numpy(self._terms(self.near)[0])
         residuals = standardised(residuals, self._known_amplitude())
+        self.worth = 1.0  # of the outputs, as independent ones
         if data.outputs:
-            y, residuals = y[:, 0], leading_component(residuals[:, self._sample(self.near)[0]])
+            chosen, share = self._sample(self.near)
+            y, residuals = y[:, 0], leading_component(residuals[:, chosen])
+            self.worth = len(chosen) * share
         # With nothing to explain, the evidence would grow without bound as the variance fell.
         self.informative = bool(residuals.any())
         scale = self._scale(y, residuals)
@@ -66,6 +69,11 @@ class HyperparameterFit(Generic[Model]):
             self.kernel.hyperparameters | {"noise": noise}, priors, self._upward()
         )
         self._hold(fixed)
+
+    @property
+    def learned(self) -> float:
+        """How many hyperparameters each output's values have to pay for."""
+        return int(self.free.sum()) / self.worth + (self.amplitude is None and self.worth > 1)
 
     @property
     def fineness(self) -> float:

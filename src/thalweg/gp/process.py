@@ -1,19 +1,31 @@
 """The Gaussian process that users build: a prior, to be conditioned on data or fitted to it."""
 
+import warnings
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from functools import partial
 from numbers import Integral
 from types import MappingProxyType
 from typing import Any, Self
 
-from thalweg.base.arrays import Array
+import numpy as np
+
+from thalweg.base.arrays import Array, like, to_numpy
+from thalweg.gp.data import Data
+from thalweg.gp.doubt import Doubt
 from thalweg.gp.fitting import learn
 from thalweg.gp.inputs import header
 from thalweg.gp.model import ProcessModel
+from thalweg.gp.outliers import are_wild, suspects
 from thalweg.gp.posterior import Posterior
 from thalweg.gp.priors import Priors
 
 LARGEST_INPUT = 1e150  # beyond, the square in a spread overflows
+WILD_ERROR = 100.0  # of a wild value, as a multiple of its miss: it then has no pull
+SET_ASIDE = (
+    "y is wild in rows {}, far from all that the other values predict, so they are set aside: "
+    "if they are true, give the noise, or transform y"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +86,8 @@ class GaussianProcess(ProcessModel):
 
         Values given to the kernel are one of the starting points. The others, and the default
         priors, come from the spread of the data, so the answer does not depend on units.
+        The error bars allow for what was learned. While the noise is learned, a few wild values are
+        set aside, with a warning.
 
         Parameters
         ----------
@@ -98,5 +112,28 @@ class GaussianProcess(ProcessModel):
         self._inducing_count(data.size)  # refuses too many points before the search
         first = start.hyperparameters if isinstance(start, Posterior) else start
         held = [fixed] if isinstance(fixed, str) else fixed
-        learned = learn(self, data, priors, held, first, max_iterations)
-        return Posterior(*learned._inferred(data), data, header(X), header(y))
+        search = partial(
+            learn, self, priors=priors, fixed=held, start=first, max_iterations=max_iterations
+        )
+
+        def posterior(model: Self, fit: Any, data: Data, wild: Any = ()) -> Posterior[Self]:
+            model, inferred = model._inferred(data)
+            doubt = Doubt.after(inferred, fit.learned, fit.basis)
+            return Posterior(model, inferred, data, header(X), header(y), doubt, wild)
+
+        if len(rows := self._suspects(data)):
+            odd, others = data.rows(rows), data.rows(np.delete(np.arange(data.size), rows))
+            found = search(others)
+            mean, std = posterior(*found, others).predict(odd.X, noise=True)
+            misses, err = to_numpy(abs(odd.y - mean)), to_numpy(data.err).copy()
+            if are_wild(misses, np.hypot(to_numpy(std), err[rows]), to_numpy(others.y)):
+                warnings.warn(SET_ASIDE.format(rows.tolist()), stacklevel=2)
+                err[rows] = WILD_ERROR * misses
+                return posterior(*found, data._replace(err=like(err, data.err)), rows)
+        return posterior(*search(data), data)
+
+    def _suspects(self, data: Data) -> np.ndarray:
+        """A noise that is given, or a likelihood, says that the values are what they seem."""
+        if data.outputs or self.likelihood or not (self.noise is None is self.amplitude):
+            return np.empty(0, int)
+        return suspects(to_numpy(data.X), to_numpy(data.y))

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from thalweg.gp.exact import ExactPosterior, Factorisation, products
+from thalweg.gp.exact import ExactPosterior, Factorisation, UnknownTrend, products
 
 UNSEEN = 1e-9  # of the best known direction: one that the points span less has no slope
 
@@ -27,12 +27,11 @@ class UniversalPosterior(ExactPosterior):
     ) -> None:
         self.factorisation, self.y = factorisation, y
         self.kernel, self.points = factorisation.kernel, factorisation.X
-        left, sizes, right = np.linalg.svd(self.whiten(_basis(self.points)), full_matrices=False)
-        seen = sizes > UNSEEN * sizes[0]
-        self._span, self._root = left[:, seen], right[seen].T / sizes[seen]
+        self._span, root = span_and_root(self.whiten(_basis(self.points)))
+        self.unknown = UnknownTrend(_basis, root, self._span, root[1:])
         white = self.whiten(y)
         along = self._span.T @ white
-        self.plane, rest = self._root @ along, white - self._span @ along
+        self.plane, rest = root @ along, white - self._span @ along
         self.weights, self.misfit = self.whiten(rest, transpose=True), products(rest, rest)
         self.set_amplitude(amplitude)
 
@@ -53,28 +52,19 @@ class UniversalPosterior(ExactPosterior):
         return np.asarray(super().mean_gradient(queries) + self.plane[1:].T)
 
     def predict(self, queries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        _, mean, std, _, _ = self._predict(queries)
-        return mean, std
+        mean, std = super().predict(queries)
+        return mean + _basis(queries) @ self.plane, std
 
     def predict_with_gradients(self, queries: np.ndarray) -> tuple[np.ndarray, ...]:  # type: ignore[override]
-        gram, mean, std, white, doubt = self._predict(queries)
-        explained = gram.input_gradient(self.whiten(white + self._span @ doubt, transpose=True).T)
-        slope = 0.5 * self.kernel.diagonal_gradient(queries) - explained
-        slope = slope + (self._root[1:] @ doubt).T
-        slope = slope if self.y.ndim == 1 else slope[:, None, :]
-        return mean, std, self.mean_gradient(queries), slope * (self.amplitude / std)[..., None]
+        mean, std, slope, std_slope = super().predict_with_gradients(queries)
+        return mean + _basis(queries) @ self.plane, std, slope + self.plane[1:].T, std_slope
 
-    def shared_cov(self, queries: np.ndarray) -> np.ndarray:
-        doubt = self._predict(queries)[-1]
-        return np.asarray(super().shared_cov(queries) + doubt.T @ doubt)
 
-    def _predict(self, queries: np.ndarray) -> tuple:
-        """With the whitened covariances, and a root of what doubt about the plane adds."""
-        gram, basis = self.kernel.gram(queries, self.points), _basis(queries)
-        white = self.whiten(gram.matrix.T)
-        doubt = (basis @ self._root).T - self._span.T @ white
-        std = self._std(queries, white, (doubt * doubt).sum(0))
-        return gram, gram.matrix @ self.weights + basis @ self.plane, std, white, doubt
+def span_and_root(white: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Those of an `UnknownTrend`, from its whitened basis at the points."""
+    left, sizes, right = np.linalg.svd(white, full_matrices=False)
+    seen = sizes > UNSEEN * sizes[0]
+    return left[:, seen], right[seen].T / sizes[seen]
 
 
 def _basis(X: np.ndarray) -> np.ndarray:
