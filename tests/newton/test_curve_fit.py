@@ -244,3 +244,53 @@ def test_a_fit_keeps_its_data_when_their_buffers_are_reused():
     fit = curve_fit(decay, x, y)
     before, x[:], y[:] = fit.interval("rate"), 0, 0
     assert fit.interval("rate") == before and (fit.curve.y == Y).all()
+
+
+@pytest.mark.parametrize(
+    ("degree", "origin", "unit", "size"),
+    [
+        (2, 9444, 1.8e5, 1),
+        (3, 10, 1e10, 1),
+        (2, 1e4, 1e9, 1e-12),
+        (3, 0, 1e-9, 1),
+        (3, 30, 1e-8, 1),
+    ],
+)
+def test_a_start_of_one_is_enough_for_a_polynomial_in_any_units(degree, origin, unit, size):
+    u, start = X / 5, np.ones(degree + 1)
+    x, y = (u + origin) * unit, size * (1 + u**2 + 0.1 * NOISE)
+    p, cov = np.polyfit(u, y, degree, cov=True)
+    for fit in (
+        curve_fit(lambda x, *p: np.polyval(p, x), x, y, start),
+        thalweg.newton.least_squares(lambda p: np.polyval(p, x) - y, start),
+    ):
+        assert fit.success and fit.fun / np.sum((np.polyval(p, u) - y) ** 2) < 1.001
+        assert fit.std[0] * unit**degree / cov[0, 0] ** 0.5 == pytest.approx(1, rel=0.05)
+
+
+def test_a_stray_observation_is_named():
+    y = Y.copy()
+    assert "observation" not in curve_fit(decay, X, y).message
+    y[3], y[20] = np.nan, 3.0
+    assert "observation [20] misses by" in curve_fit(decay, X, y).message
+
+
+def test_functions_may_take_the_parameters_by_name():
+    def residuals(slope, offset):
+        return line(X, slope, offset) - Y
+
+    start, expected = {"offset": 0, "slope": 1}, curve_fit(line, X, Y, sigma=1)
+    for fit in (
+        thalweg.newton.least_squares(residuals, start, sigma=1),
+        thalweg.laplace(lambda slope, offset: np.sum(residuals(slope, offset) ** 2) / 2, start),
+    ):
+        assert fit["slope"] == pytest.approx(expected["slope"], rel=1e-3)
+    assert thalweg.laplace(lambda a: (a["a"] - 1) ** 2 + a["b"] ** 2, {"a": 0, "b": 1}).success
+    with pytest.raises(ValueError, match="a start for 'width'"):
+        thalweg.newton.least_squares(residuals, start | {"width": 1})
+
+
+def test_rare_draws_do_not_run_into_a_wall():
+    fit = thalweg.laplace(lambda x: x[0] ** 2 / 2 + 1e4 * max(x[0] - 2.5, 0) ** 2, [1.0])
+    draws = fit.sample(3000, rng=0)
+    assert draws.max() < 2.6 and draws.min() < -2.6

@@ -80,7 +80,7 @@ class Sigma:
         self.observed, self.known = real_array(observed, name).copy(), sigma is not None
         self.present = np.isfinite(flat := self.observed.ravel())
         if np.count_nonzero(self.present) < len(flat) and np.isinf(flat).any():
-            where = self._place(np.isinf(flat).argmax())
+            where = self.place(np.isinf(flat).argmax())
             raise ValueError(f"{name}{where} is infinite: make it NaN to leave it out")
         if missing is not None:
             self.present &= ~missing.ravel()
@@ -138,7 +138,7 @@ class Sigma:
         self.present &= spread != np.inf
         if (wrong := self.present & ~(spread > 0)).any():
             i = wrong.argmax()
-            raise ValueError(f"sigma must be positive, but is {spread[i]} for {self._place(i)}")
+            raise ValueError(f"sigma must be positive, but is {spread[i]} for {self.place(i)}")
         if not full:
             return spread
         spread = np.sqrt(np.where(self.present, spread, 1.0))
@@ -150,5 +150,5 @@ class Sigma:
         self._factor = Cholesky(lower)
         return spread
 
-    def _place(self, index: Any) -> str:
+    def place(self, index: Any) -> str:
         return str([int(i) for i in np.unravel_index(index, self.observed.shape)])

@@ -26,11 +26,11 @@ def require_finite(matrix: Any, name: str) -> None:
         raise Breakdown(f"the {name} is not finite")
 
 
-def factorise(matrix: Any) -> Linear:
+def factorise(matrix: Any, *, overwrite: bool = False) -> Linear:
     """b → A⁻¹b for a dense or sparse Jacobian A."""
     require_finite(matrix, "Jacobian")
     if isinstance(matrix, np.ndarray):
-        lu, pivots, singular = lapack.dgetrf(matrix)
+        lu, pivots, singular = lapack.dgetrf(matrix, overwrite_a=overwrite)
         if singular:
             raise Breakdown("the Jacobian is singular")
         return lambda b: lapack.dgetrs(lu, pivots, b)[0]

@@ -4,6 +4,8 @@ import math
 from typing import Any
 
 import numpy as np
+from scipy import special
+from scipy.linalg import blas
 
 from thalweg.base.sigma import Sigma, real_array
 from thalweg.newton.calls import Callback
@@ -11,6 +13,8 @@ from thalweg.newton.calls import Callback
 # Neighbouring residuals correlated this much make the errors too small by √3. Among m of them
 # that are independent, a correlation over 3.1/√m comes once in a thousand fits.
 CORRELATED, CHANCE = 0.5, 3.1
+# A residual strays if it is so many times the scatter of the others, and that is so unlikely.
+STRAY, UNLIKELY = 5.0, 1e-4
 
 
 class Curve:
@@ -61,6 +65,21 @@ class Curve:
         if not own:
             raise ValueError("sigma varies, so a new observation's is known only at the fit's x")
         return self.sigma
+
+    def stray(self, dof: int) -> list[str]:
+        """A remark on an observation that is far worse than the others, if there is one."""
+        white = self._white
+        worst = float(white[i := blas.idamax(white)]) ** 2
+        others = max(float(white.dot(white)) - worst, 0.0) / (dof - 1)
+        if not worst > STRAY**2 * others > 0:
+            return []
+        if (
+            2 * len(white) * special.stdtr(dof - 1, -(score := math.sqrt(worst / others)))
+            > UNLIKELY
+        ):
+            return []
+        place = self._errors.place(np.arange(self.y.size)[self._errors.present][i])
+        return [f"observation {place} misses by {score:.0f} times the scatter of the others"]
 
     def pattern(self) -> str:
         """Why the residuals are not noise, or nothing. With σ estimated, χ² cannot tell."""

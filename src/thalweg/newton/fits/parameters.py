@@ -81,11 +81,26 @@ class Parameters:
         """A flat x as user code takes it."""
         return dict(zip(self.names, x, strict=True)) if self.keyed else x.reshape(self.shape)
 
-    def on_arrays(self, f: Callback | None) -> Any:
-        """`f`, called with an array where it expects a dict."""
-        if not (self.keyed and callable(f)):
+    def on_arrays(self, f: Callback | None, args: tuple) -> Any:
+        """`f(x, *args)` of an array x, where `f` takes a dict, or the parameters by their names."""
+        if f is None or not callable(f):
             return f
-        return lambda x, *args: f(self.argument(x), *args)
+        if self._are_named_by(f, args):
+            return lambda x: f(**dict(zip(self.names, x.reshape(-1), strict=True)))
+        return (lambda x, *args: f(self.argument(x), *args)) if self.keyed else f
+
+    def _are_named_by(self, f: Callback, args: tuple) -> bool:
+        """A function of one argument gets them all in that, whatever it is called."""
+        if args or len(self.names) < 2 or self.names[0] == "x[0]":
+            return False
+        try:
+            taken = signature(f).parameters
+        except (TypeError, ValueError):
+            return False
+        needed = [p for p in taken.values() if p.default is p.empty and p.name in self.names]
+        if len(needed) > 1 and (unknown := [name for name in self.names if name not in taken]):
+            raise ValueError(f"there is a start for {unknown[0]!r}, but f takes {list(taken)}")
+        return len(needed) > 1 or all(name in taken for name in self.names)
 
     def caller(self, g: Callback) -> Callable[[np.ndarray], Any]:
         """`g` of a flat x. It may take parameters by their names, all in order, or as one."""

@@ -11,6 +11,8 @@ from thalweg.newton.fits.parameters import Parameters
 # So many draws are tried on the density. One misses it if the logarithm of that has fallen twice as
 # far as the Gaussian's, and by this much more.
 TRIED, MARGIN = 32, 4.0
+# They are tried so many times as far out too, where a rare draw may meet a pole of the model.
+RARE = 2.0
 # If this share misses, the valley is followed. If that share still does, the rest are too few.
 MANY, TOO_MANY = 0.1, 0.5
 # The floor is followed in strides of this many standard errors, at most so many, to this score.
@@ -35,7 +37,10 @@ class Sampler:
         tried = np.random.default_rng(0).standard_normal((TRIED, len(self.root)))
         normals = np.concatenate([tried, rng.standard_normal((n, len(self.root)))])
         draws = self.x + normals @ self.root
-        if not (self.refit and self.root.any() and (missed := self._miss(draws, tried).mean())):
+        if not (self.refit and self.root.any()):
+            return draws[TRIED:]
+        missed = self._miss(draws, tried).mean()
+        if not (missed or self._miss(self.x + RARE * tried @ self.root, RARE * tried).any()):
             return draws[TRIED:]
         bent = along_valley(self._profile(self.refit), normals) if missed > MANY else None
         if bent is not None and self._miss(bent, tried).mean() < missed:

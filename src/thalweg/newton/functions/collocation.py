@@ -100,9 +100,10 @@ class Collocation:
             column += highest.shape[1]
         if added is not None:
             matrix[:width, :width] += added
-        heights = np.abs(matrix[:, :width]).max(axis=1)
+        heights = np.maximum(matrix[:, :width].max(axis=1), -matrix[:, :width].min(axis=1))
         heights[heights == 0] = 1.0
-        solve = linear.factorise(matrix / heights[:, None])
+        matrix /= heights[:, None]
+        solve = linear.factorise(matrix, overwrite=True)
         return lambda b: solve(b / heights)[:width]
 
     def solve(self, series: np.ndarray, tol: float, max_iter: int) -> Termination[np.ndarray]:

@@ -44,7 +44,7 @@ def laplace(
         ``f(x, *args)``, a negative log likelihood or log posterior: half of a χ², not all of it.
     x0
         The start: an array of any shape with d entries, or a dict of d numbers. Callbacks get the
-        same.
+        same, or if their arguments have the parameters' names, a number for each.
     jac, hess
         The gradient and the (d, d) Hessian, called like `f`. Left out, they are differenced.
     bounds
@@ -59,7 +59,7 @@ def laplace(
     """
     check_limits(DRIFT, max_iter)
     parameters = Parameters(x0, names, bounds, fixed)
-    f, jac, hess = map(parameters.on_arrays, (f, jac, hess))
+    f, jac, hess = (parameters.on_arrays(each, args) for each in (f, jac, hess))
     start, low, high = parameters.x0.reshape(parameters.shape), parameters.low, parameters.high
     objective = SmoothObjective(f, start, args, autodiff, jac, hess)
     if objective.size > MAX_PARAMETERS:

@@ -36,7 +36,8 @@ class QuasiNewton:
             self._update_metric(x - self.previous[0], gradient - self.previous[1])
         self.previous = x, gradient
         step = self._projected_step(x, gradient)
-        step /= max(np.nan_to_num(np.abs(step) / (scaled.high - scaled.low)).max() / STRIDE, 1.0)
+        if scaled.objective.bounded:
+            step /= np.fmax.reduce(np.abs(step) / (scaled.high - scaled.low) / STRIDE, initial=1.0)
 
         def attempt(damping: float) -> tuple[Point, float]:
             reached = scaled.reach(point, damping * step)
@@ -47,7 +48,9 @@ class QuasiNewton:
 
     def _projected_step(self, x: np.ndarray, gradient: np.ndarray) -> np.ndarray:
         """Newton's step for the free parameters. Those that press on a bound go on to it."""
-        scaled, sides = self.scaled, self.scaled.sides(x)
+        scaled = self.scaled
+        if not (scaled.objective.bounded and (sides := scaled.sides(x)).any()):
+            return dense_direction(gradient, scaled.metric).step
         pressing = sides * gradient < 0
         free = ~pressing & (scaled.low < scaled.high)
         while True:
@@ -64,5 +67,5 @@ class QuasiNewton:
         seen, guessed = step @ change, step @ expected
         if seen > 0 and guessed > 0:
             softening = min(max(seen / guessed, MAX_SOFTENING), 1.0)
-            kept = self.scaled.metric - np.outer(expected, expected / guessed)
-            self.scaled.adopt(softening * kept + np.outer(change, change / seen))
+            kept = self.scaled.metric - expected[:, None] * (expected / guessed)
+            self.scaled.adopt(softening * kept + change[:, None] * (change / seen))

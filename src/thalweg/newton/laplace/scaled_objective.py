@@ -83,7 +83,7 @@ class ScaledObjective:
         return self.objective.precision * abs(value)
 
     def reach(self, point: Point, step: np.ndarray) -> Point:
-        x = np.clip(point.x + step, self.low, self.high)
+        x = np.minimum(np.maximum(point.x + step, self.low), self.high)
         return point if (x == point.x).all() else Point(x, self.value(x))
 
     def sides(self, x: np.ndarray) -> np.ndarray:
@@ -100,15 +100,16 @@ class ScaledObjective:
         """The user's gradient, or else one-sided differences where the slopes are not known."""
         if self.objective.jac:
             return self.objective.given_gradient(point.x) / self.unit
-        known = self.slopes if point is self.start else np.full(len(point.x), math.nan)
-        return np.array(
-            [self._slope(point, i) if math.isnan(g) else g for i, g in enumerate(known)]
-        )
+        x, share = point.x, max(FORWARD, 4 * math.sqrt(self.noise(point.value)))
+        steps = np.maximum(share * self.widths, 4 * np.spacing(np.abs(x)))
+        if self.objective.bounded:
+            steps = np.minimum(steps, np.maximum(self.high - x, x - self.low) / 2)
+        slopes = self.slopes.tolist() if point is self.start else [math.nan] * len(x)
+        for i, step in enumerate(steps.tolist()):
+            slopes[i] = self._slope(point, i, step) if math.isnan(slopes[i]) else slopes[i]
+        return np.array(slopes)
 
-    def _slope(self, point: Point, i: int) -> float:
-        room = max(self.high[i] - point.x[i], point.x[i] - self.low[i])
-        share = max(FORWARD, 4 * math.sqrt(self.noise(point.value)))
-        step = min(max(share * self.widths[i], 4 * math.ulp(point.x[i])), room / 2)
+    def _slope(self, point: Point, i: int, step: float) -> float:
         for signed in (step, -step) if step else ():
             x = point.x.copy()
             x[i] += signed

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from thalweg.newton.iteration import EPS, Breakdown
+from thalweg.newton.iteration import EPS, ROUNDINGS, Breakdown
 from thalweg.newton.regression.linearisation import Linearisation
 from thalweg.newton.regression.residuals import ResidualFunction, ResidualIterate
-from thalweg.newton.vectors.step_norm import SMALLEST_SHARE
 
 # A forward difference is taken again, up to so many times, if its step is wrong by the factor.
 RETRIES, WRONG = 6, 300.0
@@ -27,6 +26,9 @@ VOID = 0.1
 SLIGHT = 1e-3
 # Once they agree this many times worse than they did, longer ones are not tried.
 PAST_BEST = 1e3
+# Residuals that tend to zero with the parameters show no scale. They count as this share of their
+# first size: any more would hide the answer from a start of 1 in SI units.
+VANISHED = 1e-50
 
 
 class Jacobians:
@@ -57,15 +59,16 @@ class Jacobians:
     def _linearise(self, point: ResidualIterate, x: list[float], error: float) -> Linearisation:
         model, residuals, spans, terms = Linearisation(self.rows, error), self.residuals, [], []
         for now, start, weight in zip(x, self.start, model.weights, strict=True):
-            size, journey = abs(now), abs(now - start)
-            spans.append(size + journey or 1.0)
-            terms.append((size + SMALLEST_SHARE * journey) * weight if model.finite else 0.0)
+            spans.append(abs(now) + abs(now - start) or 1.0)
+            terms.append(abs(now) * weight if model.finite else 0.0)
         terms.sort()
         self.spans, length = spans, math.sqrt(2 * point.value)
         self.first = self.first or length
         # Rounding goes with the model's largest term. But a date is far larger than its effect.
         term = max(terms[(len(x) - 1) // 2], min(terms[-1], self.first))
-        self.noise = residuals.precision * max(residuals.size, length, term)
+        self.noise = residuals.precision * max(
+            residuals.size or VANISHED * self.first, length, term
+        )
         return model
 
     def _forward(self, point: ResidualIterate, x: list[float]) -> Linearisation:
@@ -130,7 +133,9 @@ class FittedJacobians(Jacobians):
         steps, errors, shares = np.transpose([self._fit(point, i) for i in range(len(point.x))])
         self.steps, real = np.where(shares < VOID, steps, 0.0).tolist(), shares < VOID
         self.error = shares[real].max(initial=EPS)
-        self.measured_noise = float(np.median((steps * errors)[real])) if real.any() else 0.0
+        # A linear parameter gets a vast step, whose own rounding is no noise at the point.
+        noises = (steps * errors * (shares > ROUNDINGS**2 * EPS))[real]
+        self.measured_noise = float(np.median(noises)) if real.any() else 0.0
 
     def at(self, point: ResidualIterate) -> Linearisation:
         self.rows[-1] = point.residual

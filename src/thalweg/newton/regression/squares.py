@@ -50,7 +50,7 @@ def least_squares(
         is shortened.
     x0
         The start: an array of any shape with d entries, or a dict of d numbers. Callbacks get the
-        same.
+        same, or if their arguments have the parameters' names, a number for each.
     jac
         ``jac(x, *args)``, the (n, d) Jacobian. Left out, it is found by differences.
     sigma
@@ -62,16 +62,17 @@ def least_squares(
         One for each parameter, unless `x0` has them.
     """
     parameters = Parameters(x0, names, either_bounds(bounds, x0), fixed)
+    f, df = (parameters.on_arrays(each, args) for each in (residuals, jac))
     with np.errstate(all="ignore"):
-        first = residuals(parameters.argument(parameters.x0.copy()), *args)
+        first = f(parameters.x0.reshape(parameters.shape).copy(), *args)
     shape = to_numpy(first).shape
 
     def predict(x: np.ndarray) -> np.ndarray:
-        return flat_output(residuals(parameters.argument(x.copy()), *args), shape, "residuals")
+        return flat_output(f(x.reshape(parameters.shape).copy(), *args), shape, "residuals")
 
     def slopes(x: np.ndarray) -> np.ndarray:
-        assert jac is not None
-        return matrix_output(jac(parameters.argument(x.copy()), *args), math.prod(shape), len(x))
+        matrix = df(x.reshape(parameters.shape).copy(), *args)
+        return matrix_output(matrix, math.prod(shape), len(x))
 
     errors = Sigma(by_label(sigma, first, "sigma"), np.zeros(shape), "residuals")
     start = flat_output(first, shape, "residuals")
@@ -122,6 +123,8 @@ def fit_squares(
     remarks += [WRONG_JAC] * search.wrong_jac
     kept: Curve = curve(end.point.residual, scale)
     unexplained = gaussian is not None and estimated and not search.is_exact(end.point)
+    if gaussian is not None and dof > 1 and (unexplained or not estimated):
+        remarks += kept.stray(dof)
     return fit_at(
         parameters,
         residuals.expand(end.point.x),

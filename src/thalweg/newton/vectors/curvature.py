@@ -80,7 +80,7 @@ class TaylorModel(NamedTuple):
         curvatures, error = 1.0 * firm, error / curvatures[clear].min(initial=1.0)
         return (
             np.concatenate([triangular(self.void, 1 / spans)[0], rows]),
-            np.pad(curvatures, (len(self.void), 0)),
+            np.concatenate([np.zeros(len(self.void)), curvatures]),
             error,
         )
 

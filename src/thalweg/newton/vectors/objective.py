@@ -71,7 +71,7 @@ class SmoothObjective(Calls):
         self.low, self.high, self.bounded = low, high, bool(np.isfinite([low, high]).any())
 
     def outside(self, x: np.ndarray) -> bool:
-        return self.bounded and not ((self.low <= x) & (x <= self.high)).all()
+        return self.bounded and int(np.count_nonzero((self.low <= x) & (x <= self.high))) < len(x)
 
     def value(self, x: np.ndarray) -> float:
         return math.inf if self.outside(x) else super().value(x)
