@@ -30,6 +30,7 @@ LONGER = 1.5  # times its trials so far, at which a level is checked again
 LOWER_EXTENSION = 2  # times its allowance, for a level that only another coarse one has checked
 PAIRS = 4  # before a level is judged; and half as many more as there are parameters, while in doubt
 FAITHFUL, MISLEADING = 0.3, 0.8  # sizes of a discrepancy, between which a level is in doubt
+EARLY = 1
 APART = 0.05  # of the box, between the points that a batch takes up to the next level
 PLANNED = 4  # times its allowance, for a coarse search: it must not wind up as if at the run's end
 
@@ -168,7 +169,7 @@ class Ladder:
     def _twin(self, trials: Trials, allowance: Allowance) -> np.ndarray | None:
         """A point to measure at the level below too. A lender that misleads is dropped."""
         state, lending, below = self.state, self._lending(trials), self.state.lenders[-1]
-        if lending.pairs >= PAIRS and lending.size > MISLEADING:
+        if lending.size * min(lending.pairs / PAIRS, 1) ** EARLY > MISLEADING:
             state.dropped |= dict.fromkeys(state.lenders, MISLED)
             state.lenders, state.origin, self.search = [], None, None
             return None
