@@ -20,6 +20,10 @@ BENCHMARKS = {
     "conditional": ("conditional:boosters", "XGBoost's conditional parameters, beside Optuna."),
     "conditional-fair": ("conditional:fairness", "Whether a branch that starts poorly is found."),
     "optuna-pruned": ("conditional:pruned", "The sampler and the pruner on real jobs, beside TPE."),
+    "fidelity": ("fidelity:subsets", "XGBoost on shares of the data, beside Optuna's pruners."),
+    "fidelity-functions": ("fidelity:functions", "What a coarse level saves, or costs if it lies."),
+    "fidelity-mesh": ("fidelity:mesh", "A calibration on finer and finer meshes."),
+    "fidelity-front": ("fidelity:front", "Two goals with a coarse level."),
     # Several goals
     "fronts": ("fronts:hypervolumes", "The hypervolume that 60 trials reach, beside Optuna."),
     "fronts-tables": ("fronts:tables", "The same on tables of real experiments."),
