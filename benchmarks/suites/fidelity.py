@@ -124,7 +124,9 @@ def functions(seeds: Sequence[int] = range(1, 11)) -> Rows:
         kinds = {"last level": f, "both": f, "noise": noise, "another minimum": turned}
         row = {}
         for kind, g in kinds.items():
-            run = partial(_run, thalweg.minimize, g, dim, ONE if kind == "last level" else TWO, most)
+            run = partial(
+                _run, thalweg.minimize, g, dim, ONE if kind == "last level" else TWO, most
+            )
             row[kind] = _mean([_cost_to(goal, run(s), most) for s in seeds])
         rows.append(row)
         yield {"function": name, **row}
@@ -160,7 +162,9 @@ def front(seeds: Sequence[int] = range(1, 6), dim: int = 8, max_cost: float = 40
         shown, found = (max_cost / 2, max_cost), []
         for seed in seeds:
             goals = ["min", "min"]
-            _, costs, trials = _run(thalweg.optimize, bent_front, dim, fidelity, max_cost, seed, goals=goals)
+            _, costs, trials = _run(
+                thalweg.optimize, bent_front, dim, fidelity, max_cost, seed, goals=goals
+            )
             values = np.array([trial.values for trial in trials])
             found.append([hypervolume(values[costs <= at + 1e-9], reference) for at in shown])
         shares = np.mean(found, 0) / whole

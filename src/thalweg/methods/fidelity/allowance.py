@@ -15,6 +15,7 @@ GUESSED_RATIO = 4.0  # between the prices of neighbours, until they have been ti
 ON_TRUST, ON_TRUST_PER_PARAMETER = 1.0, 0.25
 FRONTS = 2.5  # times as much, since a front takes that much longer to find than a minimum
 MOST_STEPS = 15  # for each parameter, on trust: by then a descent has ended, however cheap it is
+MOST_AVERAGED = 100  # for each parameter, under noise: more would lower it below any discrepancy
 MOST_SHARE = 0.4  # of the budget, for all the coarse levels
 KEPT = 3  # trials at the last level: the best point, a step from it, and a repeat for the noise
 AMPLE = 6  # trials at the last level, of which one can be spared for the start
@@ -60,16 +61,19 @@ class Allowance:
 
     def steps(self, level: int) -> int:
         """How many trials this level gets on trust."""
-        dim, sharers = self.task.domain.dim, self._sharers
-        factor = 1 if self.task.goal.scalar else FRONTS
-        trusted = factor * (ON_TRUST + ON_TRUST_PER_PARAMETER * dim) * self.prices[-1]
-        cost = min(trusted, MOST_SHARE * self.total) / sharers
-        most = min(factor * MOST_STEPS * (dim + 1), MOST_SHARE * self.trials / sharers)
-        return int(min(cost / self.prices[level], most))
+        dim, factor = self.task.domain.dim, 1 if self.task.goal.scalar else FRONTS
+        trusted = (ON_TRUST + ON_TRUST_PER_PARAMETER * dim) * self.prices[-1] / self._sharers
+        steps = factor * min(trusted / self.prices[level], MOST_STEPS * (dim + 1))
+        return min(int(steps), self.share(level))
+
+    def share(self, level: int) -> int:
+        """How many it gets where every one counts, as under noise."""
+        steps = MOST_SHARE * min(self.total / self.prices[level], self.trials) / self._sharers
+        return int(min(steps, MOST_AVERAGED * (self.task.domain.dim + 1)))
 
     @property
     def _sharers(self) -> int:
-        return len({*self.rungs, *np.flatnonzero(self.counts > 1).tolist()}) - 1
+        return max(len({*self.rungs, *np.flatnonzero(self.counts > 1).tolist()}) - 1, 1)
 
     @property
     def lavish(self) -> bool:

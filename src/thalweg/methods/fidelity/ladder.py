@@ -16,6 +16,7 @@ from thalweg.base.goal import ranking
 from thalweg.base.multiobjective.goals import Goals
 from thalweg.methods.fidelity.allowance import Allowance
 from thalweg.methods.fidelity.lending import Lending
+from thalweg.methods.model_based.regime import LOUD
 from thalweg.methods.multiobjective.answer import best_measured
 from thalweg.methods.protocol import Funds, Method, Search, Task
 from thalweg.methods.spreading import among, separation
@@ -28,9 +29,11 @@ SLOWING = 0.2  # of the gain in the third of its trials before: with less, a des
 CONFIRMED = 0.4  # of a level's gain since the last check, that the next level must show
 LONGER = 1.5  # times its trials so far, at which a level is checked again
 LOWER_EXTENSION = 2  # times its allowance, for a level that only another coarse one has checked
-PAIRS = 4  # before a level is judged; and half as many more as there are parameters, while in doubt
+PAIRS = (
+    4  # by which a level is judged; and half as many more as there are parameters, while in doubt
+)
 FAITHFUL, MISLEADING = 0.3, 0.8  # sizes of a discrepancy, between which a level is in doubt
-EARLY = 1
+LUCK = 4.0  # noise levels, by which a check may be worse than the best before it
 APART = 0.05  # of the box, between the points that a batch takes up to the next level
 PLANNED = 4  # times its allowance, for a coarse search: it must not wind up as if at the run's end
 
@@ -137,7 +140,9 @@ class Ladder:
         state, rungs = self.state, allowance.rungs
         if state.level < rungs[0]:
             return self._climb(trials, rungs[0], None if state.lenders or len(rungs) > 1 else DEAR)
-        if state.lenders and (twin := self._twin(trials, allowance)) is not None:
+        doubt = bool(state.lenders) and self._doubt(trials)
+        checks = state.lenders and allowance.spare(state.lenders[-1])
+        if checks and (twin := self._twin(trials, doubt)) is not None:
             return self._aside(ids, twin, state.lenders[-1])
         if state.level == allowance.last:
             return None
@@ -166,18 +171,22 @@ class Ladder:
         )
         return []
 
-    def _twin(self, trials: Trials, allowance: Allowance) -> np.ndarray | None:
-        """A point to measure at the level below too. A lender that misleads is dropped."""
-        state, lending, below = self.state, self._lending(trials), self.state.lenders[-1]
-        if lending.size * min(lending.pairs / PAIRS, 1) ** EARLY > MISLEADING:
+    def _doubt(self, trials: Trials) -> bool:
+        """Whether more pairs are needed to judge the lenders. Those that mislead are dropped."""
+        state, lending = self.state, self._lending(trials)
+        if lending.size * min(lending.pairs / PAIRS, 1) > MISLEADING:
             state.dropped |= dict.fromkeys(state.lenders, MISLED)
             state.lenders, state.origin, self.search = [], None, None
-            return None
+        return lending.size > FAITHFUL
+
+    def _twin(self, trials: Trials, doubt: bool) -> np.ndarray | None:
+        """A point of this level, to be measured at the one below too."""
+        state, below = self.state, self.state.lenders[-1]
         own, issued = trials.at(state.level), trials.issued(below)
         points = np.unique(own.points[own.complete & own.current], axis=0)
         lone = [point for point in points if not among(point, issued)]
-        wanted = PAIRS + (self.task.domain.dim // 2 + 1) * (lending.size > FAITHFUL)
-        if len(points) - len(lone) >= wanted or not lone or not allowance.spare(below):
+        wanted = PAIRS + (self.task.domain.dim // 2 + 1) * doubt
+        if len(points) - len(lone) >= wanted or not lone:
             return None
         return lone[int(separation(self.task.domain, np.array(lone), issued).argmax())]
 
@@ -235,20 +244,30 @@ class Ladder:
         above: int,
         ended: bool,
     ) -> list[Placed]:
-        state, count = self.state, len(data.taken)
+        """Go on at this level, or climb. Until the check is in, a batch gets other useful work."""
+        state, count, upper = self.state, len(data.taken), trials.at(above)
         assert state.check is not None
         most = np.inf if above == allowance.last else LOWER_EXTENSION * allowance.steps(state.level)
-        hopeful = not ended and count < most and self.task.goal.scalar and _descends(data)
+        more = not ended and self.task.goal.scalar
+        descending = more and count < most and _descends(data)
+        averaging = more and data.loudness > LOUD and count < allowance.share(state.level)
         if trials.seen.pending[state.check]:
-            if (
-                hopeful
-                and count < LONGER * state.until
-                and (more := self._searched(ids, allowance))
-            ):
-                return more
+            waits = (descending or averaging) and count < LONGER * state.until
+            if waits and (planned := self._searched(ids, allowance)):
+                return planned
             if (other := self._runner_up(data, trials.issued(above))) is not None:
                 return self._aside(ids, other, above)
-        elif hopeful and _confirmed(data, trials.at(above)):
+        elif averaging and upper.complete[state.check]:
+            # Where the level above is noisy too, this one averages at no higher a price.
+            stated = self.task.noise if above == allowance.last else None
+            if not (noise := TrainingData(self.task.domain, upper, stated).noise).known:
+                point, state.check = upper.points[state.check], ids.start
+                return self._aside(ids, point, above)
+            rise = upper.values[state.check] - np.nanmin(upper.values)
+            if noise.size and rise <= LUCK * noise.size:
+                state.check, state.until = None, allowance.share(state.level)
+                return []
+        elif descending and _confirmed(data, upper):
             # So many that the checks take at most half of the cost.
             worth = int(allowance.prices[above] / allowance.prices[state.level])
             state.check, state.until = None, max(round(LONGER * count), count + worth)

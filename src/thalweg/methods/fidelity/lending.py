@@ -24,8 +24,8 @@ class Level:
 
     Attributes
     ----------
-    ids, keys
-        (n,): the first trial at each, and what is equal for the same point at another level.
+    ids, keys, counts
+        (n,): the first trial at each, what is equal for it at another level, and how many trials.
     table
         (n, c): the means of the loss, the constraints and the outputs.
     noise
@@ -34,6 +34,7 @@ class Level:
 
     ids: np.ndarray
     keys: np.ndarray
+    counts: np.ndarray
     table: np.ndarray
     noise: np.ndarray
 
@@ -50,9 +51,8 @@ class Level:
         means, order = sums / np.where(counts, counts, np.nan), np.argsort(first)
         scatter = np.nansum((table - means[group]) ** 2, 0) / max(len(ids) - len(keys), 1)
         stated = np.nansum(errors[ids] ** 2, 0) / max(len(ids), 1)
-        return cls(
-            ids[first][order], keys[order], means[order], np.sqrt(np.maximum(scatter, stated))
-        )
+        noise = np.sqrt(np.maximum(scatter, stated))
+        return cls(ids[first][order], keys[order], np.bincount(group)[order], means[order], noise)
 
 
 class Lending:
@@ -111,24 +111,29 @@ class Lending:
 
     def view(self, column: int) -> Observations:
         """The borrower's trials, and a row for each point below. `column` is the fidelity's."""
-        seen, goal, first = (
-            self.seen.only(self.levels == self.rungs[-1]),
-            self.task.goal,
-            self._outputs,
-        )
+        goal, first, top = self.task.goal, self._outputs, self.rungs[-1]
+        seen = self.seen.only(self.levels == top)
+        # Errors weigh the rows, but alone they would pass for the borrower's noise.
+        weighed = not isinstance(goal, Misfit) and (seen.errors > 0).any()
         for step, level in enumerate(self._levels[:-1]):
-            table, ids = level.table.copy(), level.ids
-            for matches in self._steps[step:]:
-                for columns, found in zip(self._groups[0], matches, strict=True):
-                    table[:, columns] = (
-                        table[:, columns] if found is None else found(table[:, columns])
-                    )
+            ids, (table, errors) = level.ids, self._matched(step)
             if isinstance(goal, Misfit) and len(ids):
                 table[:, 0] = goal.weighed(table[:, first:])[0]
-            seen.points[ids], seen.context[ids, column] = (
-                self.seen.points[ids],
-                self.rungs[step] - self.rungs[-1],
-            )
+            seen.points[ids] = self.seen.points[ids]
+            seen.context[ids, column] = self.rungs[step] - top
             seen.values[ids], seen.constraints[ids] = table[:, 0], table[:, 1:first]
             seen.outputs[ids] = table[:, first:]
+            if weighed:
+                seen.errors[ids], seen.output_errors[ids] = errors[:, 0], errors[:, first:]
         return seen
+
+    def _matched(self, step: int) -> tuple[np.ndarray, np.ndarray]:
+        """A level's means and their errors, on the borrower's scale."""
+        level = self._levels[step]
+        table, errors = level.table.copy(), level.noise / np.sqrt(level.counts)[:, None]
+        for matches in self._steps[step:]:
+            for columns, found in zip(self._groups[0], matches, strict=True):
+                if found is not None:
+                    table[:, columns] = found(table[:, columns])
+                    errors[:, columns] *= found.scale
+        return table, errors
