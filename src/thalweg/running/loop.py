@@ -57,12 +57,22 @@ class Loop:
         self._started: list[Trial] = []  # of which the monitor has yet to hear
         self._watched = callback is not None or monitor is not None or bar.shown
         run.ledger.watched = self._watched
+        # Whether trials may be issued before their turn, as nothing can see them or end the round.
+        self._ahead = (
+            isinstance(pool, Inline)
+            and objective.single
+            and run.storage.private
+            and run.stops.target is None
+            and not (self._watched or run.tariff.counts or run.ledger.many)
+        )
 
     def go(self, max_time: float | None) -> None:
         try:
             self._turn(math.inf if max_time is None else time.monotonic() + max_time)
         finally:
             self.interrupts.held = True
+            if self._ahead:
+                self.run.ledger.withdraw([job[0] for job in self._waiting])
             with closing(self.pool):
                 try:
                     self._salvage()
@@ -122,6 +132,8 @@ class Loop:
         free = pool.free()
         while free and (waiting or self._ask(free)):
             job = waiting.popleft()
+            if self._ahead:
+                job[0].started = time.time()
             pool.submit(job, self._call_for(job))
             free -= 1
             if self.monitor is not None:
@@ -148,6 +160,8 @@ class Loop:
             size = 1 + paired
             if batch_size is not None and self.pool.size == 1:
                 free = max(batch_size // size, free)
+            elif self._ahead:
+                free = self._rest_of_round()
         else:
             size = run.driver.batch if batch_size is None else max(batch_size // self._sharers, 1)
         trials = run.issue(free * size, paired, True)
@@ -158,12 +172,20 @@ class Loop:
             return True
         return self._queue(trials, size)
 
+    def _rest_of_round(self) -> int:
+        """A search without a model has drawn its next points, and they cost less all at once."""
+        driver = self.run.driver
+        search = driver.search
+        if search is None or search.keeps_model or search.successor or driver.auditing:
+            return 1
+        return search.batch if driver.informed else 1
+
     @property
     def _sharers(self) -> int:
         return max(self.pool.size, 1)
 
     def _queue(self, trials: list[Trial], size: int) -> bool:
-        self._waiting.extend(trials[i : i + size] for i in range(0, len(trials), size))
+        self._waiting += [trials[i : i + size] for i in range(0, len(trials), size)]
         return bool(trials)
 
     def _call_for(self, job: Job) -> Call:

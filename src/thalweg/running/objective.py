@@ -116,9 +116,11 @@ class Objective:
     def single(self) -> bool:
         return not (self.vectorized or self.paired)
 
-    def evaluate(self, call: Call) -> Reply:
-        if not self.timed:
-            return self._evaluate(call)
+    @property
+    def evaluate(self) -> Callable[[Call], Reply]:
+        return self._timed if self.timed else self._evaluate
+
+    def _timed(self, call: Call) -> Reply:
         start, reply = time.perf_counter(), self._evaluate(call)
         seconds = (time.perf_counter() - start) / call[2]
         if isinstance(reply, Failure):
