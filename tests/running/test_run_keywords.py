@@ -305,3 +305,20 @@ def test_batches_that_raise_for_one_point_do_not_end_the_run(method):
 
     keywords = {"vectorized": True, "batch_size": 4, "budget": 60, "method": method, "rng": 0}
     assert minimize(f, [0.9, 0.9], bounds=(0, 1), **keywords).x == pytest.approx(0.3, abs=0.05)
+
+
+def test_points_that_are_issued_together_keep_their_own_times_and_end_with_the_run():
+    def interrupted(x):
+        if len(calls) == 8:
+            raise KeyboardInterrupt
+        calls.append(time.time())
+        return float(x @ x)
+
+    calls, keywords = [], {"method": "fdsa", "budget": 100, "rng": 0}
+    r = minimize(interrupted, np.ones(10), **keywords)
+    assert (r.nfev, len(r.history)) == (8, 9)
+    assert all(trial.started >= call for trial, call in zip(r.history[1:], calls, strict=True))
+    watched = minimize(lambda x: x @ x, np.ones(10), callback=lambda _: None, **keywords)
+    assert np.array_equal(
+        points(watched), points(minimize(lambda x: x @ x, np.ones(10), **keywords))
+    )

@@ -63,6 +63,7 @@ class Loop:
             and objective.single
             and run.storage.private
             and run.stops.target is None
+            and run.driver.task.batch_size is None
             and not (self._watched or run.tariff.counts or run.ledger.many)
         )
 
