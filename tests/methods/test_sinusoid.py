@@ -45,7 +45,7 @@ def test_noise_that_differs_between_the_points_seldom_refutes():
     rng, refuted = np.random.default_rng(0), 0
     for spare in spare_offsets(rng, 1000):
         values = np.cos(np.tile(offsets_for(spare), 2)) + rng.normal(0, [1, 0.7, 0.7, 0] * 2)
-        (fit := LackOfFit()).test(values, Suspect(START, 0, spare), 0.0, 1.0)
+        (fit := LackOfFit()).test(values, Suspect(START, contrast(spare)), 0.0, 1.0)
         refuted += fit.refuted
     assert refuted <= 10
 
@@ -99,6 +99,25 @@ def test_a_wrong_guess_of_radians_is_soon_given_up(pair):
     assert sum(np.count_nonzero(trial.x) < 3 for trial in r.history) <= 25 + surveyed
     assert r.fun < 1e-6
     assert solve(scale=0.1).method == "conjugate-spsa (many parameters)"
+
+
+def test_under_noise_bounds_that_look_like_radians_cost_little():
+    def gap(edge, seed):
+        rng = np.random.default_rng(seed)
+        bounds = [(-edge, edge)] * len(PHASES)
+        r = minimize(lambda x: f(x) + 0.6 * rng.normal(), bounds=bounds, budget=600, rng=seed)
+        return math.log(f(r.x))
+
+    def f(x):
+        return np.sum((x - PHASES / 2) ** 2)
+
+    assert np.mean([gap(math.pi, seed) - gap(3.1, seed) for seed in range(12)]) < math.log(2)
+
+
+def test_three_evaluations_an_angle_turn_every_angle():
+    rng, phases = np.random.default_rng(0), np.random.default_rng(2).uniform(1, 3, 100)
+    r = run(lambda x: 0.01 * rng.normal() - np.cos(x - phases).sum(), 0 * phases, budget=300)
+    assert r.details.sweeps == 1 and r.fun < -95
 
 
 def test_shared_angles_are_not_scrambled_by_the_first_probes():

@@ -59,3 +59,17 @@ def test_the_updates_agree_between_back_ends():
         (lambda *given: score_gradient(*given, "optimal", 2), (values, z)),
     ):
         assert update(*map(torch.asarray, arrays)).numpy() == pytest.approx(update(*arrays))
+
+
+@pytest.mark.parametrize("method", ["spsa", "vo"])
+def test_drift_and_a_frozen_seed_are_named(method):
+    def frozen(x):
+        return np.random.default_rng(np.frombuffer(x.numpy(), np.uint32)).normal(0, 0.05)
+
+    def drifting(x):
+        return rng.normal(0, 0.01) + next(clock) / 500
+
+    rng, clock, x0 = np.random.default_rng(0), iter(range(600)), torch.ones(3, dtype=torch.float64)
+    for fault, words in ((frozen, "frozen seed"), (drifting, "drift")):
+        r = minimize(lambda x, g=fault: x @ x + g(x), x0, method=method, budget=600, rng=0)
+        assert words in r.message

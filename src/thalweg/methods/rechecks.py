@@ -8,7 +8,7 @@ surprises it, the run reads the whole history.
 import math
 from dataclasses import dataclass, field, replace
 
-from thalweg.base.arrays import Array, copied
+from thalweg.base.arrays import Array, copied, like, to_numpy
 from thalweg.space.domain import Domain
 from thalweg.surrogate.anomalies import twin_of
 from thalweg.surrogate.replicates import SURE, Check, Replicates
@@ -76,7 +76,8 @@ class Rechecks:
             self.queue += [anchor] * (ANCHORS if self.shifted else 1 - self.checks % 2)
         elif self.doubted or self.checks.bit_count() == 1:
             blur = SMOOTH * (abs(lowest.value) + abs(first.value))
-            self.queue.append(replace(lowest, point=twin_of(domain, lowest.point), noise=blur))
+            twin = like(twin_of(domain, to_numpy(lowest.point)), lowest.point)
+            self.queue.append(replace(lowest, point=twin, noise=blur))
 
     def note_result(self, expected: Check, value: float, replicates: Replicates) -> bool:
         """Returns whether it is a surprise."""

@@ -105,6 +105,8 @@ class RoundSearch(Search):
     supervised
         Whether to check along the way and answer with the best point. If not, the recommendation
         is the answer whatever its value, and is checked only at the end.
+    least_gap, closing
+        The fewest probes between checks, and the size of the last check under noise.
     """
 
     state: RoundState
@@ -116,11 +118,10 @@ class RoundSearch(Search):
         self.most = max(MAX_ROUND_NUMBERS // self.dim, 2)
         self._coming: tuple[str | None, int] | None = None  # a plan, until a round opens or closes
         # Only a history that is kept whole can explain what a recheck finds.
-        self._rechecking = self.dim <= MAX_PARAMETERS and task.template is None and not task.paired
+        self._rechecking = self.dim <= MAX_PARAMETERS and not task.paired
         self._continuous = not (task.domain.discrete.any() or task.domain.period.any())
-        self._closing_sizes = [  # under noise, and without
-            max(min(size, task.budget // 5), 1) for size in (round(math.sqrt(task.budget)), 2)
-        ]
+        self.least_gap = CHECK_GAP
+        self.closing = max(min(round(math.sqrt(task.budget)), task.budget // 5), 1)
 
     @abstractmethod
     def _size(self) -> int:
@@ -241,7 +242,7 @@ class RoundSearch(Search):
             return left
         if self.task.noise == 0:
             return left - 1 - self.state.sporadic
-        return left - self._closing_sizes[self._exact]
+        return left - (min(self.closing, 2) if self._exact else self.closing)
 
     @property
     def _exact(self) -> bool:
@@ -284,7 +285,7 @@ class RoundSearch(Search):
         return max(round(share * self._gap()), 2)
 
     def _gap(self) -> int:
-        return max(CHECK_GAP, round(CHECK_GROWTH * self.state.issued))
+        return max(self.least_gap, round(CHECK_GROWTH * self.state.issued))
 
     def _open(self) -> None:
         state = self.state
@@ -394,6 +395,6 @@ class RoundSearch(Search):
             steps=state.steps,
             converged=state.converged,
             trend=answer is None or replicates.shows_trend,
-            notes=(*notes, "This method gives no x_err."),
+            notes=notes if self.task.paired else (*notes, "This method gives no x_err."),
             details=self._details(),
         )

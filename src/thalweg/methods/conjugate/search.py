@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from thalweg.base.domain import FIRST_STEP
-from thalweg.methods.angles import periods
-from thalweg.methods.box import Box
+from thalweg.maths import draws
+from thalweg.methods.angles import BOWL_PROBES, bowl_probes, is_bowl, periods
+from thalweg.methods.box import WIDEST, Box
 from thalweg.methods.conjugate.sweeps import Sweeps
 from thalweg.methods.descent import DESCENT_ROOM, LBFGS, SURE_SHARE, DescentState
 from thalweg.methods.protocol import Task
@@ -34,9 +35,11 @@ class ConjugateDetails:
 
 @dataclass(kw_only=True)
 class State(DescentState):
-    """`descended` is set once the descent has ended."""
+    """`descended` is set once the descent has ended, and `guessing` until it has tested whether
+    parameters that only look like angles need narrow probes."""
 
     sweeps: Sweeps
+    guessing: bool = False
     descended: bool = False
 
 
@@ -54,20 +57,37 @@ class ConjugateSearch(RoundSearch):
         if 2 * (angles := np.count_nonzero(periods(task.domain))) > self.dim:
             sweeps, root = self.state.sweeps, math.sqrt(angles)
             sweeps.width, sweeps.widen_to = FIRST_TURN / root, min(WIDEST_TURN / root, sweeps.width)
+            self.state.guessing = not task.domain.period.any() and self.most >= BOWL_PROBES
+
+    @property
+    def _testing(self) -> bool:
+        """Without noise, narrow probes lose nothing."""
+        return self.state.guessing and self.noise > 0
 
     def _size(self) -> int:
         state = self.state
+        if self._testing:
+            return BOWL_PROBES
         size = state.descent.size() if state.descent else state.sweeps.size(self.noise > 0)
         return min(size, max(self.most, 3))
 
     def _draw(self, size: int) -> Round:
+        if self._testing:
+            self.state.guessing, centre = False, self.state.sweeps.point
+            offsets = self.box.inside(centre, WIDEST) * draws.signs(
+                self.box.rng, (2, self.dim), centre
+            )
+            return Round("bowl", bowl_probes(centre, offsets)[np.arange(size) % BOWL_PROBES])
         if self.state.descent is not None:
             return self.state.descent.draw(size, self.box)
         return self.state.sweeps.draw(size, self.box, self.noise > 0)
 
     def _learn(self, round_: Round) -> None:
         state, sweeps = self.state, self.state.sweeps
-        if round_.kind != "descent":
+        if round_.kind == "bowl":
+            if is_bowl(round_.values, self.noise):
+                sweeps.width, sweeps.widen_to = WIDEST, 0.0
+        elif round_.kind != "descent":
             if round_.kind != "middle" and round_.values[-1] == math.inf:
                 sweeps.go_to(self.halfway_to_safety(sweeps.point))
             sweeps.learn(round_, self.box, self.noise, self.progress)

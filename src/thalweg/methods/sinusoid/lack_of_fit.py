@@ -7,9 +7,12 @@ the search's own point, where a circuit can even be exact.
 
 import math
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from scipy import special
+
+from thalweg.methods.box import Box
 
 # Where other harmonics differ most from the first, and a whole turn further, to test the period.
 SPARE_OFFSETS = 2.6 * math.pi, 2.9 * math.pi
@@ -19,6 +22,7 @@ INCONCLUSIVE = 6.0  # a test whose squared misfit is so many variances is made a
 TOLERATED = 0.1  # of the amplitude: an exact objective's smaller misfits are left to the descent
 SURPRISE = 7.0  # noise levels: a predicted level is off by about two of them
 TEST_SIZE = 8  # four points twice
+ON_SEAM = 0.25  # the share of the angles that a test of their period moves
 
 
 def offsets_for(spare: float) -> np.ndarray:
@@ -39,11 +43,22 @@ def spare_offsets(rng: np.random.Generator, count: int) -> np.ndarray:
 
 @dataclass
 class Suspect:
-    """An angle that is to be tested, about `centre`, (d,)."""
+    """Four points that are to be tested, (4, d), and weights under which their values sum to 0."""
 
-    centre: np.ndarray
-    angle: int
-    spare: float
+    points: np.ndarray
+    weights: np.ndarray
+
+    @classmethod
+    def seam(cls, box: Box, period: np.ndarray) -> Self:
+        """Two pairs of points a turn apart in some angles, of those with a `period` above 0.
+
+        Between its bounds a bowl can pass for a sinusoid, but it differs at the two ends.
+        """
+        able, points = np.flatnonzero(period), np.tile(box.start, (4, 1))
+        for pair in (points[:2], points[2:]):
+            moved = box.rng.choice(able, math.ceil(ON_SEAM * len(able)), replace=False)
+            pair[:, moved] = box.lower[moved] + np.outer([0, 1], period[moved])
+        return cls(box.clip(points), np.array([0.5, -0.5, 0.5, -0.5]))
 
 
 @dataclass
@@ -103,7 +118,7 @@ class LackOfFit:
         means = np.mean(values, axis=0, where=known)
         self.scatter += float(np.sum((values - means) ** 2, where=known))
         self.freedom += int(counts.sum()) - len(counts)
-        weights = contrast(suspect.spare)
+        weights = suspect.weights
         square = float((weights @ (means - means[0])) ** 2 / (weights**2 @ (1 / counts)))
         self.lack, self.tests = self.lack + square, self.tests + 1
         if not (variance := self._variance(noise)):

@@ -127,7 +127,7 @@ class Rotations:
         share = min(max(len(angles) - 1 + missed, 0) / dim, 1)
         coupling = 1 + max(MARGIN * self.excess / (self.weight or 1), CROWDING * share)
         ramp = sweeps / (sweeps + 1)
-        gain = (1 + OVERSHOOT * ramp) / coupling
+        gain = (1 + OVERSHOOT * ramp * (sweeps >= 1)) / coupling  # at first there is no valley
         momentum = MOMENTUM * share * ramp
         for angle, (ahead, behind) in zip(angles.tolist(), pairs.tolist(), strict=True):
             slope, curvature = (ahead - behind) / 2, (ahead + behind) / 2 - level

@@ -14,6 +14,7 @@ from thalweg.methods.sinusoid.lack_of_fit import (
     TEST_SIZE,
     LackOfFit,
     Suspect,
+    contrast,
     offsets_for,
     spare_offsets,
 )
@@ -23,6 +24,9 @@ from thalweg.surrogate.noise import LARGEST
 OPENING_SWEEPS = 5  # while the minimum is far, they gain more than any other way
 DESCENT_WIDTH = 0.01  # of the first differences, in radians
 SPARE_EVERY = 24  # angles between spare probes, once each has had one
+TESTING_SHARE, LEAST_TESTED = 0.03, 3  # of the budget, and angles: for testing one after another
+SCANT = 10  # evaluations for each angle, with which every sweep still gains much
+SCANT_CLOSING = 0.04  # the closing check then takes this share, and only one comes on the way
 SETTLED = 1e-9  # of the amplitude: a step or a sweep that gains less has found a minimum
 SURVEY = 4  # random points, whose mean is about that over all settings of the angles
 LEAST_ORDER = 3.0  # with fewer angles to a term, probes that move them all see further into noise
@@ -45,6 +49,8 @@ class State(DescentState):
     ----------
     turns, next_spare
         How many angles have been turned in all, and at how many a spare probe is due.
+    seamed
+        Whether periods that are guessed from the bounds have been tested.
     untested
         How many of the next angles are each to have a spare probe.
     epoch
@@ -65,6 +71,7 @@ class State(DescentState):
     epoch: int = 0
     resumed: float = 0.0
     floor: float | None = None
+    seamed: bool = False
     surveyed: bool = False
     separable: bool = False
     restarts: int = 0
@@ -81,9 +88,16 @@ class SinusoidSearch(RoundSearch):
         self.period = periods(task.domain, unbounded=True)
         self.box, self.otherwise, self.suits = Box(task), otherwise, bool(self.period.all())
         self.radian = self.period / math.tau if self.suits else np.ones(self.dim)
+        self.tested = min(max(round(TESTING_SHARE * task.budget), LEAST_TESTED), self.dim)
+        if task.budget <= SCANT * self.dim:
+            self.least_gap = max(task.budget // 2, self.least_gap)
+            self.closing = min(max(round(SCANT_CLOSING * task.budget), 2), self.closing)
+        whole = self.period * (1 - 1e-9) <= self.box.upper - self.box.lower
+        self.guessed = periods(task.domain) * (whole & (task.domain.period == 0))
         self.state = State(
             rotations=Rotations.starting(task.start / self.radian),
-            untested=self.dim,
+            untested=self.tested,
+            seamed=not self.guessed.any(),
             # With neither a period nor a box, a successor would not know the angles' scale.
             surveyed=not periods(task.domain).all(),
         )
@@ -107,13 +121,18 @@ class SinusoidSearch(RoundSearch):
         return not self.state.surveyed and self.noise > 0 and self._opened
 
     @property
+    def _testing(self) -> bool:
+        """Without noise, the first angles show soon enough whether a guess was wrong."""
+        return self.state.fit.suspect is not None or (not self.state.seamed and self.noise > 0)
+
+    @property
     def _blur(self) -> float:
         """The noise; or what acts like it, as do the shots of a simulator with a fixed seed."""
         return self.noise or math.sqrt(self.state.fit.misfit)
 
     def _size(self) -> int:
         state = self.state
-        if state.fit.suspect is not None:
+        if self._testing:
             return TEST_SIZE
         if state.descent is not None:
             return min(state.descent.size(), self.most)
@@ -125,10 +144,11 @@ class SinusoidSearch(RoundSearch):
 
     def _draw(self, size: int) -> Round:
         state = self.state
-        if (suspect := state.fit.suspect) is not None:
-            state.fit.suspect, offsets = None, np.resize(offsets_for(suspect.spare), size)
-            points = self._probes(suspect.centre, np.full(size, suspect.angle), offsets, size)
-            return Round("test", points, dict(vars(suspect)))
+        if self._testing:
+            if (suspect := state.fit.suspect) is None:
+                suspect, state.seamed = Suspect.seam(self.box, self.guessed), True
+            state.fit.suspect = None
+            return Round("test", suspect.points[np.arange(size) % 4], dict(vars(suspect)))
         if state.descent is not None:
             return state.descent.draw(size, self.box)
         if self._surveying:
@@ -207,12 +227,13 @@ class SinusoidSearch(RoundSearch):
             rotations.take_level(centres, data["predicted"], data["together"], self.noise)
             error = 0 if data["together"] else rotations.correction - before
             if not state.untested and state.fit.surprised(error, self.noise, rotations.amplitude):
-                state.untested = self.dim
+                state.untested = self.tested
         level = data["predicted"] + rotations.correction
         for i, spare in enumerate(spares.tolist()):
             four = np.array([values[paired + i], *pairs[i], centres[0] if len(centres) else level])
             if state.fit.doubts(four, spare, self.noise, rotations.amplitude):
-                state.fit.suspect = Suspect(data["centre"], int(angles[i]), spare)
+                points = self._probes(data["centre"], angles[[i] * 4], offsets_for(spare), 4)
+                state.fit.suspect = Suspect(points, contrast(spare))
                 return
         usable = np.isfinite(pairs.sum(1) + level)
         missed = state.turns - data["turns"]
