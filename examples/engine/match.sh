@@ -6,7 +6,7 @@ exec awk -- 'BEGIN {
     best["FutilityMargin"] = 120; width["FutilityMargin"] = 60
     best["AspirationWindow"] = 20; width["AspirationWindow"] = 20
     best["LmrDivisor"] = 2.2; width["LmrDivisor"] = 0.8
-    srand(ARGV[1])
+    srand(ARGV[1] % 1000003)  # as a number: some awks take any text for one seed
     for (i = 2; i < ARGC; i++) {
         if (ARGV[i] == "-engine") { side++; continue }
         split(ARGV[i], option, "=")

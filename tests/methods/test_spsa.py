@@ -164,6 +164,29 @@ def test_matches_that_are_mostly_luck_do_not_spoil_a_good_engine():
     assert lost("auto") < 12 < 25 < lost(SPSA(average=True))
 
 
+def test_the_one_parameter_that_matters_is_not_held_back_by_the_others():
+    weights, best = np.array([400] + [3] * 7), np.array([0.8] + [0.5] * 7)
+
+    def match(plus, minus):
+        lead = weights @ ((minus - best) ** 2 - (plus - best) ** 2)
+        return 2.0 * rng.binomial(16, 1 / (1 + 10 ** (-lead / 400))) - 16
+
+    rng, keywords = np.random.default_rng(0), {"bounds": (0, 1), "paired": True, "budget": 1500}
+    found = [minimize(match, [0.5] * 8, rng=seed, **keywords).x[0] for seed in range(5)]
+    assert np.median(found) == pytest.approx(0.8, abs=0.09)
+
+
+@pytest.mark.parametrize("method", ["auto", SPSA(c_end=0.1, r_end=0.02)])
+@pytest.mark.parametrize("slope", [0, 60])
+def test_comparisons_say_when_they_show_no_gain(method, slope):
+    def match(plus, minus):
+        return slope * np.sum((minus - 0.8) ** 2 - (plus - 0.8) ** 2) + rng.normal()
+
+    rng, keywords = np.random.default_rng(0), {"bounds": (0, 1), "paired": True, "budget": 200}
+    runs = [minimize(match, [0.5] * 4, rng=seed, method=method, **keywords) for seed in range(3)]
+    assert np.median(["do not yet show" in r.message for r in runs]) == (slope == 0)
+
+
 def test_the_paired_form_follows_the_fishtest_schedule():
     c_end, r_end, steps = np.array([4.0, 0.5]), np.array([0.002, 0.01]), 30
     x, method = np.array([100.0, 7.0]), SPSA(c_end=c_end, r_end=r_end)

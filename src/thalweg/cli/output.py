@@ -51,7 +51,7 @@ def print_result(result: Result, objective: str, as_json: bool) -> None:
     elif goal_in(result).paired:
         for name, value in by_name(result.x).items():
             echo(f"{name}, {value:.6g}" if isinstance(value, float) else f"{name}, {value}")
-        inform(f"{PAIRED}: {result.nfev} matches. Status: {result.status}.")
+        inform(f"{PAIRED}: {result.nfev} matches. {result.message}")
     elif isinstance(result, GoalsResult):
         rows, count = _own_rows(result), len(result.goals.names)
         print_labelled([*rows[:count], *_settings(result), *rows[count:]])

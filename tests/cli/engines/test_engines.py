@@ -105,4 +105,5 @@ def test_skipped_lines_are_named(cli):
     Path("p.txt").write_text("Engine 17 by its team\nA,5,0,9,1,.1\nB,5,0,9,1,.1\nAll,10,0,18,2,.2")
     run = cli("run --engine p.txt --budget 1 -q --env P={plus} --env M={minus} -- echo 1")
     assert "Skipped line 1, 'Engine 17" in run.stderr and "Skipped line 4, 'All'" in run.stderr
+    assert "do not yet show that the answer is better" in run.stderr
     assert "towards the winner" in run.stderr and "All" not in run.stdout

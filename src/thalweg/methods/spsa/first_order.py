@@ -22,6 +22,7 @@ from thalweg.methods.rounds import Round, RoundSearch, RoundState
 from thalweg.methods.spsa.details import SPSADetails, one_if_equal
 from thalweg.methods.spsa.gains import Calibration, Gains, schedule_notes
 from thalweg.methods.spsa.shrinkage import Comparisons
+from thalweg.surrogate.prediction import MAX_PARAMETERS
 from thalweg.surrogate.replicates import Moments
 
 ALONG_AXES = "axes"  # the perturbation of FDSA
@@ -31,6 +32,8 @@ MOST_GRADIENTS = 16
 CLEAR_DIFFERENCE = 3.0  # perturbations widen until a typical difference is this many noise levels
 SURE_OFFSET = 4.5  # standard errors, which even matches pass in under one run of a thousand
 DIVERGED = 1e15  # search units from the start, where a first step is lost in rounding
+SURE_GAIN = 0.99  # a search has picked its answer by the same luck that is being judged
+UNPROVEN = "The comparisons do not yet show that the answer is better than the start."
 
 
 @dataclass(kw_only=True)
@@ -98,7 +101,7 @@ class FirstOrderSearch(RoundSearch):
         self.average = False if average is None and gains.sets_step else average
         self.guard = not gains.sets_step if guard is None else guard
         self.supervised = not task.paired and (self.guard or task.tolerance is not None)
-        self._shrinks = task.paired and self.average is None and task.template is None
+        self._weighs = task.paired and task.template is None and self.dim <= MAX_PARAMETERS
         self.state = State(point=box.start, average=box.start, path=0 * box.start)
 
     def _gradients(self, gains: Gains) -> int:
@@ -167,7 +170,7 @@ class FirstOrderSearch(RoundSearch):
             state.point = self.halfway_to_safety(state.point)
             state.calibration.back_off()
         standard = state.scale.standardised(differences)
-        if self._shrinks and math.isfinite(differences[0]):
+        if self._weighs and math.isfinite(differences[0]):
             plus, minus = round_.points
             centre, limited = (plus + minus) / 2, standard[0] * state.scale.typical
             state.comparisons.add(centre - self.box.start, (plus - minus) / 2, limited)
@@ -263,15 +266,23 @@ class FirstOrderSearch(RoundSearch):
 
     def _recommend(self) -> Array:
         state, start = self.state, self.box.start
-        if not self._shrinks:
-            return state.average
-        return self.box.clip(start + state.comparisons.supported(state.average - start))
+        bowl = state.comparisons.bowl(state.average - start) if self.average is None else None
+        return state.average if bowl is None else self.box.clip(start + bowl.supported())
+
+    @property
+    def _unproven(self) -> bool:
+        """Whether comparisons leave open that the rounded answer is worse than the start."""
+        if not self._weighs:
+            return False
+        start, snap = self.box.start, self.task.domain.snap
+        bowl = self.state.comparisons.bowl(self.state.average - start)
+        return bowl is None or bowl.chance_of_gain(snap(self._recommend()) - start) < SURE_GAIN
 
     def _notes(self) -> tuple[str, ...]:
         advice = "The iteration diverged: lower a, leave it out, or set guard=True."
         notes = schedule_notes(self.schedule) + (advice,) * self.state.stalled
         offset = f"Plus led by {-2 * self._offset:.3g} on average, which is taken as a draw."
-        return notes + (offset,) * bool(self._offset)
+        return notes + (offset,) * bool(self._offset) + (UNPROVEN,) * self._unproven
 
     def _details(self) -> SPSADetails:
         state, schedule, transform = self.state, self.schedule, self.box.transform
