@@ -79,3 +79,21 @@ def tune(sampler, f, x0, budget):
     tuning = study(sampler)
     tuning.enqueue_trial(dict(zip(cube(len(x0)), x0, strict=True)) if problem.on_cube else x0)
     tuning.optimize(objective, n_trials=budget)
+
+
+def tune_with_hyperband(train, space, steps, seed):
+    """TPE and Hyperband on a generator of losses, until that raises."""
+    optuna = _library()
+
+    def objective(trial):
+        losses = []
+        for step, loss in enumerate(train(Suggested(trial, space)), 1):
+            losses.append(loss)
+            trial.report(loss, step)
+            if step < steps and trial.should_prune():
+                raise optuna.TrialPruned
+        return np.nanmin([*losses, np.inf])
+
+    tpe = sampler("optuna_tpe", seed, multivariate=True, group=True)
+    pruner = optuna.pruners.HyperbandPruner(1, steps, 3)
+    study(tpe, pruner=pruner, study_name=str(seed)).optimize(objective)  # the name picks brackets
