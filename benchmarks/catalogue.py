@@ -24,6 +24,10 @@ BENCHMARKS = {
     "fidelity-functions": ("fidelity:functions", "What a coarse level saves, or costs if it lies."),
     "fidelity-mesh": ("fidelity:mesh", "A calibration on finer and finer meshes."),
     "fidelity-front": ("fidelity:front", "Two goals with a coarse level."),
+    "stopping": ("stopping:networks", "Early stopping on networks' curves, beside Hyperband."),
+    "stopping-jobs": ("stopping:jobs", "The same on real jobs, in half the CPU time."),
+    "stopping-shapes": ("stopping:shapes", "What stopping loses where first steps mislead."),
+    "stopping-time": ("stopping:decisions", "The time to decide on a report."),
     # Several goals
     "fronts": ("fronts:hypervolumes", "The hypervolume that 60 trials reach, beside Optuna."),
     "fronts-tables": ("fronts:tables", "The same on tables of real experiments."),

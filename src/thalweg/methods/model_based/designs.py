@@ -11,6 +11,7 @@ from thalweg.methods.spreading import among, spread_point
 from thalweg.space.tree import tree_of
 
 RESTART_CANDIDATES = 4  # a restart keeps away from where the others have been, and from corners
+MOST_STOPPABLE = 20  # first points, under conditions, where trials can be stopped early
 CLOUD = 0.17  # under noise all parameters move at once, by about this much
 LEAST_MODELLED = 2  # results
 SCREENED = 4  # factors for each further first point of a screen, whose model spreads well itself
@@ -67,7 +68,9 @@ class LatinHypercube:
         if now.task.laboratory and domain.size < np.inf:
             size = min(size, domain.dim // SCREENED + self.spare + 1)
         if domain.conditions is not None:
-            size = max(size, FIRST * tree_of(domain).broadest)
+            # Where poor trials are soon stopped, a wider look at the branches costs little.
+            wider = min(2 * domain.dim, MOST_STOPPABLE) if now.task.steps else 0
+            size = max(size, wider, FIRST * tree_of(domain).broadest)
         return max(min(size, now.task.budget // 3), 3)
 
     def point(self, now: Situation) -> np.ndarray:

@@ -14,7 +14,6 @@ from scipy.special import expit, stdtr
 
 from thalweg.base.linalg import cholesky, distances
 from thalweg.surrogate.curves.rungs import Rungs, Runs
-from thalweg.surrogate.warps import typical
 
 # These were fitted by their likelihood to curves of networks, of boosted trees and of made-up
 # shapes. The gain still to come is a sum of terms: the room that extrapolation leaves, and in
@@ -27,7 +26,7 @@ HEIGHT_LENGTH, FALL_LENGTH, POINT_LENGTH = 0.65, 0.125, 0.23
 # In spreads: a slope across the points; and what no two runs share, with points and without.
 TREND, OWN, UNPLACED = 2.0, 0.25, 0.4
 FREEDOM, TAILS = 5.8, 5.0  # of the amplitude's prior, and the most that a forecast has
-UNIT = 0.5  # of z, in typical gaps over the later rungs
+UNIT = 0.25  # the quantile of the gaps at later rungs that is 1 in z: many runs never learn
 # The other model, and its log odds at the last rung and their rise to the first. They are above
 # what the likelihood asks for, since a winner that is stopped costs far more than a few steps.
 BLIND_MEAN, BLIND_DOUBT, BLIND_LAG, BLIND_TREND, BLIND_SPREAD = 0.5, 0.3, 0.5, 0.8, 0.2
@@ -110,7 +109,8 @@ class Forecaster:
 
     def __init__(self, rungs: Rungs, runs: Runs, best: float) -> None:
         self.rungs, self.runs, self.best = rungs, runs, best
-        self.unit = UNIT * typical(abs(runs.levels[:, len(rungs.steps) // 2 :] - best))
+        gaps = abs(runs.levels[:, len(rungs.steps) // 2 :] - best)
+        self.unit = np.quantile(gaps[gaps > 0], UNIT, method="lower") if gaps.any() else 1.0
         leader = np.where(runs.ended, runs.lowest, np.inf).argmin()
         self._leader = self.z(np.minimum.accumulate(runs.levels[leader]))
         self._centre = runs.points[leader]
