@@ -18,7 +18,7 @@ PAST, NEGLIGIBLE = 2, 0.02  # a leader may be stopped so many rungs after its be
 DIVERGED = 2  # reports in a row that are not finite, beyond any that a run has come back from
 ECHO = 3  # different values that a repeat must match, for the rest to be taken as the same
 TEACHERS = 32  # of each kind: the best runs, the latest that ended, and the latest of all
-UNSHARED = 0.4  # of a forecast's variance; the rest shifts its neighbours too, and hides no slope
+UNSHARED = 0.6  # of a forecast's variance; the rest shifts its neighbours too, and hides no slope
 SOFTNESS = 0.5  # of its error: within that of the best, a forecast bends away from it
 
 
