@@ -11,7 +11,9 @@ from thalweg.methods.spreading import among, spread_point
 from thalweg.space.tree import tree_of
 
 RESTART_CANDIDATES = 4  # a restart keeps away from where the others have been, and from corners
-MOST_STOPPABLE = 20  # first points, under conditions, where trials can be stopped early
+# First points, where trials can be stopped early. Each that beats a poor leader runs to its end, so
+# the model takes over soon; but branches need a wider look, which stopping makes cheap.
+STOPPABLE, MOST_STOPPABLE = 5, 20
 CLOUD = 0.17  # under noise all parameters move at once, by about this much
 LEAST_MODELLED = 2  # results
 SCREENED = 4  # factors for each further first point of a screen, whose model spreads well itself
@@ -68,9 +70,10 @@ class LatinHypercube:
         if now.task.laboratory and domain.size < np.inf:
             size = min(size, domain.dim // SCREENED + self.spare + 1)
         if domain.conditions is not None:
-            # Where poor trials are soon stopped, a wider look at the branches costs little.
             wider = min(2 * domain.dim, MOST_STOPPABLE) if now.task.steps else 0
             size = max(size, wider, FIRST * tree_of(domain).broadest)
+        elif now.task.steps:
+            size = min(size, STOPPABLE)
         return max(min(size, now.task.budget // 3), 3)
 
     def point(self, now: Situation) -> np.ndarray:
