@@ -11,7 +11,7 @@ from thalweg.newton.calls import Callback, check_limits
 from thalweg.newton.fits import Fit, Parameters, fit_at
 from thalweg.newton.fits.intervals import REFIT_STEPS, Mode, Refit
 from thalweg.newton.laplace.covariance import spread
-from thalweg.newton.laplace.mode import DRIFT, ModeSearch
+from thalweg.newton.laplace.mode import DRIFT, ModeSearch, find_mode
 from thalweg.newton.vectors.autodiff import Autodiff
 from thalweg.newton.vectors.objective import MAX_DENSE, SmoothObjective
 from thalweg.newton.verdict import FAULTS, Floor
@@ -67,8 +67,7 @@ def laplace(
             f"laplace takes up to {MAX_PARAMETERS:,} parameters, not {objective.size:,}"
         )
     objective.set_bounds(low, high)
-    search = ModeSearch(objective)
-    end = search.find(max_iter)
+    search, end = find_mode(objective, max_iter)
     (x, value), report, gaussian = end.point, objective.report(end), None
     # Beside a tail, the other parameters keep the errors that they have in its limit.
     if found := (end.success or end.message == FAULTS[Floor.TAIL]) and spread(search):

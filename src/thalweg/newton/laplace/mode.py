@@ -8,6 +8,7 @@ import math
 
 import numpy as np
 
+from thalweg.base.result import Status
 from thalweg.newton.directions import Direction
 from thalweg.newton.iteration import Point, Termination
 from thalweg.newton.laplace.quasi_newton import QuasiNewton
@@ -15,6 +16,7 @@ from thalweg.newton.laplace.scaled_objective import REACH, ScaledObjective
 from thalweg.newton.vectors.checked_search import CheckedSearch
 from thalweg.newton.vectors.curvature import HARMLESS, Stencil, TaylorModel, triangular
 from thalweg.newton.vectors.objective import SmoothObjective
+from thalweg.newton.vectors.step_norm import MAX_RESCALINGS
 
 TOL = 1e-8
 # The Hessian is final if it changes by less than this share from where it was found to the mode.
@@ -29,6 +31,19 @@ SLOPE_REACH = 1e-4
 PATIENCE = 15
 # With a unit diagonal, their metric has no digits left in a smaller eigenvalue.
 SOFTEST = 1e-12
+
+
+def find_mode(objective: SmoothObjective, max_iter: int) -> tuple["ModeSearch", Termination[Point]]:
+    """Searches again from the end while the start, by its size, gave the wrong scales."""
+    end = (search := ModeSearch(objective)).find(max_iter)
+    for _ in range(MAX_RESCALINGS):
+        judged = end.status in (Status.CONVERGED, Status.STALLED)
+        if not (judged and search.overrated(end.point, 1.0).any()):
+            break
+        objective.start_at(end.point.x)
+        again = (search := ModeSearch(objective)).find(max_iter - end.nit)
+        end = again._replace(nit=end.nit + again.nit)
+    return search, end
 
 
 class ModeSearch(CheckedSearch):

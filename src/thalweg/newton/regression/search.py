@@ -119,7 +119,7 @@ class SquaresSearch:
         residuals, point, kept = self.residuals, end.point, (self.path, self.jacobians)
         x, length = point.x.copy(), math.sqrt(2 * point.value)
         visible = max(ROUNDED * self.jacobians.noise, PROBE * length)
-        for i in np.flatnonzero(x == residuals.x0).tolist():
+        for i in np.flatnonzero(np.abs(x - residuals.x0) <= np.abs(x) / 2).tolist():
             for factor in (0.1, *ENLARGEMENTS):
                 far = residuals.within(point.x + np.eye(1, len(x), i)[0] * factor * (x[i] or 1.0))
                 if not (change := np.linalg.norm(far.residual - point.residual)) <= visible:

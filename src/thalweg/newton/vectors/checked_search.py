@@ -11,6 +11,7 @@ from thalweg.maths import stencils
 from thalweg.newton.iteration import EPS, NO_PROGRESS, ROUNDINGS, Move, Point, Termination
 from thalweg.newton.vectors.curvature import TaylorModel
 from thalweg.newton.vectors.search import SNAP, VectorSearch
+from thalweg.newton.vectors.step_norm import SMALLEST_SHARE
 from thalweg.newton.vectors.valleys import Valley, descend_holding, runs_off
 from thalweg.newton.verdict import Axis, Floor, Inspection, Verdict
 
@@ -86,6 +87,19 @@ class CheckedSearch(VectorSearch):
             return Verdict(fault=NOISE.format(objective.noise))
         # Where Newton's step still promises a fall, only a walk along every axis can deny it.
         return verdict if settled or self.solver == "dense" else Verdict(fault=stall)
+
+    def overrated(self, point: Point, unit: float) -> np.ndarray:
+        """The parameters that are tiny beside their start, and so is a step worth one `unit`."""
+        tiny = SMALLEST_SHARE * np.maximum(np.abs(self.objective.x0), self.step_norm.journey)
+        return (np.abs(point.x) < tiny) & (tiny * self.latest.newton.weights > math.sqrt(unit))
+
+    def lacks_scale(self, point: Point) -> bool:
+        """Whether parameters that were taken to tend to zero may only be tiny, as in SI units."""
+        if not (tiny := self.overrated(point, abs(point.value))).any():
+            return False
+        with np.errstate(all="ignore"):
+            x, value = self.objective.point(np.where(tiny, 0.0, point.x))
+            return bool(abs(value) > np.sum((PLAIN * EPS * x * self.latest.newton.weights) ** 2))
 
     def _inspect(self, point: Point) -> bool:
         """Sets up the inspection. False if Newton's step failed while it promised a plain fall."""

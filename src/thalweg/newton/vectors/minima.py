@@ -8,6 +8,7 @@ from thalweg.newton.calls import Callback, check_limits
 from thalweg.newton.vectors.autodiff import Autodiff
 from thalweg.newton.vectors.checked_search import CheckedSearch
 from thalweg.newton.vectors.objective import SmoothObjective
+from thalweg.newton.vectors.step_norm import MAX_RESCALINGS
 
 
 def minimize(
@@ -48,6 +49,18 @@ def minimize(
     objective = SmoothObjective(f, x0, args, autodiff, jac, hess, hessp)
     search = CheckedSearch(objective, tol, preconditioner)
     end = search.run(objective.start(), max_iter)
+    for _ in range(MAX_RESCALINGS):
+        if not (end.success and search.lacks_scale(end.point)):
+            break
+        objective.start_at(end.point.x)
+        search = CheckedSearch(objective, tol, preconditioner)
+        again = search.run(end.point, max_iter, end.nit)
+        # A failure overturns the success only with a fall that no noise explains.
+        value = end.point.value
+        margin = 0.0 if again.success else max(abs(value) / 2, objective.rounding(value))
+        if not again.point.value < value - margin:
+            break
+        end = again
     return Result(
         x=end.point.x.reshape(objective.shape),
         fun=end.point.value,

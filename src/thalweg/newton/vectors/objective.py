@@ -62,10 +62,14 @@ class SmoothObjective(Calls):
                 f"difference: above {MAX_DENSE} parameters, pass jac or autodiff"
             )
         self.jac, self.hess, self.hessp = jac, hess, hessp
-        self.steps = stencils.first_steps(self.x0, stencils.CURVATURE_STEP)
+        self.start_at(self.x0)
+        self.set_bounds(np.full(self.size, -math.inf), np.full(self.size, math.inf))
+
+    def start_at(self, x0: np.ndarray) -> None:
+        """Takes its scales from x0, and forgets any noise."""
+        self.x0, self.steps = x0, stencils.first_steps(x0, stencils.CURVATURE_STEP)
         self.products, self.noise = Products(self.given_gradient), 0.0
         self.measured_at = math.nan
-        self.set_bounds(np.full(self.size, -math.inf), np.full(self.size, math.inf))
 
     def set_bounds(self, low: np.ndarray, high: np.ndarray) -> None:
         self.low, self.high, self.bounded = low, high, bool(np.isfinite([low, high]).any())

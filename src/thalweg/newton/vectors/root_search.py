@@ -22,7 +22,7 @@ from thalweg.newton.iteration import (
 from thalweg.newton.linear import Linear
 from thalweg.newton.vectors.objective import MAX_DENSE
 from thalweg.newton.vectors.root_restarts import restarts
-from thalweg.newton.vectors.step_norm import SMALLEST_SHARE, StepNorm
+from thalweg.newton.vectors.step_norm import MAX_RESCALINGS, SMALLEST_SHARE, StepNorm
 from thalweg.newton.verdict import NO_ROOT, RESIDUAL_SHARE, judge_root
 
 # Products by differences are good to about this, so neither test nor solve can ask for more.
@@ -92,6 +92,28 @@ class RootSearch:
         start = Iterate(self.calls.x0, self.calls.residual(self.calls.x0))
         if not np.isfinite(start.residual).all():
             return Termination(start, Status.FAILED, "the function is not finite at the start", 0)
+        end = self._search(start, max_iter)
+        for _ in range(MAX_RESCALINGS):
+            if not (end.success and self._lacks_scale(end.point, start)):
+                break
+            start = Iterate(*end.point[:2])
+            end = self._from(start, max_iter, end.nit)
+        return end
+
+    def _lacks_scale(self, point: Iterate, start: Iterate) -> bool:
+        """Whether unknowns that were taken to tend to zero may only be tiny, as in SI units."""
+        x, residual, _ = point
+        if not (tiny := np.abs(x) < SMALLEST_SHARE * np.abs(start.x)).any() or not residual.any():
+            return False
+        F, zeroed = self.calls.residual, np.where(tiny, 0.0, x)
+        if not judge_root(F, x, residual, np.abs(x), start.residual):
+            return False
+        # Where they are lost in the rounding of other terms, a nudge of them changes nothing.
+        if (F(x * (1 + SMALLEST_SHARE * tiny)) == residual).all() or not (left := F(zeroed)).any():
+            return False
+        return bool(judge_root(F, zeroed, left, np.abs(zeroed), start.residual))
+
+    def _search(self, start: Iterate, max_iter: int) -> Termination[Iterate]:
         first = self._from(start, max_iter, 0)
         if first.success or first.status is Status.BUDGET_SPENT:
             return first

@@ -8,6 +8,8 @@ from thalweg.newton.iteration import EPS, NOISE_LIMITED, ROUNDINGS
 SMALLEST_SHARE = 1e-4
 # It shows that by steps of over this share of its size.
 VANISHING = 0.01
+# It may only be tiny, so a search starts again from its end, with new scales, up to so many times.
+MAX_RESCALINGS = 6
 
 
 class StepNorm:
