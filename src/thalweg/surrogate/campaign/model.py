@@ -147,7 +147,7 @@ def forerunner(related: Related, column: int, domain: Domain) -> Forerunner | No
         )
         data, related.models[column] = TrainingData(domain, seen, None), None
         if len(data.samples) > 1 and np.ptp(data.samples.values):
-            model = fit_campaign(data, None, NEUTRAL)
+            model = fit_campaign(data, None, SEEKING)
             related.models[column] = Forerunner(related.name, model, related.known)
     return related.models[column]
 

@@ -26,8 +26,8 @@ NUMBER_RATE, CHOICE_RATE = (
 )  # squared distances across every range, and with all options new
 # So many options are as soon learned of one by one as through their descriptors.
 FEW_OPTIONS, LEAST_SHARE, MOST_SHARE = 12, 0.4, 0.9
-# The coefficient of earlier campaigns, all together. One that is negative is not far-fetched.
-LIKENESS, LIKENESS_CENTRE, LIKENESS_WIDTH = 0.7, -0.7, 1.5
+# The coefficient of earlier campaigns, all together. With more, one that is opposite costs dear.
+LIKENESS, LIKENESS_CENTRE, LIKENESS_WIDTH = 1.3, -0.5, 1.5
 INHERITED = 0.6  # of the way from the usual relevances to those that earlier campaigns showed
 FARTHEST, LEAST_VARIANCE = 7.0, -18.0  # of a log from its centre; of the log of noise
 SHORTEST_STRIDE, LONGEST_STRIDE = 0.04, 0.9
