@@ -15,7 +15,7 @@ BENCHMARKS = {
     # Laboratory campaigns
     "campaigns": ("campaigns:published", "Published screens: descriptors and earlier campaigns."),
     "campaigns-yield": ("campaigns:yields", "The best yield of the arylation that EDBO ran."),
-    "campaigns-predictions": ("campaigns:predictions", "How often predictions hold the truth."),
+    "campaigns-errors": ("campaigns:predictions", "How often predictions hold the truth."),
     # Tuning models
     "conditional": ("conditional:boosters", "XGBoost's conditional parameters, beside Optuna."),
     "conditional-fair": ("conditional:fairness", "Whether a branch that starts poorly is found."),
