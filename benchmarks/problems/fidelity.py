@@ -1,6 +1,6 @@
 """Problems with a cheap level and a dear one. Each is ``f(u, coarse)`` on the unit cube.
 
-The functions are the usual pairs of the multi-fidelity literature. `heated_rod` is a real mesh.
+The functions are standard ones, each with a biased level. `heated_rod` is a real mesh.
 """
 
 from collections.abc import Callable

@@ -108,7 +108,7 @@ def functions(seeds: Sequence[int] = range(1, 11)) -> Rows:
     """The cost of coming within a thousandth of the function's usual height above its minimum.
 
     A geometric mean, in which a miss counts as the whole budget of 15 (d + 1). The coarse level
-    costs a tenth. It is the usual one, or pure noise, or the function turned about the middle.
+    costs a tenth. It is biased, or pure noise, or the function turned about the middle.
     """
     rows = []
     for name, (f, dim, least) in PAIRS.items():

@@ -107,6 +107,13 @@ def test_the_least_budget_still_measures_its_answer_at_the_last_level(max_cost):
     assert max_cost < 3 or r.fun < bowl(np.full(2, 0.5)) / 3
 
 
+@pytest.mark.parametrize("seed", range(2))
+def test_the_best_point_climbs_levels_that_differ_by_a_constant(seed):
+    declared = space(1, Fidelity([4, 16, 64], cost=[1, 4, 16]))
+    r = minimize(lambda x: bowl(numbers(x)) + 1 / x["mesh"], space=declared, max_cost=60, rng=seed)
+    assert r.x["x0"] == pytest.approx(BEST[0], abs=0.02)
+
+
 def test_levels_without_costs_are_timed_or_say_their_own():
     def slow(x):
         time.sleep(0.02 * (x["mesh"] == 40))

@@ -229,7 +229,9 @@ class Ladder:
             return self._climb(trials, above)
         if not (state.until or state.lenders or _has_trend(data)):
             return self._climb(trials, above, NO_TREND)
-        point = task.domain.admit(self.search.estimate().point, task.rng)
+        best = None if data.noise.size or not task.goal.scalar else data.best(data.samples)
+        point = self.search.estimate().point if best is None else data.samples.points[best]
+        point = task.domain.admit(point, task.rng)
         if among(point, trials.issued(above)):
             return self._climb(trials, above)
         state.check, state.until = ids.start, len(data.taken)
