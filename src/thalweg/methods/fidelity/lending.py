@@ -119,8 +119,6 @@ class Lending:
             ids, (table, errors) = level.ids, self._matched(step)
             if isinstance(goal, Misfit) and len(ids):
                 table[:, 0] = goal.weighed(table[:, first:])[0]
-            # Matching makes values equal, and a search takes ties for a sign of hidden noise.
-            table += (1 + ids[:, None]) * np.spacing(abs(table))
             seen.points[ids] = self.seen.points[ids]
             seen.context[ids, column] = self.rungs[step] - top
             seen.values[ids], seen.constraints[ids] = table[:, 0], table[:, 1:first]
