@@ -180,3 +180,15 @@ def test_methods_without_a_model_work_or_refuse(method):
     else:
         with pytest.raises(ValueError, match="when"):
             thalweg.minimize(f, space=LAYERS, method=method)
+
+
+def test_a_scikit_learn_search_sets_only_the_parameters_that_exist():
+    datasets, svm = map(pytest.importorskip, ("sklearn.datasets", "sklearn.svm"))
+    from thalweg.integrations.sklearn import ThalwegSearchCV
+
+    data = datasets.load_iris(return_X_y=True)
+    given = {"kernel": Choice(["rbf", "poly"]), "degree": Integer(2, 4, when={"kernel": "poly"})}
+    search = ThalwegSearchCV(svm.SVC(), given, n_iter=4, cv=2, random_state=0).fit(*data)
+    assert sorted(p.get("degree", 0) for p in search.cv_results_["params"]) == [0, 2, 3, 4]
+    with pytest.raises(TypeError, match="needs 'kernel' to be a Choice"):
+        ThalwegSearchCV(svm.SVC(), given | {"kernel": ["rbf", "poly"]}).fit(*data)

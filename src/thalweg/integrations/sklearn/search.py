@@ -63,6 +63,10 @@ class _Branch:
             raise TypeError(f"param_distributions must be a dict or a list of dicts, not {space!r}")
         self.dimensions = {name: dimension(name, given, random) for name, given in space.items()}
         parameters = {name: d.parameter for name, d in self.dimensions.items()}
+        for name, parameter in parameters.items():
+            for parent in getattr(parameter, "when", None) or ():
+                if parent in space and parameters[parent] is not space[parent]:
+                    raise TypeError(f"{name!r} needs {parent!r} to be a Choice or an Integer")
         self.best = -math.inf
         # Exact, since every candidate gets the same folds and a repeat would only add a row.
         self.optimizer = Optimizer(
@@ -75,7 +79,7 @@ class _Branch:
 
     def candidate(self, trial: Trial) -> Candidate:
         x = trial.x
-        return {name: d.setting(x[name]) for name, d in self.dimensions.items()}
+        return {name: d.setting(x[name]) for name, d in self.dimensions.items() if name in x}
 
     def tell(self, trial: Trial, score: float) -> None:
         self.optimizer.tell(trial, score)
