@@ -56,7 +56,7 @@ def contenders(
     """
     tree, samples = tree_of(data.domain), data.samples
     members, tried = tree.members(samples.points), tree.members(data.taken).sum(0)
-    other = samples.context.any(1)  # a coarse level, or other values of the fixed parameters
+    other = np.asarray(samples.context.any(1))  # a coarse level, or other fixed parameters
     members, feasible = members & ~other[:, None], (samples.violation == 0) & ~other
     best = np.lexsort((values, samples.violation, other))[0]
     left = _spread(values[feasible], int(data.domain.active(samples.points[best]).sum()))
