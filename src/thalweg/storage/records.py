@@ -77,7 +77,7 @@ def _outcome(stored: Stored) -> Outcome:
     value, err, constraints, error, cost, notes, outputs, errors, _ = stored
     return Outcome(
         _numbers(value, outputs),
-        _numbers(err, errors),
+        _numbers(None if outputs else err, errors),  # of several, `err` may be their summary's
         tuple(json.loads(constraints)) if constraints else (),
         (),
         cost,
