@@ -24,6 +24,7 @@ MOST_SPARSE_FEATURES = 12  # with more, so few inducing points know less than MO
 NOISE_LEVELS = np.array([-12.0, -9, -7, -5.5, -4, -3, -2])  # logs of its share of the variance
 PLAUSIBLE = 1.0  # nats
 STEPS = 40  # of a fit
+CUBIC = 0.25  # of a factor's effect: as much as a parabola has, once its axis is a log scale
 
 
 class Predictor:
@@ -58,7 +59,19 @@ class Predictor:
         answer, context = np.empty((2, len(U))), context / self.data.context_unit
         for rows in blocks(len(U), BLOCK):
             answer[:, rows] = model_expectation(self.model, U[rows], context[rows])
+            answer[1, rows] = np.maximum(answer[1, rows], self._untested_bend(U[rows]))
         return answer[0], answer[1]
+
+    def _untested_bend(self, U: np.ndarray) -> np.ndarray:
+        """A parabola fits any three levels, so its fit is no sign that it holds off them; (m,)."""
+        samples, variance = self.data.samples, np.zeros(len(U))
+        for j in () if self.data.campaign else np.flatnonzero(~self.data.domain.categorical):
+            levels, group = np.unique(samples.points[:, j], return_inverse=True)
+            if len(levels) == 3:
+                effect = np.ptp(np.bincount(group, samples.values) / np.bincount(group))
+                cubic = np.prod(2 * (U[:, [j]] - levels) / np.ptp(levels), axis=1)
+                variance += (CUBIC * effect * cubic) ** 2 * self.data.domain.active(U)[:, j]
+        return np.sqrt(variance)
 
     @property
     def noise(self) -> float:

@@ -71,7 +71,7 @@ def test_the_rows_of_a_removed_option_stay_data(cli):
         ("{ choices = [20] }", [20]),
         ("{ levels = [20, 110] }", [20, 110]),
         ("{ levels = [10, 20, 25] }", [10, 20, 25]),
-        ("{ levels = [10, 20, 110], log = false }", [10, 20, 110]),
+        ("{ levels = [10, 20, 110] }", [10, 20, 110]),
     ],
 )
 def test_the_answer_keeps_to_what_is_allowed_today(cli, pinned, allowed):
