@@ -6,10 +6,13 @@ from functools import partial
 import numpy as np
 
 from thalweg.acquisition.functions import Acquisition, ExpectedImprovement, scores
+from thalweg.base.calibration.misfit import Misfit
+from thalweg.methods.calibration.plate import OutputJudge
 from thalweg.methods.model_based.designs import LatinHypercube
 from thalweg.methods.model_based.exploring import Exploring
 from thalweg.methods.model_based.fair_trial import FairlyExploring
 from thalweg.methods.model_based.parts import Parts
+from thalweg.methods.model_based.plate import ImprovementJudge
 from thalweg.methods.model_based.search import ModelSearch
 from thalweg.methods.protocol import Method, Search, Task
 
@@ -51,4 +54,5 @@ class Bayesian(Method):
         kind = Exploring if task.domain.conditions is None else FairlyExploring
         step = partial(kind.fitted, self.acquisition)
         parts = Parts(LatinHypercube(), local=False, exact=step, noisy=step, confirming=0.1)
-        return ModelSearch(task, parts)
+        judge = OutputJudge if isinstance(task.goal, Misfit) else ImprovementJudge
+        return ModelSearch(task, parts, judge)

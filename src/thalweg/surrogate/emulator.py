@@ -96,6 +96,11 @@ class Emulator:
         """(m, k)."""
         return self._offset + self._posterior.mean(self.inputs(U))
 
+    def predict(self, U: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The mean, and the root of the diagonal of `shared_cov`, (m,)."""
+        mean, std = self._posterior.predict(self.inputs(U))
+        return self._offset + mean, std.reshape(len(U), -1)[:, 0]
+
     def jacobian(self, u: np.ndarray) -> np.ndarray:
         """Of the mean, (k, d)."""
         return self.inputs.pull_back(u, self._posterior.mean_gradient(self.inputs(u[None]))[0])

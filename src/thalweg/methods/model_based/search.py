@@ -33,9 +33,11 @@ class ModelSearch(Search):
     keeps_model = handles_constraints = True
     state: State
 
-    def __init__(self, task: Task, parts: Parts) -> None:
+    def __init__(
+        self, task: Task, parts: Parts, judge: type[ImprovementJudge] = ImprovementJudge
+    ) -> None:
         self.task = self.outer = task  # a subclass may work in other coordinates than the run's
-        self._parts = parts
+        self._parts, self._judge = parts, judge
         self._scouts = parts.scouting[1](task) if parts.scouting else 0
         self.state = State(Episode(0, task.start), scouted=not self._scouts)
         self._step: Step | None = None  # one fit serves all the points of a call
@@ -102,7 +104,7 @@ class ModelSearch(Search):
             elif spread < count:
                 step, self._step = self._fitted(now), None
                 assert isinstance(step, Exploring)
-                judge = ImprovementJudge(step, now, restrictions)
+                judge = self._judge(step, now, restrictions)
             plate = Plate(restrictions, data, task.start, needed, task.rng)
             points, why = plate.chosen(judge, count, spread, repeat)
             whole = restrictions.domain is task.domain
