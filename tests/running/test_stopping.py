@@ -237,8 +237,7 @@ def test_a_trial_that_ends_by_itself_is_not_stopped():
     ("keywords", "message"),
     [
         ({"steps": 0}, "positive whole number"),
-        ({"steps": 5, "goals": ["min", "max"]}, "steps needs one value"),
-        ({"steps": 5, "observed": [1, 2]}, "steps needs one value"),
+        ({"steps": 5, "observed": [1, 2]}, "takes no steps"),
     ],
 )
 def test_steps_that_cannot_serve_are_refused(keywords, message):

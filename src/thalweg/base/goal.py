@@ -32,6 +32,11 @@ class Goal:
     def outputs(self) -> Outputs:
         return ONE_VALUE
 
+    @property
+    def curved(self) -> int | None:
+        """The position of the value that a trial's reports are of, if any can have a curve."""
+        return None if self.paired else 0
+
     def keywords(self) -> tuple[dict[str, Any], dict[str, str]]:
         """For a study: the user's keywords as plain data, and by keyword what those leave out."""
         return {"maximize": self.maximize}, {}

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from thalweg import AtMostOf, Fidelity, Forbidden, Levels, Match, Maximize, Minimize
-from thalweg.base.multiobjective.kinds import Kind
+from thalweg.base.multiobjective.kinds import Kind, Optimised
 from thalweg.cli import goals
 from thalweg.cli.campaign import OF_TODAY, Today, read_at_most, read_forbidden
 from thalweg.cli.conditions import holds, with_conditions
@@ -88,6 +88,12 @@ class Config:
         """
         measured = {name: goal.error for name, goal in self.goals.items() if not goal.kind.formula}
         return measured or ({self.objective: self.error} if self.objective else {})
+
+    @property
+    def curved(self) -> str:
+        """The result that a program prints after each of its steps."""
+        optimised = (name for name, goal in self.goals.items() if isinstance(goal.kind, Optimised))
+        return next(optimised, next(iter(self.goals), self.objective))
 
     @property
     def formulas(self) -> dict[str, Any]:

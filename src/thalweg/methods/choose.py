@@ -82,7 +82,7 @@ def choose(task: Task, constrained: bool) -> tuple[Method, str]:
     if task.laboratory and small and not (task.paired or domain.conditions):
         return Bayesian(), "a campaign"
     # A local search keeps to the ingredients that it has.
-    if domain.region and domain.region.rules and domain.region.rules.limits and not task.paired:
+    if domain.limits_ingredients and not task.paired:
         return Bayesian(), "a limit on ingredients"
     # Forecasts for stopped trials serve a model of the whole space far better than a descent.
     if task.steps and domain.conditions is None and domain.dim <= bayesian.MAX_PARAMETERS:

@@ -180,15 +180,25 @@ class Costs:
         return max(count, self.affordable())
 
     def allows_step(self, trial: Trial) -> bool:
-        """Whether a running trial's next step is paid for. Earlier trials may run to their end."""
+        """Whether a running trial's next step is paid for."""
+        return (self.tariff.known(trial, ahead=1) or 0.0) <= self._left_for(trial)
+
+    def paid_steps(self, trial: Trial) -> float:
+        """Of a trial that is starting, where `steps` is given."""
+        tariff = self.tariff
+        step = tariff.whole(tariff.level(trial)) / (tariff.steps or 1)
+        return self._left_for(trial) / step if step else math.inf
+
+    def _left_for(self, trial: Trial) -> float:
+        """Earlier trials may run to their end, and later ones take a step."""
         tariff = self.tariff
         if tariff.limit is None or trial.added:
-            return True
-        needed = self._finished()[0]
+            return math.inf
+        left = tariff.limit * (1 + ROUNDING) - self._finished()[0]
         for other in self._under_way():
             whole = tariff.whole(tariff.level(other)) if other.id < trial.id else 0.0
-            needed += max(tariff.known(other, ahead=1) or 0.0, whole)
-        return needed <= tariff.limit * (1 + ROUNDING)
+            left -= max(tariff.known(other, ahead=1) or 0.0, whole) * (other.id != trial.id)
+        return left
 
     def funds(self) -> Funds:
         spent, means = self._finished()

@@ -1,6 +1,7 @@
 """Trials that report as they go: when to stop one, and what it was worth."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 
@@ -10,7 +11,6 @@ from thalweg.base.arrays import to_numpy
 from thalweg.base.errors import ObjectiveError
 from thalweg.base.goal import Goal
 from thalweg.base.outcome import Outcome
-from thalweg.base.outputs import ONE_VALUE
 from thalweg.base.trial import Trial, TrialState
 from thalweg.methods.protocol import Estimate
 from thalweg.space.encoding import Encoding
@@ -22,21 +22,24 @@ from thalweg.surrogate.warps import typical
 
 LUCK = 2.0  # times the error of one smoothed curve, since the answer is the lowest of many
 CUT_SHORT = "The run at x was stopped at step {:.12g}, and might have got better."
+NOT_THE_FIRST = (
+    'with steps, reports are of the first goal to optimise, which must be "min" or "max" and have'
+    " no formula: put that goal first"
+)
+NOT_FOR_OUTPUTS = "a calibration compares whole runs, so it has no curve, and takes no steps"
 JAGGED = "The curves are noisy, so fun is read off a smoothed one; the best report at x was {:.6g}."
 
 
 class Curves:
     """Those of a ledger's trials. `steps` is the last step of a full run, where the user gave it.
 
-    A trial's value is its best report, unless it was told another: a value *of its own*.
+    A trial's value is its best report, unless it was told another: a value *of its own*. With
+    goals, that is the value of the first one to optimise.
     """
 
     def __init__(self, steps: int | None, goal: Goal, space: Space) -> None:
-        if steps is not None and goal.outputs is not ONE_VALUE:
-            raise ValueError(
-                "steps needs one value to minimize or maximize: with goals or observed values, no"
-                " single curve says whether a trial is worth going on with"
-            )
+        if steps is not None and goal.curved is None:
+            raise ValueError(NOT_THE_FIRST if goal.names else NOT_FOR_OUTPUTS)
         self.steps, self.goal, self.space = steps, goal, space
         self.trials: dict[int, Trial] = {}  # those that have a curve and a value
         self._going: dict[int, bool] = {}  # the last word to each trial that is under way
@@ -52,7 +55,7 @@ class Curves:
     def take(self, trial: Trial) -> None:
         """A finished trial that has reports."""
         usable = trial.state is TrialState.COMPLETE and trial.row is not None
-        if usable and self.goal.outputs is ONE_VALUE and self._curve(trial).finite().steps.size:
+        if usable and self.goal.curved is not None and self._curve(trial).finite().steps.size:
             self.trials[trial.id], self._outlook = trial, None
             self._unread.append(trial)
 
@@ -60,19 +63,30 @@ class Curves:
         if self.trials.pop(trial, None):
             self._start()
 
-    def go_on(self, trial: Trial, ended: bool, spared: bool) -> bool:
-        """After its latest report, unless the run has `ended`. If `spared`, it is wanted whole."""
+    def go_on(
+        self, trial: Trial, ended: bool, spared: bool, to_beat: Callable[[Trial], float | None]
+    ) -> bool:
+        """After its latest report, unless the run has `ended`. If `spared`, it is wanted whole.
+
+        `to_beat` gives the loss that would make it worth having, where that is not the best.
+        """
         step, value = trial.reports[-1]
         earlier = trial.reports[-2].step if len(trial.reports) > 1 else -math.inf
         going, last = self._going.get(trial.id, True), self.steps or math.inf
-        if ended or step >= last or self.goal.outputs is not ONE_VALUE:
+        if ended or step >= last or self.goal.curved is None:
             going = not ended and step <= last
         elif not (going and math.isfinite(value)) or self._read().due(earlier, step):
             stopping, curve, (point, current) = self._read(), self._curve(trial), self._place(trial)
-            # That a repeat's reports are the same says nothing of its constraints.
+            # That a repeat's reports are the same says nothing of its constraints or other goals.
             spared |= not current or (self._constrained and bool(stopping.at(point)))
-            judged = curve.lost or not (spared or self._line[0] <= 0)
-            going = not judged or stopping.go_on(curve, point)
+            slope, offset = self._line
+            if curve.lost:
+                going = stopping.go_on(curve, point)
+            elif spared or slope <= 0 or (bar := to_beat(trial)) == math.inf:
+                going = True
+            else:
+                bar = None if bar is None else (bar - offset) / slope
+                going = stopping.go_on(curve, point, bar)
         self._going[trial.id] = going = bool(going)
         return going
 
@@ -85,7 +99,7 @@ class Curves:
             return outcome
         if not reports:
             return replace(outcome, error="it ended without a report or a value")
-        if goal.outputs is not ONE_VALUE or goal.paired:
+        if (column := goal.curved) is None:
             if valueless:
                 raise ObjectiveError("reports give one value, so this goal needs its values told")
             return outcome
@@ -93,12 +107,14 @@ class Curves:
         short = curve.steps[-1] < (self.steps or math.inf) - (curve.steps[0] == 0)
         halted &= not outcome.reports  # one that brings its own reports knows if it was stopped
         stopped = bool(short and (halted or outcome.details.stopped))
-        loss = float(curve.losses.min()) if valueless else goal.loss(outcome)
+        loss = float(curve.losses.min()) if math.isnan(own := goal.loss(outcome)) else own
         if not math.isfinite(loss):
             return replace(outcome, error=f"the value was {reports[-1].value}")
         step = min(curve.steps[curve.losses == loss].tolist(), default=None)
         details = outcome.details._replace(stopped=stopped, best_step=step)
-        return replace(outcome, values=(goal.to_values(loss),), details=details)
+        values = list(outcome.values) or [math.nan] * max(len(goal.names), 1)
+        values[column] = goal.to_values(loss)
+        return replace(outcome, values=tuple(values), details=details)
 
     def revised(self, seen: Observations) -> Observations:
         """With jagged curves smoothed, and for stopped trials, where they would have ended."""
@@ -109,7 +125,17 @@ class Curves:
             column[ids[known]] = own[known]
         # A forecast is no repeat of a measurement, nor of another forecast.
         values[superseded := self._stopping.superseded], stopped[superseded] = np.nan, True
-        return replace(seen, values=values, stopped=stopped, doubt=doubts)
+        seen = replace(seen, values=values, stopped=stopped, doubt=doubts)
+        return self._with_outputs(seen) if self.goal.names else seen
+
+    def _with_outputs(self, seen: Observations) -> Observations:
+        """For the models of each goal, to which the jitter of a curve is an error."""
+        outputs, errors, column = seen.outputs.copy(), seen.output_errors.copy(), self.goal.curved
+        outputs[:, column], outputs[self._stopping.superseded] = seen.values, np.nan
+        for key, run in self._stopping.runs.items():
+            if run.lowest.err and key not in self._own:
+                errors[key, column] = np.fmax(errors[key, column], LUCK * run.lowest.err)
+        return replace(seen, outputs=outputs, output_errors=errors)
 
     def loss(self, trial: Trial) -> float:
         """Of a finished trial, for a search that reads no observations."""
@@ -160,8 +186,8 @@ class Curves:
         stopping, unread, self._unread = self._stopping, self._unread, []
         for trial in unread:
             (point, current), curve = self._place(trial), self._curve(trial)
-            rival = current and max(trial.constraints, default=0) <= 0
-            self._constrained |= bool(trial.constraints)
+            rival = current and all(each <= 0 for each in self.goal.constraints(trial.outcome))
+            self._constrained |= bool(trial.constraints) or trial.outcome.many
             if (original := stopping.learn(trial.id, curve, point, rival)) in self._own:
                 self._own[trial.id] = self._own[original]
             elif original is None and self.goal.loss(trial.outcome) != curve.losses.min():

@@ -335,6 +335,13 @@ class Driver:
         audited = self.auditing is not None and trial in self.auditing.awaited
         return audited or not (self.search is None or self.search.takes_forecast(trial))
 
+    def to_beat(self, trial: Trial) -> float | None:
+        """Among trade-offs, the loss in the first goal below which this trial would be one."""
+        goal = self.ledger.goal
+        if not (isinstance(goal, Goals) and len(goal.optimised) > 1):
+            return None
+        return self.answer().to_beat(self.ledger.space.encode(to_numpy(trial.row)[None])[0])
+
     def seed_group(self, trial: int) -> int:
         audited = self.auditing is not None and trial in self.auditing.awaited
         return trial if self.search is None or audited else self.search.seed_group(trial)
@@ -345,6 +352,8 @@ class Driver:
         return not self.task.paired and 0 < len(self.ledger.space.start) <= ALWAYS_KEPT_PARAMETERS
 
     def _audit_minimum(self, search: Search) -> None:
+        if self.task.domain.limits_ingredients and not self.handles_plates:
+            return  # a descent keeps to its ingredients, and no small step would show that up
         if self._has_history and self.ledger.successes:
             claim, count = self._believed(), len(self.ledger.trials)
             if stands(self.audit, found := self._judged(claim)):

@@ -130,7 +130,7 @@ def with_goals(
     """`scalar` says that a search for one loss made the `estimate`, which then is the front."""
     count = len(goals.names)
     mean, err = np.full((2, count), np.nan)
-    mean[goals.lead], err[goals.lead] = estimate.value, estimate.value_err
+    mean[goals.lead], err[goals.lead] = estimate.value, result.fun_err
     others = [j for j in range(count) if j != goals.lead]
     if len(answer.data.samples) and (answer.data.allowed.any() or not np.isnan(estimate.value)):
         mean[others], err[others] = answer.predictor.at(to_numpy(estimate.point), others)

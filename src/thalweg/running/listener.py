@@ -1,6 +1,7 @@
 """The run's side of the trials that report as they go."""
 
 import logging
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -52,7 +53,9 @@ class Listener:
         if not self.live:
             return Reporter()
         self._open[trial.id] = Conversation(trial)
-        return Reporter(trial.id, self.run.curves.steps, self.pool.line(self.hear))
+        steps = self.run.curves.steps
+        paid = self.run.ledger.costs.paid_steps(trial) if steps else math.inf
+        return Reporter(trial.id, steps, self.pool.line(self.hear), paid)
 
     def hear(self, message: Message) -> Answer:
         if (talk := self._open.get(message.trial)) is None:  # it has timed out, or ended

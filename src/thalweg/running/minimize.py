@@ -125,7 +125,7 @@ def minimize(
     max_time = checks.number("max_time", max_time, minimum=0)
     arguments = args if isinstance(args, tuple) else (args,)
     goal = goal_of(full := settings if study is None else as_saved(study, settings))
-    kind = vectorized, paired, pass_trial, goal.outputs, Follower(goal.maximize), timed(full)
+    kind = vectorized, paired, pass_trial, goal.outputs, Follower(goal), timed(full)
     objective = Objective(f, arguments, *kind)
     pool = make_pool(workers, objective, timeout, checks.count("batch_size", batch_size))
     if batch_size is None and pool.size > 1 and not vectorized:

@@ -271,7 +271,8 @@ class Run:
         self.storage.report(pending, report)
         pending = self.ledger.report(pending, report)
         ended = self.stops.ended is not None or not self.ledger.costs.allows_step(pending)
-        return self.curves.go_on(pending, ended, self.driver.wants_whole(pending.id))
+        driver = self.driver
+        return self.curves.go_on(pending, ended, driver.wants_whole(pending.id), driver.to_beat)
 
     def tell(self, trial: Trial | int, outcome: Outcome, paired: bool) -> None:
         """Record the outcome of a trial, or of the pair whose first trial it is."""

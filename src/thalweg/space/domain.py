@@ -118,6 +118,11 @@ class Domain:
             return len(self.pool) * size
         return sum(1 for _ in self.points()) if self.conditions and size <= MOST_COUNTED else size
 
+    @property
+    def limits_ingredients(self) -> bool:
+        """Whether there is an `AtMostOf`, under which no small step leads to another recipe."""
+        return bool(self.region and self.region.rules and self.region.rules.limits)
+
     @cached_property
     def counts(self) -> np.ndarray:
         """How many values each parameter has."""

@@ -37,12 +37,15 @@ class GoalData:
         bare = replace(bare, points=seen.points.copy(), context=seen.context.copy())
         values, pending = np.where(self._missing.all(1), np.nan, 0), seen.pending.copy()
         every = replace(bare, values=values, pending=pending, failed=failed)
+        every = replace(every, stopped=seen.stopped.copy())
         self.trials = TrainingData(domain, every, None, campaign=campaign and Campaign())
         self.samples = self.trials.samples
         sides, self.columns = np.zeros(outputs.shape), list[TrainingData]()
         sides[:, : seen.outputs.shape[1]] = seen.output_censored
         for j, noise in enumerate(self.goals.noises):
             own = replace(bare, values=outputs[:, j], errors=errors[:, j], censored=sides[:, j])
+            if j == goals.curved:
+                own = replace(own, stopped=every.stopped, doubt=seen.doubt.copy())
             if j not in goals.formulas:
                 own = replace(own, plates=seen.plates.copy())
             related = campaign.related if campaign and j < len(goals.kinds) else ()
@@ -79,8 +82,10 @@ class GoalData:
 
     @cached_property
     def allowed(self) -> np.ndarray:
-        """Which points could be proposed today, (n,)."""
-        return self.domain.allowing(self.samples.points) & ~self.samples.context.any(1)
+        """Which points could be proposed today, (n,); but not those that have only a forecast."""
+        allowed = self.domain.allowing(self.samples.points) & ~self.samples.context.any(1)
+        shown = allowed & ~self.trials.seen.stopped[self.samples.ids]
+        return np.asarray(shown if shown.any() else allowed)
 
     @cached_property
     def setbacks(self) -> TrainingData | None:
@@ -90,6 +95,7 @@ class GoalData:
         """
         seen = self.trials.seen
         lacking = (self._missing & (np.cumsum(~self._missing, axis=0) > 0)).any(1) & seen.complete
+        lacking &= ~seen.stopped  # which never got as far as measuring it
         if not lacking.any():
             return None
         return TrainingData(self.domain, replace(seen, failed=seen.failed | lacking), None)

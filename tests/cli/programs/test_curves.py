@@ -150,11 +150,22 @@ mesh = { fidelity = [16, 64], cost = [1, 8] }""")
     assert "for thalweg run" in cli("suggest t.toml", code=2).stderr
 
 
+def test_other_goals_are_read_beside_the_best_step_or_else_last(cli, script):
+    script("""
+echo "memory: 1"
+for k in 1 2 3; do echo "epoch $k loss=$(((k - 2) * (k - 2))) f1=0.$k"; done
+echo "memory: 5 MB" """)
+    goals = "--goal loss=min --goal f1=max --goal memory=min"
+    cli(f"run -p x=0:1 --study s.db --steps 3 --budget 1 {goals} -- ./sim {{x}}")
+    (trial,) = thalweg.load("s.db").history
+    assert trial.values.tolist() == [0, 0.2, 5] and trial.best_step == 2
+
+
 @pytest.mark.parametrize(
     ("options", "why"),
     [
         ("--steps 5 --take last", "no take"),
-        ("--steps 5 --goal a=min --goal b=min", "steps needs one value"),
+        ("--steps 5 --goal a=7.4 --goal b=min", "put that goal first"),
         ("--steps 0", "steps"),
         ("--steps 5 -p m=1,2:fidelity:cost=1", "cost"),
     ],

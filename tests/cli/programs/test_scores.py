@@ -2,6 +2,7 @@
 
 import pytest
 
+from thalweg import Above, Below
 from thalweg.cli.programs.scores import Scorer, Unreadable
 
 
@@ -17,6 +18,9 @@ def read(output, pattern=None, take=None, paired=False):
         ("step 1\nobjective: 1.23\ntook 3.5 s", {}, (1.23, None)),
         ("\x1b[32mObjective = 2 ± .5\x1b[0m", {}, (2, 0.5)),
         ("objective: 2 +/- 1\nobjective: 2 +/- 1", {}, (2, 1)),
+        ("objective: <0.5", {}, (Below(0.5), None)),
+        ("≥ 99", {}, (Above(99), None)),
+        ("peak >1e3", {"pattern": r"peak (\S+)"}, (Above(1000), None)),
         ("objective: 2 0.1", {}, (2, 0.1)),
         ("objective: 2 +- nan", {}, (2, None)),
         ("objective: nan\nobjective: 2\nobjective: 1", {"take": "last"}, (1, None)),

@@ -76,6 +76,10 @@ class Misfit(Goal):
         )
 
     @property
+    def curved(self) -> None:
+        return None
+
+    @property
     def outputs(self) -> SimulatorOutputs:
         return self.reader
 

@@ -118,6 +118,11 @@ class Goals(Goal):
         """The position of the first goal to optimise, or without any, of the first."""
         return next(iter(self.optimised), 0)
 
+    @property
+    def curved(self) -> int | None:
+        kind = self.optimised.get(self.lead)
+        return None if kind is None or kind.formula or isinstance(kind, Match) else self.lead
+
     def index(self, goal: str | int) -> int:
         """The position of a goal that is given by its name or its position."""
         if goal in self.names:

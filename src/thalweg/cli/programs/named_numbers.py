@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from thalweg.cli.programs.printed_tables import TableScanner
-from thalweg.cli.programs.scores import DECIMAL, NUMBER, PLUS_MINUS, Unreadable
+from thalweg.cli.programs.scores import DECIMAL, NUMBER, PLUS_MINUS, SIDE, Unreadable
 from thalweg.cli.tables.headings import UNIT
 from thalweg.cli.text import MAX_QUOTED, plain
 
@@ -13,7 +13,7 @@ STATEMENT = (
     r"(?<![\w./-])(?P<name>{names})(?: ?[(\[](?P<heading>[^()\[\]]*)[)\]])?[\"']?"
     r"(?P<link>\s*(?:=>?|:|->|\.{{2,}}|[,;|])\s*|\s+)"
     r"(?:(?:np\.\w+|tensor|array|decimal)\()?[\"']?"
-    rf"(?P<value>{DECIMAL}|(?:[+-]?(?:nan|inf(?:inity)?)|null|none|n/?a)\b)"
+    rf"(?P<value>(?:{SIDE})?{DECIMAL}|(?:[+-]?(?:nan|inf(?:inity)?)|null|none|n/?a)\b)"
     rf"(?:(?:\s*(?P<unit>(?-i:{UNIT})))?\s*{PLUS_MINUS}\s*(?P<err>{NUMBER}))?"
 )
 # What may stand before a name. After any other word, as in "best loss", it is another name.
@@ -106,6 +106,8 @@ def _stands_alone(found: re.Match[str]) -> bool:
     """Whether the name is no part of a longer one, and the number is its own."""
     line, link = found.string, found["link"]
     before = line[max(found.start() - MAX_QUOTED, 0) : found.start()]
+    if found["value"][0] in "<>≤≥" and not link.strip():
+        return False  # "stops once loss < 0.1"
     if link == "=":  # as in logs of key=value, whose keys have no spaces
         return True
     first = not before.strip(" \t|\"'")

@@ -37,8 +37,9 @@ class CurveFormat:
     """
 
     def __init__(self, config: Config) -> None:
-        self.name, self.steps = config.objective or UNNAMED, config.steps or 0
-        self.pattern = Scorer(config.pattern, None, False).pattern
+        self.name, self.steps = config.curved or UNNAMED, config.steps or 0
+        own = config.goals[self.name].pattern if config.goals else None
+        self.pattern = Scorer(own or config.pattern, None, False).pattern
         self.named = NamedNumbers([self.name], "last")
         self.repeats: bool | None = None
         self.endless = False

@@ -7,7 +7,7 @@ import re
 import shlex
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -18,7 +18,7 @@ from thalweg.cli.config import Config
 from thalweg.cli.programs.placeholders import SIDES, Placeholders
 from thalweg.cli.programs.printed_curves import CurveFormat
 from thalweg.cli.programs.processes import Children
-from thalweg.cli.programs.readers import OutputReader
+from thalweg.cli.programs.readers import GoalNumbers, OutputReader
 from thalweg.cli.programs.scores import Unreadable, cleaned
 from thalweg.cli.programs.watching import Watcher
 from thalweg.cli.terminal import printable
@@ -84,7 +84,7 @@ class Program:
         reading = {"output": config.output, "pattern": config.pattern, "take": config.take}
         reading |= self.reader.identity
         if self.curve is not None and not config.pattern:
-            reading["curve of"] = config.objective
+            reading["curve of"] = config.curved
         return "; ".join(parts + [f"{key} {value}" for key, value in reading.items() if value])
 
     def _check_placeholders(self) -> list[str]:
@@ -182,7 +182,7 @@ class Program:
                 self._write_inputs(folder, values)
                 words = [self.executable or arguments[0], *arguments[1:]]
                 if (reason := self._run(words, variables, trial, out, err)) is None:
-                    return None if self.curve else self._result(folder, out)
+                    return self._result(folder, out, trial)
             except (Unreadable, OSError) as error:
                 reason = str(error)
             if not self.has_folder and not trial.cancelled.is_set():
@@ -223,15 +223,20 @@ class Program:
             if os.access(self.config.templates[name], os.X_OK):
                 path.chmod(path.stat().st_mode | 0o100)
 
-    def _result(self, folder: Path, out: IO[bytes]) -> Measurement:
+    def _result(self, folder: Path, out: IO[bytes], trial: RunningTrial) -> Measurement | None:
+        read: Callable[[Lines, str], Measurement | None] = self.reader.read
+        if self.curve is not None:
+            if not isinstance(self.reader, GoalNumbers):
+                return None
+            read = partial(self.reader.beside_curve, trial.reporter)
         if (name := self.config.output) is None:
-            return self.reader.read(Lines(out), "standard output")
+            return read(Lines(out), "standard output")
         if not (path := folder / name).is_file():
             elsewhere = f" {self.config.here / name} is not read: it may be from any run."
             advice = f" in its own folder.{elsewhere}" * (self.config.here / name).is_file()
             raise Unreadable(f"it did not write {name}{advice}")
         with path.open("rb") as file:
-            return self.reader.read(Lines(file), name)
+            return read(Lines(file), name)
 
     def _failure(self, reason: str, words: list[str], err: IO[bytes], folder: Path) -> Exception:
         err.seek(max(err.seek(0, io.SEEK_END) - QUOTED_BYTES, 0))

@@ -7,9 +7,10 @@ from typing import Any, Protocol
 from thalweg import History, Measurement
 from thalweg.cli.config import Config
 from thalweg.cli.programs.named_numbers import NamedNumbers, Stated
-from thalweg.cli.programs.scores import Absent, Score, Scorer, Unreadable, error_from
+from thalweg.cli.programs.scores import Absent, Score, Scorer, Unreadable, error_from, limit_in
 from thalweg.cli.tables.spaced import number_in
 from thalweg.cli.text import is_missing
+from thalweg.running.reporting import Reporter
 
 UNIT_NOTE = "unit of {}"
 
@@ -37,15 +38,16 @@ class GoalNumbers:
 
     def __init__(self, config: Config) -> None:
         self.goals = {name: config.goals[name] for name in config.results}
-        only = len(self.goals) == 1
+        only, take = len(self.goals) == 1, "last" if config.steps else config.take
         if config.pattern and not only:
             raise ValueError("with several goals, each has its own pattern, in the TOML file")
         patterns = {name: goal.pattern or config.pattern for name, goal in self.goals.items()}
-        self.scorers = {n: Scorer(p, config.take, False) for n, p in patterns.items() if p}
-        self.unnamed = Scorer(None, config.take, False) if only else None
+        self.scorers = {n: Scorer(p, take, False) for n, p in patterns.items() if p}
+        self.unnamed = Scorer(None, take, False) if only else None
+        self._curved, self._first = config.curved, NamedNumbers([config.curved], take)
         errors = [goal.error for goal in self.goals.values() if goal.error]
         names = [name for name in self.goals if name not in self.scorers]
-        self.named = NamedNumbers([*names, *errors], config.take) if names or errors else None
+        self.named = NamedNumbers([*names, *errors], take) if names or errors else None
         self.identity = {f"pattern of {name}": goal.pattern for name, goal in self.goals.items()}
         self.identity |= {f"error of {name}": goal.error for name, goal in self.goals.items()}
         self._notes: dict[str, Any] = {}
@@ -56,18 +58,38 @@ class GoalNumbers:
             self._notes = trial.notes | self._notes
 
     def read(self, lines: Iterable[str], source: str) -> Measurement:
+        if (found := self._read(lines, source, list(self.goals), whole=True)) is None:
+            raise Unreadable(f"in {source}, no goal has a value")
+        return found
+
+    def beside_curve(
+        self, curve: Reporter, lines: Iterable[str], source: str
+    ) -> Measurement | None:
+        """The other goals: as printed with the best of the reports, or else last."""
+        names = [name for name in self.goals if name != self._curved]
+        values = [report.value for report in curve.reports if math.isfinite(report.value)]
+        if not (names and values):
+            return None
+        best = (max if self.goals[self._curved].kind.sign < 0 else min)(values)
+        own = [line for line in lines if number_in(self._first.in_line(line) or "") == best]
+        return self._read([*lines, *own[:1]], source, names, curve.at_end or not curve.halted)
+
+    def _read(
+        self, lines: Iterable[str], source: str, names: list[str], whole: bool
+    ) -> Measurement | None:
+        """Unless the run was `whole`, any goal may be missing."""
         try:
             stated = self.named.read(lines) if self.named else {}
-            scores = {name: self._score(name, stated, lines) for name in self.goals}
-            if not any(scores.values()):
-                raise Unreadable("no goal has a value")
+            scores = {name: self._score(name, stated, lines, whole) for name in names}
             notes = self._units({name: stated[name] for name in stated if scores.get(name)})
         except Unreadable as error:
             raise Unreadable(f"in {source}, {error}") from None
         values = {name: score and Measurement(*score) for name, score in scores.items()}
-        return Measurement(values, notes=notes)
+        return Measurement(values, notes=notes) if any(scores.values()) else None
 
-    def _score(self, name: str, stated: dict[str, Stated], lines: Iterable[str]) -> Score | None:
+    def _score(
+        self, name: str, stated: dict[str, Stated], lines: Iterable[str], whole: bool
+    ) -> Score | None:
         goal = self.goals[name]
         try:
             if name in stated:
@@ -77,7 +99,7 @@ class GoalNumbers:
             else:
                 score = self._unnamed(name, lines)
         except Absent:
-            if goal.optional:
+            if goal.optional or not whole:
                 return None
             raise
         if score is None or goal.error is None:
@@ -113,6 +135,8 @@ class GoalNumbers:
 
 def _stated(name: str, stated: Stated, optional: bool) -> Score | None:
     """NaN is what a computation gives when it goes wrong; null is written on purpose."""
+    if limit := limit_in(stated.value):
+        return Score(limit)
     value = number_in(stated.value)
     if is_missing(stated.value) and (value is None or optional):
         return None

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from thalweg.base.censored import Censored, as_told
 from thalweg.cli.engines.match_scores import MatchScore
 from thalweg.cli.terminal import SEQUENCES
 from thalweg.cli.text import MAX_QUOTED
@@ -12,6 +13,8 @@ from thalweg.cli.text import MAX_QUOTED
 DECIMAL, PLUS_MINUS = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[ed][+-]?\d+)?", r"(?:±|\+/?-)"
 NUMBER = rf"(?:{DECIMAL}|[+-]?(?:nan|inf(?:inity)?))"
 ALONE = re.compile(NUMBER, re.IGNORECASE)
+SIDE = r"[<>≤≥]=?\s*"
+LIMIT = re.compile(rf"({SIDE})({DECIMAL})", re.IGNORECASE)
 LABEL = re.compile(r"objective\s*[:=]\s*(.*)", re.IGNORECASE)
 WITH_ERROR = re.compile(rf"({NUMBER})(?:(?:\s*{PLUS_MINUS}\s*|\s+)({NUMBER}))?", re.IGNORECASE)
 # What shows that a pattern has caught only a part of a number:
@@ -27,7 +30,7 @@ class Absent(Unreadable):
 
 
 class Score(NamedTuple):
-    value: float
+    value: float | Censored
     err: float | None = None
 
 
@@ -71,8 +74,8 @@ class Scorer:
             return _score(ends[self.take != "first"])
         if match.margin is not None:
             return Score(match.margin)
-        if self.pattern is None and count == 1 and ALONE.fullmatch(last):
-            return Score(_number(last))
+        if self.pattern is None and count == 1 and (ALONE.fullmatch(last) or limit_in(last)):
+            return _score(last)
         raise Absent(self._nothing_found(last))
 
     def _statements(self, line: str) -> Iterable[str | re.Match[str]]:
@@ -101,14 +104,24 @@ def _words(found: str | re.Match[str]) -> list[str]:
 
 def _score(found: str | re.Match[str]) -> Score:
     if isinstance(found, str):
+        if limit := limit_in(found):
+            return Score(limit)
         if not (parts := WITH_ERROR.fullmatch(found)):
             raise Unreadable(f"'objective: {found}' is not a number with, at most, its error")
         return Score(_number(parts[1]), error_from(parts[2]))
     named = found.groupdict()
     if "wins" in named and "losses" in named:
         return Score(_number(named["wins"] or "") - _number(named["losses"] or ""))
-    value = _number(whole_group(found, "value" if "value" in named else 1))
+    value = limit_in(text := whole_group(found, "value" if "value" in named else 1)) or _number(
+        text
+    )
     return Score(value, error_from(whole_group(found, "err")) if named.get("err") else None)
+
+
+def limit_in(text: str) -> float | Censored | None:
+    """As an instrument prints a value beyond its range: "<0.5"."""
+    found = LIMIT.fullmatch(text.strip())
+    return as_told(_number(found[2]), -1 if found[1][0] in "<≤" else 1) if found else None
 
 
 def whole_group(found: re.Match[str], group: str | int) -> str:

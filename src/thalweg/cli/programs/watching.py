@@ -114,6 +114,8 @@ class Watcher:
         if reporter.reports and reporter.at_end:
             self.form.endless |= numbered
             self._halt()
+        elif self.halted and reporter.unpaid:
+            return  # it was printed while the signal was on its way
         elif not self.trial.report(*report) and (self.form.endless or not reporter.at_end):
             self._halt()
 

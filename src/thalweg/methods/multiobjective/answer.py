@@ -21,6 +21,7 @@ from thalweg.surrogate.warps import typical
 MARGIN = 1.5  # standard errors by which a limit must be met, if any point does so
 CAUTION = 1.0  # standard errors by which a value that is only predicted counts as worse
 PRECISION = 1e-6  # of an outcome's usual distance from its target: a match, without a tolerance
+ALIKE = 0.1  # of a goal's range; with none, nearly every run could be a trade-off, and is kept
 GENERATIONS, BROOD, PARENTS = 25, 200, 8  # of a search on the models
 UNSURE = "x is expected to meet the limits, but noise leaves that in doubt."
 
@@ -102,6 +103,20 @@ class Answer:
             return np.full(len(self.goals.optimised), np.nan)
         front, whole = self.losses[rows][known[rows]], np.ptp(self.losses[known], axis=0)
         return self.goals.reference(front, least=whole * (np.ptp(front, axis=0) == 0))
+
+    def to_beat(self, point: np.ndarray) -> float:
+        """The least first loss of the trials that are about as good as this point in the rest.
+
+        It is infinite for a point that is expected to widen the front.
+        """
+        if not (len(self.data.samples) and len(self.feasible)):
+            return math.inf
+        others, losses = list(self.goals.optimised)[1:], self.losses[self.feasible]
+        own = self.goals.only(others).losses(self.predictor.predict(point[None], others)[0])
+        if not (np.isfinite(losses).all() and (losses[:, 1:] <= own).all(1).any()):
+            return math.inf
+        alike = (losses[:, 1:] <= own + ALIKE * np.ptp(losses[:, 1:], axis=0)).all(1)
+        return float(losses[alike, 0].min()) if np.isfinite(own).all() else math.inf
 
     def estimate(self, steps: int) -> Estimate:
         """At the front's most balanced point, or else the one that comes nearest to the limits."""

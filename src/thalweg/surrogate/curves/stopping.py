@@ -99,8 +99,10 @@ class EarlyStopping:
         else:
             self._rivals.pop(place, None)
 
-    def go_on(self, curve: Curve, point: np.ndarray = NOWHERE) -> bool:
-        """Whether a run with these reports so far has enough of a chance to be the best."""
+    def go_on(
+        self, curve: Curve, point: np.ndarray = NOWHERE, to_beat: float | None = None
+    ) -> bool:
+        """Whether a run with these reports has enough of a chance to beat a loss, or the best."""
         if lost := curve.lost:
             begun = lost < len(curve.steps) or bool(self.runs)
             return not (begun and lost >= DIVERGED + self._lapse)
@@ -112,11 +114,12 @@ class EarlyStopping:
         if not (rung := rungs.reached(curve.steps[-1])):
             return True
         with one_thread():
-            forecaster, levels, bar = self._fitted(), rungs.levels(curve), 0.0
-            if (least := float(forecaster.z(levels[: rung + 1].min()))) < NEGLIGIBLE:
+            forecaster, levels = self._fitted(), rungs.levels(curve)
+            bar = 0.0 if to_beat is None else float(forecaster.z(np.array(to_beat)))
+            if (least := float(forecaster.z(levels[: rung + 1].min()))) < bar + NEGLIGIBLE:
                 if levels[: rung + 1].argmin() > rung - PAST:
                     return True
-                bar = min(least - NEGLIGIBLE, 0)
+                bar = min(least - NEGLIGIBLE, bar)
             chance = forecaster(levels[None], point[None], rung).chance_below(bar)[0]
         # The longer every run has been stopped, the less the forecasts have been put to the test.
         return bool(chance >= CHANCE * rungs.shares[rung] ** THRIFT * math.exp(-self._idle))
