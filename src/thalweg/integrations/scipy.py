@@ -171,6 +171,9 @@ def _scipy_callback(callback: Callable[..., Any]) -> Callable[[Result], None]:
 
 
 def _converted(result: Result) -> OptimizeResult:
-    own = {field.name: getattr(result, field.name) for field in fields(result)}
+    own = {f.name: getattr(result, f.name) for f in fields(result) if not f.name.startswith("_")}
+    # SciPy cannot print an empty dict, or keys that are not text.
+    for name in ("related", "plates"):
+        own[name] = {str(key): value for key, value in own[name].items()} or None
     status = 0 if result.success else STATUS_CODES[result.status]
     return OptimizeResult(own | {"success": result.success, "status": status})
