@@ -13,7 +13,7 @@ from typing import Self
 import numpy as np
 
 from thalweg.methods.box import WIDEST, Box
-from thalweg.methods.rounds import Round, RoundState
+from thalweg.methods.round_state import Round, RoundState
 
 WIDTH_PER_STRIDE = 1e-4  # so that a difference's bias is small beside the softest slopes
 LEAST_STRIDE = 1e-11  # shorter steps are lost in the rounding of x

@@ -7,92 +7,24 @@ rounds, and at the end of the budget, it checks its recommendation: see `Replica
 import math
 from abc import abstractmethod
 from bisect import bisect_right
-from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Any
 
 from thalweg.base.arrays import Array, namespace
 from thalweg.methods.protocol import Estimate, Search, Task
-from thalweg.methods.rechecks import Rechecks
+from thalweg.methods.round_state import CHECK_GAP, CHECK_GROWTH, Round, RoundState
 from thalweg.surrogate.noise import LARGEST
 from thalweg.surrogate.prediction import MAX_PARAMETERS
 from thalweg.surrogate.replicates import ENOUGH_FREEDOM, Check, Replicates
 from thalweg.surrogate.training import TrainingData
 
 CHECK, RECHECK, RETRY = "check", "recheck", "retry"
-# Checks come after this many evaluations, or this share of all so far, whichever is more.
-CHECK_GAP, CHECK_GROWTH = 30, 0.2
 CHECK_SHARE = 0.04  # of the evaluations between checks: it costs about 0.02 digits
 TOLERANCE_SHARE = 0.25  # the same, when checks must resolve a tolerance
 FIRST_CHECK = 3  # two repeats would give too rough a first idea of the noise
 MIDWAY = 0.55  # of the budget
 QUORUM = 0.75  # a round that two others have overtaken is closed once this share is in
 MAX_ROUND_NUMBERS = 2**18  # rounds shrink in many dimensions, so that memory stays of order d
-
-
-@dataclass
-class Round:
-    """Probes that are used together.
-
-    Attributes
-    ----------
-    points
-        (n, d), or for a check (1, d).
-    values
-        NaN until told; infinite if failed.
-    data
-        What the search needs in order to use the values.
-    first
-        How many probes came before.
-    stated
-        The sum of the variances that came with the values.
-    expected
-        What a recheck should find.
-    """
-
-    kind: str
-    points: Array
-    data: dict[str, Array] = field(default_factory=dict)
-    values: list[float] = field(default_factory=list)
-    first: int = 0
-    told: int = 0
-    stated: float = 0.0
-    expected: Check | None = None
-
-
-@dataclass(kw_only=True)
-class RoundState:
-    """Probes are numbered as they are issued.
-
-    Attributes
-    ----------
-    rounds, slots
-        The open rounds, oldest first; and for each pending trial, the number of its probe.
-    ceded
-        How much of the budget the run has spent itself.
-    disputed
-        How many trials there were when it last had reason to doubt its checks.
-    suspect, retried, sporadic
-        A point that failed, to be tried again; when that was last done; and whether one then
-        worked, which shows that failures say nothing about where they happen.
-    """
-
-    rounds: list[Round] = field(default_factory=list)
-    slots: dict[int, int] = field(default_factory=dict)
-    replicates: Replicates = field(default_factory=Replicates)
-    rechecks: Rechecks = field(default_factory=Rechecks)
-    disputed: int = 0
-    issued: int = 0
-    ceded: int = 0
-    planned: int = 0
-    last_opened: int = 0
-    next_check: int = 0
-    suspect: Array | None = None
-    retried: int = -CHECK_GAP
-    sporadic: bool = False
-    steps: int = 0
-    converged: bool = False
-    stalled: bool = False
 
 
 class RoundSearch(Search):

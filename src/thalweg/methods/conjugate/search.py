@@ -12,7 +12,8 @@ from thalweg.methods.box import WIDEST, Box
 from thalweg.methods.conjugate.sweeps import Sweeps
 from thalweg.methods.descent import DESCENT_ROOM, LBFGS, SURE_SHARE, DescentState
 from thalweg.methods.protocol import Task
-from thalweg.methods.rounds import Round, RoundSearch
+from thalweg.methods.round_state import Round
+from thalweg.methods.rounds import RoundSearch
 
 OPENING_SWEEPS = 2  # they gain more than gradients do while the minimum is far
 GRID_SWEEPS = 8  # after these, the rounding of integers hides what is left to gain

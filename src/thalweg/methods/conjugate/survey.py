@@ -7,7 +7,8 @@ import numpy as np
 
 from thalweg.methods.box import WIDEST
 from thalweg.methods.protocol import Task
-from thalweg.methods.rounds import Round, RoundSearch, RoundState
+from thalweg.methods.round_state import Round, RoundState
+from thalweg.methods.rounds import RoundSearch
 from thalweg.methods.step_lengths import ODD, Effects, Probe, step_lengths
 
 ORDINARY = 0.1, 10.0  # a start whose numbers all have such sizes gives steps that will do

@@ -17,7 +17,7 @@ from thalweg.maths import draws
 from thalweg.maths.perturbation import mirrored, orthogonal_rows, tail_average
 from thalweg.methods.box import WIDEST, Box
 from thalweg.methods.differences import DifferenceScale, central_differences
-from thalweg.methods.rounds import Round
+from thalweg.methods.round_state import Round
 
 BLOCK = 0.6  # pairs per √d: larger blocks overshoot where a few directions hold all the curvature
 CLEAR_BEND = (

@@ -9,7 +9,8 @@ from thalweg.methods.angles import periods
 from thalweg.methods.box import Box
 from thalweg.methods.descent import DESCENT_ROOM, LBFGS, SURE_SHARE, DescentState
 from thalweg.methods.protocol import Method, Task
-from thalweg.methods.rounds import Round, RoundSearch
+from thalweg.methods.round_state import Round
+from thalweg.methods.rounds import RoundSearch
 from thalweg.methods.sinusoid.lack_of_fit import (
     TEST_SIZE,
     LackOfFit,

@@ -18,7 +18,8 @@ from thalweg.maths.perturbation import (
 from thalweg.methods.box import WIDEST, Box
 from thalweg.methods.differences import DifferenceScale, central_differences
 from thalweg.methods.protocol import Task
-from thalweg.methods.rounds import Round, RoundSearch, RoundState
+from thalweg.methods.round_state import Round, RoundState
+from thalweg.methods.rounds import RoundSearch
 from thalweg.methods.spsa.details import SPSADetails, one_if_equal
 from thalweg.methods.spsa.gains import Calibration, Gains, schedule_notes
 from thalweg.methods.spsa.shrinkage import Comparisons

@@ -19,7 +19,8 @@ from thalweg.maths.step import newton_step
 from thalweg.methods.box import WIDEST, Box
 from thalweg.methods.differences import DifferenceScale, central_differences
 from thalweg.methods.protocol import Task
-from thalweg.methods.rounds import Round, RoundSearch, RoundState
+from thalweg.methods.round_state import Round, RoundState
+from thalweg.methods.rounds import RoundSearch
 from thalweg.methods.spsa.details import SPSADetails, one_if_equal
 from thalweg.methods.spsa.first_order import AVERAGE_POWER
 from thalweg.methods.spsa.gains import Gains, schedule_notes

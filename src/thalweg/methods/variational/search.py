@@ -9,7 +9,8 @@ from thalweg.base.arrays import Array, copied, like, to_numpy
 from thalweg.maths.perturbation import mirrored, tail_average
 from thalweg.maths.score import rank_weights, score_gradient
 from thalweg.methods.protocol import Task
-from thalweg.methods.rounds import Round, RoundSearch, RoundState
+from thalweg.methods.round_state import Round, RoundState
+from thalweg.methods.rounds import RoundSearch
 from thalweg.methods.variational.categorical import CategoricalFamily
 from thalweg.methods.variational.details import VariationalDetails, describe
 from thalweg.methods.variational.gaussian import GaussianFamily
