@@ -24,6 +24,7 @@ FROZEN = (
     "Values repeat exactly, yet jump by about {:.2g} between points that are almost the same, as"
     " with a frozen seed. x may be a lucky dent: let the seed vary."
 )
+SPIKES = "Rare extreme values move fun by about {:.2g}; they are taken to be as likely anywhere."
 DRIFT = "Values drift by about {:.2g} in 100 trials; fun is the value as of the last."
 
 
@@ -95,6 +96,7 @@ def _by_history(claim: Estimate, history: RawTrials) -> Estimate:
             value=claim.value + spikes.excess,
             value_err=math.hypot(claim.value_err, spikes.err),
             noise=math.hypot(claim.noise, spikes.noise),
+            notes=(SPIKES.format(abs(spikes.excess)), *claim.notes),
         )
     if claim.value_err > 0 or (noise.stated and not noise.size):
         return claim
