@@ -43,7 +43,10 @@ CASES = {
     "new-qaoa-10": Case("alternating", 7, 5, "graph", 500, 0.2, 250),
     "new-qaoa-22": Case("alternating", 7, 11, "graph", 500, 0.2, 600),
 }
-LARGE = {"su2-200": Case("su2", 10, 9, "ising", 1000, np.pi, 6000)}
+OTHERS = {
+    "su2-200": Case("su2", 10, 9, "ising", 1000, np.pi, 6000),
+    "scant-60": CASES["new-real-60"]._replace(budget=300),
+}
 
 
 def _ours(f, x0, periods, budget, seed, declared=True, batch_size=None):
@@ -84,12 +87,12 @@ def energies(seeds: Sequence[int] = range(201, 211), cases: Sequence[str] = (*CA
     has the better of two settings in each case: NFT measures its level every 32 or 4 steps, and
     SPSA answers with its last point or the mean of the last tenth. thalweg is `scipy_method` with
     `period`; then without; then in batches of 8. Leads are over the better peer of
-    each case, in digits. `--cases su2-200` has 200 angles.
+    each case, in digits. `--cases su2-200` has 200 angles, and `scant-60` five evaluations for each.
     """
     digits: dict[str, list[np.ndarray]] = {name: [] for name in (*OURS, "peer")}
     errors = []
     for name in cases:
-        case, logs = (CASES | LARGE)[name], {}
+        case, logs = (CASES | OTHERS)[name], {}
         for solver, settings in (PEERS | {key: [own] for key, own in OURS.items()}).items():
             runs = np.array([[_play(own, case, seed) for seed in seeds] for own in settings])
             logs[solver] = min(np.log10(runs[..., 0].clip(FLOOR)), key=np.mean)
