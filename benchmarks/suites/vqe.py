@@ -87,7 +87,7 @@ def energies(seeds: Sequence[int] = range(201, 211), cases: Sequence[str] = (*CA
     has the better of two settings in each case: NFT measures its level every 32 or 4 steps, and
     SPSA answers with its last point or the mean of the last tenth. thalweg is `scipy_method` with
     `period`; then without; then in batches of 8. Leads are over the better peer of
-    each case, in digits. `--cases su2-200` has 200 angles, and `scant-60` five evaluations for each.
+    each case, in digits. `--cases su2-200` has 200 angles, and `scant-60` a small budget.
     """
     digits: dict[str, list[np.ndarray]] = {name: [] for name in (*OURS, "peer")}
     errors = []
