@@ -219,6 +219,10 @@ def test_a_resumed_or_unpickled_run_stops_the_same_trials(tmp_path):
     assert (thalweg.load(path).fun, thalweg.load(path).best_step) == (whole.result().fun, 20)
 
 
+def test_of_equal_runs_the_answer_is_one_that_was_finished():
+    assert "stopped at step" not in tuned(lambda x: np.ones(20), max_cost=110).message
+
+
 def test_an_answer_that_was_cut_short_says_so():
     result = tuned(falling, max_cost=6)
     assert result.best_step == 6 and "stopped at step 6" in result.message

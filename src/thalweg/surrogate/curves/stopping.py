@@ -132,8 +132,9 @@ class EarlyStopping:
         """A forecast is never the best. A stopped run that is the best anyway has its own loss."""
         best = min(self._rivals.values(), default=-math.inf)
         losses = np.array([run.lowest.loss for run in self.runs.values()])
-        shown = [r.ended or (r.rival and r.lowest.loss <= best) for r in self.runs.values()]
-        forecast = ~np.array(shown, bool)
+        ended, rival = np.array([(run.ended, run.rival) for run in self.runs.values()], bool).T
+        leads = rival & (losses <= best) & (losses < losses[ended & rival].min(initial=np.inf))
+        forecast = ~(ended | leads)
         if not (forecast.any() and self.rungs is not None and self._rivals):
             return Outlook(losses, forecast, 1.0 * forecast)
         with one_thread():
