@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from scipy.optimize import minimize
@@ -30,6 +30,15 @@ class Score(Protocol):
     def constraints(self) -> Sequence[SmoothConstraint]: ...
 
     def with_gradient(self, u: np.ndarray) -> tuple[float, np.ndarray]: ...
+
+
+class _Probe(NamedTuple):
+    """All that SLSQP asks about one point, in its four separate calls."""
+
+    v: np.ndarray
+    score: float
+    gradient: np.ndarray
+    excesses: list[tuple[np.ndarray, np.ndarray]]
 
 
 def maximise(
@@ -80,28 +89,37 @@ def _ascend(
     origin = triangle @ domain.offsets(start, base)[moving]
     unit = -(np.linalg.norm(slope @ axes) + 1e-300)
 
-    def objective(v: np.ndarray) -> tuple[float, np.ndarray]:
-        if (v == origin).all():
-            return 0.0, slope @ axes / unit
-        score, gradient = acquisition.with_gradient(base + axes @ _reined(v))
-        return (score - first) / unit, gradient @ axes / unit
-
     lengths = np.linalg.norm(axes[moving], axis=1)
     normals = axes[moving] / lengths[:, None]
     walls = np.concatenate([normals, -normals])
     room = (np.array([base - domain.lower, domain.upper - base])[:, moving] / lengths).ravel()
     walls, room = walls[room < 1], room[room < 1]
-    constraints = [
-        {
-            "type": "ineq",
-            "fun": lambda v: np.concatenate([[1 - (v := _reined(v)) @ v], room + walls @ v]),
-            "jac": lambda v: np.concatenate([-2 * _reined(v)[None, :], walls]),
-        },
-        *(_for_slsqp(constraint, base, axes) for constraint in acquisition.constraints),
-        *([] if domain.region is None else domain.region.for_slsqp(base, axes)),
-    ]
+    limits, at_start = acquisition.constraints, origin.tobytes()
+
+    @lru_cache(maxsize=1)
+    def at(key: bytes) -> _Probe:
+        u = base + axes @ (v := _reined(np.frombuffer(key)))
+        score, gradient = (first, slope) if key == at_start else acquisition.with_gradient(u)
+        return _Probe(v, score, gradient, [limit.excess_with_gradient(u) for limit in limits])
+
+    def clearances(v: np.ndarray) -> np.ndarray:
+        v, _, _, excesses = at(v.tobytes())
+        return np.concatenate([[1 - v @ v], room + walls @ v, *(-e for e, _ in excesses)])
+
+    def normals_at(v: np.ndarray) -> np.ndarray:
+        v, _, _, excesses = at(v.tobytes())
+        return np.concatenate([-2 * v[None, :], walls, *(-J @ axes for _, J in excesses)])
+
     v = minimize(
-        objective, origin, jac=True, method="SLSQP", constraints=constraints, options=options
+        lambda v: (at(v.tobytes()).score - first) / unit,
+        origin,
+        jac=lambda v: at(v.tobytes()).gradient @ axes / unit,
+        method="SLSQP",
+        constraints=[
+            {"type": "ineq", "fun": clearances, "jac": normals_at},
+            *([] if domain.region is None else domain.region.for_slsqp(base, axes)),
+        ],
+        options=options,
     ).x
     if not np.isfinite(v).all():
         return start
@@ -114,15 +132,3 @@ def _ascend(
 
 def _reined(v: np.ndarray) -> np.ndarray:
     return v if abs(v).max() <= STRAY else np.nan_to_num(v).clip(-STRAY, STRAY)
-
-
-def _for_slsqp(constraint: SmoothConstraint, base: np.ndarray, axes: np.ndarray) -> dict[str, Any]:
-    @lru_cache(maxsize=1)
-    def at(v: bytes) -> tuple[np.ndarray, np.ndarray]:
-        return constraint.excess_with_gradient(base + axes @ _reined(np.frombuffer(v)))
-
-    return {
-        "type": "ineq",
-        "fun": lambda v: -at(v.tobytes())[0],
-        "jac": lambda v: -at(v.tobytes())[1] @ axes,
-    }

@@ -7,10 +7,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from thalweg.gp.universal import UniversalPosterior
 from thalweg.space.domain import Domain
 from thalweg.surrogate.compression import Compressions
 from thalweg.surrogate.fitting import fit
-from thalweg.surrogate.hyperparameters import LOCAL_EXACT, Hyperparameters
+from thalweg.surrogate.hyperparameters import LENGTH, LOCAL_EXACT, QUADRATIC, Hyperparameters
 from thalweg.surrogate.samples import Samples
 from thalweg.surrogate.targets import Targets
 from thalweg.surrogate.windows import MAX_WINDOW, nearest
@@ -45,13 +46,31 @@ class JointModel:
         targets = self._targets(self._compressions.values)
         self.surrogate = fit(targets, learned, 0).model
         self._columns = columns = self._compressions.likeliest(self.surrogate)
-        self._lowest, self._unit = targets.lowest[columns], np.take(targets.unit, columns)
+        self._unit, exact = np.take(targets.unit, columns), self.surrogate.exact
+        assert isinstance(exact, UniversalPosterior)
+        self._weights, plane = (
+            a[:, columns].T * self._unit[:, None] for a in (exact.weights, exact.plane)
+        )
+        self._level = (
+            targets.lowest[columns] + self._unit * self.surrogate.offset[columns] + plane[:, 0]
+        )
+        self._slopes = plane[:, 1:]
+        self._length, self._quadratic = np.exp(learned.ascent.logs[[LENGTH, QUADRATIC]]).tolist()
+        self._profile = PRIOR.kernel().profile
 
     def with_gradient(self, u: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The compressed means, (1 + m,), and their gradients, (1 + m, d)."""
-        z, slopes = self.surrogate.mean_with_gradient(u)
-        columns, unit = self._columns, self._unit
-        return self._lowest + unit * z[columns], unit[:, None] * slopes[columns]
+        """The compressed means, (1 + m,), and their gradients, (1 + m, d).
+
+        This is the surrogate's `mean_with_gradient`, written out for its kernel: a step asks for it
+        some twenty times, and the general kernels take four times as long over a single point.
+        """
+        inputs, length, quadratic = self.surrogate.inputs, self._length, self._quadratic
+        v, V = inputs(u[None])[0], inputs.samples
+        steps, products = v - V, V @ v + 1
+        near, slope = self._profile(np.sqrt(np.vecdot(steps, steps)) / length)
+        means = self._weights @ (near + quadratic * products * products) + self._slopes @ v
+        rows = (2 * quadratic * products)[:, None] * V - (slope / length**2)[:, None] * steps
+        return self._level + means, inputs.pull_back(u, self._weights @ rows + self._slopes)
 
     def std(self, u: np.ndarray) -> np.ndarray:
         """Of the compressed outputs, (1 + m,)."""
@@ -59,8 +78,7 @@ class JointModel:
 
     def mean(self, u: np.ndarray) -> np.ndarray:
         """(1 + m,), not compressed."""
-        compressed = self._lowest + self._unit * self.surrogate.mean(u[None])[0, self._columns]
-        return self._compressions.undone(compressed, self._columns)
+        return self._compressions.undone(self.with_gradient(u)[0], self._columns)
 
     def learn(self, multipliers: np.ndarray) -> Hyperparameters:
         """One step up the evidence for the Lagrangian, whose curvature is what a step needs."""
