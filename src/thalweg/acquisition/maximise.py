@@ -12,6 +12,7 @@ from thalweg.surrogate.model import Surrogate
 ITERATIONS = 20
 TOLERANCE = 1e-4  # of the first slope times the radius
 STRAY = 100.0  # radii: a failing SLSQP may step so far off that the model would overflow
+STUCK = 1e-8  # of its way: if two iterations move no further, its line search has failed for good
 MOST_MOVING = 100  # parameters at once, the steepest: an iteration costs their cube
 
 
@@ -110,17 +111,30 @@ def _ascend(
         v, _, _, excesses = at(v.tobytes())
         return np.concatenate([-2 * v[None, :], walls, *(-J @ axes for _, J in excesses)])
 
-    v = minimize(
-        lambda v: (at(v.tobytes()).score - first) / unit,
-        origin,
-        jac=lambda v: at(v.tobytes()).gradient @ axes / unit,
-        method="SLSQP",
-        constraints=[
-            {"type": "ineq", "fun": clearances, "jac": normals_at},
-            *([] if domain.region is None else domain.region.for_slsqp(base, axes)),
-        ],
-        options=options,
-    ).x
+    iterates: list[np.ndarray] = []
+
+    def descent(v: np.ndarray) -> np.ndarray:
+        """SLSQP asks for it once an iteration."""
+        iterates.append(v.copy())
+        if len(iterates) > 2 and abs(v - iterates[-3]).max() < STUCK * abs(v).max():
+            raise StopIteration
+        return np.asarray(at(v.tobytes()).gradient @ axes / unit)
+
+    constraints = [
+        {"type": "ineq", "fun": clearances, "jac": normals_at},
+        *([] if domain.region is None else domain.region.for_slsqp(base, axes)),
+    ]
+    try:
+        v = minimize(
+            lambda v: (at(v.tobytes()).score - first) / unit,
+            origin,
+            jac=descent,
+            method="SLSQP",
+            constraints=constraints,
+            options=options,
+        ).x
+    except StopIteration:
+        v = iterates[-1]
     if not np.isfinite(v).all():
         return start
     point = base + axes @ (v := _reined(v)) / max(1.0, np.linalg.norm(v))
