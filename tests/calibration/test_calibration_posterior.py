@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import optimize, stats
 
-from thalweg import Real, calibrate
+from thalweg import Fidelity, Measurement, Real, calibrate
 
 T = np.linspace(0, 4, 20)
 DESIGN = np.column_stack([np.ones(len(T)), T])
@@ -117,3 +117,54 @@ def test_a_noisy_simulator_widens_the_errors():
     )
     assert (r.x_err > 1.4 * alone).all() and "more runs" in r.message
     assert np.ptp(r.posterior.interval(0)) == pytest.approx(2 * 1.96 * r.x_err[0], rel=0.25)
+
+
+def test_a_parameter_that_does_nothing_leaves_the_others_their_errors():
+    y = 2 * np.exp(-0.7 * T) + Y - line([1, 0.5])
+    r = calibrate(
+        lambda x: x[0] * np.exp(-x[2] * T), y, bounds=[(0.1, 5)] * 3, sigma=0.1, budget=40, rng=0
+    )
+    cov = optimize.curve_fit(
+        lambda t, a, k: a * np.exp(-k * t), T, y, sigma=np.full(20, 0.1), absolute_sigma=True
+    )[1]
+    assert r.x_err[[0, 2]] == pytest.approx(cov.diagonal() ** 0.5, rel=0.1)
+    assert r.posterior.undetermined == ({"x[1]": 1.0},)
+
+
+def test_too_few_runs_are_not_blamed_on_the_data():
+    r = calibrate(lambda x: np.polyval(x, T), Y, np.ones(9), sigma=0.1, budget=6, rng=0)
+    assert np.isinf(r.x_err).all() and not r.posterior.undetermined
+    assert "too few" in r.message and "do not determine" not in r.message
+
+
+def test_a_perfect_fit_has_errors_of_rounding_and_intervals_to_match():
+    r = calibrate(lambda x: x[0] * T, 0.5 * T, bounds=[(0, 1)], budget=30, rng=0)
+    low, high = r.posterior.interval(0)
+    assert 1e-18 < r.x_err[0] < 1e-12 and 0.5 - 1e-11 < low <= 0.5 <= high < 0.5 + 1e-11
+
+
+@pytest.mark.parametrize("measured", [False, True])
+def test_intervals_and_draws_keep_to_a_constraint(measured):
+    best, cov = np.linalg.lstsq(DESIGN, Y)[0], 0.01 * np.linalg.inv(DESIGN.T @ DESIGN)
+    most = best.sum() + 0.5 * cov.sum() ** 0.5
+    known = [] if measured else [optimize.LinearConstraint([1, 1], ub=most)]
+
+    def simulate(x):
+        return Measurement(line(x), constraints=[x.sum() - most] * measured)
+
+    r = calibrate(simulate, Y, [0.5, 0.2], sigma=0.1, constraints=known, budget=25, rng=0)
+    high = r.posterior.interval(0).high  # it rests on the constraint
+    assert np.sum((line([high, most - high]) - Y) ** 2) / 0.01 == pytest.approx(
+        r.fun + 3.84, abs=0.02
+    )
+    assert r.posterior.interval(0).low == pytest.approx(best[0] - 1.96 * cov[0, 0] ** 0.5, abs=1e-3)
+    assert r.posterior.sample(200, rng=0).sum(1).max() < most + 1e-6
+    assert "errors of a constraint" in r.message
+
+
+def test_a_level_stands_in_the_posterior_as_itself():
+    space = {"a": (0, 2), "b": (0, 2), "cells": Fidelity([16, 64], cost=[1, 4])}
+    r = calibrate(lambda p: line([p["a"], p["b"]]), Y, space=space, sigma=0.1, budget=25, rng=0)
+    assert r.posterior.x[2] == 64 and r.posterior.interval("cells") == (64, 64)
+    low, high = r.posterior.interval("a")
+    assert high - low == pytest.approx(3.92 * r.x_err["a"], rel=0.05)

@@ -224,10 +224,32 @@ def test_a_frozen_seed_is_smoothed():
     assert "frozen seed" in r.message and not r.success
 
 
-def test_outputs_that_are_printed_with_few_digits():
-    r = calibrate(lambda x: decay(x).round(4), Y, START, sigma=SIGMA, budget=80, rng=0)
+@pytest.mark.parametrize(
+    "rounded",
+    [lambda y: y.round(4), lambda y: [float(f"{v:.4g}") for v in y], np.float32],
+    ids=["decimals", "digits", "single"],
+)
+def test_outputs_that_are_printed_with_few_digits(rounded):
+    r = calibrate(lambda x: rounded(decay(x)), Y, START, sigma=SIGMA, budget=80, rng=0)
     errors = np.linalg.inv(BEST.jac.T @ BEST.jac).diagonal() ** 0.5
     assert chi2(r.x) < LEAST + 0.05 and np.allclose(r.x_err, errors, rtol=0.05)
+    assert r.success
+
+
+def test_coarse_rounding_is_smoothed_like_noise():
+    r = calibrate(lambda x: decay(x).round(2), Y, START, sigma=SIGMA, budget=60, rng=0)
+    errors = np.linalg.inv(BEST.jac.T @ BEST.jac).diagonal() ** 0.5
+    assert chi2(r.x) < LEAST + 0.3 and np.allclose(r.x_err, errors, rtol=0.15)
+    assert "outputs are rounded" in r.message and r.fun_err > 0
+
+
+def test_an_output_that_follows_a_whole_parameter_is_not_taken_for_rounded():
+    def simulate(p):
+        return np.append(decay([p["a"], p["k"], p["n"] / 10]), p["n"])
+
+    space = {"a": (0, 5), "k": (0.1, 3), "n": Integer(0, 9)}
+    r = calibrate(simulate, np.append(Y, 5), space=space, sigma=SIGMA, budget=50, rng=0)
+    assert r.x["n"] == 5 and r.fun_err == 0 and "rounded" not in r.message
 
 
 @pytest.mark.parametrize("unit", [1e-4, 1e4])

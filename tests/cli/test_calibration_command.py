@@ -11,11 +11,9 @@ import openpyxl
 import pytest
 
 import thalweg
-from thalweg import History, Measurement
 from thalweg.cli.config import read_config
 from thalweg.cli.observations.reader import read_observations
 from thalweg.cli.programs.compared_outputs import ComparedOutputs
-from thalweg.cli.programs.rounding import OnceExact
 from thalweg.cli.programs.scores import Unreadable
 
 CLEAN = "time,prey,wolf\n0,30.5,4\n0.3,,6\n2,1270.25,9\n"
@@ -256,13 +254,3 @@ def test_the_example_has_the_same_errors_however_few_digits_it_prints(cli, examp
     for name, truth in {"absorption": 1.4, "clearance": 2.8, "volume": 32}.items():
         low, high = answer["posterior"]["intervals"][name]
         assert low < truth < high < 1.5 * low
-
-
-def test_rounding_never_stands_for_the_noise_of_a_stochastic_program():
-    def errors(*runs):
-        outputs = iter(runs)
-        program = OnceExact(lambda x: Measurement(np.array(next(outputs)), 0.3), None, History())
-        return [program({"x": 1 / 3}).err for _ in runs]
-
-    assert errors([1.5, 2], [1.5, 2], [1.5, 3], [1.5, 2]) == [None, 0.3, None, None]
-    assert errors([0.0, 7], [0.0, 7]) == [None, None]  # counts may be equal by chance

@@ -8,6 +8,7 @@ import numpy as np
 
 from thalweg.base.arrays import to_numpy
 from thalweg.base.goal import Goal, infeasible
+from thalweg.methods.calibration.rounding import rounding_in
 from thalweg.methods.protocol import Estimate, Task
 from thalweg.running.poll import Poll, PollMove
 from thalweg.space.restrictions import Restrictions
@@ -158,7 +159,8 @@ class Audit:
         rounding = 4 * ROUNDING * abs(self.value)
         allowed = PRECISION * history.first_gap if task.tolerance is None else task.tolerance
         if not self.noise:
-            blur = max(rounding, DENTS * history.jump, 1e-300)
+            jump = max(history.jump, rounding_in(history.data, task.goal).dent)
+            blur = max(rounding, DENTS * jump, 1e-300)
             return Poll(self.point, max(allowed, blur), blur, noisy=False, repeats=1)
         spread = SURE * self.noise * math.sqrt(1 + 1 / CENTRE)
         affordable = max(self.first / (POINTS_PER_PARAMETER * task.domain.dim + CENTRE), 1)

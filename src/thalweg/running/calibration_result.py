@@ -104,7 +104,7 @@ def calibrated(
             found[0] = errors.colour(goal.parted(assessment.residuals)[0])
             if assessment.domain.dim and len(assessment.data.samples) > 1:
                 posterior = ParameterPosterior(assessment, space, result.fun, result.fun_err)
-                fit = posterior.fit(space.read(result.x), result.nfev, result.nit)
+                fit = posterior.fit(result)
                 emulator, scale = assessment.misfit.emulator, math.sqrt(posterior.variance)
                 moved = posterior.gaussian.root @ emulator.jacobian(assessment.point).T
                 found[1] = spread(assessment.errors)

@@ -16,7 +16,6 @@ from thalweg.cli.observations.labels import Label, Labels, written
 from thalweg.cli.observations.reader import Observation, ObservedTable
 from thalweg.cli.programs.named_numbers import NamedNumbers
 from thalweg.cli.programs.printed_tables import PrintedRow, TableScanner
-from thalweg.cli.programs.rounding import Rounding
 from thalweg.cli.programs.scores import Unreadable
 from thalweg.cli.tables.headings import columns_in
 from thalweg.cli.tables.spaced import number_in
@@ -44,7 +43,6 @@ class ComparedOutputs:
             raise ValueError(f"output_columns needs {lacking[0]!r}, or a rename for it")
         columns = zip(*(each.labels for each in observations.found), strict=True)
         self._match = [lru_cache(REMEMBERED)(Labels(column).match) for column in columns]
-        self._rounding = Rounding(observations.ordered)
         self.across = None if config.interpolate is None else observations.along
         self.identity: dict[str, Any] = {
             "rename": sorted(renamed.items()),
@@ -66,8 +64,7 @@ class ComparedOutputs:
                 values = list(map(found.value, self.observations.ordered))
         except Unreadable as error:
             raise Unreadable(f"in {source}, {error}") from None
-        printed = list(map(found.beside.get, self.observations.ordered, values))
-        return Measurement(np.array(values), self._rounding.errors(np.array(printed)))
+        return Measurement(np.array(values))
 
     def _check_columns(self, scanner: TableScanner, lines: Iterable[str]) -> None:
         if not scanner.headers:
@@ -132,7 +129,6 @@ class ComparedOutputs:
 class _InOrder:
     def __init__(self, outputs: ComparedOutputs, rows: Iterable[PrintedRow]) -> None:
         self.outputs, self.rows = outputs, defaultdict[str, list[PrintedRow]](list)
-        self.beside: dict[Observation, float] = {}
         for row in islice((row for row in rows if row.is_numeric), MAX_ROWS):
             for name in row.header.places:
                 self.rows[name].append(row)
@@ -154,7 +150,6 @@ class _ByLabel:
         self.outputs, self.rows = outputs, defaultdict[Key, list[tuple[float, PrintedRow]]](list)
         self.lines: list[int] = []  # the first and the last of the table
         self.misfit: PrintedRow | None = None
-        self.beside: dict[Observation, float] = {}  # a printed value, for one that is interpolated
         self._curves: dict[tuple[Key, str], tuple[list[float], dict[float, list[PrintedRow]]]] = {}
         kept = 0
         for row in rows:
@@ -208,7 +203,6 @@ class _ByLabel:
         if 0 < after < len(places):
             ends = places[after - 1 : after + 1]
             values = [self._one(curve[end], name, each) for end in ends]
-            self.beside[each] = values[0]
             return float(np.interp(at, ends, values))
         if places:
             end = places[0 if not after else -1]

@@ -24,7 +24,6 @@ from thalweg.cli.programs.processes import make_room
 from thalweg.cli.programs.program import Program, ProgramFailed
 from thalweg.cli.programs.progress import open_display
 from thalweg.cli.programs.readers import GoalNumbers, OneNumber, OutputReader
-from thalweg.cli.programs.rounding import OnceExact
 from thalweg.cli.sheets.others import read_others
 from thalweg.cli.sheets.reader import Sheet
 from thalweg.cli.terminal import inform
@@ -51,11 +50,7 @@ def tune(config: Config, quiet: bool, as_json: bool, same_objective: bool) -> Ex
         inform(f"{aim_of(config)}. {'Resuming' if study.exists() else 'Saving to'} {study}.")
     if isinstance(reader, GoalNumbers):
         reader.recall(_past(study))
-    search["f"] = program
-    if config.observed is not None:
-        exact = None if config.noise is None and not program.seeded else config.noise == 0
-        search["f"] = OnceExact(search["f"], exact, _past(study))
-    search.update(study=study, identity=program.identity, previously=config.previously)
+    search.update(f=program, study=study, identity=program.identity, previously=config.previously)
     try:
         try:
             result = _search(config, program, search, quiet)

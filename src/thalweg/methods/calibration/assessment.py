@@ -12,6 +12,7 @@ from thalweg.acquisition.least_squares import LeastSquares
 from thalweg.base.calibration.misfit import Misfit
 from thalweg.base.linalg import one_thread
 from thalweg.methods.calibration.local import most_samples, noise_in, window, window_size
+from thalweg.methods.calibration.rounding import rounding_in
 from thalweg.methods.protocol import Estimate
 from thalweg.space.tree import Branch
 from thalweg.surrogate.emulator import EXACT, NOISY, Emulator
@@ -54,7 +55,8 @@ class Assessment:
 
     def __init__(self, data: TrainingData, goal: Misfit, point: np.ndarray) -> None:
         self.data, self.goal, self.point, self.domain = data, goal, point, data.domain
-        self.noisy = noise_in(data) > 0 or bool(data.noisy_constraints.any())
+        self.noise = noise_in(data, goal)
+        self.noisy = self.noise > 0 or bool(data.noisy_constraints.any())
         self.moving = ~self.domain.categorical
         if self.domain.conditions is not None:  # another branch is another simulator
             branch = Branch(self.domain, point)
@@ -68,9 +70,9 @@ class Assessment:
         learned = Hyperparameters.initial(self.domain, prior)
         with one_thread():
             if self.noisy:  # the metric decides which samples are near
-                near = window(data, data.samples, point, learned, noisy=True)
+                near = window(data, data.samples, point, learned, self.noise)
                 learned = Emulator(data, prior, near, point, learned, LEARNING_STEPS).learned
-                near = window(data, data.samples, point, learned, noisy=True)
+                near = window(data, data.samples, point, learned, self.noise)
             else:
                 near = self._spread_out(data.samples)
                 learned = replace(learned, ascent=learned.ascent.moved(EVEN, ROUGH))
@@ -130,19 +132,17 @@ class Assessment:
         variance = 4 * np.sum((errors @ residuals) ** 2) + (NOISE_DOUBT * added) ** 2
         variance += 2 * np.sum(((errors @ span).T @ (errors @ span)) ** 2) + followed**2
         one_run = 4 * np.sum((noise @ residuals) ** 2) + 2 * np.sum(np.sum(noise**2, 0) ** 2)
-        runs = int(emulator.samples.counts.sum())
+        runs, rounding = int(emulator.samples.counts.sum()), rounding_in(self.data, self.goal)
+        why = rounding.note(self.goal) if rounding.dent == self.noise else FROZEN
         return replace(
             found,
             value=float(max(value - added, 0) + followed),
             value_err=math.sqrt(variance)
             * widening(runs - self.domain.active(self.point).sum() - 1),
-            noise=math.sqrt(one_run) or noise_in(self.data),
+            noise=math.sqrt(one_run) or self.noise,
             trend=self._shows_trend(),
             drift=0.0,
-            notes=(
-                *found.notes,
-                *[FROZEN] * (not self.data.noise.size and noise_in(self.data) > 0),
-            ),
+            notes=(*found.notes, *[why] * (not self.data.noise.size and self.noise > 0)),
         )
 
     def _shows_trend(self) -> bool:

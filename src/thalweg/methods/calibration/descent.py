@@ -10,6 +10,7 @@ from thalweg.acquisition.candidates import scatter
 from thalweg.acquisition.least_squares import LeastSquares
 from thalweg.methods.calibration.assessment import Assessment
 from thalweg.methods.calibration.local import best_near, local_misfit
+from thalweg.methods.calibration.rounding import LUCK, rounding_in
 from thalweg.methods.calibration.survey import unsurveyed
 from thalweg.methods.model_based.parts import Situation
 from thalweg.methods.model_based.restarts import (
@@ -20,7 +21,7 @@ from thalweg.methods.model_based.restarts import (
     is_over,
     restart,
 )
-from thalweg.methods.model_based.state import OutputStep
+from thalweg.methods.model_based.state import OutputStep, StepRecord
 from thalweg.methods.spreading import among
 from thalweg.surrogate.models import Models
 
@@ -84,10 +85,30 @@ class Descent:
             if ends := list(unsurveyed(assessment, now.task.rng)):
                 state.plan = ends[1:]
                 return ends[0]
+        if lowest and not episode.record.smoothed and (last := self._smoothed(now)) is not None:
+            return last
         restart(now, progress, trial, cornered=not over)
         state.converged |= not over and self._is_perfect(now)
         state.quiet = 0
         return None
+
+    def _smoothed(self, now: Situation) -> np.ndarray | None:
+        """With rounded outputs, the minimum of their smooth mean. If that promises more than
+        luck could, the descent was only caught in a dent, and goes on."""
+        episode, domain, centre = now.state.episode, now.task.domain, self.progress.point
+        if not (dent := rounding_in(now.data, self.misfit.goal).dent):
+            return None
+        smooth = Assessment(now.data, self.misfit.goal, centre).misfit
+        point = best_near(now, smooth, FIRST_IN_BOX, np.array([domain.lower, domain.upper]))
+        here, there = smooth.losses(np.array([centre, point]))
+        if among(point, now.data.taken):
+            return None
+        if here - there > LUCK * dent and not self.progress.stalled:
+            episode.radius = float(self.misfit.model.learned.lengths(domain, point, centre))
+            episode.record = StepRecord()
+        else:
+            episode.record.smoothed = True
+        return point
 
     def _options(
         self, now: Situation, trial: int
@@ -99,7 +120,10 @@ class Descent:
         episode.record.gain, length = forecast.gain, forecast.length
         tolerance = PRECISION * value if now.task.tolerance is None else now.task.tolerance
         held_back = length > 0.9 * radius and not episode.record.setbacks
-        worthwhile = forecast.gain > tolerance * STRICTER**state.refuted * (not held_back)
+        lost = rounding_in(now.data, self.misfit.goal).dent
+        worthwhile = forecast.gain > max(tolerance, lost) * STRICTER**state.refuted * (
+            not held_back
+        )
         moves = (point != centre)[now.task.domain.categorical].any() or length > SHORTEST
         if (worthwhile or not self.progress.feasible) and moves and radius > LEAST_RADIUS:
             state.quiet = 0
@@ -116,7 +140,7 @@ class Descent:
         # A slope that was read far away, or not at all, may hide a way down.
         reach = float(np.clip(self.misfit.emulator.inputs.spread, *CHECKED))
         state.quiet += not len(now.data.waiting)
-        if state.quiet <= dim + 1 and value > tolerance:
+        if state.quiet <= dim + 1 and value > tolerance and not lost:  # there, the survey looks
             episode.radius = max(radius, reach)
             yield from self._spanning(now, centre, reach)
         yield from self._other_levels(now)

@@ -5,6 +5,8 @@ import numpy as np
 from thalweg.acquisition.candidates import scatter
 from thalweg.acquisition.least_squares import LeastSquares
 from thalweg.base.calibration.misfit import Misfit
+from thalweg.base.goal import Goal
+from thalweg.methods.calibration.rounding import rounding_in
 from thalweg.methods.model_based.parts import Situation
 from thalweg.surrogate.anomalies import RawTrials
 from thalweg.surrogate.emulator import EXACT, NOISY, Emulator
@@ -22,14 +24,17 @@ HOPS = 6  # changes of a discrete parameter that a step looks at
 STRAY_FAILURES = 1  # that only shorten a step; with more, a model says where they come
 
 
-def noise_in(data: TrainingData) -> float:
-    """That of the misfit: between repeats, or with a frozen seed between points that are alike.
+def noise_in(data: TrainingData, goal: Goal) -> float:
+    """That of the misfit: between repeats, by a frozen seed, or by coarse rounding.
 
     Two runs' misfits may be close by chance, but not all of their outputs.
     """
     if not data.noise.size:
         history = RawTrials(data)
-        return history.jump * history.matters(history.jump)
+        if history.jump and history.matters(history.jump):
+            return history.jump
+        dent, coarse = rounding_in(data, goal) if data.noise.known else (0.0, False)
+        return dent * coarse
     samples, seen = data.samples, data.seen
     repeats = seen.complete & (seen.points == samples.points[samples.counts.argmax()]).all(1)
     outputs = seen.outputs[repeats & ~data.bad]
@@ -46,15 +51,18 @@ def most_samples(dim: int) -> int:
 
 
 def window(
-    data: TrainingData, samples: Samples, centre: np.ndarray, learned: Hyperparameters, noisy: bool
+    data: TrainingData,
+    samples: Samples,
+    centre: np.ndarray,
+    learned: Hyperparameters,
+    noise: float | None,
 ) -> Samples:
     """The nearest samples: under noise, as many as are low enough to tell of the minimum."""
-    domain, size, floor = data.domain, window_size(data.domain.dim), 0.0
-    if noisy:
-        floor = NOISY_HEIGHT * noise_in(data)
-        low = int((samples.values - samples.values.min() < floor).sum())
+    domain, size = data.domain, window_size(data.domain.dim)
+    if noise is not None:
+        low = int((samples.values - samples.values.min() < NOISY_HEIGHT * noise).sum())
         size = min(max(size, low), most_samples(domain.dim))
-    near = nearest(domain, learned, samples, centre, size, by_counts=noisy)
+    near = nearest(domain, learned, samples, centre, size, by_counts=noise is not None)
     return near[near.values <= TOWERING * np.median(near.values)]
 
 
@@ -64,7 +72,7 @@ def local_misfit(now: Situation, centre: np.ndarray, steps: int) -> LeastSquares
     assert isinstance(goal, Misfit)
     prior = NOISY if now.state.noisy else EXACT
     learned = episode.learned.get(OUTPUTS) or Hyperparameters.initial(data.domain, prior)
-    near = window(data, now.own, centre, learned, prior.noisy)
+    near = window(data, now.own, centre, learned, noise_in(data, goal) if prior.noisy else None)
     emulator = Emulator(data, prior, near, centre, learned, steps)
     episode.learned[OUTPUTS] = emulator.learned
     if now.own.constraints.size:

@@ -9,6 +9,7 @@ import math
 import warnings
 from dataclasses import replace
 from functools import cached_property
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -16,16 +17,23 @@ from scipy import special
 from scipy.linalg import eigh
 
 from thalweg.base.calibration.losses import LEAST_VARIANCE
-from thalweg.base.result import Status
+from thalweg.base.result import Result, Status
 from thalweg.maths.ensemble import ensemble_draws
 from thalweg.methods.calibration.assessment import Assessment
+from thalweg.methods.calibration.limits import Limits
+from thalweg.methods.calibration.rounding import rounding_in
 from thalweg.newton.fits import Fit, Gaussian, Parameters, fit_at
+from thalweg.newton.fits.assembly import NEAR_BOUND
 from thalweg.newton.fits.intervals import Mode, ProfileLikelihood
+from thalweg.newton.iteration import EPS
 from thalweg.space.space import Space
 
 # A slope is real if its square is so many times its expected error's, without and with noise.
 CLEAR, CLEAR_IN_NOISE = 30.0, 1.5
 ROUNDING = 1e-7  # of the largest slope: the least error of any
+IDLE, IDLE_SHARE = 0.3, 1e-5  # what its whole range does to the outputs: in σ, or of the most
+HIDDEN = 4.0  # σ over a range: the emulator's doubt could hide a slope that the data would fix
+STRAIGHT = 1e-9  # search units: with smaller errors, a profile would only follow rounding
 SLIGHT = 1e-3  # the least that is assumed when an undetermined change is put into words
 IN_RANGE = 2.0  # standard deviations that the bounds span, where nothing else limits a parameter
 OUTLYING, MOST_OUTLIERS = 4.0, 0.3  # standard deviations; and the share that a robust fit bears
@@ -34,6 +42,7 @@ RIVAL, RIVAL_DISTANCE = 4.0, 6.0  # a fit within this χ², so many errors away,
 DOUBTFUL = 1.5  # times the variance that the data leave, from which more runs are advised
 WALKERS, MOST_SAMPLED = 128, 30  # with more parameters, so many would not mix in time
 ASTRAY, MOST_ASTRAY = 1.0, 0.15  # nats by which the Gaussian errs at a draw, and the share that may
+NEAR_LIMIT = f"within {NEAR_BOUND:g} standard errors of a constraint, which the Gaussian ignores"
 FOUND = "from the emulator of the runs"
 
 
@@ -44,6 +53,7 @@ class ParameterPosterior:
         self.assessment, self.space, self.value = assessment, space, value
         self.goal, self.domain, self.point = assessment.goal, assessment.domain, assessment.point
         self.misfit, self.moving = assessment.misfit, assessment.moving
+        goal, slopes = self.goal, self._slopes()
         residuals, emulator = assessment.residuals, self.misfit.emulator
         loss, factors = self.goal.weighed(residuals)
         data = self.goal.parted(residuals)[0]
@@ -55,10 +65,14 @@ class ParameterPosterior:
             assumed = self.goal.freedom(len(data))
             fitted = int(self.domain.active(self.point).sum())
             share = max(len(data) - self.goal.parameters, 1) / max(self.count - fitted, 1)
-            squares = share * max(value, err, LEAST_VARIANCE)  # noise may hide a small σ
-            self.variance, self.unit = self.variance * squares / (loss or 1.0), squares / assumed
+            # Noise may hide a small σ, and so may rounding: of the outputs, or of any float.
+            blur = goal.parted(EPS * abs(slopes) @ (1 + abs(self.point)))[0]
+            hidden = err, rounding_in(assessment.data, goal).dent, blur @ blur, LEAST_VARIANCE
+            squares = share * max(value, *hidden)
+            self.unit = squares / assumed
+            self.variance = self.variance * squares / loss if loss else self.unit
         self.factors = factors / math.sqrt(self.unit)
-        self.jacobian = self.factors[:, None] * self._slopes()
+        self.jacobian = self.factors[:, None] * slopes
 
     def _slopes(self) -> np.ndarray:
         """The prior's are known, even in directions that no run has tried."""
@@ -68,20 +82,31 @@ class ParameterPosterior:
             slopes[-len(known) :] = known * self.domain.transform.slope(self.point)
         return slopes
 
-    @cached_property
+    @property
     def by_data(self) -> Gaussian:
         """What the data would say if the emulator were right. Slopes within its doubt are none."""
+        return self._seen[0]
+
+    @cached_property
+    def _seen(self) -> tuple[Gaussian, bool]:
+        """`by_data`, and whether more runs might find a slope where it has none."""
         domain, noisy, basis = self.domain, self.assessment.noisy, self.assessment.allowed_moves
         if not basis.size:
-            return Gaussian(*np.empty((2, 0, domain.dim)))
+            return Gaussian(*np.empty((2, 0, domain.dim))), False
         data, prior = (part.T for part in self.goal.parted((self.jacobian @ basis).T))
-        sizes = np.linalg.norm(data, axis=0)
+        ranges = np.where(domain.period, domain.period, domain.upper - domain.lower)
+        spans = np.where(np.isfinite(ranges), ranges, 1 + abs(self.point)) + 1e-300
+        sizes, doubt = np.linalg.norm(data, axis=0), basis.T @ self._slopes_doubt() @ basis
+        # What is left of the slope of a parameter that does nothing would taint all the others.
+        blurs = np.sqrt(CLEAR * abs(doubt.diagonal()))
+        faint = (blurs * (spans @ abs(basis)) < IDLE) | (blurs < IDLE_SHARE * sizes.max())
+        live = ~(faint & (sizes <= np.maximum(blurs, ROUNDING * sizes.max())))
+        data, sizes = data * live, np.where(live, sizes, sizes.max())
         sizes = np.maximum(sizes, ROUNDING * sizes.max()) + 1e-150
-        doubt = basis.T @ self._slopes_doubt() @ basis / np.outer(sizes, sizes)
+        doubt = doubt * np.outer(live / sizes, live / sizes)
         doubt += ROUNDING**2 * (1 + doubt.trace()) * np.eye(len(sizes))
         ratios, axes = eigh((data / sizes).T @ (data / sizes), doubt)
         clear = ratios > (CLEAR_IN_NOISE if noisy else CLEAR)
-        ranges = np.where(domain.period, domain.period, domain.upper - domain.lower)
         if noisy and not clear.all() and np.isfinite(ranges).all():
             # Noise may only hide the slope. The bounds then keep the other errors finite.
             clear, prior = ratios > 1, np.vstack([prior, IN_RANGE * basis / ranges[:, None]])
@@ -92,7 +117,11 @@ class ParameterPosterior:
         blur = max(np.sqrt(np.linalg.eigvalsh(doubt)[-1]), SLIGHT)
         blur = min(blur, strengths[strengths > 1e-12].min(initial=1) / 2)
         root, loose = Gaussian.from_jacobian(rows, error=blur)
-        return Gaussian(root @ basis.T, loose @ basis.T)
+        # By how much the outputs might change along what is loose, across a range.
+        ways = loose / abs(loose @ basis.T / spans).max(1, keepdims=True)
+        hidden = np.vecdot(ways @ (live * basis).T @ self._slopes_doubt(), ways @ (live * basis).T)
+        unseen = len(self.assessment.data.samples) <= len(sizes) or (hidden > HIDDEN**2).any()
+        return Gaussian(root @ basis.T, loose @ basis.T), bool(unseen and len(loose))
 
     def _slopes_doubt(self) -> np.ndarray:
         """What the errors of the emulator's slopes are expected to add to JᵀJ, (d, d)."""
@@ -116,10 +145,26 @@ class ParameterPosterior:
     @cached_property
     def optimum(self) -> np.ndarray:
         """Of the emulator, as far as its samples reach."""
-        if self.misfit.emulator.samples.constraints.size or self.domain.region is not None:
-            return self.point
-        limits, reach = np.array([self.domain.lower, self.domain.upper]), self._reach
-        return self.misfit.descended(self.point, self.point, reach, limits, self.moving, REFIT)
+        bounds = np.array([self.domain.lower, self.domain.upper])
+        found = self._descended(self.point, self.moving, bounds, self._reach)
+        return self.point if found is None else found
+
+    @cached_property
+    def limits(self) -> Limits:
+        root, loose = self.by_data
+        errors = np.linalg.norm(root, axis=0)
+        errors = np.where(loose.any(0) | (errors == 0), 1.0, errors)
+        return Limits(self.misfit, self.point, errors, self.unit)
+
+    def _descended(
+        self, u: np.ndarray, moving: np.ndarray, bounds: np.ndarray, reach: float
+    ) -> np.ndarray | None:
+        """The least misfit from u on. None if the constraints cannot be met."""
+        found = self.misfit.descended(u, u, reach, bounds, moving, REFIT) if moving.any() else u
+        if not self.limits.any or self.limits.nearly_hold(found):
+            return found
+        found = self.limits.refitted(u, moving, bounds) if moving.any() else u
+        return found if self.limits.nearly_hold(found) else None
 
     @property
     def _reach(self) -> float:
@@ -128,9 +173,10 @@ class ParameterPosterior:
             emulator.learned.lengths(self.domain, emulator.samples.points, self.point).max()
         )
 
-    def fit(self, row: np.ndarray, nfev: int, nit: int) -> Fit:
-        """In the user's units, about `row`."""
+    def fit(self, result: Result) -> Fit:
+        """In the user's units, about its answer."""
         space, table = self.space, self.space.declared
+        row = self._with_options(space.read(result.x))
         low, high = (
             np.where(table.periodic, s * np.inf, e) for s, e in ((-1, table.low), (1, table.high))
         )
@@ -142,19 +188,20 @@ class ParameterPosterior:
         self.parameters = Parameters(start, bounds=np.column_stack([low, high]))
         fields, gaussian = self._goodness(), Gaussian(*map(self._to_user, self.gaussian))
         lacking = self.goal.sigma is None and fields["dof"] < 1
-        profiled = self.domain.region is None and not lacking
         fit = fit_at(
             self.parameters,
             row,
             None if lacking else gaussian,
             fun=self.value,
             method="Gauss–Newton on an emulator",
-            nfev=nfev,
-            nit=nit,
+            nfev=result.nfev,
+            nit=result.nit,
+            unfinished=result.status is not Status.CONVERGED,
+            unseen=self._seen[1],
             status=Status.STALLED if lacking else Status.CONVERGED,
             message="there are too few observations to estimate sigma" if lacking else FOUND,
             remarks=[] if lacking else [*fields.pop("remarks"), *self._remarks()],
-            intervals=self._interval if profiled else None,
+            intervals=None if lacking else self._interval,
             **{name: value for name, value in fields.items() if name != "remarks"},
         )
         self._dof = fit.dof if fit.sigma_estimated else math.inf
@@ -179,14 +226,22 @@ class ParameterPosterior:
             offsets[astray] *= rng.uniform(-0.7, 0.7, (astray.sum(), 1))
         warmth = float(np.median(self._inflation[self.moving]))
         draws = ensemble_draws(lambda U: self._energy(U) / warmth, self.optimum + offsets, rng)
-        return np.asarray(self.space.decode(draws))
+        return self._with_options(self.space.decode(draws))
+
+    def _with_options(self, rows: np.ndarray) -> np.ndarray:
+        """An option that is a number, as a fidelity's level is, in place of its index."""
+        rows = np.array(rows)
+        for i, options in self.space.declared.options.items():
+            if all(isinstance(option, Real) and math.isfinite(option) for option in options):
+                rows[..., i] = np.array(options, float)[np.nan_to_num(rows[..., i]).astype(int)]
+        return rows
 
     def _energy(self, U: np.ndarray) -> np.ndarray:
         """The negative log density, which is flat in search coordinates before the data."""
         domain, losses = self.domain, self.misfit.losses(U)
         inside = np.asarray(((domain.lower <= U) & (domain.upper >= U)).all(1))
-        if domain.region is not None:
-            inside[inside] = domain.region.holding(U[inside])
+        if self.limits.any:
+            inside[inside] = self.limits.holding(U[inside])
         if self.goal.sigma is None:  # with σ integrated out
             losses = self.count * np.log(losses + 1e-300)
         return np.where(inside, losses / 2, 1e300)
@@ -212,13 +267,15 @@ class ParameterPosterior:
 
     def _remarks(self) -> list[str]:
         remarks, (root, loose), samples = [], self.by_data, self.assessment.data.samples
+        inflation = self._inflation[~loose.any(0)].max(initial=1)
+        resolved = np.linalg.norm(root) < STRAIGHT
         if len(samples) <= self.moving.sum() and len(loose):
             remarks.append("there were too few runs to try every direction")
-        if (inflation := self._inflation.max(initial=1)) > DOUBTFUL:
+        if inflation > DOUBTFUL and not resolved:
             remarks.append(f"more runs could narrow the errors by up to {1 - inflation**-0.5:.0%}")
-        if self.domain.region is not None or samples.constraints.size:
-            remarks.append("the errors ignore inequality constraints")
-        if not self.assessment.noisy and len(root):
+        if self.limits.any and self.limits.within(NEAR_BOUND * self.gaussian.root):
+            remarks.append(NEAR_LIMIT)
+        if not (self.assessment.noisy or resolved) and len(root):
             rivals = samples.points[samples.values < self.value + RIVAL * self.unit]
             offsets = self.domain.offsets(rivals, self.point)
             errors = np.where(loose.any(0) | ~self.moving, np.inf, np.linalg.norm(root, axis=0))
@@ -236,19 +293,24 @@ class ParameterPosterior:
         space, parameters, root = self.space, self.parameters, self._to_user(self.by_data.root)
         x = space.decode(self.optimum[None])[0]
         if parameters.low[index] == parameters.high[index]:
-            return x[index], x[index]
+            return parameters.low[index], parameters.high[index]
         score = special.stdtrit(self._dof, 0.5 + level / 2)
-        score *= math.sqrt(self._inflation[space.free[:index].sum()])
+        score *= math.sqrt(self._inflation[axis := space.free[:index].sum()])
+        if self.limits.errors[axis] < STRAIGHT:
+            ends = x[index] + score * np.linalg.norm(root[:, index]) * np.array([-1, 1])
+            low, high = ends.clip(parameters.low[index], parameters.high[index]).tolist()
+            return low, high
         with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-            ends = ProfileLikelihood(self._refit, parameters, x, index, root).interval(score)
-        return float(ends.low), float(ends.high)
+            low, high = ProfileLikelihood(self._refit, parameters, x, index, root).interval(score)
+        return float(low), float(high)
 
     def _refit(self, start: np.ndarray, low: np.ndarray, high: np.ndarray) -> Mode:
         space, transform = self.space, self.domain.transform
-        u, *limits = space.encode(np.array([start, low, high]))
-        moving = self.moving & (limits[0] < limits[1])
-        if moving.any():
-            u = self.misfit.descended(u, u, 10 * self._reach, np.array(limits), moving, REFIT)
+        encoded = space.encode(np.array([start, low, high]))
+        u, *bounds = np.where(self.moving, encoded, self.point)
+        moving = self.moving & (bounds[0] < bounds[1])
+        if (u := self._descended(u, moving, np.array(bounds), 10 * self._reach)) is None:
+            return Mode(start, math.inf)
         row = start.copy()
         row[space.free] = np.where(moving, transform.to_user(u, rounded=False), start[space.free])
         return Mode(row, float(self.misfit.losses(u[None])[0]) / self.unit / 2)

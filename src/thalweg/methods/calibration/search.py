@@ -4,9 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from thalweg.base.calibration.misfit import Misfit
+from thalweg.methods.calibration.assessment import Assessment
 from thalweg.methods.calibration.averaging import Averaging
 from thalweg.methods.calibration.descent import Descent, judge_forecasts
 from thalweg.methods.calibration.local import OUTPUTS, noise_in
+from thalweg.methods.calibration.rounding import LUCK, rounding_in
 from thalweg.methods.model_based.answer import RAN_AWAY, measured
 from thalweg.methods.model_based.designs import AxisSteps
 from thalweg.methods.model_based.parts import Parts, Situation
@@ -29,6 +32,7 @@ LOUD = 20.0  # noise decides how to search once a step promises fewer of its sta
 SETBACKS = 5  # misses in a row, after which noise is looked for
 ROUGH = 3  # signs of noise, after which equal repeats suggest a frozen seed
 LATE = 15  # trials for each parameter, after which it is in any case
+WORTH_A_WORD = 1e-4  # of the misfit
 
 
 class FirstSteps(AxisSteps):
@@ -61,6 +65,23 @@ PARTS = Parts(
 )
 
 
+def _not_by_luck(now: Situation, found: Estimate) -> Estimate:
+    """Of the runs that rounding leaves as good as the best, the best by their smooth mean."""
+    data, goal, minima = now.data, now.task.goal, now.state.minima
+    if not (minima and found.feasible and (size := (rounding := rounding_in(data, goal)).dent)):
+        return found
+    assert isinstance(goal, Misfit)
+    samples, domain = data.samples, data.domain
+    near = abs(domain.offsets(samples.points, found.point)).max(1) < AXIS_STEP
+    rivals = (samples.values <= found.value + LUCK * size) & near & (samples.violation == 0)
+    rows = [row for row in np.flatnonzero(rivals).tolist() if domain.allows(samples.points[row])]
+    rows = [row for row in rows if not samples.context[row].any()]
+    losses = Assessment(data, goal, found.point).misfit.losses(samples.points[rows])
+    converged = minima[0].converged and minima[0].value <= found.value + LUCK * size
+    notes = (rounding.note(goal),) * (size > WORTH_A_WORD * found.value)
+    return replace(measured(now, rows[int(losses.argmin())]), converged=converged, notes=notes)
+
+
 class CalibrationSearch(RescaledSearch):
     """It takes the simulator for exact until its steps miss, since a repeat costs a whole run."""
 
@@ -76,8 +97,8 @@ class CalibrationSearch(RescaledSearch):
 
     def _situation(self, data: TrainingData, trial: int) -> Situation:
         state = self.state
-        noise = noise_in(data) if state.rough or data.noise.size else 0.0
-        loud = bool(noise) and not state.noisy and self._is_loud(data, noise)
+        noise = 0.0 if state.noisy or not data.noise.known else noise_in(data, self.task.goal)
+        loud = bool(noise) and self._is_loud(data, noise)
         noisy = bool(state.noisy or loud or data.noisy_constraints.any())
         self._step = self._step if noisy == state.noisy else None
         judge_forecasts(now := self._in_regime(self.task, data, state, noisy))
@@ -87,8 +108,11 @@ class CalibrationSearch(RescaledSearch):
         episode = self.state.episode
         if episode.record.suspicions >= ROUGH:
             return True
-        # A frozen seed is found only by a descent that has stalled.
-        return LOUD * noise > episode.record.gain if data.noise.size else not episode.first
+        if (
+            self.state.rough and not data.noise.size
+        ):  # a frozen seed, found by a descent that stalled
+            return not episode.first
+        return LOUD * noise > episode.record.gain
 
     def _in_regime(self, task: Task, data: TrainingData, state: State, noisy: bool) -> Situation:
         if noisy and not state.noisy and (learned := state.episode.learned.get(OUTPUTS)):
@@ -103,6 +127,8 @@ class CalibrationSearch(RescaledSearch):
         if not data.noise.known:
             # A batch has room for a repeat, and a seed is a hint.
             hinted = episode.record.suspicions or now.task.seeded or len(data.waiting)
+            dent, coarse = rounding_in(data, now.task.goal)
+            hinted = hinted or (coarse and LOUD * dent > episode.record.gain)
             ending = now.remaining <= min(2, state.proposed - dim - 2)
             wanted = [best] * bool(hinted or ending)
         elif episode.record.suspicions >= ROUGH and not data.noise.stated:
@@ -124,7 +150,7 @@ class CalibrationSearch(RescaledSearch):
         if ran_away(found.point):
             return replace(found, converged=False, notes=(RAN_AWAY,))
         if not state.noisy:
-            return found
+            return _not_by_luck(now, found)
         step = Averaging.fitted(now)
         if step.misfit.constraints and not step.misfit.allows(step.centre):
             return found

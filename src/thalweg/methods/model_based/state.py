@@ -47,8 +47,9 @@ class StepRecord:
     surest, suspicions
         The least error of their outputs, with that step's length; and how many far shorter steps
         have since erred about as much, as noise would make them.
-    surveyed
-        Whether the runs that show the posterior's shape have been planned.
+    surveyed, smoothed
+        Whether the runs that show the posterior's shape have been planned; and then, where outputs
+        are rounded, one at the minimum of their smooth mean.
     """
 
     forecasts: list[OutputStep] = field(default_factory=list)
@@ -57,6 +58,7 @@ class StepRecord:
     surest: tuple[float, float] = math.inf, 0.0
     suspicions: int = 0
     surveyed: bool = False
+    smoothed: bool = False
 
 
 @dataclass

@@ -21,6 +21,7 @@ UNLIKELY, TOO_HIGH = 1e-3, 1.5
 MAX_NAMED = 6
 AT_BOUND = "at a bound, with no error, and held there for the others' errors"
 FLAT = "along a direction that is flat, or not a smooth parabola, so with no finite error"
+UNSEEN = "the runs so far are too few to give an error"
 NEAR = f"within {NEAR_BOUND:g} standard errors of a bound, which the Gaussian ignores"
 
 
@@ -33,6 +34,8 @@ def fit_at(
     message: str = "",
     remarks: Sequence[str] = (),
     poor: str = "",
+    unfinished: bool = False,
+    unseen: bool = False,
     refit: Refit | None = None,
     least: float = math.nan,
     draws: np.ndarray | None = None,
@@ -47,6 +50,8 @@ def fit_at(
         Remarks follow the message of a failure, and replace that of a success.
     poor
         Why the errors mean nothing, if there is a reason other than χ².
+    unfinished, unseen
+        More evaluations may find a better fit; or slopes along the directions that have none.
     refit, least
         For profile intervals, and the negative log density at `x`, which it must still give.
     draws : (n, d) array
@@ -63,7 +68,7 @@ def fit_at(
     if gaussian is not None and len(gaussian.loose):
         flat, undetermined = np.asarray(gaussian.loose.any(axis=0)), list(gaussian.loose)
     if parameters.bounded:
-        at_bound = ((x == low) | (x == high)) & (low < high) & ~(cov.diagonal() > 0)
+        at_bound = ((x == low) | (x == high)) & (low < high) & ~(cov.diagonal() > 0) & ~flat
     if gaussian is not None and parameters.bounded:
         near = np.minimum(x - low, high - x) < NEAR_BOUND * np.sqrt(cov.diagonal())
         undetermined += list(gaussian.wide(high - low))
@@ -71,17 +76,23 @@ def fit_at(
     if gaussian is not None and (parameters.bounded or directions):
         cov[at_bound | flat] = cov[:, at_bound | flat] = math.nan
         cov[flat, flat] = math.inf
-        for note, which in ((AT_BOUND, at_bound), (FLAT, flat), (NEAR, near & ~flat)):
+        for note, which in (
+            (AT_BOUND, at_bound),
+            (UNSEEN if unseen else FLAT, flat),
+            (NEAR, near & ~flat),
+        ):
             if which.any():
                 notes.append(f"{_listed([names[i] for i in np.flatnonzero(which)])}: {note}")
         if changes := [
             change_in_words(each) for each in directions if len(each) > 1 or not flat.any()
         ]:
-            notes.append(f"the data do not determine {_listed(changes, ', nor ')}")
+            claim = "the data may not determine" if unseen else "the data do not determine"
+            notes.append(f"{claim} {_listed(changes, ', nor ')}")
     chi2, dof = fields.get("chi2", math.nan), fields.get("dof", 0)
     high_chi2 = not fields.get("sigma_estimated") and chi2 > TOO_HIGH * dof > 0
     if high_chi2 and special.chdtrc(dof, chi2) < UNLIKELY:
         poor = f"χ² is {chi2:.4g} for {dof:,} degrees of freedom: the model or sigma is wrong"
+        poor += ", or more runs would find a better fit" * unfinished
     if poor := poor * (gaussian is not None):
         notes.insert(0, f"the fit is too poor for its errors to mean anything ({poor})")
     notes += remarks
@@ -93,7 +104,7 @@ def fit_at(
         cov=cov,
         at_bound=at_bound.reshape(parameters.shape),
         flat=flat.reshape(parameters.shape),
-        undetermined=directions,
+        undetermined=() if unseen else directions,
         poor=bool(poor),
         status=status,
         message="; ".join(filter(None, notes)),
