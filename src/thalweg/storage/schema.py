@@ -1,4 +1,4 @@
-"""The tables of a study, and the way from format 1 to 2. docs/studies.md describes them."""
+"""The tables of a study, and the way from format 1 to 2. docs/study-format.md describes them."""
 
 import hashlib
 import json

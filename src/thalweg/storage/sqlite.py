@@ -4,9 +4,8 @@ The search is saved when trials are issued, and a result is saved alone. So a ru
 date by taking the last checkpoint, and showing it the later results in their order.
 """
 
-from collections.abc import Callable, Collection, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
-from dataclasses import replace
+from collections.abc import Callable, Collection
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -20,39 +19,27 @@ from thalweg.storage import named_values, records
 from thalweg.storage.admission import Request
 from thalweg.storage.connection import MAX_BYTES, Connection, serialised
 from thalweg.storage.layout import Columns, layout_of
-from thalweg.storage.leases import Leases
 from thalweg.storage.protocol import Changes, Checkpoint, Storage
 from thalweg.storage.schema import Head, digest
-from thalweg.storage.turns import Turn
-from thalweg.storage.unsaved import UnsavedReports
+from thalweg.storage.transactions import Transactions
 
 CUT_SHORT = (Status.TIME_SPENT, Status.STOPPED, Status.INTERRUPTED)
 
 
-class SQLiteStorage(Storage):
+class SQLiteStorage(Transactions, Storage):
     """The file takes the run's settings at `register`, and whenever the run has trials issued."""
 
     def __init__(self, request: Request, space: Space) -> None:
-        self.request, self.database, self.space = request, request.database, space
+        super().__init__(request.database)
+        self.request, self.space = request, space
         if 8 * len(space.start) > MAX_BYTES:
             raise self.database.error(f"can hold at most {MAX_BYTES // 8:,} parameters")
-        self.private, self.shared, self.uncommitted, self.late = False, True, False, 0
+        self.private = self._search_spoilt = self._registered = False
         self.identity: str | None = None
         self.answer: dict[str, Any] | None = None
-        self.columns, self.leases = Columns(space, layout_of(space), {}), Leases(self.database.path)
+        self.columns = Columns(space, layout_of(space), {})
         self._names = named_values.names_of(request.goal)
-        self._digest, self._turn = digest(request.settings), Turn(self.leases)
-        self._seen: Head | None = None  # as of the last `changes`, and our own writes since
-        self._behind = self._search_spoilt = self._registered = False
-        self._leased: dict[int, int] = {}  # others' pending trials, with their leases
-        self._open: tuple[ExitStack, Connection, Head] | None = None
-        self._unsaved = UnsavedReports()
-
-    def __getstate__(self) -> dict[str, Any]:
-        """A copy is one more reader and writer, with no lease and no place in the queue."""
-        self.commit(everything=True)
-        leases, seen = Leases(self.database.path), self._seen if self.leases.own is None else None
-        return vars(self) | {"leases": leases, "_turn": Turn(leases), "_seen": seen}
+        self._digest = digest(request.settings)
 
     def create(self, seeds: list[int]) -> None:
         settings, layout = self.request.settings, self.columns.layout
@@ -92,9 +79,6 @@ class SQLiteStorage(Storage):
         if self.request.goal is not None:
             file.set("goal", self.request.goal)
         head.settings, self._registered = self._digest, True
-
-    def connected(self) -> AbstractContextManager[None]:
-        return self.database.connected()
 
     def changes(self, count: int, pending: Collection[int], kept: int) -> Changes | None:
         self.commit()
@@ -136,66 +120,10 @@ class SQLiteStorage(Storage):
             *(head.seeds, head.paired, head.keeps_model, company),
         )
 
-    def _see(self, head: Head) -> None:
-        self._seen, self.late = head, head.late
-        self.shared = bool(self._behind or self.leases.others(head) or head.queue or self._leased)
-
-    def forget(self) -> None:
-        self._seen, self.shared = None, True
-
     def recall(self, trial: int) -> Any:
         self.commit()
         with self.database.reading() as file:
             return self.columns.as_saved(records.point(file, trial))(None)
-
-    @contextmanager
-    def _writing(self) -> Iterator[tuple[Connection, Head]]:
-        """The transaction that `issue` left open, or else a new one."""
-        (stack, file, head), self._open = self._open or self._begin(), None
-        self.uncommitted = False
-        with stack:
-            self._unsaved.write(file)
-            yield file, head
-            if self.uncommitted:
-                self._open = stack.pop_all(), file, head
-
-    def _begin(self) -> tuple[ExitStack, Connection, Head]:
-        stack = ExitStack()
-        return stack, *stack.enter_context(self._transaction())
-
-    @contextmanager
-    def _transaction(self) -> Iterator[tuple[Connection, Head]]:
-        seen = self._seen
-        try:
-            with self.database.writing() as file:
-                head = self.database.head(file)
-                self._behind |= head != seen
-                yield file, head
-                head.revision += 1
-                file.set("head", vars(head))
-        except BaseException:
-            self.forget()
-            raise
-        if self._seen is None or seen is None or head.epoch != seen.epoch:
-            self.forget()
-        else:  # of others' proposals, the run hears only through `changes`
-            self._see(replace(head, issued=self._seen.issued, seeds=seen.seeds))
-
-    def commit(self, everything: bool = False) -> None:
-        if self._open is not None or self._unsaved.due(everything):
-            with self._writing():
-                pass
-
-    def await_turn(self) -> bool:
-        head = self._seen
-        while head is not None and not self._turn.has_come(head):
-            if self._turn.pause(head):
-                with self.database.reading() as file:
-                    head = self.database.head(file)
-            else:
-                with self._writing() as (_, head):
-                    self._turn.join(head)
-        return self._turn.ticket is not None
 
     def issue(
         self, trials: list[Trial], checkpoint: Callable[[], Checkpoint] | None, linger: bool

@@ -83,8 +83,13 @@ class LatinHypercube:
         if domain.conditions is not None and (point := opening(now.data, task.rng)) is not None:
             return point
         if not state.design:
-            from scipy.stats import qmc  # slow to import, and only needed here
-
-            cube = qmc.LatinHypercube(domain.dim, rng=task.rng.integers(2**63))
-            state.design = list(domain.from_cube(cube.random(self.size(now) - 1)))
+            cube = _latin_hypercube(self.size(now) - 1, domain.dim, task.rng.integers(2**63))
+            state.design = list(domain.from_cube(cube))
         return domain.admit(state.design.pop(), task.rng)
+
+
+def _latin_hypercube(count: int, dim: int, seed: np.integer) -> np.ndarray:
+    """As `scipy.stats.qmc` draws it. Importing that takes longer than a hundred proposals."""
+    rng = np.random.default_rng(seed).spawn(1)[0]
+    within = rng.uniform(size=(count, dim))
+    return (rng.permuted(np.tile(np.arange(1, count + 1), (dim, 1)), axis=1).T - within) / count
