@@ -15,7 +15,7 @@ from thalweg.acquisition.maximise import SmoothConstraint, maximise
 from thalweg.surrogate.joint import JointModel
 from thalweg.surrogate.model import Surrogate
 
-ITERATIONS, TOLERANCE = 30, 1e-12  # looser ones cost evaluations: a step may be tiny in its ball
+ITERATIONS, TOLERANCE = 30, 1e-8  # 1e-6 costs a tenth more evaluations, and 1e-12 saves none
 FLAT = 0.01  # of its value: the least that a constraint is taken to change by within the ball
 # In radii:
 CLEARANCE = 1e-10  # from a boundary that is known exactly, against rounding
