@@ -322,7 +322,7 @@ def test_runs_with_other_budgets_and_seeds_keep_to_one_search(path, monkeypatch)
         return minimize(f, bounds=SQUARE, budget=budget, method="spsa", rng=budget, study=path)
 
     calls, searches, propose = Counter(), set(), Driver.propose
-    monkeypatch.setattr(Driver, "propose", lambda d, n: (propose(d, n), searches.add(d.first))[0])
+    monkeypatch.setattr(Driver, "propose", lambda d, *n: (propose(d, *n), searches.add(d.first))[0])
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(run, (30, 50)))
     assert calls.total() == load(path).nfev == 50
@@ -334,8 +334,8 @@ def hold(monkeypatch):
     """Has `action` run within each proposal of one optimizer."""
 
     def patched(optimizer, action):
-        def proposing(driver, count):
-            points = propose(driver, count)
+        def proposing(driver, *arguments):
+            points = propose(driver, *arguments)
             driver.ledger is optimizer._run.ledger and action()
             return points
 

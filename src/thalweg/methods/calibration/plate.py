@@ -63,7 +63,7 @@ class OutputJudge(ImprovementJudge):
         now, usual = self.now, self.step._constrained(self.now)
         data, episode, goal, criterion = now.data, now.state.episode, now.task.goal, usual.criterion
         assert isinstance(goal, Misfit) and isinstance(criterion, Improvement)
-        prior, centre = NOISY if noise_in(data) else EXACT, self.leaders[0]
+        prior, centre = NOISY if noise_in(data, now.task.goal) else EXACT, self.leaders[0]
         learned = episode.learned.get(key := f"{OUTPUTS} {prior.noisy}")
         learned = learned or Hyperparameters.initial(data.domain, prior)
         near = nearest(data.domain, learned, now.own, centre, most_samples(data.domain.dim))
