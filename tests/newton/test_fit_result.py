@@ -14,6 +14,10 @@ Z = stats.norm.ppf(0.975)
 J = np.array([[1.0, 2, 0], [2, 4, 0], [0, 0, 3e-9], [1, 2, 4e-9]])
 
 
+def normal(cov):
+    return Gaussian(np.linalg.cholesky(cov).T, np.empty((0, len(cov))))
+
+
 def built(gaussian, bounds=None, **more):
     parameters = Parameters([1.0, 2, 3], list("abc"), bounds)
     return fit_at(parameters, parameters.x0, gaussian, fun=0.0, method="", nfev=1, nit=1, **more)
@@ -62,14 +66,13 @@ def test_a_fit_is_pickled_even_if_its_function_cannot_be():
 )
 def test_propagation_takes_parameters_in_any_usual_way(g):
     cov = np.array([[4.0, 1, 0.5], [1, 9, 2], [0.5, 2, 1]])
-    fit = built(Gaussian.from_covariance(cov))
+    fit = built(normal(cov))
     assert fit.propagate(g) == pytest.approx((3, np.sqrt([3, 0, 1] @ cov @ [3, 0, 1])))
     np.testing.assert_allclose(fit.propagate(lambda p: p, full_cov=True).std, cov)
 
 
-@pytest.mark.parametrize("gaussian", [Gaussian.from_jacobian(J), Gaussian.from_precision(J.T @ J)])
-def test_undetermined_combinations_are_named_and_the_rest_keep_their_errors(gaussian):
-    fit, known = built(gaussian), np.linalg.norm(np.linalg.pinv(J[:, ::2]), axis=1)
+def test_undetermined_combinations_are_named_and_the_rest_keep_their_errors():
+    fit, known = built(Gaussian.from_jacobian(J)), np.linalg.norm(np.linalg.pinv(J[:, ::2]), axis=1)
     assert fit.undetermined == (pytest.approx({"a": 1, "b": -0.5}),)
     assert "a change of a, b in the ratio 1 : -0.5" in fit.message
     np.testing.assert_allclose(fit.std, [np.inf, np.inf, known[1]], rtol=1e-6)
@@ -83,20 +86,20 @@ def test_laplace_knows_a_product_whose_factors_it_does_not():
 
 
 def test_an_error_as_wide_as_the_bounds_determines_nothing():
-    fit = built(Gaussian.from_precision(np.diag([1e4, 0.1, 1e4])), [(0, 5)] * 3)
+    fit = built(normal(np.diag([1e-4, 10, 1e-4])), [(0, 5)] * 3)
     assert fit.undetermined == ({"b": 1},) and fit.interval("b") == (0, 5)
 
 
 @pytest.mark.parametrize(("chi2", "dof", "poor"), [(60, 20, 1), (6, 2, 0), (1.01e6, 10**6, 0)])
 def test_a_poor_fit_says_so(chi2, dof, poor):
-    fit = built(Gaussian.from_covariance(np.eye(3)), chi2=chi2, dof=dof)
+    fit = built(normal(np.eye(3)), chi2=chi2, dof=dof)
     assert fit.poor == poor == ("too poor" in fit.message)
     assert fit.p_value == pytest.approx(stats.chi2.sf(chi2, dof))
 
 
 def test_a_fit_can_carry_its_own_draws_and_intervals():
     draws = np.random.default_rng(0).exponential(size=(4000, 3))
-    fit = built(Gaussian.from_draws(draws), draws=draws)
+    fit = built(normal(np.cov(draws.T)), draws=draws)
     assert fit.interval("a") == pytest.approx(stats.expon.interval(0.95), rel=0.15)
     assert fit.sample(99, rng=0).min() > 0
     assert fit.propagate(lambda a: np.log(a)).std == pytest.approx(np.pi / 6**0.5, rel=0.05)
@@ -104,7 +107,7 @@ def test_a_fit_can_carry_its_own_draws_and_intervals():
 
 
 def test_wrong_names_are_refused():
-    fit = built(Gaussian.from_covariance(np.eye(3)))
+    fit = built(normal(np.eye(3)))
     for call in (lambda: fit.interval("d"), lambda: fit.propagate(lambda a, d: a)):
         with pytest.raises(ValueError, match="no parameter 'd'"):
             call()

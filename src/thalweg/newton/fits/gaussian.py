@@ -5,9 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack, qr
 
-from thalweg.base.linalg import square_root
-
-# Of a matrix with unit columns or a unit diagonal, less than this is rounding.
+# Of a matrix with unit columns, less than this is rounding.
 ROUNDING = 1e-13
 # A flat direction moves a parameter whose entry is this many times the error of the direction.
 MOVED = 30.0
@@ -47,39 +45,6 @@ class Gaussian(NamedTuple):
         weights = np.abs(columns).max(axis=0)
         weights[weights == 0] = 1.0
         _, strengths, axes, _ = lapack.dgesdd(columns / weights)
-        return cls._from_axes(axes, strengths, error, weights, free)
-
-    @classmethod
-    def from_precision(cls, precision: np.ndarray, free: np.ndarray | None = None) -> "Gaussian":
-        """From the (d, d) Hessian of a negative log density."""
-        free = np.ones(len(precision), bool) if free is None else free
-        within = precision[np.ix_(free, free)]
-        weights = np.sqrt(np.abs(within.diagonal()))
-        weights[weights == 0] = 1.0
-        curvatures, axes = np.linalg.eigh(within / weights / weights[:, None])
-        strengths = np.sqrt(np.where(curvatures > ROUNDING, curvatures, 0.0))
-        return cls._from_axes(axes.T[::-1], strengths[::-1], ROUNDING**0.75, weights, free)
-
-    @classmethod
-    def from_covariance(cls, cov: np.ndarray) -> "Gaussian":
-        std = np.sqrt(cov.diagonal())
-        units = np.where(std > 0, std, 1.0)
-        return cls(square_root(cov / units / units[:, None]).T * std, np.empty((0, len(cov))))
-
-    @classmethod
-    def from_draws(cls, draws: np.ndarray) -> "Gaussian":
-        return cls.from_covariance(np.atleast_2d(np.cov(draws - draws[0], rowvar=False)))
-
-    @classmethod
-    def _from_axes(
-        cls,
-        axes: np.ndarray,
-        strengths: np.ndarray,
-        error: float,
-        weights: np.ndarray,
-        free: np.ndarray,
-    ) -> "Gaussian":
-        """From the singular vectors, as rows, and the singular values, which descend."""
         rank, rows = int(np.count_nonzero(strengths > error)), np.zeros((len(axes), len(free)))
         axes[:rank] /= strengths[:rank, None]
         if rank < len(axes):

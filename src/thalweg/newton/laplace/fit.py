@@ -79,21 +79,16 @@ def laplace(
             report["log_evidence"] = _log_volume(gaussian.root[:, low < high]) - value
     elif end.success:
         report |= {"status": Status.STALLED, "message": NO_CURVATURE}
-    refit = density_refit(objective.f, objective.jac, objective.hess, args, parameters.shape)
+    refit = _density_refit(objective)
     method = f"Laplace, {objective.source} Hessian"
     return fit_at(
         parameters, x, gaussian, fun=value, method=method, refit=refit, least=value, **report
     )
 
 
-def density_refit(
-    f: Callback,
-    jac: Callback | None = None,
-    hess: Callback | None = None,
-    args: tuple = (),
-    shape: tuple[int, ...] = (-1,),
-) -> Refit:
-    """Fits the negative log density `f` again, for profiles."""
+def _density_refit(fitted: SmoothObjective) -> Refit:
+    """Fits again, for profiles."""
+    f, jac, hess, args, shape = fitted.f, fitted.jac, fitted.hess, fitted.args, fitted.shape
 
     def refit(start: np.ndarray, low: np.ndarray, high: np.ndarray) -> Mode:
         objective = SmoothObjective(f, start.reshape(shape), args, None, jac, hess)

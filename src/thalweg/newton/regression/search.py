@@ -13,7 +13,6 @@ from scipy.linalg import lapack
 
 from thalweg.base.result import Status
 from thalweg.base.sigma import Sigma
-from thalweg.newton.calls import Callback
 from thalweg.newton.fits.gaussian import Gaussian
 from thalweg.newton.fits.intervals import REFIT_STEPS, Mode, Refit
 from thalweg.newton.iteration import EPS, NOT_FINITE, Breakdown, Move, Point, Termination
@@ -241,21 +240,12 @@ def _mixture(d: int) -> np.ndarray:
     return mixture / np.linalg.norm(mixture)
 
 
-def squares_refit(
-    predict: Callback,
-    jac: Callback | None = None,
-    sigma: Sigma | None = None,
-    scale: float = 1.0,
-    precision: float = EPS,
-) -> Refit:
-    """Fits again, for profiles. Without `sigma`, `predict` gives whitened residuals.
-
-    It takes a flat x, as does `jac`. `scale` is a further factor of σ.
-    """
+def squares_refit(fitted: ResidualFunction, scale: float) -> Refit:
+    """Fits again, for profiles. `scale` is a further factor of σ."""
+    predict, jac, sigma, precision = fitted.predict, fitted.jac, fitted.sigma, fitted.precision
 
     def refit(start: np.ndarray, low: np.ndarray, high: np.ndarray) -> Mode:
-        errors = sigma or Sigma(None, np.zeros(len(predict(start))))
-        residuals = ResidualFunction(predict, jac, errors, start, (low, high))
+        residuals = ResidualFunction(predict, jac, sigma, start, (low, high))
         residuals.precision = precision
         search = SquaresSearch(residuals, REFIT_STEPS)
         with np.errstate(all="ignore"):

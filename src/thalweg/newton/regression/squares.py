@@ -136,7 +136,7 @@ def fit_squares(
         noise=0.0 if sigma.known or not scale > 0 else scale,
         poor=kept.pattern() if unexplained else "",
         remarks=remarks,
-        refit=squares_refit(residuals.predict, residuals.jac, sigma, scale, precision),
+        refit=squares_refit(residuals, scale),
         least=chi2 / 2 / scale / scale if scale else 0.0,
         curve=kept,
         method=f"Levenberg–Marquardt, {'given' if residuals.jac else 'differenced'} Jacobian",
