@@ -15,7 +15,7 @@ from thalweg.base.result import Status
 from thalweg.base.sigma import Sigma
 from thalweg.newton.fits.gaussian import Gaussian
 from thalweg.newton.fits.intervals import REFIT_STEPS, Mode, Refit
-from thalweg.newton.iteration import EPS, NOT_FINITE, Breakdown, Move, Point, Termination
+from thalweg.newton.iteration import NOT_FINITE, Breakdown, Move, Point, Termination
 from thalweg.newton.minimisation import CRAWLING
 from thalweg.newton.regression.jacobians import FittedJacobians, Jacobians
 from thalweg.newton.regression.linearisation import CLEAR
