@@ -441,9 +441,9 @@ def test_the_state_alone_continues_a_search(method, noise):
         for draw in np.random.default_rng(0).standard_normal(40):
             trial = opt.ask()
             if transplant:
-                old = opt._driver.search
-                opt._driver.search = opt._driver._build(old.task)
-                opt._driver.search.state = copy.deepcopy(old.state)
+                old = opt._run.driver.search
+                opt._run.driver.search = opt._run.driver.selection.build(old.task)
+                opt._run.driver.search.state = copy.deepcopy(old.state)
             opt.tell(trial, q(trial.x) + noise * draw)
         return points(opt.result())
 

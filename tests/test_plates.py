@@ -138,7 +138,7 @@ def test_auto_takes_a_global_model_for_large_plates(count, method):
 def test_rank_one_updates_agree_with_conditioning():
     optimizer = Optimizer(space=MIXED, goals={"y": "max"}, noise=0.3, rng=0)
     played(optimizer, 12)
-    model = optimizer._driver.predictor().model
+    model = optimizer._run.driver.analysis.predictor().model
     U = model.domain.from_cube(np.random.default_rng(0).random((30, 3)))
     forecast = Forecast(model, U)
     for row in range(10):

@@ -232,7 +232,7 @@ def test_a_long_history_does_not_enlarge_the_model():
         opt.add(x, q(x))
     while not opt.done:
         opt.tell(trial := opt.ask(), q(trial.x))
-    assert opt._driver.search.state.episode.learned[OBJECTIVE].learned == GLOBAL_WINDOW
+    assert opt._run.driver.search.state.episode.learned[OBJECTIVE].learned == GLOBAL_WINDOW
     assert opt.result().x == pytest.approx([0.3, 0.4], abs=1e-3)
 
 

@@ -71,9 +71,9 @@ def test_the_state_continues_through_descent_and_the_hand_over():
     def points(transplant):
         opt = Optimizer(START[:4], bounds=(0, 1), budget=500, method="conjugate-spsa", rng=0)
         while not opt.done:
-            trial, driver = opt.ask(), opt._driver
+            trial, driver = opt.ask(), opt._run.driver
             if transplant:
-                old, driver.search = driver.search, driver._build(driver.search.task)
+                old, driver.search = driver.search, driver.selection.build(driver.search.task)
                 driver.search.state = copy.deepcopy(old.state)
             opt.tell(trial, ripples(trial.x))
         assert "'vo'" in opt.result().message

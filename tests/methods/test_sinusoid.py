@@ -243,7 +243,7 @@ def test_saved_state_continues_every_stage(noise):
         for i, draw in enumerate(np.random.default_rng(0).normal(0, noise, 180)):
             trial = opt.ask()
             if saving and i % 5 == 0:
-                opt._driver.restore(opt._driver.snapshot())
+                opt._run.driver.restore(opt._run.driver.snapshot())
             opt.tell(trial, CIRCUIT.energy(np.append(trial.x, START[8:])) + draw)
         return [trial.value for trial in opt.result().history]
 

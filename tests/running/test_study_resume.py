@@ -86,7 +86,7 @@ def test_resuming_fits_nothing_again(path, monkeypatch):
     keywords = {"bounds": SQUARE, "budget": 20, "method": "gp-newton", "study": path}
     minimize(interrupted(q, 17), **keywords)
     opt = Optimizer(study=path)
-    kind, proposed = type(opt._driver.search), []
+    kind, proposed = type(opt._run.driver.search), []
     propose = kind.propose
     monkeypatch.setattr(kind, "propose", lambda s, ids: proposed.extend(ids) or propose(s, ids))
     minimize(q, **keywords)
@@ -172,7 +172,7 @@ def test_a_later_release_goes_on_from_where_the_search_was(path, upgrade):
     centre = np.mean([trial.x for trial in later.history[-12:]], axis=0)
     assert later.result().x == pytest.approx(centre)
     later.ask()
-    assert later.space.decode(later._driver.own_task.start[None])[0] == pytest.approx(centre)
+    assert later.space.decode(later._run.driver.own_task.start[None])[0] == pytest.approx(centre)
 
 
 @pytest.mark.parametrize(

@@ -130,10 +130,10 @@ def test_the_first_write_migrates_and_the_study_goes_on(name, path):
 def test_the_settings_of_format_1_come_back(path):
     copy("1-pairs", path)
     gains = thalweg.SPSA(c_end=[0.1, 0.2], r_end=0.5, gradients=2)
-    assert Optimizer(study=path)._driver.method == gains
+    assert Optimizer(study=path)._run.driver.selection.given == gains
     copy("1-options", path)
     bound = thalweg.Bayesian(thalweg.LowerConfidenceBound(kappa=1.5))
-    assert Optimizer(study=path)._driver.method == bound
+    assert Optimizer(study=path)._run.driver.selection.given == bound
     copy("1-mixed", path)
     opt = Optimizer(study=path)
     assert (opt.maximize, opt.budget) == (True, 20)

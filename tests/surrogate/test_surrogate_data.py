@@ -25,7 +25,7 @@ def test_repeats_are_weighed_by_their_inverse_variances():
     search = Optimizer(bounds=[(0, 1)])
     for value, err in [(1, 0.1), (2, 0.2), (4, None), (3, 0.0)]:
         search.add([0.5 if value < 3 else 0.2], Measurement(value, err))
-    samples = search._driver.task.training_data().samples
+    samples = search._run.driver.task.training_data().samples
     assert samples.values == pytest.approx([1.2, 3.5])
     assert samples.variance == pytest.approx([1 / 125, math.nan], nan_ok=True)
 
@@ -92,7 +92,7 @@ def test_noise_that_is_loud_on_a_plateau_is_quiet_again_in_a_well():
     while not search.done:
         trial = search.ask()
         search.tell(trial, min(1, 10 * abs(trial.x[0] - 0.75)) + 1e-9 * rng.normal())
-        regimes.append(search._driver.search.state.noisy)
+        regimes.append(search._run.driver.search.state.noisy)
         if len(regimes) == 2:
             for x in (0.68, 0.72, 0.8):
                 search.add([x], 10 * abs(x - 0.75))

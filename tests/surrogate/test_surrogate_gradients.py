@@ -48,7 +48,7 @@ def data():
             limits = [math.sin(k * p["x"]) + math.log(p["rate"]) / 9 for k in range(6)]
             err = 0.1 + 0.1 * (i % 2) if i % 3 else None
             search.add(p, Measurement(value if i % 7 != 3 else math.nan, err, limits))
-    return search._driver.task.training_data()
+    return search._run.driver.task.training_data()
 
 
 @pytest.fixture(params=PRIORS.values(), ids=lambda p: f"local={p.local}, noisy={p.noisy}")

@@ -17,6 +17,7 @@ from thalweg.cli.text import listed
 from thalweg.integrations.studies import from_optuna
 from thalweg.running.settings import Settings
 from thalweg.running.study import open_study
+from thalweg.running.summary import result_of
 
 
 class Source(NamedTuple):
@@ -42,7 +43,7 @@ class Source(NamedTuple):
         """A study does not hold the formulas of its goals, but the TOML file does."""
         if isinstance(self.data, Path):
             today = self.run.goal_keywords() if self.run and self.run.goals else {}
-            return open_study(self.data, Settings(**today)).result()
+            return result_of(open_study(self.data, Settings(**today)))
         if self.analysis is not None:
             return self.analysis.result
         return self.data if isinstance(self.data, thalweg.Result) else self.data.result()

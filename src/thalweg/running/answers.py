@@ -14,7 +14,6 @@ from thalweg.methods.protocol import Estimate
 from thalweg.running.driver import Driver
 from thalweg.running.goal_result import GoalsResult
 from thalweg.running.ledger import Ledger
-from thalweg.running.summary import recommended_row
 from thalweg.storage.protocol import Changes
 
 RECENT_SHARE, MAX_RECENT = 0.1, 20  # few enough that the search has hardly moved across them
@@ -28,7 +27,7 @@ def write(ledger: Ledger, estimate: Estimate, result: Result, settings: str) -> 
     usable = result.cov is not None and np.isfinite(result.cov).all()
     return {
         "told": ledger.told,
-        "x": recommended_row(ledger, estimate),
+        "x": ledger.recommended_row(estimate),
         "trial": None if estimate.trial is None else int(estimate.trial),
         **{name: value if math.isfinite(value) else None for name, value in numbers.items()},
         "cov": result.cov.tolist() if usable else None,
@@ -130,7 +129,7 @@ def _best_evaluated(driver: Driver) -> Estimate:
     own = np.flatnonzero(seen.feasible & [not trial.added for trial in driver.ledger.trials])
     if not len(own):
         return best_measurement(driver.task)
-    mean, std = driver.predictor().predict(seen.points[own], seen.context[own])
+    mean, std = driver.analysis.predictor().predict(seen.points[own], seen.context[own])
     best = int(mean.argmin())
     return Estimate(
         point=seen.points[own[best]],

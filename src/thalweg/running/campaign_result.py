@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from thalweg.base.linalg import one_thread
-from thalweg.base.multiobjective.goals import Goals
 from thalweg.base.result import Result
 from thalweg.methods.protocol import Estimate
 from thalweg.running.driver import Driver
@@ -32,22 +31,18 @@ def with_campaign(result: Result, estimate: Estimate, driver: Driver) -> Result:
         plates = {p: ledger.goal.to_values(shifts[n]) for p, n in named.items() if n in shifts}
     if estimate.trial is not None and ledger.trials[estimate.trial].censored:
         notes.append(AT_A_LIMIT)
-    if not driver.handles_plates and any(trial.censored for trial in ledger.trials):
-        notes = [AT_FACE_VALUE.format(driver.name)]
+    if not driver.selection.handles_plates and any(trial.censored for trial in ledger.trials):
+        notes = [AT_FACE_VALUE.format(driver.selection.name)]
     message = " ".join([result.message, *notes])
     return replace(result, related=related, plates=plates, message=message)
 
 
 def _models(driver: Driver) -> list[CampaignSurrogate]:
     """Of each goal that has been measured, the lead first; and of the values as they are."""
-    goals, task = driver.ledger.goal, driver.task
+    task = driver.task
     if not driver.ledger.successes or task.paired:
         return []
-    if isinstance(goals, Goals):
-        order = dict.fromkeys([goals.lead, *range(len(goals.names))])
-        columns = [driver.answer().data.columns[j] for j in order if j not in goals.formulas]
-    else:
-        columns = [task.training_data()]
+    columns = driver.analysis.columns()
     wanted = (c for c in columns if len(c.samples) and c.campaign and (task.related or c.adjusted))
     with one_thread():
         return [fit_campaign(column, None, PLAIN) for column in wanted]

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from thalweg.base.linalg import one_thread
+from thalweg.base.memo import Memo
 from thalweg.base.trial import Trial
 from thalweg.methods.fidelity.ladder import Ladder, LadderState, Trials
 from thalweg.methods.protocol import Method, Plan, Task
@@ -26,7 +27,7 @@ class CoarseLevels:
         self.ledger, self.begun = ledger, False
         self.ladder: Ladder | None = None
         self._withheld = False
-        self._lent: tuple[Any, Observations] | None = None
+        self._lent = Memo[Observations]()
 
     def begin(self, task: Task, method: Method | None, state: LadderState | None = None) -> None:
         self.begun = True
@@ -64,13 +65,11 @@ class CoarseLevels:
 
     def observations(self) -> Observations:
         """For the search on the last level."""
-        ledger = self.ledger
-        if self._withheld or self.ladder is None or not self.lenders:
+        ledger, ladder = self.ledger, self.ladder
+        if self._withheld or ladder is None or not self.lenders:
             return ledger.observations()
         key = len(ledger.trials), ledger.told, self.lenders
-        if self._lent is None or self._lent[0] != key:
-            self._lent = key, self.ladder.view(self._trials(0))
-        return self._lent[1]
+        return self._lent.get(key, lambda: ladder.view(self._trials(0)))
 
     @contextmanager
     def withheld(self) -> Iterator[None]:

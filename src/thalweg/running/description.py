@@ -36,7 +36,7 @@ KEYWORDS = ("budget", "noise", "tolerance", "batch_size", "target", "pass_seed",
 
 
 def describe(run: Run) -> dict[str, Any]:
-    space, task, method = run.space, run.driver.task, run.driver.method
+    space, task, method = run.space, run.driver.task, run.driver.selection.given
     given = (run.cap, task.noise, task.tolerance, task.batch_size, run.stops.target, task.seeded)
     template = space.template
     description = {

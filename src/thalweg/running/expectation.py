@@ -49,10 +49,10 @@ class Expectation:
                 if not isinstance(own := run.goal, Goals):
                     if goal is not None:
                         raise ValueError(f"there is no goal {goal!r}: the run was not given goals")
-                    predictor = run.driver.predictor()
+                    predictor = run.driver.analysis.predictor()
                     predict = partial(_of_one, predictor, run.space, sign := own.to_losses(1.0))
                     return cls(run.space, None, sign, predict, lambda: predictor)
-                space, goals, answer = run.space, own, run.driver.answer()
+                space, goals, answer = run.space, own, run.driver.analysis.answer()
         j = goals.lead if goal is None else goals.index(goal)
         predict = partial(predicted, answer, goals, space, goal=j)
         predict = partial(_where_defined, predict) if j in goals.formulas else predict

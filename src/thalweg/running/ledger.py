@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from thalweg.base.arrays import Array
+from thalweg.base.errors import ObjectiveError
 from thalweg.base.goal import Goal
 from thalweg.base.outcome import NO_DETAILS, NOTHING_YET, Outcome, Report
 from thalweg.base.outputs import ONE_VALUE
 from thalweg.base.trial import History, Trial, TrialState
-from thalweg.methods.protocol import Plan
+from thalweg.methods.protocol import Estimate, Plan
 from thalweg.running.costs import Costs, Tariff
 from thalweg.running.curves import Curves
 from thalweg.space.space import Space
@@ -132,6 +133,17 @@ class Ledger:
         self.enter(trial := replace(trial, outcome=replace(trial.outcome, reports=reports)))
         return trial
 
+    def check_shape(self, outcome: Outcome, expected: int | None) -> int | None:
+        """Returns how many measured constraints every success must have from here on."""
+        expected = self.constraint_count if expected is None else expected
+        if outcome.error is not None:
+            return expected
+        if (width := self.width) and len(outcome.values) != width:
+            raise ObjectiveError(f"got {len(outcome.values)} values, but earlier ones had {width}")
+        if expected not in (None, count := len(outcome.constraints)):
+            raise ObjectiveError(f"got {count} constraints, but earlier ones had {expected}")
+        return count
+
     def close_plain(self, batch: list[Trial], outcomes: list[Outcome]) -> list[Trial] | None:
         """Close and settle bare successes, at once. For any other batch, nothing and None."""
         if self.constraint_count != 0 or self.many or self.ignored or len(self.trials) > self.kept:
@@ -197,6 +209,11 @@ class Ledger:
             self.successes += sign
         else:
             self.failures += sign
+
+    def recommended_row(self, estimate: Estimate) -> Array:
+        """The very numbers that were evaluated, where the recommendation is a trial."""
+        row = None if estimate.trial is None else self.trials[estimate.trial].row
+        return self.space.decode(estimate.point[None, :])[0] if row is None else row
 
     def history(self) -> History:
         return History(self.trials, self.pending, self.goal.names)

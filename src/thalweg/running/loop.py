@@ -21,6 +21,7 @@ from thalweg.running.objective import Call, Failure, Objective, Reply, RunningTr
 from thalweg.running.optimizer import Optimizer
 from thalweg.running.progress import ProgressBar
 from thalweg.running.run import Run
+from thalweg.running.summary import result_of
 from thalweg.running.workers import Inline, Job, Pool
 
 # Seconds for which a worker's trial stays uncommitted: a result that comes by then shares its
@@ -177,7 +178,7 @@ class Loop:
         """A search without a model has drawn its next points, and they cost less all at once."""
         driver = self.run.driver
         search = driver.search
-        if search is None or search.keeps_model or search.successor or driver.auditing:
+        if search is None or search.keeps_model or search.successor or driver.auditor.running:
             return 1
         return search.batch if driver.informed else 1
 
@@ -230,7 +231,7 @@ class Loop:
             for trial in started + trials:
                 self.monitor(trial, self.optimizer)
         if trials and self.callback is not None:
-            result = self.run.result()
+            result = result_of(self.run)
             for _ in range(1 if self.objective.vectorized else len(trials)):
                 if _asks_to_stop(self.callback, result):
                     self.run.stops.ended = self.run.stops.ended or Status.STOPPED

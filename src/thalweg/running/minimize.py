@@ -26,6 +26,7 @@ from thalweg.running.reporting import Follower
 from thalweg.running.run import Run
 from thalweg.running.settings import Settings
 from thalweg.running.study import as_saved, join_study, with_related
+from thalweg.running.summary import concluded, result_of
 from thalweg.running.workers import Inline, make_pool
 
 
@@ -209,6 +210,6 @@ def _finish(loop: Loop, run: Run, max_time: float | None) -> Result:
         run.stops.ended = Status.INTERRUPTED
     except (RunError, Terminated) as error:
         run.stops.ended = Status.INTERRUPTED
-        error.result = run.result()
+        error.result = result_of(run)
         raise
-    return run.conclude()
+    return concluded(run)

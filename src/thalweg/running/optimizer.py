@@ -1,10 +1,8 @@
 """The ask-and-tell interface."""
 
 import os
-import threading
-from collections.abc import Callable, Mapping, Sequence
-from functools import wraps
-from typing import Any, NoReturn, Self, TypeVar, cast, overload
+from collections.abc import Mapping, Sequence
+from typing import Any, NoReturn, Self, overload
 
 import numpy as np
 
@@ -14,38 +12,20 @@ from thalweg.base.result import Result, Status
 from thalweg.base.trial import History, Pair, Trial
 from thalweg.methods.protocol import Method
 from thalweg.running import checks
-from thalweg.running.driver import Driver
+from thalweg.running.budget import affordable, horizon
 from thalweg.running.outcomes import read_outcome, read_report
 from thalweg.running.restricted_result import result_within
 from thalweg.running.run import Order, Run
 from thalweg.running.settings import Settings
 from thalweg.running.study import open_study, with_related
+from thalweg.running.summary import concluded
+from thalweg.running.turns import Turn, in_turn
 from thalweg.space.parameters import Parameter
 from thalweg.space.restrictions import read_restrictions
 from thalweg.space.space import Space
 
 _UNDER_WAY: Any = object()
 _AS_REPORTED: Any = object()
-_Method = TypeVar("_Method", bound=Callable[..., Any])
-
-
-class _Turn:
-    """A lock that does not stand in the way of copying or pickling an optimizer."""
-
-    def __init__(self) -> None:
-        self.lock = threading.RLock()
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _Turn, ()
-
-
-def _in_turn(method: _Method) -> _Method:
-    @wraps(method)
-    def locked(self: "Optimizer", *args: Any, **keywords: Any) -> Any:
-        with self._turn.lock:
-            return method(self, *args, **keywords)
-
-    return cast(_Method, locked)
 
 
 class Optimizer:
@@ -149,12 +129,12 @@ class Optimizer:
     ) -> None:
         settings = with_related(Settings.among(locals()), study)
         self._run = Run(settings) if study is None else open_study(study, settings)
-        self._turn = _Turn()
+        self._turn = Turn()
 
     @classmethod
     def _of(cls, run: Run) -> Self:
         optimizer = cls.__new__(cls)
-        optimizer._run, optimizer._turn = run, _Turn()
+        optimizer._run, optimizer._turn = run, Turn()
         return optimizer
 
     @overload
@@ -200,7 +180,7 @@ class Optimizer:
         With `goals`, report a dict of those, whose other keys are kept as the trial's notes.
         With no value, the trial has the best of its reports.
         """
-        with self._turn.lock:  # as `_in_turn` does, but sooner
+        with self._turn.lock:  # as `in_turn` does, but sooner
             run = self._run
             if value is not _AS_REPORTED:
                 return run.tell(trial, read_outcome(value, run.outputs), False)
@@ -208,7 +188,7 @@ class Optimizer:
                 raise ValueError(f"trial {pending.id} has no reports, so tell needs its value")
             run.tell(pending, Outcome(), False)
 
-    @_in_turn
+    @in_turn
     def report(self, trial: Trial | int, step: float, value: float) -> bool:
         """Keep a value that a pending trial has reached on its way, as after an epoch.
 
@@ -216,7 +196,7 @@ class Optimizer:
         """
         return self._run.report(trial, read_report(step, value))
 
-    @_in_turn
+    @in_turn
     def add(
         self,
         x: Any,
@@ -244,20 +224,20 @@ class Optimizer:
         plus, minus = self._issue(2, paired=True) or self._refuse()
         return Pair((plus, minus))
 
-    @_in_turn
+    @in_turn
     def tell_pair(self, pair: Pair | int, advantage: Any) -> None:
         """Report by how much `pair.plus` was better, such as its wins minus its losses."""
         plus = pair.trials[0] if isinstance(pair, Pair) else pair
         self._run.tell(plus, read_outcome(advantage), paired=True)
 
-    @_in_turn
+    @in_turn
     def predict(self, xs: Any, goal: str | int | None = None) -> tuple[np.ndarray, np.ndarray]:
         """The mean and standard deviation of the expected value at each of `xs`, both (n,).
 
         They come from a Gaussian process fitted to the results so far, whatever the method.
         With k `goals` they are (n, k), unless k is 1 or the name or position of a `goal` is given.
         """
-        return self._run.refreshed().predict(self.space.read_many(xs), goal)
+        return self._run.refreshed().driver.analysis.predict(self.space.read_many(xs), goal)
 
     @property
     def space(self) -> Space:
@@ -273,57 +253,58 @@ class Optimizer:
         return self._run.goal.maximize
 
     @property
-    @_in_turn
+    @in_turn
     def paired(self) -> bool:
         """Whether the run compares pairs."""
         return self._run.refreshed().paired
 
     @property
-    @_in_turn
+    @in_turn
     def identity(self) -> str | None:
         """What is being measured. Setting it says that the trials so far measured that too."""
         return self._run.refreshed().storage.identity
 
     @identity.setter
-    @_in_turn
+    @in_turn
     def identity(self, identity: str | None) -> None:
         self._run.storage.identify(checks.text("identity", identity))
 
     @property
     def budget(self) -> int:
         """The most trials; under `max_cost`, as many as that is expected to pay for."""
-        return self._run.driver.horizon // (1 + self._run.paired)
+        run = self._run
+        return horizon(run.driver.task, run.ledger) // (1 + run.paired)
 
     @property
     def max_cost(self) -> float | None:
         return self._run.tariff.limit
 
     @property
-    @_in_turn
+    @in_turn
     def cost(self) -> float:
         """What the trials have cost so far, as `max_cost` counts it."""
         return self._run.refreshed().ledger.costs.spent
 
     @property
-    @_in_turn
+    @in_turn
     def history(self) -> History:
         """Every trial so far, without the cost of an estimate."""
         return self._run.refreshed().ledger.history()
 
     @property
-    @_in_turn
+    @in_turn
     def pending(self) -> list[Trial]:
         """The trials that have not been told yet."""
         return list(self._run.refreshed().ledger.pending.values())
 
     @property
-    @_in_turn
+    @in_turn
     def batch(self) -> int:
         """How many trials to ask for at once: `batch_size`, or as many as the method has ready."""
         return self._run.refreshed().batch
 
     @property
-    @_in_turn
+    @in_turn
     def done(self) -> bool:
         """Whether there is no more to ask. Trials may still be pending."""
         run = self._run.refreshed()
@@ -335,7 +316,7 @@ class Optimizer:
         """End the run, for the reason that its result will give."""
         self._run.stops.ended = status
 
-    @_in_turn
+    @in_turn
     def result(
         self, *, fixed: Mapping[Any, Any] | None = None, exclude: Mapping[Any, Any] | None = None
     ) -> Result:
@@ -346,11 +327,7 @@ class Optimizer:
         restrictions = read_restrictions(self.space, fixed, None, exclude)
         if restrictions is not None and self.space.domain.dim:
             return result_within(self._run.refreshed(), restrictions)
-        return self._run.conclude(unless_running=True)
-
-    @property
-    def _driver(self) -> Driver:
-        return self._run.driver
+        return concluded(self._run, unless_running=True)
 
     def _issue(self, count: int, paired: bool, order: Order | None = None) -> list[Trial]:
         with self._turn.lock:
@@ -363,8 +340,9 @@ class Optimizer:
                 return trials + run.issue(left, paired, False, order) if left else trials
 
     def _refuse(self) -> NoReturn:
-        if self._run.ledger.asked >= self._run.driver.task.budget:
+        task, ledger = self._run.driver.task, self._run.ledger
+        if ledger.asked >= task.budget:
             raise NoMoreTrials(f"the budget of {self.budget} is spent")
-        if not self._run.driver.affordable():
+        if not affordable(task, ledger):
             raise NoMoreTrials(f"max_cost, {self.max_cost:g}, pays for no further trial")
         raise NoMoreTrials("every allowed point has been tried")

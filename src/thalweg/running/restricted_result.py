@@ -5,14 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from thalweg.base.multiobjective.front import Front, Tradeoff
-from thalweg.base.multiobjective.goals import Goals
 from thalweg.base.result import Result, Status
-from thalweg.methods.multiobjective.answer import Answer
-from thalweg.methods.protocol import Estimate, Task
+from thalweg.methods.protocol import Estimate
 from thalweg.running.goal_result import GoalsResult, presented
 from thalweg.running.run import Run
+from thalweg.running.summary import summary
 from thalweg.space.restrictions import Restrictions
-from thalweg.surrogate.observations import Observations
 
 MOST_TRADEOFFS = 30  # of a front that is only predicted, and so as dense as one likes
 UNTRIED = "x has not been tried: it is the models' choice for the given conditions."
@@ -20,10 +18,9 @@ TRIED = "x is the best for the given conditions."
 
 
 def result_within(run: Run, restrictions: Restrictions) -> Result:
-    driver, space, goal = run.driver, run.space, run.goal
     if run.paired or not run.ledger.successes:
         raise ValueError("an answer for given conditions needs a model, and no trial has a value")
-    answer = driver.answer() if isinstance(goal, Goals) else _of_the_loss(driver.task)
+    space, answer = run.space, run.driver.analysis.answer()
     U, mean, err, count = answer.within(restrictions)
     samples, lead = answer.data.samples, answer.goals.lead
 
@@ -44,9 +41,9 @@ def result_within(run: Run, restrictions: Restrictions) -> Result:
         feasible=bool(count),
         notes=(UNTRIED if trial_at(U[0]) is None else TRIED,),
     )
-    result = run.summary(estimate)
+    result = summary(run, estimate)
     if result.status is Status.TARGET_REACHED:  # under whichever conditions
-        result = run.summary(estimate, Status.STALLED)
+        result = summary(run, estimate, Status.STALLED)
     result = replace(result, x=x_at(U[0]))
     if not isinstance(result, GoalsResult):
         return result
@@ -59,16 +56,3 @@ def result_within(run: Run, restrictions: Restrictions) -> Result:
         for i in rows.tolist()
     ]
     return replace(result, front=Front(result.goals, points, result.front._reference))
-
-
-def _of_the_loss(task: Task) -> Answer:
-    """A single value as the only goal, whose limits are the measured constraints."""
-
-    def observations() -> Observations:
-        seen = task.observations()
-        columns = {"outputs": seen.values, "output_errors": seen.errors}
-        columns |= {"output_censored": seen.censored}
-        return replace(seen, **{name: column[:, None] for name, column in columns.items()})
-
-    noise = None if task.noise is None else [task.noise]
-    return Answer(replace(task, observations=observations), Goals.read(["min"], noise))

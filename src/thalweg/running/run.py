@@ -8,40 +8,31 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from thalweg.base.calibration.misfit import Misfit
-from thalweg.base.errors import ObjectiveError, StudyError
+from thalweg.base.errors import StudyError
 from thalweg.base.goal import Goal
-from thalweg.base.multiobjective.goals import Goals
 from thalweg.base.outcome import NO_DETAILS, Details, Outcome, Report
 from thalweg.base.outputs import ONE_VALUE
-from thalweg.base.result import Result, Status
+from thalweg.base.result import Status
 from thalweg.base.trial import Trial, TrialState
 from thalweg.methods.choose import named
 from thalweg.methods.protocol import Estimate, Plan, Task
 from thalweg.running import answers, checks, orphans
-from thalweg.running.calibration_result import calibrated
-from thalweg.running.campaign_result import with_campaign
+from thalweg.running.budget import affordable, default_budget
 from thalweg.running.checkpoints import Checkpoints
 from thalweg.running.costs import UNLIMITED, Tariff
 from thalweg.running.curves import Curves
-from thalweg.running.driver import Driver, default_budget
-from thalweg.running.goal_result import predicted, with_goals
+from thalweg.running.driver import Driver
 from thalweg.running.goals import check_goal, computed, goal_of, stated_noise
 from thalweg.running.ledger import Ledger
 from thalweg.running.related import best_point, read_related
 from thalweg.running.settings import Settings
-from thalweg.running.stops import UNFINISHED, Stops
-from thalweg.running.summary import summarise
-from thalweg.running.verdict import SHORT_OF_TARGET, verdict
+from thalweg.running.stops import Stops
 from thalweg.space.restrictions import Restrictions
 from thalweg.space.space import Space
 from thalweg.storage.memory import MemoryStorage
 from thalweg.storage.protocol import Changes, Checkpoint, Storage
 
 COMPLETE, COMPARED, FAILED = TrialState.COMPLETE, TrialState.COMPARED, TrialState.FAILED
-LATE = (
-    "Results that came after their trial had been issued again are not counted; the study's table"
-    " late_results keeps them ({})."
-)
 
 
 class Order(NamedTuple):
@@ -49,6 +40,11 @@ class Order(NamedTuple):
 
     restrictions: Restrictions | None
     plate: int | str | None
+
+    def plan(self, own: Plan | None) -> Plan:
+        """A search's plan for a trial, with the name of the plate."""
+        plan = own or Plan()
+        return plan._replace(details=plan.details._replace(plate=self.plate))
 
 
 class Run:
@@ -190,7 +186,7 @@ class Run:
         budget, observations = self.budget * (1 + paired), self.ledger.observations
         task = replace(self.driver.task, paired=paired, budget=budget, observations=observations)
         self.ledger.costs.paired = paired
-        self.driver = Driver(self.driver.method, task, self.ledger)
+        self.driver = Driver(self.driver.selection.given, task, self.ledger)
         self.ledger.goal = replace(self.goal, paired=paired)
 
     def awaited(self) -> dict[int, str | None]:
@@ -224,7 +220,7 @@ class Run:
             if capped or self.cap is not None:
                 most = min(count, driver.task.budget - len(ledger.trials) + ledger.added)
             if self.tariff.limit is not None:
-                most = min(most, driver.affordable())
+                most = min(most, affordable(driver.task, ledger))
             restrictions = order.restrictions if order and driver.task.domain.dim else None
             if restrictions is not None:
                 driver.require_plates()
@@ -233,10 +229,8 @@ class Run:
                     rows = self.space.decode(driver.propose(most, restrictions))
                     rows = restrictions.exact(self.space, rows) if restrictions else rows
                     trials = ledger.open(rows, self._seed_for if driver.task.seeded else None)
-                    for trial in trials if order and order.plate is not None else ():
-                        plan = driver.plans.get(trial.id, Plan())
-                        details = plan.details._replace(plate=order and order.plate)
-                        driver.plans[trial.id] = plan._replace(details=details)
+                    if order is not None and order.plate is not None:
+                        driver.plans |= {t.id: order.plan(driver.plans.get(t.id)) for t in trials}
                     while driver.plans:
                         ledger.follow(*driver.plans.popitem())
                 if storage.issue(trials, self._checkpoint, self.may_linger):
@@ -271,8 +265,8 @@ class Run:
         self.storage.report(pending, report)
         pending = self.ledger.report(pending, report)
         ended = self.stops.ended is not None or not self.ledger.costs.allows_step(pending)
-        driver = self.driver
-        return self.curves.go_on(pending, ended, driver.wants_whole(pending.id), driver.to_beat)
+        whole = self.driver.wants_whole(pending.id)
+        return self.curves.go_on(pending, ended, whole, self.driver.analysis.to_beat)
 
     def tell(self, trial: Trial | int, outcome: Outcome, paired: bool) -> None:
         """Record the outcome of a trial, or of the pair whose first trial it is."""
@@ -344,56 +338,14 @@ class Run:
         return answers.standing(self.driver, self.storage.answer, self.checkpoints.settings)
 
     def estimate(self) -> Estimate:
-        if (driver := self.driver).by_goals:
+        if (driver := self.driver).selection.by_goals:
             return driver.estimate()
         if (answer := self._standing()) is not None and driver.inherited is not None:
-            driver.description = answer["method"]
+            driver.selection.description = answer["method"]
             return driver.inherited
         if "constraints" in self.checkpoints.missing and self.ledger.successes:
             return answers.without_constraints(driver)
         return driver.estimate()
-
-    def result(self) -> Result:
-        return self.summary(self.estimate())
-
-    def conclude(self, unless_running: bool = False) -> Result:
-        """The result, which the storage keeps for code that cannot restore this search."""
-        estimate, ledger = self.refreshed().estimate(), self.ledger
-        result, saved = self.summary(estimate), answers.current(self.storage.answer, ledger)
-        if not (unless_running and (saved or result.status in UNFINISHED)):
-            answer = partial(answers.write, ledger, estimate, result, self.checkpoints.settings)
-            self.storage.conclude(answer, result.status)
-        return result
-
-    def summary(self, estimate: Estimate, reason: Status | None = None) -> Result:
-        status = verdict(reason or self.reason(), self.ledger, estimate)
-        status = (status is Status.RUNNING and self.storage.ending()) or status
-        late = self.storage.late // (1 + self.paired)
-        notes = (*estimate.notes, *self.checkpoints.notes, *[LATE.format(late)] * bool(late))
-        short = status is Status.CONVERGED and self.stops.target is not None
-        estimate = replace(estimate, notes=(*[SHORT_OF_TARGET] * short, *notes))
-        result = summarise(self.ledger, estimate, status, (driver := self.driver).description)
-        if driver.task.laboratory:
-            result = replace(result, _campaign=self.related_tables)
-        result = with_campaign(result, estimate, driver)
-        if isinstance(goal := self.goal, Misfit):
-            assessment = driver.assessment(estimate.point)
-            return calibrated(result, goal, self.space, self.ledger.width, assessment)
-        if not isinstance(goal, Goals):
-            return result
-        return with_goals(result, estimate, driver.answer(), goal, self.space, not driver.by_goals)
-
-    def predict(self, rows: np.ndarray, goal: str | int | None) -> tuple[np.ndarray, np.ndarray]:
-        """The expected values at the rows, (m, p), and their standard errors."""
-        if isinstance(goals := self.goal, Goals):
-            goal = 0 if goal is None and len(goals.names) == 1 else goal
-            return predicted(self.driver.answer(), goals, self.space, rows, goal)
-        if goal is not None:
-            raise ValueError(f"there is no goal {goal!r}: the run was not given goals")
-        mean, std = self.driver.predictor().predict(
-            self.space.encode(rows), self.space.context(rows)
-        )
-        return self.goal.to_values(mean), std
 
     def _seed_for(self, trial: int) -> int:
         group = self.driver.seed_group(trial)
@@ -401,15 +353,8 @@ class Run:
         return int(np.random.SeedSequence([self.seed, group]).generate_state(1)[0] >> 1)
 
     def _check_shape(self, outcome: Outcome, expected: int | None = None) -> int | None:
-        """Returns how many measured constraints every success must have from here on."""
-        count, width = len(outcome.constraints), self.ledger.width
-        if outcome.error is None and width and len(outcome.values) != width:
-            raise ObjectiveError(f"got {len(outcome.values)} values, but earlier ones had {width}")
-        expected = self.ledger.constraint_count if expected is None else expected
-        if outcome.error is not None or count == expected:
-            return expected
-        if expected is not None:
-            raise ObjectiveError(f"got {count} constraints, but earlier ones had {expected}")
-        if self.goal.constraints(outcome):
+        count = self.ledger.check_shape(outcome, expected)
+        first = expected is None and self.ledger.constraint_count is None
+        if first and outcome.error is None and self.goal.constraints(outcome):
             self.driver.require_constraints()
         return count

@@ -6,6 +6,7 @@ from typing import Any
 from thalweg.base.result import Status
 from thalweg.base.trial import Trial
 from thalweg.methods.protocol import Estimate
+from thalweg.running.budget import affordable
 from thalweg.running.driver import Driver
 
 MAX_BLIND_FAILURES = 10  # well spread and with no success: the objective itself is broken
@@ -34,16 +35,16 @@ class Stops:
         """An estimate can be costly, so after a `latest` result it is made only at intervals."""
         if self.target is None or self.ended is not None:
             return
-        ledger, goal = driver.ledger, driver.ledger.goal
+        ledger, goal, auditor = driver.ledger, driver.ledger.goal, driver.auditor
         target, due = goal.to_losses(self.target), 0.0
         if latest is not None:
             due = self._checked * (
                 1.01 if goal.meets(goal.loss(latest.outcome), self.target) else 1.1
             )
-        if ledger.successes >= due and not (driver.auditing or driver.reached(target)):
+        if ledger.successes >= due and not (auditor.running or auditor.reached(target)):
             self._checked = ledger.successes
             driver.audit_target(estimate(), target)
-        if driver.reached(target):
+        if auditor.reached(target):
             self.ended = Status.TARGET_REACHED
 
     def reason(self, driver: Driver, standing: dict[str, Any] | None) -> Status | None:
@@ -57,10 +58,10 @@ class Stops:
                 return Status.FAILED
         if (not task.domain.dim and ledger.trials) or driver.exhausted:
             return Status.EXHAUSTED
-        if driver.search is not None and driver.search.finished and not driver.auditing:
+        if driver.search is not None and driver.search.finished and not driver.auditor.running:
             return Status.STALLED
         if standing is not None and standing["status"] in SETTLED:
             return Status.EXHAUSTED if standing["status"] == Status.EXHAUSTED else Status.STALLED
         if len(ledger.trials) - ledger.added >= task.budget:
             return Status.BUDGET_SPENT
-        return None if driver.affordable() else Status.COST_SPENT
+        return None if affordable(task, ledger) else Status.COST_SPENT

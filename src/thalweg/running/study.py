@@ -13,6 +13,7 @@ from thalweg.running.description import describe, describe_goal, settings_from
 from thalweg.running.related import Past
 from thalweg.running.run import Run
 from thalweg.running.settings import Settings
+from thalweg.running.summary import result_of
 from thalweg.storage.admission import Request
 from thalweg.storage.database import Database
 from thalweg.storage.schema import digest
@@ -25,7 +26,7 @@ def load(path: str | os.PathLike[str]) -> Result:
     ``load(path).history.to_frame()`` is its trials as a DataFrame. For its parameters, goal and
     `predict`, open it with ``Optimizer(study=path)``.
     """
-    return open_study(path, Settings()).result()
+    return result_of(open_study(path, Settings()))
 
 
 def open_study(path: str | os.PathLike[str], settings: Settings) -> Run:

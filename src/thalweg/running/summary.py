@@ -1,9 +1,16 @@
 """The one place that turns a run into a `Result`."""
 
-from thalweg.base.arrays import Array
+from dataclasses import replace
+from functools import partial
+
 from thalweg.base.result import Problem, Result, Status
 from thalweg.methods.protocol import Estimate
+from thalweg.running import answers
+from thalweg.running.campaign_result import with_campaign
 from thalweg.running.ledger import Ledger
+from thalweg.running.run import Run
+from thalweg.running.stops import UNFINISHED
+from thalweg.running.verdict import SHORT_OF_TARGET, verdict
 
 HEADLINES = {
     Status.CONVERGED: "Converged to a {goal.extremum}.",
@@ -19,13 +26,39 @@ HEADLINES = {
     Status.STALLED: "The search can make no more progress.",
     Status.FAILED: "No evaluation succeeded.",
 }
+LATE = (
+    "Results that came after their trial had been issued again are not counted; the study's table"
+    " late_results keeps them ({})."
+)
 MAX_QUOTED = 200  # characters of a failure's text in the message; the trial has it whole
 
 
-def recommended_row(ledger: Ledger, estimate: Estimate) -> Array:
-    """The very numbers that were evaluated, where the recommendation is a trial."""
-    row = None if estimate.trial is None else ledger.trials[estimate.trial].row
-    return ledger.space.decode(estimate.point[None, :])[0] if row is None else row
+def result_of(run: Run) -> Result:
+    return summary(run, run.estimate())
+
+
+def concluded(run: Run, unless_running: bool = False) -> Result:
+    """The result, which the storage keeps for code that cannot restore this search."""
+    estimate, ledger = run.refreshed().estimate(), run.ledger
+    result, saved = summary(run, estimate), answers.current(run.storage.answer, ledger)
+    if not (unless_running and (saved or result.status in UNFINISHED)):
+        answer = partial(answers.write, ledger, estimate, result, run.checkpoints.settings)
+        run.storage.conclude(answer, result.status)
+    return result
+
+
+def summary(run: Run, estimate: Estimate, reason: Status | None = None) -> Result:
+    status, driver = verdict(reason or run.reason(), run.ledger, estimate), run.driver
+    status = (status is Status.RUNNING and run.storage.ending()) or status
+    late = run.storage.late // (1 + run.paired)
+    notes = (*estimate.notes, *run.checkpoints.notes, *[LATE.format(late)] * bool(late))
+    short = status is Status.CONVERGED and run.stops.target is not None
+    estimate = replace(estimate, notes=(*[SHORT_OF_TARGET] * short, *notes))
+    result = _plain(run.ledger, estimate, status, driver.selection.description)
+    if driver.task.laboratory:
+        result = replace(result, _campaign=run.related_tables)
+    result = with_campaign(result, estimate, driver)
+    return driver.analysis.completed(result, estimate, driver.selection.by_goals)
 
 
 def _shortened(text: str) -> str:
@@ -33,7 +66,7 @@ def _shortened(text: str) -> str:
     return line if len(line) <= MAX_QUOTED else line[:MAX_QUOTED] + "…"
 
 
-def summarise(ledger: Ledger, estimate: Estimate, status: Status, method: str) -> Result:
+def _plain(ledger: Ledger, estimate: Estimate, status: Status, method: str) -> Result:
     space, goal = ledger.space, ledger.goal
     trials_per_evaluation, best_step = 1 + goal.paired, None
     if ledger.curves.trials:
@@ -53,7 +86,7 @@ def summarise(ledger: Ledger, estimate: Estimate, status: Status, method: str) -
     if ledger.ignored:
         sentences.append(f"{len(ledger.ignored)} earlier trials are set aside.")
     return Result(
-        x=space.present(recommended_row(ledger, estimate)),
+        x=space.present(ledger.recommended_row(estimate)),
         fun=goal.to_values(float(estimate.value)),
         fun_err=float(estimate.value_err),
         x_err=x_err,
