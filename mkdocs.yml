@@ -47,46 +47,47 @@ not_in_nav: /repository-*
 
 nav:
   - Home: index.md
-  - Start:
+  - Minimise:
       - tutorial.md
-      - methods.md
-      - results.md
-      - idea.md
-  - Running a search:
       - Keywords and stops: running.md
       - spaces.md
-      - calibrate.md
+      - results.md
       - goals.md
-      - campaigns.md
-      - tuning.md
-      - studies.md
-      - study-format.md
-      - parallel.md
-      - plots.md
-  - The command:
       - Tuning a program: command.md
-      - observations.md
-      - spreadsheets.md
-      - engines.md
-  - Methods:
-      - gp-newton.md
-      - bayesian.md
-      - spsa.md
       - angles.md
-      - variational.md
-  - Derivatives and models:
-      - newton.md
-      - newton-functions.md
-      - newton-distributions.md
+      - engines.md
+  - Calibrate:
+      - calibrate.md
+      - observations.md
+  - Plan experiments:
+      - campaigns.md
+      - spreadsheets.md
+  - Tune a model:
+      - tuning.md
+      - integrations.md
+      - pytorch.md
+  - Fit:
       - fitting.md
       - laplace.md
       - gp.md
-  - Other libraries:
-      - integrations.md
-      - pytorch.md
-      - migrating.md
+  - Solve:
+      - newton.md
+      - newton-functions.md
+      - newton-distributions.md
+  - Methods:
+      - methods.md
+      - gp-newton.md
+      - bayesian.md
+      - spsa.md
+      - variational.md
+      - idea.md
   - Reference:
+      - studies.md
+      - parallel.md
+      - plots.md
+      - migrating.md
       - performance.md
       - limits.md
       - api.md
+      - study-format.md
       - architecture.md
