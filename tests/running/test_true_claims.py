@@ -31,6 +31,15 @@ def test_rare_large_values_are_part_of_fun(method, spike, noise):
     assert abs(r.fun - bowl(r.x) - 0.06 * spike) < 3.5 * r.fun_err < abs(spike)
 
 
+def test_rare_values_that_the_last_check_has_missed_are_named():
+    def spiky(x):
+        return bowl(x) + 0.01 * rng.normal() + 50 * (rng.random() < 0.03)
+
+    rng, keywords = np.random.default_rng(0), {"bounds": [(-1, 1)] * 2, "budget": 400}
+    runs = [minimize(spiky, method="spsa", rng=seed, **keywords) for seed in range(8)]
+    assert any("Rare extreme values" in r.message for r in runs)
+
+
 @pytest.mark.parametrize("method", ["gp-newton", "bo", "conjugate-spsa"])
 @pytest.mark.parametrize("stop", [{"target": 0.02}, {"tolerance": 0.02}])
 def test_one_odd_value_in_the_history_ends_exactness(method, stop):
