@@ -95,7 +95,7 @@ def test_the_answer_for_given_conditions_meets_measured_constraints():
         return thalweg.Measurement(x["dose"], constraints=[x["humidity"] - x["dose"]])
 
     optimizer = Optimizer(space={"dose": (0, 1), "humidity": (0, 1)}, noise=0, rng=0)
-    for humidity in (0.1, 0.8, 0.4):
+    for humidity in (0.1, 0.8, 0.4, 0.25):  # between only three, a bend would be in doubt
         played(optimizer, 5, f, fixed={"humidity": humidity})
     result = optimizer.result(fixed={"humidity": 0.6})
     assert not result.success and 0.58 < result.x["dose"] < 0.75
