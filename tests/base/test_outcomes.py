@@ -61,7 +61,6 @@ def test_the_goal_turns_outcomes_into_losses_and_back():
     goal, outcome = Goal(maximize=True), Outcome((3.0,), (0.5,))
     assert (goal.loss(outcome), goal.loss_err(outcome), goal.to_values(-3.0)) == (-3, 0.5, 3)
     assert goal.meets(-3.0, target=2) and not goal.meets(-3.0, target=4)
-    assert goal.best_so_far(np.array([1.0, 3, 2])).tolist() == [1, 3, 3]
     pairs = Goal(paired=True)
     assert pairs.loss(pairs.reversed(outcome)) - pairs.loss(outcome) == 3
     assert math.isnan(goal.loss(Outcome(error="no")))

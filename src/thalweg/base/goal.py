@@ -117,9 +117,6 @@ class Goal:
         """Whether the loss is at least as good as the user's `target`."""
         return bool(loss <= self.to_losses(target))
 
-    def best_so_far(self, values: np.ndarray) -> np.ndarray:
-        return self.to_values(np.minimum.accumulate(self.to_losses(values)))
-
     @property
     def verb(self) -> str:
         return "maximize" if self.maximize else "minimize"

@@ -28,8 +28,8 @@ def used_up(task: Task, trials: int) -> bool:
     if untried_point(domain, data.taken, np.random.default_rng(0)) is not None:
         return False
     # Repeats that are under way count: a run is not over while they are pending.
-    repeats = len(data.taken) - len(np.unique(data.taken, axis=0))
-    noise = replace(data.noise, repeats=repeats, doubt=doubt_of(data.samples.values, grid=True))
+    doubt = doubt_of(data.samples.values, grid=True)
+    noise = replace(data.noise, repeats=data.repeats_taken, doubt=doubt)
     return noise.ruled_out(ENOUGH_REPEATS) or not len(least_repeated(task, 1))
 
 

@@ -21,6 +21,7 @@ from thalweg.running.study import open_study, with_related
 from thalweg.running.summary import concluded
 from thalweg.running.turns import Turn, in_turn
 from thalweg.space.parameters import Parameter
+from thalweg.space.recorded import read_recorded
 from thalweg.space.restrictions import read_restrictions
 from thalweg.space.space import Space
 
@@ -214,7 +215,7 @@ class Optimizer:
         rounding of its digits, as 33.3 three times misses 100, counts as meeting it. It need not
         be among the candidates. `plate` is as for `ask`, and `reason` is kept as the trial's.
         """
-        row = self.space.read_recorded(x, retired)
+        row = read_recorded(self.space, x, retired)
         details = Details(checks.text("reason", reason), checks.plate(plate))
         outcome = None if value is _UNDER_WAY else read_outcome(value, self._run.outputs)
         return self._run.add(row, outcome, details)

@@ -7,7 +7,6 @@ number per declared parameter, and search coordinates `u` with one number per fr
 import math
 import reprlib
 from collections.abc import Mapping
-from decimal import Decimal
 from functools import cached_property
 from itertools import compress
 from typing import Any
@@ -24,12 +23,9 @@ from thalweg.space.pool import pool_of
 from thalweg.space.region import Region
 from thalweg.space.rules import reaching_zero, split_rules
 from thalweg.space.transform import Transform
-from thalweg.space.units import box_widths, last_level, search_units
+from thalweg.space.units import box_widths, last_level, read_scale, search_units
 
 SAME_VALUE = 1e-6  # as a share: a fixed parameter may have passed through single precision
-MOST_ROUNDING = (
-    0.01  # of a range: with coarser numbers, a row that misses a constraint does miss it
-)
 
 
 class Space:
@@ -69,7 +65,7 @@ class Space:
         high, self.start = last_level(table, anchor), self._read_start(x0)
         self.free = table.low < high
         self.conditions = Conditions(table) if table.when else None
-        steps, categorical = self._read_scale(scale), np.zeros(len(high), bool)
+        steps, categorical = read_scale(table, scale), np.zeros(len(high), bool)
         categorical[list(table.options)] = True
         widths = box_widths(table, self.start)
         unit = np.where(categorical, 1.0, search_units(table, self.start, steps, widths))
@@ -158,34 +154,6 @@ class Space:
         name = (self.names or ())[np.flatnonzero(self.free)[j]]
         return f"{name} = {self._present_numpy(self.decode(u))[name]}"
 
-    def encode_recorded(self, row: np.ndarray) -> np.ndarray:
-        """Where a result obtained elsewhere lies, given that people round what they write down.
-
-        Thirds are written 33.3. If only that can explain why a row misses the known constraints,
-        it stands for the nearest point that meets them.
-        """
-        domain, point = self.domain, self.encode(row)
-        if domain.region is None or not domain.dim:
-            return point
-        weighed = ~domain.categorical & ~self.declared.whole[self.free]  # counts are exact
-        written, spacing = row[self.free][weighed], domain.spacing(point)
-        rounding = max(map(_half_last_digit, written[written != 0].tolist()), default=0)
-        slack = np.maximum(rounding / domain.transform.slope(point), spacing / 2)
-        slack = np.minimum(slack, MOST_ROUNDING) * weighed
-        if not domain.region.within(point, slack) or domain.region.holds(point):
-            return point
-        meant = domain.admit(point, np.random.default_rng(0))
-        reach = np.minimum(np.maximum(slack, spacing), MOST_ROUNDING) * weighed  # a whole step
-        return meant if np.all(abs(meant - point) <= reach * (1 + 1e-6) + 1e-12) else point
-
-    def retire(self, x: Mapping[str, Any]) -> None:
-        """Let `read` take any options in `x` that its choices lack. They are never proposed."""
-        table = self.declared
-        for i, options in table.options.items():
-            if (name := (self.names or ())[i]) in x and self.option_index(i, x[name]) is None:
-                table.options[i] = (*options, x[name])
-                self.domain.descriptors |= self.descriptors(table.options)
-
     def option_index(self, i: int, value: Any) -> int | None:
         """Which option of parameter i the value is, if any."""
         try:
@@ -261,16 +229,6 @@ class Space:
         table.refuse(table.log & (row <= 0), what + " is {value}, on a log scale", row)
         return row
 
-    def read_recorded(self, x: Any, retired: bool) -> np.ndarray:
-        """The row of a result obtained elsewhere; that of the table, if it is of a candidate."""
-        own = self.candidates.inferred if self.candidates else ()
-        if hasattr(x, "keys"):
-            self.retire({name: value for name, value in dict(x).items() if retired or name in own})
-        row, pool = self.read(x), self.domain.pool
-        if pool is None or self.context(row[None]).any():
-            return row
-        return np.where(self.labels & (row > 0), row, pool.exact(row, self.encode(row)))
-
     def read_many(self, xs: Any) -> np.ndarray:
         """The rows, (n, p), for a sequence or data frame of points, or for a single one."""
         size = len(self.start)
@@ -329,23 +287,3 @@ class Space:
         outside = ((start < table.low) | (start > table.high)) & ~table.periodic
         table.refuse(outside, "x0 is {value}, outside the bounds {low} to {high}", start)
         return start
-
-    def _read_scale(self, scale: Any) -> np.ndarray:
-        """The first step for each parameter, infinite where none is given."""
-        steps = np.full(len(self.start), np.inf)
-        if isinstance(scale, Mapping) or (self.names and hasattr(scale, "keys")):
-            scale = dict(scale)
-            if unknown := scale.keys() - set(self.names or ()):
-                raise ValueError(f"scale has {min(unknown, key=str)!r}, which is not a parameter")
-            scale = [scale.get(name, math.inf) for name in self.names or ()]
-        if scale is not None:
-            if len(given := numbers(scale, "scale")) not in (1, len(steps)):
-                raise ValueError(f"scale has {len(given)} values, for {len(steps)} parameters")
-            steps[:] = given
-        self.declared.refuse(~(steps > 0), "scale must be positive, not {value}", steps)
-        return steps
-
-
-def _half_last_digit(value: float) -> float:
-    """0.05 for 33.3, and 0.5 for 30."""
-    return 0.5 * 10.0 ** min(int(Decimal(repr(value)).normalize().as_tuple().exponent), 0)

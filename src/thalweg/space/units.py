@@ -1,9 +1,13 @@
 """How long a search unit is for each parameter, from its bounds, its start and any first step."""
 
+import math
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 
 from thalweg.base.domain import FIRST_STEP
-from thalweg.space.declaration import Declaration
+from thalweg.space.declaration import Declaration, numbers
 
 # With an open side and no scale, the first step is this share of the start's own size.
 RELATIVE_FIRST_STEP = 0.3
@@ -56,3 +60,19 @@ def search_units(
     first = np.where(np.isinf(width) & np.isinf(given), guess, given)
     unit = np.minimum(width, np.maximum(first, spacing) / FIRST_STEP)
     return np.where(unit > 0, unit, 1.0)
+
+
+def read_scale(table: Declaration, scale: Any) -> np.ndarray:
+    """The first step for each parameter, infinite where none is given."""
+    steps = np.full(len(table.low), np.inf)
+    if isinstance(scale, Mapping) or (table.names and hasattr(scale, "keys")):
+        scale = dict(scale)
+        if unknown := scale.keys() - set(table.names or ()):
+            raise ValueError(f"scale has {min(unknown, key=str)!r}, which is not a parameter")
+        scale = [scale.get(name, math.inf) for name in table.names or ()]
+    if scale is not None:
+        if len(given := numbers(scale, "scale")) not in (1, len(steps)):
+            raise ValueError(f"scale has {len(given)} values, for {len(steps)} parameters")
+        steps[:] = given
+    table.refuse(~(steps > 0), "scale must be positive, not {value}", steps)
+    return steps

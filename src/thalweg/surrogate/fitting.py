@@ -90,9 +90,6 @@ def _outliers(model: Surrogate) -> np.ndarray:
 def _stepped(model: Surrogate) -> Hyperparameters:
     prior, learned = model.prior, model.learned
     by_logs, by_metric = evidence_gradients(model)
-    if learned.additive is not None:
-        by_logs, by_additive = by_logs[:-2], by_logs[-2:]
-        learned = replace(learned, additive=learned.additive.stepped(by_additive, ADDITIVE))
     ascent = learned.ascent.stepped(by_logs, prior.hyperprior(len(by_logs)))
     if (metric := learned.metric) is not None and prior.noisy:
         metric = stepped_metric(metric, by_metric, NOISY_METRIC_RATE, NOISY_PULL)
@@ -105,10 +102,7 @@ def _stepped(model: Surrogate) -> Hyperparameters:
 
 
 def evidence_gradients(model: Surrogate) -> tuple[np.ndarray, np.ndarray]:
-    """By the logs, and twice that by the symmetric S, where metric ← exp(S) metric.
-
-    The logs of any additive part come last.
-    """
+    """By the logs, and twice that by the symmetric S, where metric ← exp(S) metric."""
     posterior, learned, encoding = model.exact, model.learned, model.inputs.encoding
     W, gram, V = posterior.sensitivity, model.factorisation.gram, posterior.points
     length, _, quadratic, *by_rest = gram.parameter_gradient(W)
@@ -119,9 +113,11 @@ def evidence_gradients(model: Surrogate) -> tuple[np.ndarray, np.ndarray]:
     by_logs = np.zeros(len(learned.ascent.logs))
     quartics = by_rest[1] if model.prior.regular and model.prior.noisy else 0.0
     regular = by_rest[0] + quartics if model.prior.regular else 0.0
-    by_logs[: RELEVANCE.start] = length, quadratic + quartics, even, by_noise.sum() - even, regular
+    by_logs[: ADDITIVE.start] = length, quadratic + quartics, even, by_noise.sum() - even, regular
+    if model.prior.additive:
+        by_logs[ADDITIVE] = by_rest[-2:]
     if size < V.shape[1]:
         by_features = (V * by_inputs).sum(0)[size:]
         np.add.at(by_logs[RELEVANCE], encoding.parameter[size:], by_features)
     G = V[:, :size].T @ by_inputs[:, :size]
-    return by_logs if learned.additive is None else np.append(by_logs, by_rest[-2:]), G + G.T
+    return by_logs, G + G.T

@@ -13,7 +13,6 @@ from thalweg.surrogate.hyperparameters import PRIORS, Hyperparameters
 from thalweg.surrogate.model import Surrogate
 from thalweg.surrogate.models import OBJECTIVE, fit_failure, fit_models
 from thalweg.surrogate.training import TrainingData
-from thalweg.surrogate.warps import typical
 from thalweg.surrogate.windows import GLOBAL_WINDOW
 
 # Trials gather on faces of the box, where a goal may be a polynomial. Under the usual limits on the
@@ -28,7 +27,6 @@ GOAL_PRIORS = {
 MOST_ADDITIVE = 250_000  # samples² × features, which is what an additive part costs
 WARMING_UP = 70  # samples on which a first fit takes its many steps
 FIRST_STEPS, STEPS = 12, 2  # of a goal's first fit, and of each later one
-RESOLUTION = 1e-5  # of the values' usual gaps: a global model resolves no smaller noise
 BLUR = 1e-6  # of a formula's range: with that much doubt, it can be scored as a model is
 
 
@@ -108,7 +106,7 @@ def fit_goal(
         learned[name] = model.learned
         return Learned(model)
     samples, domain = data.samples, data.domain
-    noisy = data.noise.size > RESOLUTION * typical(samples.values - samples.values.min())
+    noisy = data.noise.resolved(samples.values - samples.values.min())
     features = np.where(domain.categorical, domain.upper - domain.lower + 1, 1).sum()
     additive = domain.dim > 1 and min(len(samples), GLOBAL_WINDOW) ** 2 * features <= MOST_ADDITIVE
     prior = replace(GOAL_PRIORS[noisy], additive=bool(additive))
@@ -117,7 +115,6 @@ def fit_goal(
         known = replace(first.learned[OBJECTIVE], learned=len(samples))
     elif noisy != bool(len(known.ids)):
         known = known.expecting(prior)
-    known = known if additive else replace(known, additive=None)
     models = fit_models(data, prior, {OBJECTIVE: known}, samples, centre, STEPS)
     learned[name] = models.learned[OBJECTIVE]
     if np.ptp(samples.values) == 0:  # which gives no scale, but is no proof of a constant

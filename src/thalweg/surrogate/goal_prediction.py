@@ -9,7 +9,6 @@ from thalweg.surrogate.error_bars import replicates_error, widening
 from thalweg.surrogate.goal_data import GoalData
 from thalweg.surrogate.prediction import Predictor
 
-SPARE_RESULTS = 4  # beyond one a parameter, before a model can tell noise from trend
 CHOSEN = 1.4  # a factor on errors: a point is on the front where the models happen to err downward
 
 
@@ -76,7 +75,7 @@ class GoalPredictor:
         elif noise.known:
             err[data.rows[j]] = noise.hidden(own.values)
         modelled = np.isnan(mean)
-        enough = len(own) >= data.domain.dim + SPARE_RESULTS and not column.exact
+        enough = column.tells_noise_from_trend and not column.exact
         if (enough or column.adjusted) and data.domain.dim:
             modelled[:] = True
         context = samples.context[modelled] * data.trials.context_unit

@@ -11,17 +11,17 @@ from thalweg.gp.stepwise import Ascent, Hyperprior
 from thalweg.space.domain import Domain
 
 # The logs are those of the lengthscale, the quadratic's variance, even noise, noise that grows with
-# the value, the regular part's variance over the quadratic's, and then each parameter's relevance:
-# a factor on its distances. The tables below lack the regular part, and have one last column.
-LENGTH, QUADRATIC, EVEN, NOISES, REGULAR, RELEVANCE = 0, 1, 2, slice(2, 4), 4, slice(5, None)
+# the value, the regular part's variance over the quadratic's, the additive part's lengthscale and
+# variance, and then each parameter's relevance: a factor on its distances. The tables below lack
+# the regular and the additive part, and have one last column.
+LENGTH, QUADRATIC, EVEN, NOISES, REGULAR = 0, 1, 2, slice(2, 4), 4
+ADDITIVE, RELEVANCE = slice(5, 7), slice(7, None)
 Row = tuple[float, ...]
 SHORTEST_STRIDE = (0.02, 0.1, 0.05, 0.05, 0.02)
 LONGEST_STRIDE = (0.3, 1.5, 1.5, 1.5, 0.3)
 ROUGH = -8.0  # the log of either noise, above which it is more than an exact prior lets in
-# Of an additive part's lengthscale and variance. A far larger one would leave the rest no doubt.
-ADDITIVE = Hyperprior(
-    *np.array([(-0.3, 0.0), (1.0, 0.1), (-4.0, -8.0), (4.0, 5.0), (0.02, 0.1), (0.3, 1.0)])
-)
+# The additive part's columns of a `Hyperprior`. A far larger one would leave the rest no doubt.
+ADDITIVE_COLUMNS = (-0.3, 1.0, -4.0, 4.0, 0.02, 0.3), (0.0, 0.1, -8.0, 5.0, 0.1, 1.0)
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,8 @@ class Prior:
         """For `size` logs."""
         rows = (self.centre, self.precision, self.lowest, self.highest)
         table = np.array([*rows, SHORTEST_STRIDE, LONGEST_STRIDE])
-        table = np.insert(table, REGULAR, [*(self.regular or [0] * 4), 0.1, 1.0], axis=1)
+        parts = [(*(self.regular or [0] * 4), 0.1, 1.0), *ADDITIVE_COLUMNS]
+        table = np.insert(table, REGULAR, parts, axis=1)
         return Hyperprior(*table[:, np.minimum(np.arange(size), RELEVANCE.start)])
 
 
@@ -126,8 +127,6 @@ class Hyperparameters:
         most samples that have been fitted.
     ids, levels, outliers
         Under noise, each sample's expected value and the factor on its variance.
-    additive
-        The logs of the lengthscale and the variance of that part, if the prior has it.
     campaign
         A campaign's model has logs of its own, which the `ascent` only summarises.
     """
@@ -141,19 +140,17 @@ class Hyperparameters:
     ids: np.ndarray = field(default_factory=lambda: np.empty(0, int))
     levels: np.ndarray = field(default_factory=lambda: np.empty(0))
     outliers: np.ndarray = field(default_factory=lambda: np.empty(0))
-    additive: Ascent | None = None
     campaign: Ascent | None = None
 
     @classmethod
     def initial(cls, domain: Domain, prior: Prior) -> Self:
         size = RELEVANCE.start + domain.dim + len(domain.fixed_choices)
         metric = np.eye(domain.dim - domain.categorical.sum()) if prior.local else None
-        additive = Ascent.starting(ADDITIVE) if prior.additive else None
-        return cls(Ascent.starting(prior.hyperprior(size)), metric, additive=additive)
+        return cls(Ascent.starting(prior.hyperprior(size)), metric)
 
     def expecting(self, prior: Prior) -> Self:
         """These, but with the noise and the regular part that this prior expects."""
-        which = slice(EVEN, RELEVANCE.start)
+        which = slice(EVEN, ADDITIVE.start)
         centre = prior.hyperprior(len(self.ascent.logs)).centre
         return replace(self, ascent=self.ascent.moved(which, centre[which]))
 

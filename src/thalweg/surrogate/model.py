@@ -19,7 +19,14 @@ from thalweg.gp.kernels.additive import Additive
 from thalweg.gp.kernels.regular import Bowl, Quartics
 from thalweg.gp.sparse import SparsePosterior, choose_inducing
 from thalweg.gp.universal import UniversalPosterior
-from thalweg.surrogate.hyperparameters import LENGTH, NOISES, QUADRATIC, REGULAR, Hyperparameters
+from thalweg.surrogate.hyperparameters import (
+    ADDITIVE,
+    LENGTH,
+    NOISES,
+    QUADRATIC,
+    REGULAR,
+    Hyperparameters,
+)
 from thalweg.surrogate.inputs import InputTransform
 from thalweg.surrogate.samples import Samples
 from thalweg.surrogate.targets import Targets
@@ -92,8 +99,9 @@ class Surrogate:
             kernel += Quartics(quadratic * regular)
         if self.prior.noisy:
             kernel += Constant(self._offset_variance())
-        additive = self.learned.additive
-        return kernel if additive is None else kernel + Additive(*np.exp(additive.logs))
+        if self.prior.additive:
+            kernel += Additive(*np.exp(self.learned.ascent.logs[ADDITIVE]))
+        return kernel
 
     def _offset_variance(self) -> float:
         """The highest of some noisy values lies a few noise levels above their mean."""

@@ -7,6 +7,8 @@ from typing import TypeVar
 
 import numpy as np
 
+from thalweg.surrogate.warps import typical
+
 ROUNDING = 1e-14  # repeats that differ by less than this share of their size differ by rounding
 LARGEST = 1e100  # differences are cut here, so that sums of their squares stay finite
 ENOUGH_REPEATS = 3  # give the size of noise well enough to decide how to search
@@ -15,6 +17,7 @@ FEW_VALUES = 3  # with no more, a repeat of noise is equal about half the time
 MOST_GAMES = 100  # that a value may be a count or a share of, and still often repeat by chance
 ROUND_VALUES = 8  # that must all have few digits; round parameters give a few by themselves
 TIED = 0.8  # the share of distinct values below which ties are no accident
+RESOLUTION = 1e-5  # of the values' usual gaps: a global model resolves no smaller noise
 UNREPEATED = "Too few points were measured twice, so the noise is not known."
 
 Numbers = TypeVar("Numbers", float, np.ndarray)
@@ -60,6 +63,10 @@ class Noise:
     def ruled_out(self, least_repeats: int = 1) -> bool:
         enough = self.repeats >= max(least_repeats, self.doubt.value, 1 + self.rounded)
         return self.size == 0 and (self.stated or enough)
+
+    def resolved(self, gaps: np.ndarray) -> bool:
+        """Whether a global model can see it, in values that lie so far above the lowest."""
+        return self.size > RESOLUTION * typical(gaps)
 
     def hidden(self, values: np.ndarray) -> float:
         """How far the mean may lie from equal repeats of what could be counts, given the values.

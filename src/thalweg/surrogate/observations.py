@@ -10,6 +10,7 @@ import numpy as np
 from thalweg.base.arrays import to_numpy
 from thalweg.base.goal import Goal, infeasible
 from thalweg.base.trial import Trial, TrialState
+from thalweg.space.recorded import encode_recorded
 from thalweg.space.space import Space
 
 
@@ -165,7 +166,7 @@ class Observer:
             if trial.row is None:
                 seen.points[i] = np.nan
             elif trial.added and domain.region is not None:
-                seen.points[i] = space.encode_recorded(trial.row)
+                seen.points[i] = encode_recorded(space, trial.row)
             seen.pending[i] = trial.state is TrialState.PENDING
             seen.failed[i] = trial.state is TrialState.FAILED
             if trial.plate is not None:

@@ -13,6 +13,7 @@ from thalweg.surrogate.related import MAX_PARAMETERS, Campaign
 from thalweg.surrogate.samples import Samples, merge, penalised, places
 from thalweg.surrogate.trend import Drift, Residuals, drift_of, shows_trend
 
+SPARE_RESULTS = 4  # beyond one a parameter, before a model can tell noise from trend
 RESULTS_PER_REPEAT = 8  # in a campaign, where each experiment is dear
 
 
@@ -88,10 +89,29 @@ class TrainingData:
         return wells, seen.plates[wells.ids], seen.censored[wells.ids]
 
     @property
+    def tells_noise_from_trend(self) -> bool:
+        """Whether there are enough results for a model to."""
+        return len(self.samples) >= self.domain.dim + SPARE_RESULTS
+
+    @property
+    def repeats_taken(self) -> int:
+        """With those that are under way, or have failed."""
+        return len(self.taken) - len(np.unique(self.taken, axis=0))
+
+    @property
     def spares_repeat(self) -> bool:
         """Whether one may go to learning the noise. A campaign's model gets by without."""
-        repeats = len(self.taken) - len(np.unique(self.taken, axis=0)) if self.campaign else -1
+        repeats = self.repeats_taken if self.campaign else -1
         return len(self.samples) >= min(RESULTS_PER_REPEAT * (repeats + 1), self.domain.size)
+
+    @property
+    def failed(self) -> np.ndarray:
+        """The points that were `bad` with the fixed parameters as they are today."""
+        return np.asarray(self.seen.points[self.bad & self.seen.current])
+
+    def barred(self, noisy: bool) -> np.ndarray:
+        """The points that are not to be proposed again. Under noise, repeats are of use."""
+        return np.vstack([self.waiting, self.failed]) if noisy else self.taken
 
     @property
     def limited(self) -> np.ndarray:

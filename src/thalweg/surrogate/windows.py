@@ -11,6 +11,7 @@ NOISY_WINDOW, NOISY_PER_PARAMETER = 350, 35  # the larger; one fit then serves m
 NOISY_HEIGHT = 1000  # in noise levels: higher points say nothing of the minimum that noise hides
 MOST_POINTS = 100_000  # that a model is conditioned on, through inducing points
 GLOBAL_WINDOW = 200
+MOST_FANTASISED = 100  # pending and failed points that a model takes note of
 RECENT = 30  # of a selection are the latest, so that a search does not go where it has just been
 GOLDEN = (5**0.5 - 1) / 2  # whose multiples spread evenly between whole numbers
 

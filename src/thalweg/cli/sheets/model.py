@@ -15,6 +15,7 @@ from thalweg.cli.parameters import ParameterSpec
 from thalweg.cli.sheets.cells import Point
 from thalweg.cli.sheets.others import Others
 from thalweg.cli.sheets.reader import Experiment, Sheet
+from thalweg.space.recorded import encode_recorded, retire
 
 # A sheet holds nothing of a search but its results, and this method needs nothing else.
 METHOD = Bayesian(laboratory=True)
@@ -62,8 +63,8 @@ def broken_constraints(config: Config, sheet: Sheet) -> Iterator[tuple[int, str]
     for e in sheet.experiments:
         missed = [constraint.text for constraint in config.constraints if not constraint.holds(e.x)]
         if missed and space is not None and (region := space.domain.region) is not None:
-            space.retire(e.x)
-            if not region.holds(space.encode_recorded(space.read(e.x))):
+            retire(space, e.x)
+            if not region.holds(encode_recorded(space, space.read(e.x))):
                 yield e.row, missed[0]
 
 

@@ -14,9 +14,11 @@ from thalweg.acquisition.candidates import HOP, scatter
 from thalweg.acquisition.least_squares import LeastSquares
 from thalweg.methods.calibration.local import best_near, local_misfit, most_samples
 from thalweg.methods.model_based.parts import Situation
+from thalweg.methods.model_based.probing import plan_size
 from thalweg.methods.model_based.state import Episode
 from thalweg.surrogate.constraints import total_excess
 from thalweg.surrogate.models import Models
+from thalweg.surrogate.windows import MOST_FANTASISED
 
 LEARNING_STEPS = 2
 RADIUS = 0.5  # of a move and of a probe; the emulator's own doubt holds both back further
@@ -24,11 +26,9 @@ SHARES = np.array([1, 0.7, 0.4, 0.2, 0])  # of the step, among which the surest 
 CANDIDATES, REACH, DECADES = 40, 100.0, 1.3  # by how many noise levels they move the outputs
 LEVER = 15.0  # and at least so many times the length of residuals that are as large as the noise
 DIFFERENCE = 5.0  # noise levels, over which a slope is read
-TRIALS_PER_POINT, MOST_POINTS = 25, 8  # one fit serves more points as each matters less
-TRIALS_PER_REPEAT = 300  # repeats merge exactly, so the model's size grows only as a logarithm
+TRIALS_PER_POINT = 25  # one fit serves more points as each matters less
 SETTLED, POOR = 1e-3, 10.0  # the share of χ² that is left to gain; and χ² for each observation
 RESERVE = 0.5  # the last share of the budget, which keeps to the best minimum
-MOST_FANTASISED = 100
 
 
 @dataclass(frozen=True)
@@ -57,20 +57,11 @@ class Averaging:
         return self.centre
 
     def point(self, now: Situation, trial: int, wanted: int) -> np.ndarray | None:
-        task, state, emulator, total = (
-            now.task,
-            now.state,
-            self.misfit.emulator,
-            len(now.data.taken),
-        )
-        repeats = 1 + total // TRIALS_PER_REPEAT * bool(now.data.noise.size)
-        count = max(min(1 + total // TRIALS_PER_POINT, MOST_POINTS), -(-wanted // repeats))
+        task, state, data, emulator = now.task, now.state, now.data, self.misfit.emulator
+        count, repeats = plan_size(len(data.taken), wanted, TRIALS_PER_POINT, data.noise.size > 0)
         axes, units, noise, residual = self._axes()
         targets, contrasts = self._errors(axes, units, residual / noise)
-        waiting, candidates = (
-            now.data.waiting[-MOST_FANTASISED:],
-            self._candidates(now, axes, units),
-        )
+        waiting, candidates = data.waiting[-MOST_FANTASISED:], self._candidates(now, axes, units)
         cov = emulator.shared_cov(np.vstack([targets, waiting, candidates]))
         effects, cov = contrasts @ cov[: len(targets)], cov[len(targets) :, len(targets) :]
         left = np.vdot(effects[:, : len(targets)], contrasts) / emulator.nugget * noise**2

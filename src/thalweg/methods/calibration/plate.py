@@ -60,7 +60,7 @@ class OutputJudge(ImprovementJudge):
 
     @cached_property
     def acquisition(self) -> ConstrainedAcquisition:
-        now, usual = self.now, self.step._constrained(self.now)
+        now, usual = self.now, self.step.constrained(self.now)
         data, episode, goal, criterion = now.data, now.state.episode, now.task.goal, usual.criterion
         assert isinstance(goal, Misfit) and isinstance(criterion, Improvement)
         prior, centre = NOISY if noise_in(data, now.task.goal) else EXACT, self.leaders[0]

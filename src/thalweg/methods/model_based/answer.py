@@ -34,7 +34,6 @@ PLAIN_STEPS = 6  # for the noise to settle once outliers count in full
 NEIGHBOURS = 30  # trials, whose residuals give the noise near the answer
 LIMITING = 0.1  # the loudness from which it is noise that hides the minimum, and not the model
 ABSORBED = 4  # results for each parameter, whose noise a model can fit
-SPARE_RESULTS = 4  # beyond one a parameter, before a model can tell noise from trend
 NO_REPEATS = "Too few points were measured twice, so the noise is what a model cannot explain."
 TOO_FEW = "No x_err: too few evaluations."
 RAN_AWAY = "x has run far from the start: the objective may be unbounded, or needs `scale`."
@@ -44,7 +43,7 @@ def estimate(task: Task, parts: Parts, state: State) -> Estimate:
     """May change `state`."""
     task = task.measured()
     data, probed = task.training_data(), state.noisy
-    enough = len(data.samples) >= task.domain.dim + SPARE_RESULTS
+    enough = data.tells_noise_from_trend
     inferred = data.campaign and (data.adjusted or (enough and not data.exact))
     inferred = inferred and not (parts.local or data.noisy_constraints.any())
     if inferred and (found := _of_campaign(data, state)) is not None:

@@ -18,7 +18,7 @@ from thalweg.space.domain import Domain
 from thalweg.surrogate.constraints import log_chance
 from thalweg.surrogate.hyperparameters import LENGTH
 from thalweg.surrogate.models import OBJECTIVE, Models
-from thalweg.surrogate.windows import GLOBAL_WINDOW
+from thalweg.surrogate.windows import GLOBAL_WINDOW, MOST_FANTASISED
 
 FIRST_STEPS, STEPS = 12, 1  # of the first fit, and of each later one
 FAR, NEAR = 128, 192  # candidates over the whole box, and about the best points
@@ -29,7 +29,6 @@ MARGIN = 1.0  # the usual standard deviations by which an ascent keeps clear of 
 FAR_SHARE = 0.3  # of the steps, that also ascend from the best far candidate
 REACH = 4.0  # of an ascent, in distances from the best point: the score has finer features near it
 TRIES = 20  # of the best candidates that may turn out to be taken, before any free point will do
-MOST_FANTASISED = 100  # pending and failed points that a model takes note of
 ALIKE = 0.04  # lengthscales for each parameter, within which noise hides any difference
 NEGLIGIBLE = 0.005  # noise levels: a gain that it would take 40,000 measurements to see
 QUIET_STEPS = 5  # in a row that promise less than the tolerance, before the search stops
@@ -70,9 +69,9 @@ class Exploring:
 
     def point(self, now: Situation, trial: int, wanted: int) -> np.ndarray:
         task, data, noisy = now.task, now.data, now.state.noisy
-        acquisition = self._constrained(now)
+        acquisition = self.constrained(now)
         points = self._ranked(acquisition, task.rng)
-        self._note_promise(now, acquisition, points[:1])
+        self.note_promise(now, acquisition, points[:1])
         for point in points[:TRIES] if task.domain.region else points:
             point = task.domain.admit(point, task.rng)
             if noisy and len(now.own) >= GLOBAL_WINDOW // 2:
@@ -81,7 +80,7 @@ class Exploring:
                 break
         return point
 
-    def _constrained(self, now: Situation) -> ConstrainedAcquisition:
+    def constrained(self, now: Situation) -> ConstrainedAcquisition:
         """Pending points are taken to turn out as expected, and failed ones as no gain."""
         data, model, constraints = now.data, self.models.objective, self.models.constraints
         row = data.first_allowed(model.samples, self.order)
@@ -89,15 +88,12 @@ class Exploring:
         row = self.order[0] if row is None else row
         best = self.levels[row] if feasible else None if constraints else self.levels.max()
         unit, noise = 1 / model.slopes()[row], self._noise * now.state.noisy
-        failed = data.seen.points[data.bad & data.seen.current][-MOST_FANTASISED:]
-        model = model.fantasised(failed, at_least=self.levels[row])
+        model = model.fantasised(data.failed[-MOST_FANTASISED:], at_least=self.levels[row])
         if data.adjusted:
             model = model.fantasised(data.limited[-MOST_FANTASISED:])
         if len(waiting := data.waiting[-MOST_FANTASISED:]):
-            model, constraints = (
-                model.fantasised(waiting),
-                [c.fantasised(waiting) for c in constraints],
-            )
+            model = model.fantasised(waiting)
+            constraints = [c.fantasised(waiting) for c in constraints]
             if (likely := log_chance(constraints, waiting) > np.log(0.5)).any():
                 best = model.mean(waiting[likely]).min(initial=np.inf if best is None else best)
         criterion = Improvement(self.acquisition, best, unit, now.state.steps, noise)
@@ -158,7 +154,7 @@ class Exploring:
         gain = self.levels[self.order[0]] - model.mean(point[None])[0]
         return point if gain > NEGLIGIBLE * self._noise else nearest
 
-    def _note_promise(
+    def note_promise(
         self, now: Situation, acquisition: ConstrainedAcquisition, point: np.ndarray
     ) -> None:
         state, tolerance, criterion = now.state, now.task.tolerance, acquisition.criterion

@@ -161,8 +161,8 @@ class FairlyExploring(Exploring):
             step = replace(self, order=order)
         return Exploring.point(replace(step, arm=arm), now, trial, 1)
 
-    def _constrained(self, now: Situation) -> ConstrainedAcquisition:
-        acquisition: Any = super()._constrained(now)
+    def constrained(self, now: Situation) -> ConstrainedAcquisition:
+        acquisition: Any = super().constrained(now)
         if self.arm is None:
             return acquisition
         return Confined(**vars(acquisition), tree=tree_of(now.task.domain), arm=self.arm)

@@ -28,14 +28,12 @@ class ImprovementJudge:
     @property
     def barred(self) -> np.ndarray:
         data = self.now.data
-        if not (self.now.state.noisy and data.noise.size):
-            return data.taken
-        return np.vstack([data.waiting, data.seen.points[data.bad]])
+        return data.barred(self.now.state.noisy and data.noise.size > 0)
 
     @cached_property
     def acquisition(self) -> ConstrainedAcquisition:
         """What was reached on a drier day is no mark for today: the best trial is moved here."""
-        acquisition = self.step._constrained(self.now)
+        acquisition = self.step.constrained(self.now)
         criterion, samples = acquisition.criterion, acquisition.model.samples
         assert isinstance(criterion, Improvement)
         feasible = samples.points[samples.violation == 0]
@@ -64,4 +62,4 @@ class ImprovementJudge:
         return reasons.outlook(best - mean, std, float(levels.std()))
 
     def note_promise(self, points: np.ndarray) -> None:
-        self.step._note_promise(self.now, self.acquisition, points[:1])
+        self.step.note_promise(self.now, self.acquisition, points[:1])

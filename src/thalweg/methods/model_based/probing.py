@@ -43,8 +43,7 @@ class Probing:
     def point(self, now: Situation, trial: int, wanted: int) -> np.ndarray:
         task, state, total = now.task, now.state, len(now.data.taken)
         model, rivals = self.models.objective, self._rivals(task.rng)
-        repeats = 1 + total // TRIALS_PER_REPEAT
-        count = max(min(1 + total // TRIALS_PER_POINT, MOST_POINTS), -(-wanted // repeats))
+        count, repeats = plan_size(total, wanted, TRIALS_PER_POINT)
         # The model counts its own misfit as noise, so what repeats have shown sets a limit.
         most = now.data.noise.size / model.targets.unit or np.inf
         rows, gain = most_telling(model.fantasised(now.data.waiting), rivals, count, repeats, most)
@@ -68,3 +67,9 @@ class Probing:
         rivals = np.vstack([near, scatter(model, centre, reach, wide, 0.6, rng, HOP)])
         excess = total_excess(self.models.constraints, rivals)
         return np.vstack([centre, rivals[excess <= np.quantile(excess, 0.1)]])
+
+
+def plan_size(total: int, wanted: int, per_point: int, noisy: bool = True) -> tuple[int, int]:
+    """After `total` trials: how many points one fit serves, and how often each is measured."""
+    repeats = 1 + total // TRIALS_PER_REPEAT * noisy
+    return max(min(1 + total // per_point, MOST_POINTS), -(-wanted // repeats)), repeats

@@ -6,11 +6,9 @@ from thalweg.methods.protocol import Task
 from thalweg.surrogate.hyperparameters import PRIORS
 from thalweg.surrogate.models import OBJECTIVE
 from thalweg.surrogate.training import TrainingData
-from thalweg.surrogate.warps import typical
 
 LOUD = 0.2  # noise decides how to search once it is this share of the gaps between the best values
 QUIET = 0.01  # of those gaps: below it, the lowest value is not luck
-RESOLUTION = 1e-5  # of the first values' gaps: a global model resolves no smaller noise
 
 
 def situation(task: Task, data: TrainingData, state: State, parts: Parts, loud: float) -> Situation:
@@ -19,7 +17,7 @@ def situation(task: Task, data: TrainingData, state: State, parts: Parts, loud: 
     noisy = data.loudness > (min(loud, QUIET) if state.noisy else loud)
     if noisy and not (parts.local or data.noisy_constraints.any()):
         first = samples.values[: task.domain.dim + 3]
-        noisy = data.noise.size > RESOLUTION * typical(first - samples.values.min())
+        noisy = data.noise.resolved(first - samples.values.min())
     return in_regime(task, data, state, parts, noisy)
 
 

@@ -229,11 +229,10 @@ def _ranked(goals: Goals, mean: np.ndarray, err: np.ndarray) -> tuple[np.ndarray
     if not len(rows := _meeting(goals, mean, err)):
         return order, 0
     losses = goals.losses(mean[rows], np.nan_to_num(CAUTION * err[rows]))
-    front = undominated(losses) if losses.shape[1] > 1 else np.arange(len(rows))
+    several = losses.shape[1] > 1
+    front = undominated(losses) if several else np.arange(len(rows))
     best = rows[front[goals.balance(losses[front])]]
-    return np.concatenate([best, order[~np.isin(order, best)]]), len(best) if losses.shape[
-        1
-    ] > 1 else 1
+    return np.concatenate([best, order[~np.isin(order, best)]]), len(best) if several else 1
 
 
 def _attained(data: GoalData, tolerance: float | None) -> int | None:

@@ -90,8 +90,7 @@ class HypervolumeJudge:
 
     @property
     def barred(self) -> np.ndarray:
-        data = self.step.data
-        return self.step.barred if any(c.noise.size for c in data.columns) else data.trials.taken
+        return self.step.barred
 
     def batch(self, U: np.ndarray) -> HypervolumeBatch:
         return HypervolumeBatch(self.step, self.standing, U)

@@ -10,10 +10,11 @@ from thalweg.acquisition.hypervolume import Boxes, HypervolumeGain, Shortfall, o
 from thalweg.acquisition.maximise import maximise
 from thalweg.base.goal import ranking
 from thalweg.base.multiobjective.goals import undominated
-from thalweg.methods.model_based.exploring import MOST_FANTASISED, TRIES, box_about
+from thalweg.methods.model_based.exploring import TRIES, box_about
 from thalweg.methods.model_based.fair_trial import neglected, spread_on
 from thalweg.methods.multiobjective.answer import best_measured
 from thalweg.methods.offspring import offspring
+from thalweg.methods.plates.menu import distinct, unseen
 from thalweg.methods.protocol import Task
 from thalweg.methods.spreading import among
 from thalweg.space.tree import tree_of
@@ -27,6 +28,7 @@ from thalweg.surrogate.goal_models import (
     fit_setbacks,
 )
 from thalweg.surrogate.hyperparameters import Hyperparameters
+from thalweg.surrogate.windows import MOST_FANTASISED
 
 LEAST_MODELLED = 2  # samples of a goal; with fewer, it is left out for now
 FAR, NEAR, REFINED = 150, 150, 100  # candidates: of each far kind, near the front, and the best
@@ -110,10 +112,7 @@ class HypervolumeStep:
 
     @property
     def barred(self) -> np.ndarray:
-        trials = self.data.trials
-        if not self.noisy:
-            return trials.taken
-        return np.vstack([trials.waiting, trials.seen.points[trials.bad]])
+        return self.data.trials.barred(self.noisy)
 
     def standing(self) -> Standing:
         """Pending points are taken to turn out as expected."""
@@ -123,8 +122,7 @@ class HypervolumeStep:
         if len(waiting := data.trials.waiting[-MOST_FANTASISED:]):
             expected = np.column_stack([model.expected(waiting) for model in models])
             standing = standing.joined(waiting, expected)
-        failed = data.trials.seen.points[data.trials.bad & data.trials.seen.current]
-        settled = np.vstack([failed[-MOST_FANTASISED:], waiting])
+        settled = np.vstack([data.trials.failed[-MOST_FANTASISED:], waiting])
         limited = (data.columns[j].limited[-MOST_FANTASISED:] for j in self.columns)
         pairs = zip(models, limited, strict=True)
         return replace(standing, models=[m.fantasised(np.vstack([settled, U])) for m, U in pairs])
@@ -195,11 +193,8 @@ class HypervolumeStep:
 
     def _new(self, *points: np.ndarray) -> np.ndarray:
         """Those that may be proposed, each once; all, if none is seen to meet known constraints."""
-        barred = {(point + 0.0).tobytes() for point in self.barred}
-        distinct = {point.tobytes(): point for point in np.vstack(points) + 0.0}
-        domain = self.task.domain
-        U = np.reshape([u for key, u in distinct.items() if key not in barred], (-1, domain.dim))
-        U = self._on_arm(U)
+        domain, U = self.task.domain, distinct(np.vstack(points) + 0.0)
+        U = self._on_arm(unseen(U, self.barred))
         if domain.region is not None and len(U) and (holding := domain.region.holding(U)).any():
             return U[holding]
         return U
