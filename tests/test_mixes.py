@@ -23,7 +23,7 @@ pytestmark = pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 
 COVERING = generator.covering()
 FIRST, COUNT = map(int, os.environ.get("THALWEG_MIXES", "0:0").split(":"))
-RANDOM = list(islice(generator.working(FIRST, budgets=(8, 12, 16, 24, 40)), COUNT))
+RANDOM = list(islice(generator.working(FIRST, budgets=(8, 12, 16, 24, 40, 60)), COUNT))
 SURE = 5  # standard errors, so wide that no other rounding brings a true claim beyond them
 
 
@@ -84,7 +84,8 @@ def check_point(mix, x):
 def check_trials(mix, result, records, before):
     """Each evaluation is one trial, but for those that a kill cut short."""
     history = [trial for trial in result.history if trial.finished]
-    assert result.nfev == len(history) <= len(result.history) <= mix.budget
+    asked = [trial for trial in result.history if not trial.added]
+    assert result.nfev == len(history) and len(asked) <= mix.budget
     assert len(history) == len(result.history) or result.status is thalweg.Status.TARGET_REACHED
     evaluated, kept = (Counter(repr(sorted(x.items())) for x in points) for points in (
         [record["x"] for record in records], [trial.x for trial in history]
@@ -97,9 +98,9 @@ def check_trials(mix, result, records, before):
         failed = {record.get("failed") for record in records if record["x"] == trial.x}
         assert bool(trial.error) in failed or trial.stopped, trial.error
     if result.status is thalweg.Status.BUDGET_SPENT:
-        assert len(history) == mix.budget
+        assert len(asked) == mix.budget
     if mix.any_of("steps", "fidelity"):
-        assert result.cost == pytest.approx(sum(cost(mix, trial) for trial in history))
+        assert result.cost == pytest.approx(sum(cost(mix, trial) for trial in asked if trial.finished))
     if "max_cost" in mix:
         assert result.cost <= settings.max_cost(mix) + 1e-6
 
@@ -120,7 +121,7 @@ def check_forms(mix, result, loaded):
     assert repr(pickle.loads(pickle.dumps(result))) == repr(result)
     assert list(map(facts, loaded.history)) == list(map(facts, result.history))
     assert (loaded.status, loaded.cost) == (result.status, pytest.approx(result.cost))
-    if not ("plates" in mix and settings.has_formula(mix)):  # which a study does not hold
+    if not ("plates" in mix and "formula" in mix):  # which a study does not hold
         assert (loaded.x, loaded.fun) == (result.x, pytest.approx(result.fun, nan_ok=True))
 
 
@@ -159,12 +160,16 @@ def check_answer(mix, answer, records):
         for (value, err), truth in zip(claims, (problem.loss, problem.size), strict=False):
             if "might have got better" in answer["message"] and truth is problem.loss:
                 assert value >= truth(point["x"]) - margin(mix, err)
+            elif "floor" in mix and truth is problem.loss and truth(point["x"]) < problem.LEAST_LOSS:
+                assert value <= problem.LEAST_LOSS + margin(mix, err)
             else:
                 assert value == pytest.approx(truth(point["x"]), abs=margin(mix, err)), err
     if status is thalweg.Status.TARGET_REACHED:
         assert problem.loss(x) <= problem.TARGET + margin(mix, 0)
     elif status in (thalweg.Status.CONVERGED, thalweg.Status.EXHAUSTED) and "front" not in mix:
-        assert problem.loss(x) <= least_loss(mix) + margin(mix, 0) + 1e-3
+        left = 2 * problem.TOLERANCE if "tolerance" in mix else 1e-3
+        left += (problem.LEAST_LOSS - 1) * ("floor" in mix)
+        assert problem.loss(x) <= least_loss(mix) + margin(mix, 0) + left
 
 
 def _assert_none_feasible(mix, worked):

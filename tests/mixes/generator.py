@@ -10,14 +10,24 @@ METHODS = ("auto", "bo", "gp-newton")
 OPTIONS = (
     *("conditions", "candidates", "descriptors", "related", "censored", "plates", "steps"),
     *("fidelity", "max_cost", "linear", "forbidden", "at_most", "measured", "noise", "failures"),
-    *("batches", "workers", "kills", "target"),
+    *("batches", "workers", "kills", "target", "tolerance", "added"),
 )
+
+# Forms that some features take half of the time.
+VARIANTS = {
+    "formula": {"front"},  # the size is computed
+    "gaps": {"front", "limit"},  # it is not always measured
+    "floor": {"censored"},  # the best results are limits too
+    "few": {"candidates"},  # so that they run out
+    "jagged": {"noise"},  # anew at each step
+    "errors": {"noise"},  # each result states its own
+}
 
 # What an interface has no way to say.
 UNSAID = {
-    "function": {"plates"},
-    "run": {"measured"},
-    "suggest": {"steps", "max_cost", "measured", "workers", "kills", "target"},
+    "function": {"plates", "added"},
+    "run": {"measured", "added", "tolerance"},
+    "suggest": {"steps", "max_cost", "measured", "workers", "kills", "target", "tolerance", "added"},
     "outputs": {"censored"},
 }
 
@@ -28,6 +38,7 @@ REFUSED = {
     ("fidelity", "suggest"): "not for a sheet",
     ("plates", "run"): "is for thalweg suggest",
     ("front", "target"): "target needs one measured goal",
+    ("front", "tolerance"): "tolerance needs one measured goal",
     ("front", "gp-newton"): "follows one measured value",
     ("gp-newton", "candidates"): "cannot keep to",
     ("gp-newton", "plates"): "cannot keep to",
@@ -44,7 +55,13 @@ class Mix:
     budget: int = 12
 
     def __contains__(self, feature):
+        if feature in VARIANTS:
+            return self.any_of(*VARIANTS[feature]) and self.heads(feature)
         return feature in self.features
+
+    @property
+    def described(self):
+        return [*self.features, *(variant for variant in VARIANTS if variant in self)]
 
     def __str__(self):
         return "-".join([*self.features, str(self.seed)])

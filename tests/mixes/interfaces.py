@@ -24,36 +24,37 @@ KILLED_AT = 6  # the number of evaluations before the one during which the run d
 
 def measurement(mix, run, x, loss):
     value = sign(mix) * loss
-    if run.censored and loss == run.loss:
-        value = (thalweg.Above if sign(mix) > 0 else thalweg.Below)(
-            sign(mix) * problem.LARGEST_LOSS
-        )
+    if run.limit and loss == run.loss:
+        side, limit = (sign(mix) * each for each in run.limit)
+        value = thalweg.Above(limit) if side > 0 else thalweg.Below(limit)
+    err = problem.NOISE if "errors" in mix else None
     if has_goals(mix):
-        formula = settings.has_formula(mix)
-        value = {"loss": value} | ({} if formula else {"size": run.size})
+        value = {"loss": value} | ({} if "formula" in mix else {"size": run.size})
+        err = err and {"loss": err}
     return thalweg.Measurement(
         run.outputs if "outputs" in mix else value,
+        err,
         constraints=[problem.excess(x)] * ("measured" in mix),
         cost=1 if "max_cost" in mix else None,
     )
 
 
 def evaluate(mix, folder, x):
-    (run := problem.Evaluation(folder, mix.features, x)).end()
+    (run := problem.Evaluation(folder, mix.described, x)).end()
     if run.failed:
         raise RuntimeError("it broke")
     return measurement(mix, run, x, run.loss)
 
 
 def train(mix, folder, x):
-    (run := problem.Evaluation(folder, mix.features, x)).end()
-    censored, run.censored = run.censored, False  # only a whole run's value can be a limit
+    (run := problem.Evaluation(folder, mix.described, x)).end()
+    limit, run.limit = run.limit, None  # only a whole run's value can be a limit
     for _, loss in run.curve():
         yield measurement(mix, run, x, loss)
     if run.failed:
         raise RuntimeError("it broke")
-    run.censored = censored
-    return measurement(mix, run, x, run.loss) if censored else None
+    run.limit = limit
+    return measurement(mix, run, x, run.loss) if limit else None
 
 
 def through_function(mix, folder):
@@ -71,6 +72,8 @@ def through_ask(mix, folder):
     path, today = folder / STUDY, settings.today(mix)
     reopen = partial(thalweg.Optimizer, study=path, **settings.keywords(mix))
     optimizers, alive = [reopen() for _ in range(WORKERS if "workers" in mix else 1)], True
+    for x in settings.added(mix):
+        _tell(mix, folder, optimizers[0], optimizers[0].add(x))
     for number in range(1, 2 * mix.budget):
         optimizer = optimizers[number % len(optimizers)]
         if optimizer.done:
@@ -81,7 +84,7 @@ def through_ask(mix, folder):
             assert today and _may_run_out(mix), "it is not done, yet has nothing to ask"
             today = {}
         if "kills" in mix and alive and len(optimizer.history) > KILLED_AT:
-            bare = not settings.has_formula(mix) and mix.heads("bare")
+            bare = "formula" not in mix and mix.heads("bare")
             optimizer = thalweg.Optimizer(study=path) if bare else reopen()
             assert optimizer.pending == trials
             optimizers, alive = [optimizer, *(reopen() for _ in optimizers[1:])], False
@@ -97,7 +100,7 @@ def _may_run_out(mix):
 
 
 def _tell(mix, folder, optimizer, trial):
-    (run := problem.Evaluation(folder, mix.features, trial.x)).end()
+    (run := problem.Evaluation(folder, mix.described, trial.x)).end()
     loss = run.loss
     for step, loss in run.curve() if "steps" in mix else ():
         if not optimizer.report(trial, step, sign(mix) * loss):
@@ -136,7 +139,7 @@ def through_suggest(mix, folder):
         new = [row for row in rows if not row.get("objective", row.get("loss"))]
         check_plate(settings.today(mix), list(map(_point, new)))
         for row in new:
-            row |= _cells(mix, problem.Evaluation(folder, mix.features, _point(row)))
+            row |= _cells(mix, problem.Evaluation(folder, mix.described, _point(row)))
         settings.write_table(sheet, rows)
         if len(new) < count:
             assert _may_run_out(mix)
@@ -151,8 +154,7 @@ def _point(row):
 
 def _cells(mix, run):
     run.end()
-    limit = f"{'>' if sign(mix) > 0 else '<'}{sign(mix) * problem.LARGEST_LOSS}"
-    value = "failed" if run.failed else limit if run.censored else sign(mix) * run.loss
+    value = "failed" if run.failed else run.written(sign(mix))
     return {"loss": value, "size": run.size} if has_goals(mix) else {"objective": value}
 
 

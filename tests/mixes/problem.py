@@ -15,8 +15,9 @@ KINDS = {"p": 0.3, "q": 0.0, "r": 0.6, "s": 0.9}  # what each adds to the loss, 
 DEEP = ["p", "q"]  # the kinds that have a depth
 MESHES = {4: 1, 16: 2, 64: 4}  # with their costs
 OBSERVED = [3.0, -1.0, 2.0, 0.5, 4.0]
-STEPS, NOISE, TARGET = 6, 0.02, 1.6
-LARGEST_LOSS, LARGEST_SIZE = 3.2, 2.1  # what the instrument can show, and the limit on the size
+STEPS, NOISE, TARGET, TOLERANCE = 6, 0.02, 1.6, 0.05
+LEAST_LOSS, LARGEST_LOSS = 1.15, 3.2  # that the instrument can show
+LARGEST_SIZE = 2.1
 KILL_SWITCH = "kill"  # a file with the id of the run's process, and the evaluation that kills it
 
 
@@ -41,7 +42,7 @@ def excess(x):
 
 
 def records(folder):
-    """Of every evaluation that began, in that order. One that ended has its `loss` or `failed`."""
+    """Of every evaluation that began, in that order. One that ended says if it `failed`."""
     path = os.path.join(folder, "evaluations")
     if not os.path.exists(path):
         return []
@@ -68,18 +69,29 @@ class Evaluation:
         self.failed = "failures" in features and (x["b"] < 0.3 or number % 7 == 2)
         self.loss, self.size = loss(x) + draws[0], size(x)
         self.outputs = list(map(sum, zip(OBSERVED, residuals(x), draws, strict=True)))
-        self.censored = "censored" in features and self.loss > LARGEST_LOSS
+        self.jitter = [rng.gauss(0, NOISE) * ("jagged" in features) for _ in range(STEPS - 1)] + [0]
+        if "gaps" in features and number % 5 == 3:
+            self.size = None
+        self.limit = None  # its side and its size, if the loss is beyond what can be shown
+        if "censored" in features and self.loss > LARGEST_LOSS:
+            self.limit = 1, LARGEST_LOSS
+        elif "floor" in features and self.loss < LEAST_LOSS:
+            self.limit = -1, LEAST_LOSS
+
+    def written(self, sign):
+        if self.limit is None:
+            return repr(sign * self.loss)
+        return f"{'>' if sign * self.limit[0] > 0 else '<'}{sign * self.limit[1]}"
 
     def curve(self):
         """The loss after each step. The last is the lowest."""
         for step in range(1, STEPS + 1):
             if self.failed and step == 2:
                 return
-            self._note(steps=step)
-            yield step, self.loss * (1 + (1 / step - 1 / STEPS) / 2)
+            yield step, self.loss * (1 + (1 / step - 1 / STEPS) / 2) + self.jitter[step - 1]
 
     def end(self):
-        self._note(failed=self.failed, loss=self.loss)
+        self._note(failed=self.failed)
 
     def _note(self, **facts):
         with open(os.path.join(self.folder, "evaluations"), "a") as file:
@@ -98,10 +110,8 @@ def main(folder, features, *options):
             print(f"epoch {step} {name}={sign * value!r}{rest}", flush=True)
     elif "outputs" in features:
         print("row,y", *(f"{i},{y!r}" for i, y in enumerate(run.outputs)), sep="\n")
-    elif run.censored:
-        print(f"{name}: {'>' if sign > 0 else '<'}{sign * LARGEST_LOSS}{rest}")
     else:
-        print(f"{name}: {sign * run.loss!r}{rest}")
+        print(f"{name}: {run.written(sign)}{rest}")
     return int(run.failed)
 
 

@@ -26,10 +26,6 @@ def has_goals(mix):
     return mix.any_of("front", "limit")
 
 
-def has_formula(mix):
-    return "front" in mix and mix.heads("formula")
-
-
 def sign(mix):
     return -1 if "maximize" in mix else 1
 
@@ -48,6 +44,8 @@ def grid(mix, a, b):
 
 
 def candidates(mix):
+    if "few" in mix:
+        return list(grid(mix, [0, 0.5], [0, 1, 1.5]))
     return list(grid(mix, [0, 0.25, 0.5, 0.75, 1], [0, 0.5, 1, 1.5, 2]))
 
 
@@ -60,9 +58,17 @@ def meets_known_constraints(mix, x):
 
 
 def earlier_results(mix):
-    rows = random.Random(mix.seed).sample(candidates(mix), 12)
+    rows = random.Random(mix.seed).sample(list(grid(mix, [0, 0.3, 0.6, 1], [0, 0.7, 1.4, 2])), 12)
     name = "loss" if has_goals(mix) else "value"
     return [x | {name: sign(mix) * (2 * problem.loss(x) + x["a"])} for x in rows]
+
+
+def added(mix):
+    """Points that the user tries first, outside the budget."""
+    allowed = [x for x in candidates(mix) if meets_known_constraints(mix, x)]
+    rng, count = random.Random(mix.seed), min(3, len(allowed)) * ("added" in mix)
+    meshes = ({"mesh": mesh} if "fidelity" in mix else {} for mesh in reversed(MESHES))
+    return [x | mesh for x, mesh in zip(rng.sample(allowed, count), meshes, strict=False)]
 
 
 def today(mix):
@@ -96,6 +102,7 @@ def common(mix):
         "max_cost": max_cost(mix),
         "steps": problem.STEPS if "steps" in mix else None,
         "target": sign(mix) * problem.TARGET if "target" in mix else None,
+        "tolerance": problem.TOLERANCE if "tolerance" in mix else None,
         "method": None if method(mix) == "auto" else method(mix),
         "noise": None if has_goals(mix) else stated_noise(mix),
     }
@@ -123,7 +130,7 @@ def keywords(mix):
     given["constraints"] = [constraint for name, constraint in known.items() if name in mix]
     if has_goals(mix):
         size = "min" if "front" in mix else thalweg.AtMost(problem.LARGEST_SIZE)
-        if has_formula(mix):
+        if "formula" in mix:
             size = thalweg.Minimize(formula=problem.size)
         noise = None if stated_noise(mix) is None else {"loss": stated_noise(mix), "size": 0}
         given |= {"goals": {"loss": "min", "size": size}, "noise": noise}
@@ -165,14 +172,14 @@ def write_toml(mix, folder):
         given |= {"observed": write_table(folder / "observed.csv", rows), "sigma": 1}
     elif has_goals(mix):
         size = {"goal": "minimize" if "front" in mix else f"at most {problem.LARGEST_SIZE}"}
-        size |= {"formula": "2 - a + b / 2"} if has_formula(mix) else {}
+        size |= {"formula": "2 - a + b / 2"} if "formula" in mix else {}
         noise = {} if stated_noise(mix) is None else {"noise": stated_noise(mix)}
         size |= {"noise": 0} if noise and "formula" not in size else {}
         given["goals"] = {"loss": {"goal": "minimize"} | noise, "size": size}
     else:
         given["goal"] = "maximize" if "maximize" in mix else "minimize"
     if "run" in mix:
-        script = [sys.executable, "-I", "-S", problem.__file__, str(folder), ",".join(mix.features)]
+        script = [sys.executable, "-I", "-S", problem.__file__, str(folder), ",".join(mix.described)]
         given["command"] = script + [f"--{name}={{{name}}}" for name in parameters]
         given["workers"] = batch(mix) if "batches" in mix else WORKERS if "workers" in mix else 1
     elif "plates" in mix:
