@@ -84,3 +84,25 @@ def test_a_parabola_through_three_levels_is_in_doubt_off_them():
     t = np.array([50, 10, 35, 65, 110])
     mean, err = optimizer.predict([{"x": 0.3, "t": each} for each in t])
     assert (abs(mean - truth(0.3, t)) < 2 * err + 0.1).all() and err[0] < 1
+
+
+def test_a_shift_between_two_plates_may_be_the_effect_of_what_each_of_them_shares():
+    optimizer = thalweg.Optimizer(space=dict.fromkeys("ab", Real(0, 1)), rng=0)
+    for plate, a in enumerate([0.3, 0.7]):
+        for b in np.linspace(0, 1, 5):
+            optimizer.add({"a": a, "b": b}, a, plate=plate)
+    mean, err = optimizer.predict([{"a": a, "b": 0.5} for a in (0.3, 0.7)])
+    assert (abs(mean - [0.3, 0.7]) < 2 * err).all()
+
+
+@pytest.mark.parametrize("goals", [{"y": "min"}, {"y": "min", "z": "min"}])
+def test_an_earlier_campaign_does_not_lead_to_failure_after_failure(goals):
+    earlier = [
+        {"a": a, "b": b, "y": -a, "z": -a} for a in np.linspace(0, 1, 6) for b in (0, 0.5, 1)
+    ]
+    optimizer = thalweg.Optimizer(
+        space=dict.fromkeys("ab", Real(0, 1)), goals=goals, related=[earlier], rng=0
+    )
+    for _ in range(5):
+        optimizer.tell(optimizer.ask(), np.nan)
+    assert min(trial.x["a"] for trial in optimizer.history) < 0.4

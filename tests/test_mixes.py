@@ -100,7 +100,9 @@ def check_trials(mix, result, records, before):
     if result.status is thalweg.Status.BUDGET_SPENT:
         assert len(asked) == mix.budget
     if mix.any_of("steps", "fidelity"):
-        assert result.cost == pytest.approx(sum(cost(mix, trial) for trial in asked if trial.finished))
+        assert result.cost == pytest.approx(
+            sum(cost(mix, trial) for trial in asked if trial.finished)
+        )
     if "max_cost" in mix:
         assert result.cost <= settings.max_cost(mix) + 1e-6
 
@@ -160,7 +162,9 @@ def check_answer(mix, answer, records):
         for (value, err), truth in zip(claims, (problem.loss, problem.size), strict=False):
             if "might have got better" in answer["message"] and truth is problem.loss:
                 assert value >= truth(point["x"]) - margin(mix, err)
-            elif "floor" in mix and truth is problem.loss and truth(point["x"]) < problem.LEAST_LOSS:
+            elif (
+                "floor" in mix and truth is problem.loss and truth(point["x"]) < problem.LEAST_LOSS
+            ):
                 assert value <= problem.LEAST_LOSS + margin(mix, err)
             else:
                 assert value == pytest.approx(truth(point["x"]), abs=margin(mix, err)), err
@@ -169,7 +173,7 @@ def check_answer(mix, answer, records):
     elif status in (thalweg.Status.CONVERGED, thalweg.Status.EXHAUSTED) and "front" not in mix:
         left = 2 * problem.TOLERANCE if "tolerance" in mix else 1e-3
         left += (problem.LEAST_LOSS - 1) * ("floor" in mix)
-        assert problem.loss(x) <= least_loss(mix) + margin(mix, 0) + left
+        assert problem.loss(x) <= least_loss(mix, records) + margin(mix, 0) + left
 
 
 def _assert_none_feasible(mix, worked):
@@ -182,8 +186,10 @@ def margin(mix, err):
     return SURE * ((0 if err is None or math.isnan(err) else err) + noise) + 1e-6
 
 
-def least_loss(mix):
+def least_loss(mix, records):
     fine = settings.grid(mix, np.linspace(0, 1, 41), np.linspace(0, 2, 41))
     points = settings.candidates(mix) if "candidates" in mix else fine
     allowed = (x for x in points if settings.meets_known_constraints(mix, x) and feasible(mix, x))
-    return min(problem.loss(x) for x in allowed if "failures" not in mix or x["b"] >= 0.3)
+    failed = [{k: v for k, v in r["x"].items() if k != "mesh"} for r in records if r.get("failed")]
+    working = (x for x in allowed if "failures" not in mix or (x["b"] >= 0.3 and x not in failed))
+    return min(map(problem.loss, working), default=math.inf)

@@ -27,7 +27,16 @@ VARIANTS = {
 UNSAID = {
     "function": {"plates", "added"},
     "run": {"measured", "added", "tolerance"},
-    "suggest": {"steps", "max_cost", "measured", "workers", "kills", "target", "tolerance", "added"},
+    "suggest": {
+        "steps",
+        "max_cost",
+        "measured",
+        "workers",
+        "kills",
+        "target",
+        "tolerance",
+        "added",
+    },
     "outputs": {"censored"},
 }
 

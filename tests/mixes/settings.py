@@ -179,7 +179,14 @@ def write_toml(mix, folder):
     else:
         given["goal"] = "maximize" if "maximize" in mix else "minimize"
     if "run" in mix:
-        script = [sys.executable, "-I", "-S", problem.__file__, str(folder), ",".join(mix.described)]
+        script = [
+            sys.executable,
+            "-I",
+            "-S",
+            problem.__file__,
+            str(folder),
+            ",".join(mix.described),
+        ]
         given["command"] = script + [f"--{name}={{{name}}}" for name in parameters]
         given["workers"] = batch(mix) if "batches" in mix else WORKERS if "workers" in mix else 1
     elif "plates" in mix:

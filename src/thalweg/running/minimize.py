@@ -140,7 +140,9 @@ def minimize(
         loop = Loop(run, pool, objective, interrupts, callback, monitor, bar)
         result = _finish(loop, run, max_time)
     if result.status is Status.FAILED and loop.first_exception is not None:
-        loop.first_exception.add_note(f"All {result.nfev} evaluations failed.")
+        coarse = any(trial.finished and not trial.error for trial in result.history)
+        which = "evaluations at the last level" if coarse else f"{result.nfev} evaluations"
+        loop.first_exception.add_note(f"All {which} failed.")
         raise loop.first_exception
     return result
 

@@ -44,6 +44,8 @@ def model_expectation(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The expected values at the points U, (m, d), and their standard errors; each (m,)."""
     mean, std = model.predict(U, context)
+    if isinstance(model, CampaignSurrogate):
+        std = np.hypot(std, model.confounding)
     if model.warp:
         # Under a warp, noise moves the expected value. Roughness of an exact objective does not.
         jitter = np.sqrt(model.noise_variance(mean) * model.prior.noisy)[:, None, None]

@@ -103,7 +103,9 @@ class ParameterPosterior:
         live = ~(faint & (sizes <= np.maximum(blurs, ROUNDING * sizes.max())))
         data, sizes = data * live, np.where(live, sizes, sizes.max())
         sizes = np.maximum(sizes, ROUNDING * sizes.max()) + 1e-150
-        doubt = doubt * np.outer(live / sizes, live / sizes)
+        # The scaling magnifies rounding, along parameters that the runs have hardly varied.
+        variances, axes = np.linalg.eigh(doubt * np.outer(live / sizes, live / sizes))
+        doubt = (axes * abs(variances)) @ axes.T
         doubt += ROUNDING**2 * (1 + doubt.trace()) * np.eye(len(sizes))
         ratios, axes = eigh((data / sizes).T @ (data / sizes), doubt)
         clear = ratios > (CLEAR_IN_NOISE if noisy else CLEAR)

@@ -18,7 +18,7 @@ from thalweg.methods.model_based.restarts import reopen, roams
 from thalweg.methods.model_based.state import Episode, State
 from thalweg.methods.plates import reasons
 from thalweg.methods.plates.choosing import Plate, by_plate, first_by_plate, noise_check
-from thalweg.methods.plates.hunch import Hunch
+from thalweg.methods.plates.hunch import Hunch, has_hunch
 from thalweg.methods.protocol import Estimate, Plan, Search, Task
 from thalweg.methods.spreading import among, spread_point, untried_point
 from thalweg.space.restrictions import Restrictions
@@ -99,7 +99,7 @@ class ModelSearch(Search):
             count, needed = len(ids) - len(repeat), self.parts.design.size(now)
             lacking = needed - len(now.own) - data.underway_since(state.episode.first)
             spread = count if self._too_little(now) else min(max(lacking, 0), count)
-            if task.related and self._too_little(now):
+            if has_hunch(task, data) and self._too_little(now):
                 judge, spread = Hunch(task, data), 0
             elif spread < count:
                 step, self._step = self._fitted(now), None

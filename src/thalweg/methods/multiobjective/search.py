@@ -16,7 +16,7 @@ from thalweg.methods.multiobjective.plate import HypervolumeJudge
 from thalweg.methods.multiobjective.step import LEAST_MODELLED, HypervolumeStep
 from thalweg.methods.plates import reasons
 from thalweg.methods.plates.choosing import Judge, Plate, by_plate, first_by_plate, noise_check
-from thalweg.methods.plates.hunch import Hunch
+from thalweg.methods.plates.hunch import Hunch, has_hunch
 from thalweg.methods.protocol import Method, Plan, Task
 from thalweg.methods.spreading import among, spread_point, untried_point
 from thalweg.space.restrictions import Restrictions
@@ -91,7 +91,7 @@ class HypervolumeSearch(GoalSearch):
         with one_thread():
             repeat = noise_check(restrictions, partial(_repeat, data))
             spread = int(min(self._lacking(data), count := len(ids) - len(repeat)))
-            if task.related and self._lacking(data) == math.inf:
+            if has_hunch(task, data.trials) and self._lacking(data) == math.inf:
                 judge, spread = Hunch(task, data.trials), 0
             elif spread < count:
                 judge = HypervolumeJudge(HypervolumeStep(task, data, state.learned), restrictions)

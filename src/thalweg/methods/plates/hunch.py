@@ -20,6 +20,12 @@ LEADERS = 4  # of each earlier campaign's best points, near which others are dra
 MOST_FANTASISED = 400  # of the points that have been tried
 UNBEATEN = 10.0  # a value to beat that is so poor that the first point is simply the best expected
 PROMISING = 0.5  # standard deviations of earlier results by which a point is better than usual
+MISLED = 2  # failures, beyond the results, after which a first design is the better guide
+
+
+def has_hunch(task: Task, trials: TrainingData) -> bool:
+    """Earlier campaigns know nothing of today's failures, and would lead to more of them."""
+    return bool(task.related) and trials.bad.sum() < len(trials.samples) + MISLED
 
 
 class Hunch:

@@ -102,10 +102,27 @@ class CampaignSurrogate(Surrogate):
 
     def shifts(self) -> dict[int, float]:
         """By the plates' numbers, in the units of the values. The model must not be warped."""
-        first = self.inputs.samples.shape[1] - len(plates := self.inputs.plates)
+        shifts = self._shifts * self.targets.unit
+        return dict(zip(self.inputs.plates.tolist(), shifts.tolist(), strict=True))
+
+    @property
+    def _shifts(self) -> np.ndarray:
+        first = self.inputs.samples.shape[1] - len(self.inputs.plates)
         variances = vars(self.kernel)["slopes"][first:]
-        shifts = variances * (self.exact.weights @ self.inputs.samples[:, first:])
-        return dict(zip(plates.tolist(), (shifts * self.targets.unit).tolist(), strict=True))
+        return np.asarray(variances * (self.exact.weights @ self.inputs.samples[:, first:]))
+
+    @cached_property
+    def confounding(self) -> float:
+        """The doubt in z from shifts that may be the effect of what changes only between plates.
+
+        A fit gives such a difference wholly to the one or the other, on next to no evidence.
+        """
+        if not (count := len(self.inputs.plates)):
+            return 0.0
+        U, plate = self.samples.points, self.inputs.samples[:, -count:].argmax(1)
+        first = U[np.unique(plate, return_index=True)[1]]
+        shared = ((first[plate] == U).all(0) & (np.ptp(U, axis=0) > 0)).sum()
+        return float(self._shifts.std() * math.sqrt(min(shared / (count - 1), 1)))
 
     def likeness(self) -> dict[str, float]:
         """The correlation it expects with each earlier campaign, where that one has results."""
