@@ -117,6 +117,15 @@ def test_unnamed_parameters_are_fixed_by_index():
     assert sorted(points.tolist()) == [[0.3, 0], [0.3, 1], [0.3, 2]]
 
 
+@pytest.mark.parametrize("method", ["bo", "auto"])
+def test_a_batch_that_is_larger_than_the_grid_gets_what_is_left(method):
+    optimizer = Optimizer(bounds=[Integer(0, 2)], method=method, rng=0)
+    assert sorted(trial.x[0] for trial in optimizer.ask(5)) == [0, 1, 2]
+    for trial in optimizer.pending:
+        optimizer.tell(trial, trial.x[0] / 7)
+    assert optimizer.ask().reason == (reasons.FOR_NOISE if method == "bo" else None)
+
+
 def test_a_large_plate_is_varied():
     def f(x):
         return float(((x - 0.4) ** 2).sum())

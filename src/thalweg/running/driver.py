@@ -12,7 +12,7 @@ from thalweg.base.trial import Trial
 from thalweg.methods.choose import is_laboratory
 from thalweg.methods.grid import least_repeated, used_up
 from thalweg.methods.plain import best_measurement, best_trial
-from thalweg.methods.plates.reasons import CHECK, as_plans
+from thalweg.methods.plates.reasons import CHECK, FOR_NOISE, as_plans
 from thalweg.methods.protocol import Estimate, Method, Plan, Search, Task
 from thalweg.methods.spreading import spread_point
 from thalweg.running.analysis import analysis_of
@@ -113,8 +113,7 @@ class Driver:
         if audit is None or not audit.queue or not audit.fits(self.task, restrictions):
             return self._searched(first, count, restrictions)
         points = audit.propose(self.task, range(first, first + count))
-        if self.selection.handles_plates:
-            self.plans = as_plans(dict.fromkeys(range(first, first + len(points)), CHECK))
+        self._explain(first, len(points), CHECK)
         if self.search is not None:
             self.search.cede(range(first, first + len(points)))
         if len(points) == count:
@@ -158,11 +157,20 @@ class Driver:
         ids, search = range(first, first + count), self.search
         points = search.propose_within(ids, restrictions) if restrictions else search.propose(ids)
         self.plans |= search.plans()
-        if len(points) < count and self.selection.tries_each_once and restrictions is None:
+        if len(points) == count:
+            return points
+        self.plans = {i: plan for i, plan in self.plans.items() if i < first + len(points)}
+        if self.selection.tries_each_once and restrictions is None:
             # It has run out of new points. Whether that is the end is for `exhausted` to say.
             self.search = None
-            return points if len(points) else least_repeated(self.task, count)
+            if not len(points):
+                self._explain(first, len(points := least_repeated(self.task, count)), FOR_NOISE)
         return points
+
+    def _explain(self, first: int, count: int, reason: str) -> None:
+        """Trials that the search has not chosen get a reason where its own do."""
+        if self.selection.handles_plates:
+            self.plans |= as_plans(dict.fromkeys(range(first, first + count), reason))
 
     def _replan(self, search: Search) -> None:
         """Tell the search how many trials the cost that is left will come to."""
