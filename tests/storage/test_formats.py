@@ -148,6 +148,14 @@ def test_the_settings_of_format_1_come_back(path):
     assert (again.id, again.x, again.seed, new.id) == (last.id, last.x, last.seed, last.id + 1)
 
 
+def test_a_scale_in_a_series_comes_back_by_name(path):
+    series = pytest.importorskip("pandas").Series({"b": 100.0, "a": 0.01})
+    space = {"a": thalweg.Real(), "b": thalweg.Real()}
+    given = Optimizer({"a": 1, "b": 1}, space=space, scale=series, study=path)
+    units = (each.space.domain.transform.unit.tolist() for each in (given, Optimizer(study=path)))
+    assert next(units) == next(units)
+
+
 def test_the_script_of_a_finished_study_calls_nothing_and_gives_its_answer(path):
     copy("1-finished", path)
     line = LinearConstraint([[1, 1]], 0.5, np.inf)

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import math
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -22,11 +21,12 @@ from thalweg.running.method_settings import method_from
 from thalweg.running.run import Run
 from thalweg.running.settings import Settings
 from thalweg.space.conditions import Rule
-from thalweg.space.declaration import Declaration, numbers
+from thalweg.space.declaration import Declaration
 from thalweg.space.descriptors import Descriptors
 from thalweg.space.parameters import Choice, Fidelity, Integer, Levels
 from thalweg.space.rules import AtMostOf, Forbidden
 from thalweg.space.space import Space
+from thalweg.space.units import read_scale
 from thalweg.storage.connection import serialised
 from thalweg.storage.layout import StandIn, keys_of, label, labels, layout_of, option_from
 from thalweg.storage.plain import NotPlain, unstructure
@@ -42,8 +42,8 @@ def describe(run: Run) -> dict[str, Any]:
     description = {
         **layout_of(space),
         **{name: _column(getattr(space.declared, name)) for name in COLUMNS},
-        "start": _column(space._read_start(run.settings.x0)),
-        "scale": _column(_scale(run)),
+        "start": _column(space.read_start(run.settings.x0)),
+        "scale": _column(read_scale(space.declared, run.settings.scale)),
         **dict(zip(KEYWORDS, (*given, run.goal.maximize), strict=True)),
         "method": "auto" if method is None else method.name,
         "method_settings": _method_settings(method),
@@ -204,13 +204,6 @@ def _column(values: Any) -> Any:
 def _array(column: Any, infinity: float = np.inf) -> np.ndarray:
     values = np.array(column, float, ndmin=1)
     return np.where(np.isnan(values), infinity, values)
-
-
-def _scale(run: Run) -> np.ndarray:
-    scale = run.settings.scale
-    if isinstance(scale, Mapping):
-        scale = [scale.get(name, math.inf) for name in run.space.names or ()]
-    return numbers(math.inf if scale is None else scale, "scale")
 
 
 def _method_settings(method: Method | None) -> Any:

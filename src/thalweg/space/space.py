@@ -62,7 +62,7 @@ class Space:
             dtype = x0.dtype if xp.isdtype(x0.dtype, "real floating") else xp.float64
             self.template = xp.empty(0, dtype=dtype, device=x0.device)
         anchor = np.where(np.isfinite(table.low), table.low, np.nan_to_num(table.high, posinf=0))
-        high, self.start = last_level(table, anchor), self._read_start(x0)
+        high, self.start = last_level(table, anchor), self.read_start(x0)
         self.free = table.low < high
         self.conditions = Conditions(table) if table.when else None
         steps, categorical = read_scale(table, scale), np.zeros(len(high), bool)
@@ -207,14 +207,16 @@ class Space:
 
     def present_errors(self, u: Array, cov: np.ndarray) -> tuple[Any, np.ndarray]:
         """`x_err` and `cov` in the user's units, from a covariance in search coordinates."""
-        slope = self.domain.transform.slope(to_numpy(u))
+        slope = self.domain.transform.slope(u := to_numpy(u))
         full = np.zeros((len(self.free),) * 2)
         full[np.ix_(self.free, self.free)] = cov * np.outer(slope, slope)
         errors = np.sqrt(abs(full.diagonal()))
-        if self.names is None:
-            return errors, full
+        return errors if self.names is None else self.named_errors(errors, self.decode(u)), full
+
+    def named_errors(self, errors: np.ndarray, row: np.ndarray) -> dict[str, Any]:
+        """Of the parameters that exist in the row; None for a choice."""
         shown = [None if i in self.declared.options else e for i, e in enumerate(errors.tolist())]
-        return self._existing(shown, self.decode(to_numpy(u))), full
+        return self._existing(shown, row)
 
     def read(self, x: Any, what: str = "x", defaults: np.ndarray | None = None) -> np.ndarray:
         """The row for `x`, which may lie outside the bounds. Names are matched, not positions."""
@@ -274,7 +276,7 @@ class Space:
         missing = value is None or (isinstance(value, float) and math.isnan(value))
         return missing and (i not in self.declared.options or self.option_index(i, value) is None)
 
-    def _read_start(self, x0: Any) -> np.ndarray:
+    def read_start(self, x0: Any) -> np.ndarray:
         table = self.declared
         with np.errstate(invalid="ignore"):
             geometric = np.sqrt(table.low) * np.sqrt(table.high)
