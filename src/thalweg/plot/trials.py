@@ -15,7 +15,7 @@ from thalweg.base.result import Result
 from thalweg.base.trial import TrialState
 from thalweg.plot.scales import Scale
 from thalweg.plot.sources import Sheet, as_numbers
-from thalweg.running.costs import Tariff
+from thalweg.running.costs import Tariff, seconds_of
 from thalweg.running.expectation import labels_in
 from thalweg.running.goal_result import GoalsResult
 from thalweg.running.learning_curves import LearningCurves
@@ -103,11 +103,10 @@ class Trials:
             return None
         steps = max((max(t.reports[-1].step, 1) for t in trials if t.reports), default=0)
         tariff = Tariff.of(self.declared, None, math.ceil(steps) or None)
-        costs = np.array([tariff.known(t) or t.cost for t in trials], float)
+        costs = np.array([tariff.cost(t) for t in trials], float)
         name = "steps" if steps and tariff.given is None else "cost"
         if np.isnan(costs).all() and self.whole.cost is not None:
-            seconds = (t.outcome.details.seconds or t.duration for t in trials)
-            costs, name = np.array([*seconds], float), "seconds"
+            costs, name = np.array([seconds_of(t) for t in trials], float), "seconds"
         added = np.array([t.added for t in trials], bool)
         costs[(added & ~added.all()) | (self.pending & [not t.reports for t in trials])] = 0
         if not np.nansum(costs):

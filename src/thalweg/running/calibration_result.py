@@ -134,9 +134,6 @@ def _with_errors(result: Result, space: Space, fit: Fit | None) -> dict[str, Any
     if fit is None or np.isnan(fit.std).all():
         why = "too few evaluations" if fit is None else fit.message
         return {"x_err": None, "cov": None, "message": f"{result.message} No x_err: {why}."}
-    x_err: Any = fit.std
-    if space.names is not None:
-        shown = [None if i in space.declared.options else e for i, e in enumerate(x_err.tolist())]
-        x_err = {name: e for name, e in zip(space.names, shown, strict=True) if name in result.x}
+    x_err = fit.std if space.names is None else space.named_errors(fit.std, space.read(result.x))
     remarks = "" if fit.message == FOUND else f" Posterior: {fit.message}."
     return {"x_err": x_err, "cov": fit.cov, "message": result.message + remarks}

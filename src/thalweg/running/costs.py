@@ -82,6 +82,14 @@ class Tariff:
             return float(steps)
         return self.given[self.level(trial)] * (steps / self.steps if self.steps else 1)
 
+    def cost(self, trial: Trial) -> float | None:
+        """As it is `known`, or else as its `Measurement` says."""
+        return trial.cost if (known := self.known(trial)) is None else known
+
+
+def seconds_of(trial: Trial) -> float | None:
+    return trial.outcome.details.seconds or trial.duration
+
 
 def timed(settings: Settings) -> bool:
     """Whether the seconds of each call may be needed, without those that it waited."""
@@ -113,11 +121,10 @@ class Costs:
         self._read, self._open = count, [i for i in unread if i in self._pending]
         for trial in map(self._trials.__getitem__, unread):
             if trial.id not in self._pending and self._pays(trial):
-                cost = trial.cost if (known := tariff.known(trial)) is None else known
-                seconds = trial.outcome.details.seconds or trial.duration or 0.0
+                cost = tariff.cost(trial)
                 sums, at = self._sums[tariff.level(trial)], 2 * (cost is None)
                 sums[at] += 1
-                sums[at + 1] += seconds if cost is None else cost
+                sums[at + 1] += (seconds_of(trial) or 0.0) if cost is None else cost
         return self._sums
 
     def _pays(self, trial: Trial) -> bool:

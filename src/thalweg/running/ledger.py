@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -127,10 +127,9 @@ class Ledger:
             raise ValueError(f"trial {number} is unknown: it comes from another optimizer")
         return found
 
-    def report(self, trial: Trial, report: Report) -> Trial:
-        """Note a value that a pending trial has reached on its way."""
-        reports = (*trial.outcome.reports, report)
-        self.enter(trial := replace(trial, outcome=replace(trial.outcome, reports=reports)))
+    def with_reports(self, trial: Trial, reports: Sequence[Report]) -> Trial:
+        """Note all the values that a pending trial has reached on its way."""
+        self.enter(trial := replace(trial, outcome=replace(trial.outcome, reports=tuple(reports))))
         return trial
 
     def check_shape(self, outcome: Outcome, expected: int | None) -> int | None:

@@ -3,7 +3,7 @@
 import logging
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -87,16 +87,11 @@ class Listener:
             pending, heard = self._start_afresh(pending), ()
         for report in reports[len(heard) :]:
             self.run.storage.report(pending, report)
-        self._enter(pending, reports)
+        self.run.ledger.with_reports(pending, reports)
 
     def _start_afresh(self, trial: Trial) -> Trial:
         self.run.storage.drop_reports(trial)
-        return self._enter(trial, ())
-
-    def _enter(self, trial: Trial, reports: Sequence[Report]) -> Trial:
-        trial = replace(trial, outcome=replace(trial.outcome, reports=tuple(reports)))
-        self.run.ledger.enter(trial)
-        return trial
+        return self.run.ledger.with_reports(trial, ())
 
     def _pending(self, trial: Trial) -> Trial | None:
         """Its latest record, unless another run has taken it over."""

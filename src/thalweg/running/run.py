@@ -263,7 +263,7 @@ class Run:
         """Record a value along the way. Returns whether the trial is still worth running."""
         pending = self.refreshed().ledger.find(trial)
         self.storage.report(pending, report)
-        pending = self.ledger.report(pending, report)
+        pending = self.ledger.with_reports(pending, (*pending.reports, report))
         ended = self.stops.ended is not None or not self.ledger.costs.allows_step(pending)
         whole = self.driver.wants_whole(pending.id)
         return self.curves.go_on(pending, ended, whole, self.driver.analysis.to_beat)

@@ -29,9 +29,7 @@ SLOWING = 0.2  # of the gain in the third of its trials before: with less, a des
 CONFIRMED = 0.4  # of a level's gain since the last check, that the next level must show
 LONGER = 1.5  # times its trials so far, at which a level is checked again
 LOWER_EXTENSION = 2  # times its allowance, for a level that only another coarse one has checked
-PAIRS = (
-    4  # by which a level is judged; and half as many more as there are parameters, while in doubt
-)
+PAIRS = 4  # by which a level is judged; while in doubt, one more for every two parameters
 FAITHFUL, MISLEADING = 0.3, 0.8  # sizes of a discrepancy, between which a level is in doubt
 LUCK = 4.0  # noise levels, by which a check may be worse than the best before it
 APART = 0.05  # of the box, between the points that a batch takes up to the next level
@@ -162,13 +160,8 @@ class Ladder:
             state.dropped |= dict.fromkeys([*state.lenders, state.level], fault)
         useful = [state.level] * (len(trials.issued(state.level)) > 1)
         state.lenders = [] if fault else [*state.lenders, *useful]
-        state.level, state.origin, state.check, state.until, self.search = (
-            level,
-            None,
-            None,
-            0,
-            None,
-        )
+        state.level, state.until = level, 0
+        state.origin = state.check = self.search = None
         return []
 
     def _doubt(self, trials: Trials) -> bool:
