@@ -74,13 +74,13 @@ def test_what_is_unclear_is_not_guessed(text, why):
 def test_a_poor_run_gets_a_signal_and_is_no_failure(cli, script):
     script("""
 trap 'touch cleaned-$2; exit 7' TERM
-[ $2 -lt 10 ] || { for k in 1 2 3 4 5 6 7; do echo "epoch $k loss=9$k"; done; sleep 30 & wait; }
+[ $(($2 / 2)) != 5 ] || { for k in $(seq 7); do echo "epoch $k loss=9$k"; done; sleep 30 & wait; }
 for k in 1 2 3 4 5 6 7 8; do echo "epoch $k loss=0.$((9 - k))$2"; done
 touch saved-$2""")
-    shown = cli(f"{RUN} --steps 8 --objective loss --budget 12 -- ./sim {{x}} {{trial}}").stdout
+    shown = cli(f"{RUN} --steps 8 --objective loss --budget 20 -- ./sim {{x}} {{trial}}").stdout
     history = thalweg.load("s.db").history
     assert all(t.error is None for t in history) and Path("saved-0").exists()
-    assert all(t.stopped and Path(f"cleaned-{t.id}").exists() for t in history[10:])
+    assert all(t.stopped and Path(f"cleaned-{t.id}").exists() for t in history[10:12])
     assert "before their last step" in shown and "cost" in shown
 
     cli("export s.db trials.csv"), cli("export s.db reports.csv --table reports")
