@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from numbers import Real
 from typing import Any
 
+from thalweg.space.rules import index_of
 from thalweg.space.space import Space
 from thalweg.storage.layout import label, labels
 
@@ -50,11 +51,8 @@ def previously(space: Space, values: Any) -> dict[Any, Any]:
         raise TypeError(f"previously must be a dict from parameters to values, not {values!r}")
     table = space.declared
     checked: dict[Any, Any] = {}
-    keys: Any = space.names or range(len(space.start))
     for key, value in (values or {}).items():
-        if key not in keys:
-            raise ValueError(f"previously has {key!r}, which is not a parameter")
-        if (options := table.options.get(i := keys.index(key))) is not None:
+        if (options := table.options.get(i := index_of(table, key, "previously"))) is not None:
             index = space.option_index(i, value)
             checked[key] = label(value) if index is None else labels(options)[index]
             continue

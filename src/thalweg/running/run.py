@@ -2,12 +2,10 @@
 
 import time
 from dataclasses import replace
-from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from thalweg.base.calibration.misfit import Misfit
 from thalweg.base.errors import StudyError
 from thalweg.base.goal import Goal
 from thalweg.base.outcome import NO_DETAILS, Details, Outcome, Report
@@ -15,18 +13,19 @@ from thalweg.base.outputs import ONE_VALUE
 from thalweg.base.result import Status
 from thalweg.base.trial import Trial, TrialState
 from thalweg.methods.choose import named
-from thalweg.methods.protocol import Estimate, Plan, Task
+from thalweg.methods.protocol import Estimate, Plan
 from thalweg.running import answers, checks, orphans
 from thalweg.running.budget import affordable, default_budget
 from thalweg.running.checkpoints import Checkpoints
 from thalweg.running.costs import UNLIMITED, Tariff
 from thalweg.running.curves import Curves
 from thalweg.running.driver import Driver
-from thalweg.running.goals import check_goal, computed, goal_of, stated_noise
+from thalweg.running.goals import check_goal, goal_of
 from thalweg.running.ledger import Ledger
-from thalweg.running.related import best_point, read_related
+from thalweg.running.related import read_related
 from thalweg.running.settings import Settings
 from thalweg.running.stops import Stops
+from thalweg.running.task import task_of
 from thalweg.space.restrictions import Restrictions
 from thalweg.space.space import Space
 from thalweg.storage.memory import MemoryStorage
@@ -75,28 +74,7 @@ class Run:
         check_goal(self.goal, self.space)
         related, self.related_tables = read_related(s.related or {}, self.space, self.goal)
         self.seed = int(generator.integers(2**63))  # from which the trials' seeds are made
-        start = np.zeros(domain.dim)
-        start = domain.admit(start, generator) if domain.region or domain.pool else start
-        if related and isinstance(self.goal, Misfit) and s.x0 is None:
-            start = best_point(related, domain)  # other data's misfit can tell a descent no more
-        self.search_seed = int(generator.integers(2**63))
-        task = Task(
-            domain=domain,
-            goal=self.goal,
-            start=start,
-            budget=self.budget,
-            noise=checks.number("noise", stated_noise(self.goal, s.noise), minimum=0),
-            tolerance=checks.number("tolerance", s.tolerance, minimum=0),
-            batch_size=checks.count("batch_size", s.batch_size),
-            paired=False,
-            seeded=bool(s.pass_seed),
-            template=self.space.template,
-            rng=np.random.default_rng(self.search_seed),
-            observations=self.ledger.observations,
-            computed=partial(computed, self.goal, self.space),
-            related=related,
-            steps=self.tariff.steps,
-        )
+        task, self.search_seed = task_of(s, self.ledger, self.budget, related, generator)
         self.driver = Driver(named(s.method), task, self.ledger)
 
     @property

@@ -49,11 +49,7 @@ class RescaledSearch(ModelSearch):
             return probes
         self._follow_scales()
         points = super().propose(ids[len(probes) :])
-        return (
-            np.concatenate([probes, self._outward(points)])
-            if len(probes)
-            else self._outward(points)
-        )
+        return np.concatenate([probes, self._outward(points)])
 
     def estimate(self) -> Estimate:
         self._follow_scales()
@@ -83,9 +79,8 @@ class RescaledSearch(ModelSearch):
             moved, factors = self._axis_scales(data, best)
             if len(moved) and not among(moved[0], data.waiting):
                 return moved[:wanted]
-            if len(data.waiting) and state.proposed < 3 * domain.dim + 2 * wanted + len(
-                data.waiting
-            ):
+            waiting = len(data.waiting)
+            if waiting and state.proposed < 3 * domain.dim + 2 * wanted + waiting:
                 return probes
             state.settled, scales = True, replace(scales, factors=factors)
         elif due:

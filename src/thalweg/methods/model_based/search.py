@@ -8,6 +8,7 @@ import numpy as np
 
 from thalweg.base.linalg import one_thread
 from thalweg.methods.model_based.answer import estimate
+from thalweg.methods.model_based.designs import LEAST_MODELLED
 from thalweg.methods.model_based.exploring import Exploring
 from thalweg.methods.model_based.parts import Parts, Situation, Step
 from thalweg.methods.model_based.plate import ImprovementJudge
@@ -17,8 +18,8 @@ from thalweg.methods.model_based.repeats import anchor_if_due, repeat_if_wanted
 from thalweg.methods.model_based.restarts import reopen, roams
 from thalweg.methods.model_based.state import Episode, State
 from thalweg.methods.plates import reasons
-from thalweg.methods.plates.choosing import Plate, by_plate, first_by_plate, noise_check
-from thalweg.methods.plates.hunch import Hunch, has_hunch
+from thalweg.methods.plates.choosing import by_plate, first_by_plate
+from thalweg.methods.plates.filling import Opening, filled
 from thalweg.methods.protocol import Estimate, Plan, Search, Task
 from thalweg.methods.spreading import among, spread_point, untried_point
 from thalweg.space.restrictions import Restrictions
@@ -92,27 +93,24 @@ class ModelSearch(Search):
 
     def propose_within(self, ids: range, restrictions: Restrictions) -> np.ndarray:
         task, state = self.task, self.state
-        judge: ImprovementJudge | Hunch | None = None
         with one_thread():
-            now = self._situation(data := task.training_data(state.rough), ids.start)
-            repeat = noise_check(restrictions, partial(repeat_if_wanted, now))
-            count, needed = len(ids) - len(repeat), self.parts.design.size(now)
-            lacking = needed - len(now.own) - data.underway_since(state.episode.first)
-            spread = count if self._too_little(now) else min(max(lacking, 0), count)
-            if has_hunch(task, data) and self._too_little(now):
-                judge, spread = Hunch(task, data), 0
-            elif spread < count:
-                step, self._step = self._fitted(now), None
-                assert isinstance(step, Exploring)
-                judge = self._judge(step, now, restrictions)
-            plate = Plate(restrictions, data, task.start, needed, task.rng)
-            points, why = plate.chosen(judge, count, spread, repeat)
+            now = self._situation(task.training_data(state.rough), ids.start)
+            repeat = partial(repeat_if_wanted, now)
+            fitted = partial(self._judged, now, restrictions)
+            points, why, judge, _ = filled(
+                task, now.data, self._opening(now), restrictions, len(ids), repeat, fitted
+            )
             whole = restrictions.domain is task.domain
             if isinstance(judge, ImprovementJudge) and len(points) and whole:
                 judge.note_promise(points)
         self._reasons, state.answer = dict(zip(ids, why, strict=False)), None
         state.proposed += len(points)
         return points
+
+    def _judged(self, now: Situation, restrictions: Restrictions) -> ImprovementJudge:
+        step, self._step = self._fitted(now), None
+        assert isinstance(step, Exploring)
+        return self._judge(step, now, restrictions)
 
     def _by_plate(self, ids: range) -> bool:
         domain = self.task.domain
@@ -122,7 +120,7 @@ class ModelSearch(Search):
             return False
         data = self.task.training_data(self.state.rough)
         scouting = self.handles_plates or len(data.samples) < self._scouts
-        return scouting and self._too_little(self._situation(data, ids.start))
+        return scouting and self._opening(self._situation(data, ids.start)).too_little
 
     def propose(self, ids: range) -> np.ndarray:
         if self._by_plate(ids):
@@ -167,17 +165,16 @@ class ModelSearch(Search):
             best = data.best(data.samples)
             state.episode = Episode(0, task.start if best is None else data.samples.points[best])
             state.scouted, state.converged, self._step = True, False, None
-        design, now = self.parts.design, self._situation(data, trial)
-        own, needed = now.own, design.size(now)
-        if len(own) + data.underway_since(state.episode.first) < needed:
-            return self._unmodelled(now, trial, design.point(now))
+        opening = self._opening(now := self._situation(data, trial))
+        if opening.lacking:
+            return self._unmodelled(now, trial, self.parts.design.point(now))
         if (repeat := self._repeat(now)) is not None:
             if self.handles_plates:
                 self._reasons[trial] = reasons.FOR_NOISE
             return repeat
         stuck = state.noisy or not state.episode.hopeful
         seeking = self.parts.local and stuck and data.samples.violation.all()
-        if self._too_little(now) or (seeking and task.rng.random() < SEEKING):
+        if opening.too_little or (seeking and task.rng.random() < SEEKING):
             return self._unmodelled(now, trial, spread_point(task.domain, data.taken, task.rng))
         step = self._fitted(now)
         if state.noisy and self._confirming:
@@ -194,11 +191,10 @@ class ModelSearch(Search):
             )[0]
         return point
 
-    def _too_little(self, now: Situation) -> bool:
-        """Whether there is nothing yet for a model to go by."""
-        own = now.own
-        flat = len(own) < 2 or (np.ptp(own.values) == 0 and not own.violation.any())
-        return bool(flat or 2 * len(own) < self.parts.design.size(now))
+    def _opening(self, now: Situation) -> Opening:
+        own, underway = now.own, now.data.underway_since(self.state.episode.first)
+        varied = len(own) >= LEAST_MODELLED and bool(np.ptp(own.values) or own.violation.any())
+        return Opening(self.parts.design.size(now), len(own), underway, varied)
 
     def _unmodelled(self, now: Situation, trial: int, point: np.ndarray) -> np.ndarray | None:
         if self.handles_plates:

@@ -17,7 +17,7 @@ from thalweg.surrogate.related import Campaign, Related
 from thalweg.surrogate.training import TrainingData
 
 LEADERS = 4  # of each earlier campaign's best points, near which others are drawn
-MOST_FANTASISED = 400  # of the points that have been tried
+MOST_TRIED = 400  # points that the model takes note of
 UNBEATEN = 10.0  # a value to beat that is so poor that the first point is simply the best expected
 PROMISING = 0.5  # standard deviations of earlier results by which a point is better than usual
 MISLED = 2  # failures, beyond the results, after which a first design is the better guide
@@ -34,7 +34,7 @@ class Hunch:
     def __init__(self, task: Task, trials: TrainingData) -> None:
         related = tuple(_by_merit(each, task.goal) for each in task.related)
         nothing = TrainingData(task.domain, trials.seen[:0], None, campaign=Campaign(related))
-        self.barred, taken = trials.taken, trials.taken[-MOST_FANTASISED:]
+        self.barred, taken = trials.taken, trials.taken[-MOST_TRIED:]
         self.model = fit_campaign(nothing, None, PLAIN).fantasised(taken)
         self.best = float(self.model.mean(taken).min()) if len(taken) else UNBEATEN
         best = (each.seen.points[each.seen.outputs[:, 0].argsort()[:LEADERS]] for each in related)
