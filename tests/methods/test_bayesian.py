@@ -257,7 +257,7 @@ def test_an_ascent_that_strays_overflows_no_model(monkeypatch):
 
     def straying(objective, origin, constraints, **_):
         far = np.full(len(origin), 1e200)
-        assert np.isfinite(objective(far)[0])
+        assert np.isfinite(objective(far))
         assert all(np.isfinite(constraint["fun"](far)).all() for constraint in constraints)
         return OptimizeResult(x=far)
 

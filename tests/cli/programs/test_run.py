@@ -206,10 +206,8 @@ def test_show_and_export(cli):
     )
     assert [line.split()[0] for line in cli("show s.db").stdout.splitlines()[1:16]] == names
     shown = json.loads(cli("show s.db --json").stdout, parse_constant=pytest.fail)
-    assert set(shown) == {field.name for field in dataclasses.fields(thalweg.Result)} | {
-        "success",
-        "goal",
-    }
+    fields = {field.name for field in dataclasses.fields(thalweg.Result) if field.name[0] != "_"}
+    assert set(shown) == fields | {"success", "goal"}
     assert (shown["x"], shown["status"]) == (points.x, "budget spent")
     assert shown["history"][0]["value"] is None
     for name in ("a.csv", "a.tsv", "a.xlsx", "a.json") * 2:
