@@ -313,4 +313,12 @@ def test_fewer_runs_than_parameters():
     blur = np.exp(-0.5 * ((grid[::2, None] - grid) / 0.15) ** 2) / 30
     y = np.tanh(blur @ (1 + 0.3 * np.sin(5 * grid)))
     r = calibrate(lambda x: np.tanh(blur @ x), y, np.ones(80), sigma=1e-3, budget=40, rng=0)
-    assert r.fun < 1e-3 * r.history[0].value and "too few runs" in r.message
+    assert r.fun < 1e-3 * r.history[0].value and "runs so far are too few" in r.message
+
+
+def test_data_that_the_rounded_simulator_made_itself_have_the_errors_of_rounding():
+    y = decay([2, 1, 0.5]).round(3)
+    r = calibrate(lambda x: decay(x).round(3), y, START, budget=60, rng=0)
+    errors = np.linalg.inv(BEST.jac.T @ BEST.jac).diagonal() ** 0.5 / SIGMA * 1e-3 / 12**0.5
+    assert (0.5 * errors < r.x_err).all() and (r.x_err < 3 * errors).all()
+    assert (abs(r.x - [2, 1, 0.5]) < 5 * r.x_err).all()

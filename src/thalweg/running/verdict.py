@@ -45,7 +45,7 @@ def judged(
     if not found.trend:
         trendless = "No trend was found" + " above the noise" * (found.noise > 0) + "."
         notes = [trendless, *[SMALL_STEPS] * guessed, *notes]
-    return replace(found, converged=converged, notes=tuple(notes))
+    return replace(found, converged=converged, notes=tuple(dict.fromkeys(notes)))
 
 
 def verdict(reason: Status | None, ledger: Ledger, estimate: Estimate) -> Status:

@@ -13,6 +13,7 @@ import numpy as np
 from thalweg.acquisition.candidates import HOP, scatter
 from thalweg.acquisition.least_squares import LeastSquares
 from thalweg.methods.calibration.local import best_near, local_misfit, most_samples
+from thalweg.methods.calibration.rounding import rounding_in
 from thalweg.methods.model_based.parts import Situation
 from thalweg.methods.model_based.probing import plan_size
 from thalweg.methods.model_based.state import Episode
@@ -28,6 +29,7 @@ LEVER = 15.0  # and at least so many times the length of residuals that are as l
 DIFFERENCE = 5.0  # noise levels, over which a slope is read
 TRIALS_PER_POINT = 25  # one fit serves more points as each matters less
 SETTLED, POOR = 1e-3, 10.0  # the share of χ² that is left to gain; and χ² for each observation
+ANEW = 3.0  # errors of rounding, taken as the noise: runs that lie closer would round alike
 RESERVE = 0.5  # the last share of the budget, which keeps to the best minimum
 
 
@@ -59,9 +61,12 @@ class Averaging:
     def point(self, now: Situation, trial: int, wanted: int) -> np.ndarray | None:
         task, state, data, emulator = now.task, now.state, now.data, self.misfit.emulator
         count, repeats = plan_size(len(data.taken), wanted, TRIALS_PER_POINT, data.noise.size > 0)
-        axes, units, noise, residual = self._axes()
+        _, error, coarse = rounding_in(now.data, self.misfit.goal)
+        rounded = error if coarse and not now.data.noise.size else 0.0
+        axes, units, noise, residual = self._axes(ANEW * rounded)
         targets, contrasts = self._errors(axes, units, residual / noise)
         waiting, candidates = data.waiting[-MOST_FANTASISED:], self._candidates(now, axes, units)
+        candidates = candidates[bool(rounded) :]  # the first is at the fit, and would round alike
         cov = emulator.shared_cov(np.vstack([targets, waiting, candidates]))
         effects, cov = contrasts @ cov[: len(targets)], cov[len(targets) :, len(targets) :]
         left = np.vdot(effects[:, : len(targets)], contrasts) / emulator.nugget * noise**2
@@ -82,7 +87,7 @@ class Averaging:
         able = now.remaining > RESERVE * now.task.budget and not now.data.noisy_constraints.any()
         return known and able and value > POOR * count
 
-    def _axes(self) -> tuple[np.ndarray, np.ndarray, float, float]:
+    def _axes(self, least_noise: float) -> tuple[np.ndarray, np.ndarray, float, float]:
         """The misfit's axes of curvature, as rows; the distance along each at which the outputs
         move by the noise of one; that noise; and the length of the residuals."""
         emulator, goal = self.misfit.emulator, self.misfit.goal
@@ -90,7 +95,9 @@ class Averaging:
         _, residuals, jacobian = self.misfit.linearised(self.centre)
         factors = goal.weighed(emulator.mean(self.centre[None])[0])[1]
         sizes = goal.parted(factors * np.linalg.norm(emulator.noise, axis=0))[0]
-        noise = max(float(np.sqrt(np.mean(sizes**2))), 1e-12 * abs(jacobian).max(), 1e-150)
+        noise = max(
+            float(np.sqrt(np.mean(sizes**2))), 1e-12 * abs(jacobian).max(), least_noise, 1e-150
+        )
         slopes = jacobian[:, numeric] @ inverse / noise
         curvatures, turn = np.linalg.eigh(slopes.T @ slopes)
         axes = np.zeros((len(turn), len(numeric)))

@@ -6,7 +6,7 @@ from thalweg.acquisition.candidates import scatter
 from thalweg.acquisition.least_squares import LeastSquares
 from thalweg.base.calibration.misfit import Misfit
 from thalweg.base.goal import Goal
-from thalweg.methods.calibration.rounding import rounding_in
+from thalweg.methods.calibration.rounding import Rounding, rounding_in
 from thalweg.methods.model_based.parts import Situation
 from thalweg.surrogate.anomalies import RawTrials
 from thalweg.surrogate.emulator import EXACT, NOISY, Emulator
@@ -33,8 +33,8 @@ def noise_in(data: TrainingData, goal: Goal) -> float:
         history = RawTrials(data)
         if history.jump and history.matters(history.jump):
             return history.jump
-        dent, coarse = rounding_in(data, goal) if data.noise.known else (0.0, False)
-        return dent * coarse
+        rounding = rounding_in(data, goal) if data.noise.known else Rounding()
+        return rounding.dent * rounding.coarse
     samples, seen = data.samples, data.seen
     repeats = seen.complete & (seen.points == samples.points[samples.counts.argmax()]).all(1)
     outputs = seen.outputs[repeats & ~data.bad]
@@ -63,7 +63,9 @@ def window(
         low = int((samples.values - samples.values.min() < NOISY_HEIGHT * noise).sum())
         size = min(max(size, low), most_samples(domain.dim))
     near = nearest(domain, learned, samples, centre, size, by_counts=noise is not None)
-    return near[near.values <= TOWERING * np.median(near.values)]
+    # Rounded runs may huddle at an exact fit, and the slopes are then in those that lie higher.
+    least = NOISY_HEIGHT * noise if noise and not data.noise.size else 0.0
+    return near[near.values <= max(TOWERING * np.median(near.values), least)]
 
 
 def local_misfit(now: Situation, centre: np.ndarray, steps: int) -> LeastSquares:

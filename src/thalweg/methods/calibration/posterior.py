@@ -67,7 +67,8 @@ class ParameterPosterior:
             share = max(len(data) - self.goal.parameters, 1) / max(self.count - fitted, 1)
             # Noise may hide a small σ, and so may rounding: of the outputs, or of any float.
             blur = goal.parted(EPS * abs(slopes) @ (1 + abs(self.point)))[0]
-            hidden = err, rounding_in(assessment.data, goal).dent, blur @ blur, LEAST_VARIANCE
+            rounded = len(data) * rounding_in(assessment.data, goal).error ** 2
+            hidden = err, rounded, blur @ blur, LEAST_VARIANCE
             squares = share * max(value, *hidden)
             self.unit = squares / assumed
             self.variance = self.variance * squares / loss if loss else self.unit
@@ -271,8 +272,6 @@ class ParameterPosterior:
         remarks, (root, loose), samples = [], self.by_data, self.assessment.data.samples
         inflation = self._inflation[~loose.any(0)].max(initial=1)
         resolved = np.linalg.norm(root) < STRAIGHT
-        if len(samples) <= self.moving.sum() and len(loose):
-            remarks.append("there were too few runs to try every direction")
         if inflation > DOUBTFUL and not resolved:
             remarks.append(f"more runs could narrow the errors by up to {1 - inflation**-0.5:.0%}")
         if self.limits.any and self.limits.within(NEAR_BOUND * self.gaussian.root):

@@ -23,9 +23,10 @@ SLACK = 8 * np.finfo(float).eps  # of an output or its observation, which a resi
 
 
 class Rounding(NamedTuple):
-    """`dent` is the standard deviation that it gives the misfit of the best run."""
+    """The standard deviations that it gives the misfit of the best run, and a typical residual."""
 
     dent: float = 0.0
+    error: float = 0.0
     coarse: bool = False
 
     def note(self, goal: Misfit) -> str:
@@ -60,7 +61,8 @@ def rounding_in(data: TrainingData, goal: Goal) -> Rounding:
     variances, squares = factors**2 * white, (factors * own) ** 2
     dent = math.sqrt(errors.size * np.mean(variances * (4 * squares + 2 * variances)))
     coarse = white.mean() > COARSE**2 * goal.variance(residuals[-1])
-    return Rounding(dent, bool(coarse)) if dent > FAINT * value else Rounding()
+    error = math.sqrt(variances.mean())
+    return Rounding(dent, error, bool(coarse)) if dent > FAINT * value else Rounding()
 
 
 def _steps(outputs: np.ndarray, observed: np.ndarray) -> np.ndarray:

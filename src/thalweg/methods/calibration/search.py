@@ -127,7 +127,7 @@ class CalibrationSearch(RescaledSearch):
         if not data.noise.known:
             # A batch has room for a repeat, and a seed is a hint.
             hinted = episode.record.suspicions or now.task.seeded or len(data.waiting)
-            dent, coarse = rounding_in(data, now.task.goal)
+            dent, _, coarse = rounding_in(data, now.task.goal)
             hinted = hinted or (coarse and LOUD * dent > episode.record.gain)
             ending = now.remaining <= min(2, state.proposed - dim - 2)
             wanted = [best] * bool(hinted or ending)

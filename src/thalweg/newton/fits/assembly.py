@@ -86,8 +86,10 @@ def fit_at(
         if changes := [
             change_in_words(each) for each in directions if len(each) > 1 or not flat.any()
         ]:
-            claim = "the data may not determine" if unseen else "the data do not determine"
-            notes.append(f"{claim} {_listed(changes, ', nor ')}")
+            if not unseen:
+                notes.append(f"the data do not determine {_listed(changes, ', nor ')}")
+            elif len(changes) == 1:
+                notes.append(f"the data may not determine {changes[0]}")
     chi2, dof = fields.get("chi2", math.nan), fields.get("dof", 0)
     high_chi2 = not fields.get("sigma_estimated") and chi2 > TOO_HIGH * dof > 0
     if high_chi2 and special.chdtrc(dof, chi2) < UNLIKELY:
