@@ -68,6 +68,7 @@ def maximise(
     return point if region is None else region.short_of_rules(start, point, domain)
 
 
+@np.errstate(all="ignore")  # where it strays, anything may overflow
 def _ascend(
     acquisition: Score,
     start: np.ndarray,

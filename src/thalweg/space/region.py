@@ -17,6 +17,7 @@ from thalweg.space.rules import Rules
 from thalweg.space.transform import Transform
 
 ROUNDING = 2e-15  # the excess that is put down to floating point, as a share of the terms
+HUGE = 1e150  # stands for infinity, and can still be squared
 # As distances in search coordinates:
 EQUALITY_TOLERANCE = 1e-11  # how closely a nonlinear equality is met
 MARGIN = 1e-9  # how far inside an inequality a search aims, to be inside after rounding
@@ -131,7 +132,7 @@ class Region:
         steps = np.where(down, -back, up)
         points = np.vstack([level, level + np.diag(steps)])
         curved = self._curved_at(t.to_user(t.to_search(points)))
-        with np.errstate(invalid="ignore", divide="ignore"):
+        with np.errstate(all="ignore"):
             slopes = (curved[1:] - curved[0]).T / steps * t.slope(u)
         return np.vstack([flat, np.where(np.isfinite(slopes), slopes, 0)])
 
@@ -209,14 +210,22 @@ class Region:
         if not self.curved:
             return np.empty((len(X), 0))
         calls = [[_call(c, self._present(row)) for row in self._rows(X)] for c in self.curved]
-        return np.clip(np.hstack(calls), -1e150, 1e150)
+        return np.clip(np.hstack(calls), -HUGE, HUGE)
 
+    @np.errstate(all="ignore")
     def for_slsqp(
         self, centre: np.ndarray, axes: np.ndarray, margin: float = MARGIN
     ) -> list[dict[str, Any]]:
-        """The constraints on v, where u = centre + axes @ v, scaled to slopes of about 1."""
-        values = lru_cache(1)(lambda v: self.values(centre + axes @ np.frombuffer(v)))
-        slopes = lru_cache(1)(lambda v: self.jacobian(centre + axes @ np.frombuffer(v)) @ axes)
+        """The constraints on v, where u = centre + axes @ v, scaled to slopes of about 1.
+
+        A failing SLSQP asks about any v at all, even NaN, and gets finite answers without warnings.
+        """
+
+        def point(v: bytes) -> np.ndarray:
+            return np.asarray(centre + np.nan_to_num(axes @ np.frombuffer(v)).clip(-HUGE, HUGE))
+
+        values = lru_cache(1)(lambda v: self.values(point(v)))
+        slopes = lru_cache(1)(lambda v: self.jacobian(point(v)) @ axes)
         origin = np.zeros(axes.shape[1]).tobytes()
         here, J = values(origin), slopes(origin)
         lengths = np.linalg.norm(J, axis=1)
@@ -225,13 +234,16 @@ class Region:
         def side(kind: str, rows: np.ndarray, limit: np.ndarray, sign: int) -> dict[str, Any]:
             size = np.hypot(lengths[rows], np.nan_to_num(here[rows] - limit[rows]))
             weight, limit = sign / np.where(size > 0, size, 1), limit[rows]
-            return {
-                "type": kind,
-                "fun": lambda v: np.nan_to_num(
-                    weight * (values(v.tobytes())[rows] - limit), nan=-1
-                ),
-                "jac": lambda v: weight[:, None] * slopes(v.tobytes())[rows],
-            }
+
+            @np.errstate(all="ignore")
+            def room(v: np.ndarray) -> np.ndarray:
+                return np.nan_to_num(weight * (values(v.tobytes())[rows] - limit), nan=-1)
+
+            @np.errstate(all="ignore")
+            def normals(v: np.ndarray) -> np.ndarray:
+                return np.nan_to_num(weight[:, None] * slopes(v.tobytes())[rows])
+
+            return {"type": kind, "fun": room, "jac": normals}
 
         # SLSQP gives up on a constraint that v cannot change, or an equality that is redundant.
         movable = ~self.equality & ((lengths > 0) | (np.arange(len(J)) >= self._flat))

@@ -226,7 +226,7 @@ class Surrogate:
 
     def from_values(self, values: np.ndarray) -> np.ndarray:
         """Values in the units of a model that is not warped."""
-        return (values - self.targets.lowest) / self.targets.unit
+        return self.targets.gaps_of(values)
 
     def fantasised(self, U: np.ndarray, at_least: float = -np.inf) -> Self:
         """The model once the points U have turned out as it expects, or else as `at_least`."""
@@ -247,7 +247,7 @@ class Surrogate:
         """The same process given these samples instead, through inducing points if `sparse`."""
         targets, kernel = self.targets, self.kernel
         V = self.inputs(samples.points, samples.context)
-        warped, log_slopes = targets.warp((samples.values - targets.lowest) / targets.unit)
+        warped, log_slopes = targets.warp(targets.gaps_of(samples.values))
         y = warped[self.warp] - self.offset
         noise = self._even_noise(targets.stated_in(samples), log_slopes[self.warp])
         counts = samples.counts if self.prior.noisy else 1
