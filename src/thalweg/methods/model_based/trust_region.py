@@ -110,12 +110,14 @@ def _adapted_radius(now: Situation, models: Models, point: np.ndarray) -> float:
     episode, domain, model = now.state.episode, now.task.domain, models.objective
     if (radius := episode.radius) is None:
         return min(FIRST_RADIUS, 4 * model.inputs.spread)
-    misses = episode.misses
+    # Steps that were under way together could not heed one another, so they shrink it once at most.
+    enough, together = (domain.dim + 1) / 2, episode.misses + len(episode.underway)
+    misses = episode.misses * min(enough / max(together, 1), 1)
     if np.any(point != episode.centre):
         moved = models.learned[OBJECTIVE].lengths(domain, point, episode.centre)
         widest = min(float(np.linalg.norm(domain.upper - domain.lower)), 1e12)
         # Whole steps that succeed time after time show that the minimum is far.
-        episode.streak = episode.streak + 1 if misses <= 1 and moved > 0.8 * radius else 0
+        episode.streak = episode.streak + 1 if episode.misses <= 1 and moved > 0.8 * radius else 0
         growth = GROW * STREAK ** max(episode.streak - 2, 0)
         radius, misses = min(max(0.9 * radius, growth * float(moved)), widest), max(misses - 1, 0)
     elif misses:
