@@ -10,6 +10,7 @@ from thalweg.base.arrays import to_numpy
 from thalweg.base.goal import Goal, infeasible
 from thalweg.methods.calibration.rounding import rounding_in
 from thalweg.methods.protocol import Estimate, Task
+from thalweg.methods.spreading import among
 from thalweg.running.poll import Poll, PollMove
 from thalweg.space.restrictions import Restrictions
 from thalweg.surrogate.anomalies import RawTrials
@@ -96,8 +97,9 @@ class Audit:
         """Plan the next round, or come to an end. To be called once all results are in."""
         while not self.queue and self.upheld is None:
             if self.poll is not None and self.finding is None:
-                self._go_on_polling(task, self.poll)
-                continue
+                if self._go_on_polling(task, self.poll):
+                    continue
+                return
             history = RawTrials(data := task.training_data())
             louder = history.spikes.missed_by(self.noise) or (data.noise.size and not self.noise)
             if louder or self.repeated > MOST_REPEATS or self.finding is False:
@@ -169,8 +171,8 @@ class Audit:
         blur = max(spread / math.sqrt(repeats), rounding)
         return Poll(self.point, allowed, blur, noisy=True, repeats=repeats)
 
-    def _go_on_polling(self, task: Task, poll: Poll) -> None:
-        """Play the poll again on the results so far, and queue the round that lacks them."""
+    def _go_on_polling(self, task: Task, poll: Poll) -> bool:
+        """Play the poll again on the results so far, and `_ask` for the round that lacks them."""
         seen = task.observations()
         trials, centre = np.array(self.polled, int).reshape(-1, poll.repeats), CENTRE**poll.noisy
         if not len(trials):
@@ -195,24 +197,31 @@ class Audit:
                 self.point = seen.points[trials[centre + best, 0]].copy()
                 self.value = float(_means(task.goal, seen, trials[centre + best][None])[0])
                 self.value_err = replicates_error(self.noise, poll.repeats, math.inf)
-            return None
+            return True
         return self._ask(task, seen, poll, moves)
 
-    def _ask(self, task: Task, seen: Observations, poll: Poll, moves: list[PollMove]) -> None:
-        """Queue the moves, but for those whose results are known, as at a bound or on a grid."""
+    def _ask(self, task: Task, seen: Observations, poll: Poll, moves: list[PollMove]) -> bool:
+        """Queue the moves, but for those whose results are known, as at a bound or on a grid.
+
+        Returns False, and queues none, while another trial is about to give one of those results.
+        """
+        placed = (self._placed(task, move) for move in moves)
+        points = [np.where(task.domain.listed, u, task.domain.snap(u)) for u in placed]
         whole_history = not poll.noisy and (task.domain.discrete.any() or task.noise == 0)
         since = 0 if whole_history else self.first
+        coming = seen.points[since:][(seen.current & seen.pending)[since:]]
+        if not poll.noisy and any(among(point, coming) for point in points):
+            return False
         known: dict[bytes, list[int]] = {}
         for trial in since + np.flatnonzero((seen.current & ~seen.pending & ~seen.stopped)[since:]):
             known.setdefault((seen.points[trial] + 0.0).tobytes(), []).append(int(trial))
-        for move in moves:
-            point = self._placed(task, move)
-            point = np.where(task.domain.listed, point, task.domain.snap(point))
+        for move, point in zip(moves, points, strict=True):
             if len(trials := known.get((point + 0.0).tobytes(), [])) >= poll.repeats:
                 self.polled += trials[-poll.repeats :]
             else:
                 self.polled += [UNASKED] * poll.repeats
                 self.queue += [move] * poll.repeats
+        return True
 
 
 def _means(goal: Goal, seen: Observations, trials: np.ndarray) -> np.ndarray:
