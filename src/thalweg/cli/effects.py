@@ -28,5 +28,3 @@ def print_effects(
             table.append(["", f"({len(effects) - len(shown)} more between these)", "", ""])
     echo(f"\nEffect on {objective} against the average option, ± one standard error:")
     print_table(table)
-    if any(trial.stopped for trial in source.history):
-        echo("Stopped trials count with a forecast of their end, so the errors can be too small.")
