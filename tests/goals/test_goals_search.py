@@ -272,3 +272,15 @@ def test_one_lucky_pair_of_rounded_repeats_does_not_make_values_exact(goals):
         optimizer.add(x, outcome)
     optimizer.add(x, outcome | {"y": outcome["y"] + 1})
     assert 0.02 < optimizer.result().errors["z"] < 0.2
+
+
+@pytest.mark.parametrize("size", [0, 0.1])
+def test_a_goal_with_a_frozen_seed_is_named(size):
+    def f(x):
+        dent = np.random.default_rng(x.view(np.uint64)).normal()
+        return {"a": ((x - 0.2) ** 2).sum(), "b": ((x - 0.8) ** 2).sum() + size * dent}
+
+    goals = {"a": "min", "b": "min"}
+    result = thalweg.optimize(f, bounds=[(0, 1)] * 2, goals=goals, budget=25, rng=0)
+    assert ("'b' repeats exactly, yet jumps" in result.message) == bool(size)
+    assert (result.errors["b"] > 0) == bool(size) and result.errors["a"] == 0

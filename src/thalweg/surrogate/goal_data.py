@@ -6,12 +6,16 @@ from functools import cached_property
 import numpy as np
 
 from thalweg.base.multiobjective.goals import Goals
+from thalweg.base.multiobjective.kinds import Match
 from thalweg.space.domain import Domain
+from thalweg.surrogate.anomalies import RawTrials
 from thalweg.surrogate.noise import LARGEST
 from thalweg.surrogate.observations import Observations
 from thalweg.surrogate.related import Campaign
 from thalweg.surrogate.samples import penalised, places
 from thalweg.surrogate.training import TrainingData
+
+AT_FLOOR = 0.02  # of a goal's range: a number so little better than a limit is at that limit
 
 
 class GoalData:
@@ -79,6 +83,28 @@ class GoalData:
             ids = np.flatnonzero(data.seen.complete & (data.seen.censored != 0))
             table[self.rows_of(ids), j] = data.seen.censored[ids] * LARGEST
         return table
+
+    @cached_property
+    def floors(self) -> np.ndarray:
+        """For each goal, the signed value beyond which nothing is a gain, (k,); −∞ where none is.
+
+        That is a limit such as "not detected", if no number is clearly better. A model goes on
+        falling past it, and would trade the other goals for gains that nobody can measure.
+        """
+        floors, optimised = np.full(len(self.columns), -np.inf), self.goals.optimised
+        for j, kind in optimised.items() if len(optimised) > 1 else ():
+            seen = self.columns[j].seen
+            values, below = seen.values[seen.complete], seen.censored[seen.complete] < 0
+            if below.any() and not isinstance(kind, Match):
+                near = values[below].min() - values.min() <= AT_FLOOR * np.ptp(values)
+                floors[j] = values.min() if near else -np.inf
+        return floors
+
+    @cached_property
+    def jumps(self) -> list[float]:
+        """By how much each goal's exact values differ between points that are almost the same."""
+        histories = (RawTrials(column) for column in self.columns)
+        return [own.jump if own.jump and own.matters(own.jump) else 0.0 for own in histories]
 
     @cached_property
     def allowed(self) -> np.ndarray:

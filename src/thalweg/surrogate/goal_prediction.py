@@ -34,7 +34,7 @@ class GoalPredictor:
             elif len(data.columns[j].samples) and data.domain.dim:
                 means, errs = np.swapaxes([p.predict(U, context) for p in self._models(j)], 0, 1)
                 mean[:, i], err[:, i] = means.mean(0), np.hypot(errs.max(0), means.std(0))
-        return mean, err
+        return np.maximum(mean, data.floors[list(columns)]), err
 
     def _models(self, j: int) -> list[Predictor]:
         """A warp also says how noise varies with the value, which few results cannot settle. So
@@ -73,7 +73,7 @@ class GoalPredictor:
                 np.where(own.variance > 0, own.variance, spread**2 / own.counts)
             )
         elif noise.known:
-            err[data.rows[j]] = noise.hidden(own.values)
+            err[data.rows[j]] = max(noise.hidden(own.values), data.jumps[j])
         modelled = np.isnan(mean)
         enough = column.tells_noise_from_trend and not column.exact
         if (enough or column.adjusted) and data.domain.dim:

@@ -11,6 +11,7 @@ from thalweg.acquisition.improvement import Improvement
 from thalweg.methods.model_based.exploring import LEADERS, Exploring
 from thalweg.methods.model_based.parts import Situation
 from thalweg.methods.plates import reasons
+from thalweg.methods.plates.choosing import LEAST_BALANCED
 from thalweg.space.restrictions import Restrictions
 from thalweg.surrogate.prediction import Predictor
 
@@ -52,13 +53,14 @@ class ImprovementJudge:
         mean, std = model.predict(U)
         levels = step.levels if len(step.order) else mean
         best = levels[step.order[0]] if len(step.order) else mean.min()
-        if self.now.data.campaign and len(U) > 1:  # a sheet prints `predict` beside the reasons
-            predictor, samples = Predictor(self.now.data), model.samples
-            mean, std = predictor.predict(U, np.zeros((len(U), samples.context.shape[1])))
-            levels = predictor.model.to_values(predictor.model.mean(samples.points))
-            best = (
-                levels[step.order[0]] if self.now.data.adjusted else samples.values[step.order[0]]
-            )
+        # A sheet prints `predict` beside the reasons. Later single points spare its fit.
+        data, first = self.now.data, self.now.state.proposed < LEAST_BALANCED
+        if data.campaign and len(step.order) and (len(U) > 1 or first):
+            predictor, rivals = Predictor(data), model.samples[step.order]
+            rivals = rivals[rivals.violation == rivals.violation.min()]
+            mean, std = predictor.predict(U, np.zeros((len(U), rivals.context.shape[1])))
+            levels = predictor.predict(rivals.points, 0 * rivals.context)[0]
+            best = (levels if data.adjusted else rivals.values).min()
         return reasons.outlook(best - mean, std, float(levels.std()))
 
     def note_promise(self, points: np.ndarray) -> None:

@@ -24,6 +24,10 @@ PRECISION = 1e-6  # of an outcome's usual distance from its target: a match, wit
 ALIKE = 0.1  # of a goal's range; with none, nearly every run could be a trade-off, and is kept
 GENERATIONS, BROOD, PARENTS = 25, 200, 8  # of a search on the models
 UNSURE = "x is expected to meet the limits, but noise leaves that in doubt."
+FROZEN = (
+    "{!r} repeats exactly, yet jumps by about {:.2g} between points that are almost the same, as"
+    " with a frozen seed. The front may be made of lucky dents: let the seed vary."
+)
 
 
 class GoalSearch(Search):
@@ -154,6 +158,9 @@ class Answer:
                 notes.append(f"{name!r} has never been measured.")
             elif math.isnan(value):
                 notes.append(f"{name!r} was not measured at x.")
+        notes += [
+            FROZEN.format(*own) for own in zip(goals.names, data.jumps, strict=True) if own[1]
+        ]
         unknown = any(len(column.samples) and not column.noise.known for column in data.columns)
         return notes + [UNREPEATED] * unknown
 

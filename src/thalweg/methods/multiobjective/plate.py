@@ -98,11 +98,13 @@ class HypervolumeJudge:
     def prospects(self, U: np.ndarray) -> list[str]:
         step, goals = self.step, self.step.goals
         levels, models = step.levels[:, step.columns], [step.models[j] for j in step.columns]
-        known = goals.losses(levels)[step.data.allowed & (goals.violation(levels) == 0)]
+        known = step.losses(levels)[step.data.allowed & (goals.violation(levels) == 0)]
         if not (len(known := known[np.isfinite(known).all(1)]) and goals.optimised):
             return [reasons.FEASIBLE] * len(U)
         expected = np.column_stack([model.expected(U) for model in models])
-        beaten = (known[undominated(known)] <= goals.losses(expected)[:, None]).all(2).any(1)
-        good = reasons.TRADE_OFF if len(goals.optimised) > 1 else reasons.BETTER
+        beaten = (known[undominated(known)] <= step.losses(expected)[:, None]).all(2).any(1)
+        good, unsure = reasons.BETTER, reasons.UNCERTAIN
+        if len(goals.optimised) > 1:
+            good, unsure = reasons.TRADE_OFF, reasons.MAYBE_TRADE_OFF
         doubtful = beaten | (goals.violation(expected) > 0)
-        return [reasons.UNCERTAIN if doubt else good for doubt in doubtful]
+        return [unsure if doubt else good for doubt in doubtful]

@@ -7,9 +7,10 @@ from functools import partial
 import numpy as np
 
 from thalweg.base.linalg import one_thread
-from thalweg.base.multiobjective.goals import Goals
+from thalweg.base.multiobjective.goals import Goals, undominated
 from thalweg.methods.model_based.designs import LatinHypercube
 from thalweg.methods.model_based.parts import Situation
+from thalweg.methods.model_based.repeats import SPARING, twin_if_wanted
 from thalweg.methods.model_based.state import Episode, State
 from thalweg.methods.multiobjective.answer import GoalSearch, best_measured
 from thalweg.methods.multiobjective.plate import HypervolumeJudge
@@ -20,11 +21,13 @@ from thalweg.methods.plates.hunch import Hunch, has_hunch
 from thalweg.methods.protocol import Method, Plan, Task
 from thalweg.methods.spreading import among, spread_point, untried_point
 from thalweg.space.restrictions import Restrictions
+from thalweg.surrogate.anomalies import RawTrials
 from thalweg.surrogate.goal_data import GoalData
 from thalweg.surrogate.hyperparameters import Hyperparameters
 from thalweg.surrogate.noise import ENOUGH_REPEATS, TRIALS_PER_REPEAT, Doubt
 
 DESIGN = LatinHypercube(spare=7)  # a front in pieces needs more first points than a minimum does
+TWINS = 3  # the last trials, of which one shows if a seed is frozen, and the others confirm it
 
 
 @dataclass(kw_only=True)
@@ -69,7 +72,8 @@ class HypervolumeSearch(GoalSearch):
             for trial in ids:
                 reason: str | None = reasons.FOR_NOISE
                 # A repeat comes last in a batch, since people may run only the first rows.
-                if (point := _repeat(data) if trial == ids[-1] else None) is None:
+                point = _repeat(data) if trial == ids[-1] else None
+                if point is None and (point := _twin(task, data)) is None:
                     reason = reasons.unmodelled(len(data.samples))
                     if (point := self._opening(data)) is None:
                         step = step or HypervolumeStep(task, data, state.learned)
@@ -136,6 +140,21 @@ class HypervolumeSearch(GoalSearch):
         if self._lacking(data):
             return spread_point(self.task.domain, trials.taken, self.task.rng)
         return None
+
+
+def _twin(task: Task, data: GoalData) -> np.ndarray | None:
+    """Beside a point that is off the front, which would otherwise hold it twice."""
+    due = task.budget >= SPARING and 0 < task.budget - len(data.trials.taken) <= TWINS
+    if not (due and data.goals.optimised) or task.laboratory or len(data.trials.waiting):
+        return None
+    losses = data.goals.losses(data.measured)
+    rows = np.flatnonzero(data.allowed & np.isfinite(losses).all(1))
+    exact = [c for c in data.columns if c.noise.known and not (c.noise.stated or c.noise.size)]
+    for row in np.delete(rows, undominated(losses[rows]))[-1:] if len(rows) else ():
+        for column in exact:
+            for point in twin_if_wanted(RawTrials(column), data.samples.points[row]):
+                return point
+    return None
 
 
 def _repeat(data: GoalData) -> np.ndarray | None:

@@ -127,10 +127,14 @@ class HypervolumeStep:
         pairs = zip(models, limited, strict=True)
         return replace(standing, models=[m.fantasised(np.vstack([settled, U])) for m, U in pairs])
 
+    def losses(self, levels: np.ndarray) -> np.ndarray:
+        """From the signed values of the goals that count."""
+        return self.goals.losses(np.maximum(levels, self.data.floors[self.columns]))
+
     def gain(self, standing: Standing, wide: bool) -> tuple[HypervolumeGain, np.ndarray]:
         """With the points to breed from. It is to widen the front, if `wide`."""
         goals, (models, points, levels, allowed) = self.goals, vars(standing).values()
-        losses, broken = goals.losses(levels), goals.violation(levels)
+        losses, broken = self.losses(levels), goals.violation(levels)
         feasible = np.flatnonzero(allowed & np.isfinite(losses).all(1) & (broken == 0))
         rows, boxes = ranking(broken, ~allowed)[:LEADERS], None
         shortfalls: list[Shortfall] = []
@@ -154,6 +158,8 @@ class HypervolumeStep:
         noise = [self.data.columns[self.columns[j]].noise.size for j in goals.optimised]
         band = FLOOR * np.maximum(np.ptp(front, axis=0), least) + noise
         hopes = (1.0 + (abs(others - boxes.edges[0]) <= band).sum(0)) ** -FADING
+        floors = self.data.floors[self.columns][list(goals.optimised)]
+        hopes[boxes.edges[0] <= floors] = 0
         parts = zip(goals.optimised.items(), boxes.edges.T, hopes, strict=True)
         return boxes, [Shortfall(models[j], kind, edges, hope) for (j, kind), edges, hope in parts]
 

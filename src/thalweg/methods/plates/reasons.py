@@ -13,14 +13,15 @@ EARLIER = "settings like these did well in an earlier campaign"
 FOR_NOISE = "a repeat, to learn how much results vary"
 CHECK = "a check that the best so far is as good as it seems"
 REPEAT = "a repeat of a promising experiment, to be surer of it"
-HIGHEST = "has the best expected result of this plate"
 BETTER = "expected to beat the best so far"
 CLOSE = "expected to come close to the best so far, and could beat it"
 TRADE_OFF = "expected to be a trade-off that no experiment so far beats"
 FEASIBLE = "the best chance of meeting the limits"
 UNCERTAIN = "uncertain: it could beat the best so far"
+MAYBE_TRADE_OFF = "uncertain: it could be a better trade-off than those so far"
 UNKNOWN = "uncertain: unlikely to be the best, but it fills a gap in what is known"
 UNTRIED = "first try of {}"
+DOUBTFUL = (UNCERTAIN, MAYBE_TRADE_OFF, UNKNOWN)
 MOST_NAMED = 2  # options in one reason
 NEAR, FAR = 0.5, 2.0  # standard deviations short of the best: close, and unlikely
 
@@ -30,10 +31,7 @@ def outlook(gain: np.ndarray, std: np.ndarray, spread: float) -> list[str]:
     kinds = (
         gain[:, None] <= -np.column_stack([0 * std, NEAR * std.clip(max=spread), FAR * std])
     ).sum(1)
-    words = [(BETTER, CLOSE, UNCERTAIN, UNKNOWN)[kind] for kind in kinds]
-    if len(words) > 1:
-        words[gain.argmax()] = HIGHEST
-    return words
+    return [(BETTER, CLOSE, UNCERTAIN, UNKNOWN)[kind] for kind in kinds]
 
 
 def as_plans(reasons: dict[int, str]) -> dict[int, Plan]:
@@ -60,4 +58,4 @@ def _reason(domain: Domain, point: np.ndarray, taken: np.ndarray, prospect: str)
     if not len(new):
         return prospect
     untried = UNTRIED.format(" and ".join(domain.naming(j, point) for j in new.tolist()))
-    return untried if prospect in (UNCERTAIN, UNKNOWN) else f"{prospect}; {untried}"
+    return untried if prospect in DOUBTFUL else f"{prospect}; {untried}"
