@@ -53,7 +53,7 @@ def test_formulas(formula, value):
     ("goal", "message"),
     [
         ("c = 'highest'", "goal 'c': must be \"maximize\""),
-        ("c = 'at most 3%'", "at most 3"),
+        ("c = 'at most 3 g'", "at most 3"),
         ("c = { at_most = 3 }", "it needs goal ="),
         ("c = { goal = '<= 3', weight = 2 }", "takes no weight"),
         ("c = { goal = 'min', wieght = 2 }", "did you mean 'weight'"),

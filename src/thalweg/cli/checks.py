@@ -8,6 +8,7 @@ from typing import Any
 from thalweg.cli.text import is_number, unknown
 
 SECONDS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+PERCENTAGE = re.compile(r"(\d*\.?\d+) ?%")
 Check = Callable[[Any], Any]
 
 
@@ -61,6 +62,11 @@ def number(value: Any) -> float:
     if not is_number(value):
         raise ValueError(f"must be a number, not {value!r}")
     return value
+
+
+def percentage(value: Any) -> float:
+    """A number, which may be written as "2%"."""
+    return float(found[1]) if (found := PERCENTAGE.fullmatch(str(value))) else number(value)
 
 
 def whole(value: Any) -> int:

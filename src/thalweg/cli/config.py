@@ -78,7 +78,7 @@ class Config:
     plate: str | None = None
     words: Words = field(default_factory=dict)
     today: Today = field(default_factory=lambda: Today({}, [], {}))
-    noise_in_percent: bool = False
+    in_percent: set[float] = field(default_factory=set)  # the numbers that were given with a %
 
     @property
     def results(self) -> dict[str, str | None]:
@@ -167,6 +167,7 @@ def read_config(path: Path | None, flags: dict[str, Any], sheet: Path | None = N
     forbidden = settings.pop("forbidden", ())
     for key in ("parameters", "env", "templates"):
         settings[key] = saved.get(key, {}) | typed[key]
+    settings["in_percent"] = {*saved.get("in_percent", ()), *typed["in_percent"]}
     constraints = [*saved.get("constraints", ()), *settings.pop("constraints")]
     here = Path() if path is None or "command" in typed else path.parent
     wanted = dict(saved.get("goals", {}))

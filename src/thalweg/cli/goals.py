@@ -11,7 +11,7 @@ from thalweg.cli import checks
 from thalweg.cli.expressions import Formula
 from thalweg.cli.parameters import ParameterSpec
 
-NUMBER = r"[\s(]*([+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?)[\s)]*"
+NUMBER = r"[\s(]*([+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?)(?: ?%)?[\s)]*"
 FORMS: dict[Any, str] = {
     Minimize: r"min(?:imi[sz]e)?",
     Maximize: r"max(?:imi[sz]e)?",
@@ -60,7 +60,8 @@ KEYS: dict[str, checks.Check] = {
     "goal": kind_of,
     "values": checks.by_name(checks.by_name(checks.number)),
     "optional": checks.switch,
-    **dict.fromkeys((*OF_BALANCE, "noise"), checks.number),
+    "noise": checks.percentage,
+    **dict.fromkeys(OF_BALANCE, checks.number),
     **dict.fromkeys(("formula", "error", "pattern"), checks.text),
 }
 

@@ -78,7 +78,8 @@ READERS: dict[str, checks.Check] = {
     **dict.fromkeys(("objective", "error", "worksheet", "plate"), checks.text),
     **dict.fromkeys(("method", "output", "pattern", "interpolate"), checks.text),
     **dict.fromkeys(("budget", "seed", "steps"), checks.whole),
-    **dict.fromkeys(("noise", "target", "max_cost"), checks.number),
+    **dict.fromkeys(("noise", "target"), checks.percentage),
+    "max_cost": checks.number,
     **dict.fromkeys(("timeout", "grace", "max_time"), checks.duration),
 }
 
@@ -86,15 +87,13 @@ READERS: dict[str, checks.Check] = {
 def _checked(
     given: dict[str, Any], folder: Path, prefix: str, sheet: Path | None = None
 ) -> dict[str, Any]:
-    if percent := re.fullmatch(r"(\d*\.?\d+) ?%", str(given.get("noise"))):
-        given = given | {"noise": float(percent[1])}
     places = {
         "candidates": lambda value: campaign.read_candidates(value, folder, sheet),
         "related": checks.each(lambda value: campaign.place_of(value, folder, sheet)),
     }
     settings = checks.checked(given, READERS | places, "setting", prefix)
-    if percent:
-        settings["noise_in_percent"] = True
+    of_results = str([given.get(key) for key in ("noise", "target", "goal", "goals")])
+    settings["in_percent"] = set(map(float, checks.PERCENTAGE.findall(of_results)))
     for key in settings.keys() & {"engine", "study", "observed"}:
         settings[key] = folder / settings[key]
     templates = settings.get("templates", {})

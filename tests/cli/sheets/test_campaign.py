@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+from contextlib import nullcontext
 from itertools import product
 from pathlib import Path
 
@@ -229,3 +230,78 @@ def test_a_program_takes_candidates_and_refuses_what_is_for_plates(cli):
     assert len(history) == 4 and all(tuple(t["x"].values()) in GRID[::2] for t in history)
     declare(f"{settings}\nshared = ['t']", "")
     assert "shared is for thalweg suggest" in cli("run space.toml", code=2).stderr
+
+
+def formatted(header, rows, percent):
+    """A workbook in which these columns show percentages."""
+    with xlsxwriter.Workbook("r.xlsx") as book:
+        sheet, style = book.add_worksheet(), book.add_format({"num_format": "0%"})
+        sheet.write_row(0, 0, header)
+        for i, row in enumerate(rows, 1):
+            for j, cell in enumerate(row):
+                sheet.write(i, j, cell, style if header[j] in percent else None)
+
+
+@pytest.mark.parametrize(
+    ("settings", "percent", "complaint"),
+    [
+        (f"{TOP}noise = 0.05", "y", 'noise = "5%"'),  # more than the results differ by
+        (f'{TOP}error = "e"', "y", "the same format"),
+        (f'{TOP}error = "e"', "e", "the same format"),
+        ('objective = "y"\ntarget = 0.5', "y", "target 0.5% or 50%"),
+        ('[goals]\ny = "at least 0.4"\ne = "min"', "y", "limit 0.4% or 40%"),
+        ('[goals]\ny = { goal = "max", noise = 0.02 }\ne = "min"', "y", "noise 0.02% or 2%"),
+        (f'{TOP}error = "e"\nnoise = "0.5%"', "ye", None),
+        ('[goals]\ny = "at least 0.4%"\ne = "min"', "y", None),
+    ],
+)
+def test_what_may_be_a_fraction_is_not_set_against_percentages(read, settings, percent, complaint):
+    Path("space.toml").write_text(f"{settings}\n{PARAMETERS}")
+    formatted("stye", [["a", 20, 0.45, 0.02], ["b", 20, 0.46, 0.02]], percent)
+    with pytest.raises(ValueError, match=complaint) if complaint else nullcontext():
+        assert read("r.xlsx").experiments[0].values("y")["y"] == 45
+
+
+def test_a_setting_in_percent_is_the_fraction_that_its_range_must_be_in(read):
+    formatted("wy", [[0.005, 1], [0.4, 2]], "w")
+    declare("", "[parameters]\nw = { low = 0, high = 1 }")
+    assert [e.x["w"] for e in read("r.xlsx").experiments] == [0.005, 0.4]
+    declare("", "[parameters]\nw = { low = 0, high = 100 }")
+    with pytest.raises(ValueError, match=r"row 3.*shows 40% and holds 0\.4"):
+        read("r.xlsx")
+
+
+def test_a_workbook_gains_a_column_for_the_reasons_where_it_has_room(cli, read):
+    declare()
+    rows = [[s, t, truth(s, t) / 100, 0.5] for s, t in GRID[::2]]
+    formatted(["s", "t", "y", "predicted"], rows, ["y", "predicted"])
+    batches = [cli("suggest space.toml r.xlsx -n 2 --append") for _ in range(2)]
+    new, printed = read("r.xlsx"), [row for batch in batches for row in table(batch)]
+    assert [e.reason for e in new.experiments[6:]] == [row["why"] for row in printed]
+    assert new.layout.header.cells == ["s", "t", "y", "predicted", "why"]
+    assert new.layout.table.cell(8, 4) == pytest.approx(float(printed[0]["predicted"]) / 100)
+    assert "column headed" not in batches[0].stderr
+    save("r.xlsx", rows=[*results(), [], ["", "", "", "a remark at the side"]])
+    assert "column headed 'why'" in cli("suggest space.toml r.xlsx --append").stderr
+
+
+@pytest.mark.parametrize("count", [1, 6])
+def test_a_reason_agrees_with_the_prediction_beside_it(cli, count):
+    declare()
+    for points in (GRID[::2], [x for x in GRID if x[1] < 60]):
+        save("r.csv", rows=results(points))
+        best = max(truth(*x) for x in points)
+        for row in table(cli(f"suggest space.toml r.csv -n {count}")):
+            if not row["why"].startswith(("a repeat", "spreads", "first try")):
+                assert row["why"].startswith("expected to beat") == (float(row["predicted"]) > best)
+
+
+def test_nothing_is_traded_for_less_than_can_be_detected(cli):
+    goals = '[goals]\ny = "max"\nimpurity = "min"\n[parameters]\nt = { low = 0, high = 100 }'
+    Path("space.toml").write_text(goals)
+    rows = [[t, t, "<0.1" if t < 50 else (t - 45) / 10] for t in range(0, 101, 10)]
+    save("r.csv", rows=[["t", "y", "impurity"], *rows])
+    front = json.loads(cli("show space.toml r.csv --json").stdout)["front"]
+    assert sorted(point["x"]["t"] for point in front) == list(range(40, 101, 10))
+    for row in table(cli("suggest space.toml r.csv -n 3")):
+        assert float(row["t"]) >= 40 and float(row["predicted_impurity"]) >= 0.1

@@ -95,3 +95,17 @@ def test_a_list_of_candidates_is_recognised_or_asked_about(cli, more, said):
     Path("r.csv").write_text(f"s,t,yield{more}\n{''.join(rows)}")
     cli("init r.csv --goal yield=max")
     assert drafted()["candidates"] == said and list(drafted()["parameters"]) == ["s", "t"]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "20,1,3.3,5\n40,1,8.1,7\n20,2,0.4,6\n40,2,5.2,9",  # unlike the others, it never comes again
+        "21,1,3,5\n43,2,3,7\n27,3,4,6\n48,4,,",  # it is not known before the result is
+    ],
+)
+def test_what_may_be_measured_is_not_taken_for_a_setting(cli, rows):
+    Path("r.csv").write_text(f"t,equiv,LC area,yield\n{rows}\n")
+    cli("init r.csv --goal yield=max")
+    parameters = drafted()["parameters"]
+    assert parameters["LC area"] == "?" and "?" not in (parameters["t"], parameters["equiv"])

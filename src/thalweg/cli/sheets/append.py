@@ -14,19 +14,23 @@ from filelock import FileLock, Timeout
 
 from thalweg.cli.config import Config
 from thalweg.cli.files import replacing
-from thalweg.cli.sheets.reader import Sheet, parse_sheet
-from thalweg.cli.sheets.records import derived_results
+from thalweg.cli.sheets.reader import Experiment, Sheet, parse_sheet
+from thalweg.cli.sheets.records import OF_SUGGESTIONS, derived_results
 from thalweg.cli.tables import delimited
 from thalweg.cli.tables.formats import is_workbook, new_file
 from thalweg.cli.tables.headings import columns_in
 from thalweg.cli.terminal import inform
+from thalweg.cli.text import is_number
 
 OWNER_FILES = ("~${}", ".~lock.{}#")  # beside a file that is open in Excel, or in LibreOffice
 Row = list[Any]
 
 
 class Additions(NamedTuple):
-    """Each of the `rows` begins with its parameters. Its place is the row that lists it, if any."""
+    """Each of the `rows` begins with its parameters, and ends with its reason.
+
+    Its place is the row that lists it, if any.
+    """
 
     header: list[str]
     rows: list[Row]
@@ -57,8 +61,8 @@ def sole_appender(path: Path) -> Iterator[None]:
         lock.release()
 
 
-def append_rows(path: Path, sheet: Sheet, config: Config, new: Additions) -> list[int]:
-    """Returns the numbers of the rows that the sheet did not have."""
+def append_rows(path: Path, sheet: Sheet, config: Config, new: Additions) -> list[Experiment]:
+    """Returns the experiments as they are read back: those that were marked, then the others."""
     if not new.rows:
         return []
     _check_closed(path)
@@ -114,6 +118,7 @@ def _extended(
     if sheet.data is None or sheet.layout is None:
         return new_file(path, [header, *rows])
     table, own = sheet.layout.table, sheet.layout.header
+    reasons = [row[-1] for row in rows if not sheet.is_listing]
     if own is None:
         rows = [header, *rows]
     else:
@@ -129,14 +134,18 @@ def _extended(
         derived = {
             r.header.columns[n] + 1 for r in latest for n in derived_results(r, table, config)
         }
-        return with_rows(sheet.data, sheet.layout, last, rows, derived)
+        for i, heading in enumerate(own.cells if own else ()):
+            if (last, i + 1) in table.percents and OF_SUGGESTIONS.fullmatch(str(heading)):
+                for row in rows:  # a prediction is as shown, and the cell holds a hundredth of that
+                    row[i] = float(f"{row[i] / 100:.14g}") if is_number(row[i]) else row[i]
+        return with_rows(sheet.data, sheet.layout, last, rows, derived, reasons)
     delimiter = "\t" if own is None and path.suffix.lower() == ".tsv" else table.delimiter
     return delimited.with_rows(sheet.data, rows, delimiter, sheet.decimal)
 
 
 def _read_back(
     path: Path, data: bytes, sheet: Sheet, config: Config, marked: dict[int, Row], fresh: list[Row]
-) -> list[int]:
+) -> list[Experiment]:
     """The new file must hold the old experiments as they were, and the new ones as pending."""
     try:
         after = parse_sheet(path, data, config).experiments
@@ -153,7 +162,7 @@ def _read_back(
             read = experiment.x.get(name)
             if read != meant and not (isinstance(read, float) and math.isclose(read, meant)):
                 raise ValueError(f"{meant!r} in the column {name!r} would be read as {read!r}")
-    return [experiment.row for experiment in new[len(marked) :]]
+    return new
 
 
 def _check_unchanged(path: Path, data: bytes | None) -> None:

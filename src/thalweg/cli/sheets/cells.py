@@ -4,12 +4,14 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Container
+from functools import partial
 from graphlib import TopologicalSorter
 from typing import Any
 
 from thalweg.base.censored import Censored
 from thalweg.cli.conditions import is_active
 from thalweg.cli.config import Config
+from thalweg.cli.goals import OF_BALANCE
 from thalweg.cli.meanings import FAILED, PENDING, limit_in, request, unexplained
 from thalweg.cli.sheets.records import Record, derived_results
 from thalweg.cli.tables.numerals import Numerals, without_percent
@@ -17,7 +19,7 @@ from thalweg.cli.tables.table import UNCOMPUTED, Table
 from thalweg.cli.text import is_missing, listed, plain, spelled
 
 NO_OPTION = re.compile(r"#.*[!?]|#?n/a|[-–—?]+", re.IGNORECASE)  # such as #REF!
-FINEST_NOISE = 0.01  # of the results' range; less may be meant as a fraction
+FAR_BELOW = 0.1  # of the least result: a limit or target that is less may be meant as a fraction
 Point = dict[str, Any]
 
 
@@ -33,7 +35,8 @@ class CellReader:
         self._percent: dict[str, bool] = {}
         self._percent_limits: dict[str, int] = {}  # a row with one
         self._numbers: dict[str, list[float]] = defaultdict(list)
-        self._shown = False  # whether a result has the format of a percentage
+        self._shown: set[str] = set()  # the results that have the format of a percentage
+        self._shown_settings: dict[str, list[tuple[float, int]]] = defaultdict(list)  # with rows
 
     def point(self, record: Record, without: Container[str] = ()) -> Point:
         """The cell of an inactive parameter is not read: people leave anything there."""
@@ -52,7 +55,7 @@ class CellReader:
         cells, names = record.cells | self._unmeasured(record), self._results
         found = {name: self._read(self._result, record, name, cells[name]) for name in names}
         errors = {
-            name: self._read(self._error, record, own, cells[own])
+            name: self._read(partial(self._error, name), record, own, cells[own])
             if own and isinstance(found[name], float) and not math.isnan(found[name])
             else None
             for name, own in names.items()
@@ -95,12 +98,10 @@ class CellReader:
         if parameter.options or cell == "":
             return self._option(record, name, cell)
         value = self.numerals.read(without_percent(cell))
-        shown = self._as_shown(record, name, value)
-        if not parameter.spans(value) and parameter.spans(shown):
-            raise ValueError(
-                f"it shows {shown:g}% and holds {value:g}. Give this parameter's range in fractions"
-                " too, or format the column as plain numbers"
-            )
+        if (shown := self._as_shown(record, name, value)) != value:
+            self._shown_settings[name].append((shown, record.row))
+            if not parameter.spans(value) and parameter.spans(shown):
+                raise ValueError(_as_fraction(shown))
         if getattr(parameter.kind, "log", False) and value <= 0:
             raise ValueError(f"{value:g} cannot lie on a log scale")
         return value
@@ -116,11 +117,17 @@ class CellReader:
     def _as_shown(self, record: Record, name: str, value: float) -> float:
         return self.table.as_shown(record.row, record.header.columns[name] + 1, value)
 
-    def _error(self, record: Record, name: str, cell: Any) -> float | None:
+    def _error(self, result: str, record: Record, name: str, cell: Any) -> float | None:
         if cell == "":
             return None
         if (err := self.numerals.read(without_percent(cell))) < 0:
             raise ValueError(f"an error cannot be negative, but is {err:g}")
+        own, its = (self._as_shown(record, column, 1) != 1 for column in (name, result))
+        if own != its and (own or 0 < err < 1) and not str(cell).endswith("%"):
+            raise ValueError(
+                f"only one of {result!r} and its error has the format of a percentage, so they may"
+                " differ by a factor of 100. Give both columns the same format"
+            )
         return self._as_shown(record, name, err)
 
     def _result(self, record: Record, name: str, cell: Any) -> float | Censored | None:
@@ -141,7 +148,8 @@ class CellReader:
         percent = number != cell or shown != value
         if value and self._percent.setdefault(name, percent) != percent:
             raise ValueError(f"{cell!r} is unlike the rows above: only some results are in %")
-        self._shown |= shown != value
+        if shown != value:
+            self._shown.add(name)
         self._numbers[name].append(shown)
         return shown
 
@@ -153,10 +161,32 @@ class CellReader:
                     f"{self.table}, row {row}, column {name!r}: this limit has a % sign, and the"
                     " numbers may be fractions. Write them all in one way"
                 )
-        noise, numbers = self.config.noise, self._numbers[self.config.objective] or [0]
-        doubtful = noise and self._shown and not self.config.noise_in_percent
-        if noise and doubtful and noise < FINEST_NOISE * (max(numbers) - min(numbers)):
-            raise ValueError(
-                f"{self.table} shows its results in %, and they are read as shown. Is the noise"
-                f' {noise:g}% or {100 * noise:g}%? Write it as in noise = "{100 * noise:g}%"'
-            )
+        for name, cells in self._shown_settings.items():
+            parameter, (shown, row) = self.parameters[name], max(cells)
+            if parameter.bounds[1] > 1 and all(parameter.spans(own) for own, _ in cells):
+                raise ValueError(f"{self.table}, row {row}, column {name!r}: {_as_fraction(shown)}")
+        for name in sorted(self._shown):
+            for what, number in self._like_fractions(name):
+                raise ValueError(
+                    f"{self.table} shows {name!r} in %, and it is read as shown. Is its {what}"
+                    f" {number:g}% or {100 * number:g}%? Write it with the sign, in quotes"
+                    + f': noise = "{100 * number:g}%"'
+                    * (what == "noise")
+                )
+
+    def _like_fractions(self, name: str) -> list[tuple[str, float]]:
+        """What the TOML file says of a result in %, if it may mean what the cells hold."""
+        goal, sizes = self.config.goals.get(name), list(map(abs, filter(None, self._numbers[name])))
+        noise = goal.noise if goal else self.config.noise
+        given = [("noise", noise)] if noise and noise < max(1, max(sizes) / 100) else []
+        for what, number in goal.kind.numbers().items() if goal else ():
+            if what not in OF_BALANCE and 0 < abs(number) <= min(1, FAR_BELOW * min(sizes)):
+                given.append((what if what == "target" else "limit", number))
+        return [(what, n) for what, n in given if abs(n) not in self.config.in_percent]
+
+
+def _as_fraction(shown: float) -> str:
+    return (
+        f"it shows {shown:g}% and holds {shown / 100:g}. Give this parameter's range in fractions"
+        " too, or type the column as plain numbers"
+    )

@@ -111,21 +111,29 @@ class Draft:
     def _with(self, role: Role) -> list[str]:
         return [heading for heading, own in self.roles.items() if own is role]
 
+    def _settable(self) -> list[str]:
+        return [h for h, role in self.roles.items() if role in (Role.SETTING, Role.UNCLEAR)]
+
     def lines(self) -> Iterator[str]:
         top, goals = self._goals()
-        for heading in self._with(Role.DOUBTFUL) if self.asking else ():
-            if self.columns.filled(heading) and _confirm(f"Do you set {heading!r} yourself?"):
-                self.roles[heading] = Role.SETTING
-        if not self._with(Role.SETTING):
+        for heading in self._with(Role.UNCLEAR) + self._with(Role.DOUBTFUL) if self.asking else ():
+            if self.columns.filled(heading):
+                is_set = _confirm(f"Do you set {heading!r} yourself?")
+                self.roles[heading] = Role.SETTING if is_set else Role.DOUBTFUL
+        if not self._settable():
             raise ValueError(
                 f"{self.columns.table} has no column of settings: {listed(self.roles)}"
             )
-        listing = self._candidates()
+        listing, mixture = self._candidates(), mixture_in(self.columns, self._settable())
         parameters = [self._parameter(name, bool(listing)) for name in self._with(Role.SETTING)]
         yield from (*top, *self._whereabouts(), *listing)
-        if mixture := mixture_in(self.columns, self._with(Role.SETTING)):
+        if mixture:
             yield _line("constraints", [mixture], "as in every row")
-        yield from (*goals, "", "[parameters]", *parameters)
+        yield from (*goals, "", "[parameters]  # what you set: delete any that you measure")
+        yield from parameters
+        for heading in self._with(Role.UNCLEAR):
+            own = _toml(tried(self.columns, heading, False)[0])
+            yield _line(heading, MARK, f"measured? Then delete this line. If you set it: {own}")
         for heading in self._with(Role.DOUBTFUL):
             entry, _ = tried(self.columns, heading, False)
             yield f"# {_line(heading, entry, 'if you set this yourself')}"
@@ -193,6 +201,13 @@ class Draft:
         if self.others:
             rest = listed(own.table.worksheet for own in self.others)
             yield _line("worksheet", self.columns.table.worksheet, f"the others are {rest}")
+        names = [*self._with(Role.SETTING), *self.goals]
+        for own in self.others:
+            found = own.headings(names)
+            if found.keys() & self.goals and len(found) > 2:
+                line = _line("related", [{"worksheet": own.table.worksheet}])
+                yield f"# {line}  # to learn from it, if it is an earlier campaign"
+                break
         if self.columns.decimal:
             yield _line("decimal", self.columns.decimal)
         for heading in self._with(Role.PLATE)[:1]:

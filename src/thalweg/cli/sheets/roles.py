@@ -2,9 +2,11 @@
 
 import re
 from enum import Enum, auto
+from itertools import takewhile
 
 from thalweg.cli.described import names_rows
 from thalweg.cli.meanings import FAILED, PENDING, limit_in
+from thalweg.cli.sheets.patterns import condition_of
 from thalweg.cli.sheets.records import OF_SUGGESTIONS
 from thalweg.cli.tables.columns import Columns, is_numeral
 from thalweg.cli.tables.headings import without_unit
@@ -25,7 +27,8 @@ DATE = re.compile(r"\d{4}-\d\d-\d\d.*|\d\d?[./]\d\d?[./]\d{2,4}")
 class Role(Enum):
     SETTING = auto()
     RESULT = auto()  # by its heading or its cells
-    DOUBTFUL = auto()  # measured or set
+    DOUBTFUL = auto()  # measured or set, and taken for measured
+    UNCLEAR = auto()  # the same, but among the settings, so that it has to be asked
     PLATE = auto()
     RECORD = auto()  # such as a name, a date or a remark
 
@@ -41,7 +44,28 @@ def roles_in(columns: Columns, results: list[str]) -> dict[str, Role]:
         after |= roles[heading] in (Role.RESULT, Role.DOUBTFUL) and Role.SETTING in order[:i]
         if after and roles[heading] is Role.SETTING and not _is_designed(columns, heading):
             roles[heading] = Role.DOUBTFUL
-    return roles
+    return roles | dict.fromkeys(_like_measurements(columns, roles), Role.UNCLEAR)
+
+
+def _like_measurements(columns: Columns, roles: dict[str, Role]) -> list[str]:
+    """The numbers between the last setting that comes again and the result, if other numbers do
+    come again; and those that are filled in only where the result is."""
+    results = [h for h, role in roles.items() if role is Role.RESULT]
+    left = takewhile(lambda heading: heading not in results, roles)
+    settings = [h for h in left if roles[h] is Role.SETTING]
+    numeric = [h for h in settings if columns.is_numeric(h) and len(set(columns.cells[h])) > 1]
+    last = list(takewhile(lambda h: not _is_designed(columns, h), reversed(settings)))
+    planned = any(_is_designed(columns, h) for h in numeric)
+    waiting = [plain(cell) in PENDING for h in results[:1] for cell in columns.cells[h]]
+
+    def is_measured(heading: str) -> bool:
+        cells = columns.cells[heading]
+        late = any(waiting) and waiting == [cell == "" for cell in cells]
+        return late or (
+            planned and heading in last and not condition_of(columns, heading, settings)
+        )
+
+    return list(filter(is_measured, numeric))
 
 
 def _role(columns: Columns, heading: str) -> Role:

@@ -59,6 +59,8 @@ def _answer(found: Analysis) -> Iterator[tuple[str, str]]:
         yield "nearest", f"{tried}. No experiment meets all the limits yet"
     elif not any(e.measured and config.within_parameters(e.x) for e in experiments) and same:
         yield "nearest", f"{tried}. No experiment lies within today's settings yet"
+    elif isinstance(result, GoalsResult) and len(result.front) > 1:
+        yield "best balance", tried
     else:
         yield "best so far", tried
     for name in config.parameters:

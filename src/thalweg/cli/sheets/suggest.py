@@ -50,7 +50,7 @@ def suggest_and_append(config: Config, path: Path, count: int, plate: str | None
         for attempt in range(1, ATTEMPTS + 1):
             batch = _next_batch(config, path, count, plate)
             try:
-                added = append_rows(path, batch.sheet, config, batch.new)
+                written = append_rows(path, batch.sheet, config, batch.new)
                 break
             except (ValueError, OSError) as error:
                 if isinstance(error, SavedMeanwhile) and attempt < ATTEMPTS:
@@ -67,10 +67,10 @@ def suggest_and_append(config: Config, path: Path, count: int, plate: str | None
         inform(
             f"Marked {numbered('row', marked)} of {path} as {RUNNING}: type the results over that."
         )
-    if added or not marked:
+    if (added := [experiment.row for experiment in written[len(marked) :]]) or not marked:
         rows = f", as {numbered('row', added)}" * bool(added)
         inform(f"Added {len(added)} rows to {path}{rows}.")
-    if (layout := batch.sheet.layout) and layout.header and layout.header.why is None:
+    if any(row[-1] for row in batch.new.rows) and not any(e.reason for e in written):
         inform(f"To keep the reasons in it from now on, give it a column headed {WHY!r}.")
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from lxml import etree
 from openpyxl.formula.translate import Translator
 
-from thalweg.cli.sheets.records import TableLayout
+from thalweg.cli.sheets.records import WHY, TableLayout
 from thalweg.cli.tables.formulas import MAX_ROW, Area, address, references
 from thalweg.cli.tables.package import Element, Package
 from thalweg.cli.tables.table import Table
@@ -22,11 +22,17 @@ BEFORE_CALCULATION = ("sheets", "functionGroups", "externalReferences", "defined
 
 
 def with_rows(
-    data: bytes, layout: TableLayout, last: int, rows: list[list[Any]], derived: set[int]
+    data: bytes,
+    layout: TableLayout,
+    last: int,
+    rows: list[list[Any]],
+    derived: set[int],
+    reasons: list[Any],
 ) -> bytes:
     """The workbook with `rows`, which begin in column A, under the experiment in row `last`.
 
-    `derived` are the columns of results whose formulas read only settings.
+    `derived` are the columns of results whose formulas read only settings. The `reasons` get a
+    column of their own, if the sheet lacks one and has room for it.
     """
     package, table, header = Package(data), layout.table, layout.header
     sheet = Worksheet(package, str(table.worksheet))
@@ -36,6 +42,11 @@ def with_rows(
     last, columns = max(last, top), written | {i + 1 for i in read}
     block = _block(table, Area(min(columns), top, max(columns), last))
     new = _place(sheet, table, block, written, len(rows))
+    if header and header.why is None and any(reasons) and _can_widen(sheet, table, block):
+        style = sheet.styles(top).get(block.right)
+        sheet.write(top, {block.right + 1: WHY}, {}, {block.right + 1: style} if style else {})
+        rows = [[*row, reason] for row, reason in zip(rows, reasons, strict=True)]
+        new = new._replace(right=block.right + 1)
     calculated = _extend_ranges(sheet, block, new)
     styles = _common_styles(sheet, block)
     for number, row in zip(new.rows, rows, strict=True):
@@ -88,6 +99,18 @@ def _block(table: Table, area: Area) -> Area:
     left = area.left - headed(range(area.left - 1, 0, -1))
     right = area.right + headed(range(area.right + 1, len(table.rows[area.top - 1]) + 1))
     return area._replace(left=left, right=right)
+
+
+def _can_widen(sheet: Worksheet, table: Table, block: Area) -> bool:
+    """Whether nothing lies to its right. A table or a filter would be sorted without the column."""
+    beside = Area(block.right + 1, block.top, block.right + 1, MAX_ROW)
+    return not (
+        any(len(row) > block.right for row in table.rows[block.top - 1 :])
+        or any(column > block.right for _, column in table.formulas)
+        or any(map(beside.overlaps, sheet.areas("{*}mergeCells/{*}mergeCell")))
+        or sheet.tables()
+        or _own_filters(sheet, block)
+    )
 
 
 def _place(sheet: Worksheet, table: Table, block: Area, written: set[int], count: int) -> Area:
