@@ -106,9 +106,23 @@ def test_the_front_for_given_conditions_keeps_to_them():
     played(optimizer, 24)
     result = optimizer.result(fixed={"t": 30}, exclude={"ligand": "L5"})
     assert len({point.x["ligand"] for point in result.front}) >= 3
-    for point in [result, *result.front]:
+    wishes = [result.best({"y": "max"}, tried=tried) for tried in (False, True)]
+    for point in [result, *result.front, *wishes]:
         assert point.x["t"] == 30 and point.x["ligand"] != "L5"
         assert point.values == pytest.approx(measured(point.x), abs=2)
+
+
+def test_the_front_for_given_conditions_is_even_from_end_to_end():
+    space, goals = {"dose": Real(0, 1), "humidity": Real(0, 1)}, {"y": "max", "cost": "min"}
+    optimizer = Optimizer(space=space, goals=goals, noise=0, rng=0)
+    for dose, humidity in itertools.product(np.linspace(0, 1, 6), (0, 0.4, 1)):
+        optimizer.add({"dose": dose, "humidity": humidity}, {"y": dose - humidity, "cost": dose**2})
+    result = optimizer.result(fixed={"humidity": 0.7})
+    assert np.diff(sorted([0, 1, *(point.x["dose"] for point in result.front)])).max() < 0.2
+    assert result.x["dose"] == pytest.approx(0.59, abs=0.1)
+    assert result.best({"y": "max"}).x["humidity"] == 0.7
+    with pytest.raises(ValueError, match="has been tried meets"):
+        result.best({"y": "max"}, tried=True)
 
 
 def test_unnamed_parameters_are_fixed_by_index():

@@ -14,6 +14,7 @@ from thalweg.base.multiobjective.kinds import as_plain, read_kind
 from thalweg.base.result import Result, with_error
 from thalweg.methods.multiobjective.answer import Answer
 from thalweg.methods.protocol import Estimate
+from thalweg.space.restrictions import Restrictions
 from thalweg.space.space import Space
 
 
@@ -41,6 +42,7 @@ class GoalsResult(Result):
     goals: Goals
     _answer: Answer
     _space: Space
+    _restrictions: Restrictions | None = None
 
     def predict(self, xs: Any, goal: str | int | None = None) -> tuple[np.ndarray, np.ndarray]:
         """The expected values at `xs` and their errors: both (n, k), or for one `goal` (n,)."""
@@ -53,7 +55,8 @@ class GoalsResult(Result):
         ----------
         goals
             Some of the run's goals, by name or position, with what is now wanted of each:
-            ``{"yield": "max", "cost": AtMost(40)}``. The run's other limits still hold.
+            ``{"yield": "max", "cost": AtMost(40)}``. The run's other limits still hold, and so do
+            the `fixed` and `exclude` of this result.
         tried
             Choose only among the settings that have been tried.
 
@@ -74,7 +77,7 @@ class GoalsResult(Result):
         if never := [own.names[j] for j in kinds if not len(answer.data.columns[j].samples)]:
             raise ValueError(f"{never[0]!r} has never been measured")
         wish = Goals.read({own.names[j]: as_plain(kind) for j, kind in kinds.items()})
-        point, feasible = answer.best(wish, list(kinds), tried)
+        point, feasible = answer.best(wish, list(kinds), tried, self._restrictions)
         if not feasible:
             nearest = own.signs[list(kinds)] * answer.predictor.at(point, list(kinds))[0]
             said = (f"{wish.names[i]} = {nearest[i]:.4g}" for i in wish.limits)
@@ -83,7 +86,9 @@ class GoalsResult(Result):
             )
         everything = range(len(self.goals.names))
         here = answer.data.samples.ids[answer.data.samples.at(point)].tolist()
-        row = self.history[here[0]].row if here else self._space.decode(point[None])[0]
+        rows = self._space.decode(point[None])
+        rows = self._restrictions.exact(self._space, rows) if self._restrictions else rows
+        row = self.history[here[0]].row if here else rows[0]
         numbers = presented(self.goals, *answer.predictor.at(point, everything))
         return Tradeoff(self._space.present(row), *numbers, here[0] if here else None)
 

@@ -12,7 +12,7 @@ from thalweg.running.run import Run
 from thalweg.running.summary import summary
 from thalweg.space.restrictions import Restrictions
 
-MOST_TRADEOFFS = 30  # of a front that is only predicted, and so as dense as one likes
+MOST_TRADEOFFS = 15  # of a front that is only predicted, and so as dense as one likes
 UNTRIED = "x has not been tried: it is the models' choice for the given conditions."
 TRIED = "x is the best for the given conditions."
 
@@ -47,12 +47,10 @@ def result_within(run: Run, restrictions: Restrictions) -> Result:
     result = replace(result, x=x_at(U[0]))
     if not isinstance(result, GoalsResult):
         return result
-    rows = np.argsort(answer.goals.losses(mean[:count])[:, :1].sum(1))
-    rows = rows[
-        np.unique(np.linspace(0, count - 1, min(count, MOST_TRADEOFFS)).round()).astype(int)
-    ]
+    rows = np.argsort(answer.goals.losses(mean[: min(count, MOST_TRADEOFFS)])[:, :1].sum(1))
     points = [
         Tradeoff(x_at(U[i]), *presented(result.goals, mean[i], err[i]), trial_at(U[i]))
         for i in rows.tolist()
     ]
-    return replace(result, front=Front(result.goals, points, result.front._reference))
+    front = Front(result.goals, points, result.front._reference)
+    return replace(result, front=front, _restrictions=restrictions)

@@ -86,7 +86,8 @@ class Front(Sequence[Tradeoff]):
         points = pd.DataFrame([_named(point.x) for point in self])
         points = points.rename(columns={name: f"x[{name}]" for name in columns})
         frame = pd.concat([points, pd.DataFrame(columns)], axis=1)
-        return frame.set_axis(pd.Index([point.trial for point in self], name="trial"))
+        dtype = object if any(point.trial is None for point in self) else None
+        return frame.set_axis(pd.Index([point.trial for point in self], dtype, name="trial"))
 
     def _table(self) -> Any:
         values, errors = self.values.T.tolist(), self.errors.T.tolist()

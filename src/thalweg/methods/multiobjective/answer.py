@@ -164,15 +164,19 @@ class Answer:
         unknown = any(len(column.samples) and not column.noise.known for column in data.columns)
         return notes + [UNREPEATED] * unknown
 
-    def best(self, wish: Goals, columns: list[int], tried: bool) -> tuple[np.ndarray, bool]:
+    def best(
+        self, wish: Goals, columns: list[int], tried: bool, restrictions: Restrictions | None
+    ) -> tuple[np.ndarray, bool]:
         """The point that serves other goals best, and whether it meets their limits.
 
         They are on these `columns` of the run's. Unless it must have been `tried`, it is sought on
         the models, among points where evaluations seldom fail.
         """
-        domain = self.data.domain
-        restrictions = None if tried or not domain.dim else Restrictions.none(domain)
-        points, _, _, count = self._sought(wish, columns, self.eligible, restrictions)
+        domain, rows = self.data.domain, self._rows_within(restrictions)
+        if tried and not rows.any():
+            raise ValueError("no setting that has been tried meets the given conditions")
+        open_to = None if tried or not domain.dim else restrictions or Restrictions.none(domain)
+        points, _, _, count = self._sought(wish, columns, rows, open_to)
         return points[0], bool(count)
 
     def within(self, restrictions: Restrictions) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
@@ -180,11 +184,15 @@ class Answer:
 
         Also how many of them are a front that meets the limits.
         """
-        rows = self.eligible & restrictions.domain.allowing(self.data.samples.points)
+        rows = self._rows_within(restrictions)
         for name, column in zip(self.goals.names, self.data.columns, strict=True):
             if not len(column.samples):
                 raise ValueError(f"{name!r} has never been measured")
         return self._sought(self.goals, list(range(len(self.goals.names))), rows, restrictions)
+
+    def _rows_within(self, restrictions: Restrictions | None) -> np.ndarray:
+        points = self.data.samples.points
+        return self.eligible & (restrictions is None or restrictions.domain.allowing(points))
 
     def _sought(
         self, wish: Goals, columns: list[int], rows: np.ndarray, restrictions: Restrictions | None
@@ -238,8 +246,24 @@ def _ranked(goals: Goals, mean: np.ndarray, err: np.ndarray) -> tuple[np.ndarray
     losses = goals.losses(mean[rows], np.nan_to_num(CAUTION * err[rows]))
     several = losses.shape[1] > 1
     front = undominated(losses) if several else np.arange(len(rows))
-    best = rows[front[goals.balance(losses[front])]]
+    front = front[goals.balance(losses[front])]
+    best = rows[front[_spread(losses[front])] if several else front]
     return np.concatenate([best, order[~np.isin(order, best)]]), len(best) if several else 1
+
+
+def _spread(losses: np.ndarray) -> list[int]:
+    """The first row of a front, then the farthest from those before, and so on, up to a brood.
+
+    A search that kept only the most balanced would lose the ends, by which the balance is judged.
+    """
+    losses = np.nan_to_num(losses, posinf=0)
+    losses = losses / np.where((extent := np.ptp(losses, axis=0)) > 0, extent, 1)
+    rows, gaps = [0], np.full(len(losses), np.inf)
+    while len(rows) < min(len(losses), BROOD):
+        gaps = np.minimum(gaps, ((losses - losses[rows[-1]]) ** 2).sum(1))
+        gaps[rows[-1]] = -1
+        rows.append(int(gaps.argmax()))
+    return rows
 
 
 def _attained(data: GoalData, tolerance: float | None) -> int | None:
