@@ -47,6 +47,18 @@ def test_an_estimated_sigma_gives_students_intervals():
     )
 
 
+def test_series_in_other_units_get_their_own_errors_from_one_estimated_sigma():
+    rng = np.random.default_rng(1)
+    observed = {"small": 1 + 0.01 * rng.normal(size=180), "large": 50 + 5 * rng.normal(size=20)}
+
+    def levels(x):
+        return {"small": np.full(180, x[0]), "large": np.full(20, x[1])}
+
+    r = calibrate(levels, observed, [2, 40], budget=12, rng=0)
+    assert r.x_err == pytest.approx([stats.sem(own) for own in observed.values()], rel=0.02)
+    assert "scatter unevenly" in r.message
+
+
 def test_a_prior_is_weighed_against_an_estimated_sigma():
     def profiled(x):
         return 18 * np.log(np.sum((line(x) - Y) ** 2)) + ((x[1] - 0.45) / 0.02) ** 2

@@ -22,6 +22,7 @@ from thalweg.maths.ensemble import ensemble_draws
 from thalweg.methods.calibration.assessment import Assessment
 from thalweg.methods.calibration.limits import Limits
 from thalweg.methods.calibration.rounding import rounding_in
+from thalweg.methods.calibration.scatter import uneven_scatter
 from thalweg.newton.fits import Fit, Gaussian, Parameters, fit_at
 from thalweg.newton.fits.assembly import NEAR_BOUND
 from thalweg.newton.fits.intervals import Mode, ProfileLikelihood
@@ -43,6 +44,7 @@ DOUBTFUL = 1.5  # times the variance that the data leave, from which more runs a
 WALKERS, MOST_SAMPLED = 128, 30  # with more parameters, so many would not mix in time
 ASTRAY, MOST_ASTRAY = 1.0, 0.15  # nats by which the Gaussian errs at a draw, and the share that may
 NEAR_LIMIT = f"within {NEAR_BOUND:g} standard errors of a constraint, which the Gaussian ignores"
+UNEVEN = "the errors allow for observations that scatter unevenly; a sigma for each fits better"
 FOUND = "from the emulator of the runs"
 
 
@@ -142,8 +144,18 @@ class ParameterPosterior:
         lever = np.sum(((self.misfit.emulator.doubt * self.factors) @ residuals) ** 2)
         ahead = np.linalg.lstsq(root.T, self.domain.offsets(self.optimum, self.point))[0]
         cov = np.eye(len(root)) + by_mean.T @ by_mean + np.outer(ahead, ahead)
+        cov += 0 if self._uneven is None else self._uneven
         sizes, axes = np.linalg.eigh(cov + assessment.noisy * lever * root @ slopes @ root.T)
-        return Gaussian((axes * np.sqrt(np.maximum(sizes, 1))).T @ root, loose)
+        least = 1.0 if self._uneven is None else EPS
+        return Gaussian((axes * np.sqrt(np.maximum(sizes, least))).T @ root, loose)
+
+    @cached_property
+    def _uneven(self) -> np.ndarray | None:
+        if self.goal.sigma is not None:
+            return None
+        root, residuals = self.by_data.root, self.factors * self.assessment.residuals
+        basis, residuals = (self.goal.parted(a)[0] for a in (root @ self.jacobian.T, residuals))
+        return uneven_scatter(basis.T, residuals, root)
 
     @cached_property
     def optimum(self) -> np.ndarray:
@@ -272,7 +284,9 @@ class ParameterPosterior:
         remarks, (root, loose), samples = [], self.by_data, self.assessment.data.samples
         inflation = self._inflation[~loose.any(0)].max(initial=1)
         resolved = np.linalg.norm(root) < STRAIGHT
-        if inflation > DOUBTFUL and not resolved:
+        if self._uneven is not None and not resolved:
+            remarks.append(UNEVEN)
+        elif inflation > DOUBTFUL and not resolved:
             remarks.append(f"more runs could narrow the errors by up to {1 - inflation**-0.5:.0%}")
         if self.limits.any and self.limits.within(NEAR_BOUND * self.gaussian.root):
             remarks.append(NEAR_LIMIT)
