@@ -78,7 +78,7 @@ class Config:
     plate: str | None = None
     words: Words = field(default_factory=dict)
     today: Today = field(default_factory=lambda: Today({}, [], {}))
-    in_percent: set[float] = field(default_factory=set)  # the numbers that were given with a %
+    in_percent: set[tuple[str | None, float]] = field(default_factory=set)
 
     @property
     def results(self) -> dict[str, str | None]:
@@ -145,6 +145,10 @@ class Config:
             ],
             **self.goal_keywords(),
         }
+
+    def with_percent_sign(self, result: str) -> set[float]:
+        """Those of its noise, limits and target that were written with one."""
+        return {number for name, number in self.in_percent if name in (None, result)}
 
     @property
     def priors(self) -> dict[str, tuple[float, float]]:

@@ -60,8 +60,8 @@ KEYS: dict[str, checks.Check] = {
     "goal": kind_of,
     "values": checks.by_name(checks.by_name(checks.number)),
     "optional": checks.switch,
-    "noise": checks.percentage,
-    **dict.fromkeys(OF_BALANCE, checks.number),
+    **dict.fromkeys(("noise", "reference", "scale"), checks.percentage),
+    "weight": checks.number,
     **dict.fromkeys(("formula", "error", "pattern"), checks.text),
 }
 

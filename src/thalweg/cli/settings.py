@@ -92,8 +92,12 @@ def _checked(
         "related": checks.each(lambda value: campaign.place_of(value, folder, sheet)),
     }
     settings = checks.checked(given, READERS | places, "setting", prefix)
-    of_results = str([given.get(key) for key in ("noise", "target", "goal", "goals")])
-    settings["in_percent"] = set(map(float, checks.PERCENTAGE.findall(of_results)))
+    said = {None: [given.get(key) for key in ("noise", "target", "goal")]}
+    settings["in_percent"] = {
+        (name, float(number))
+        for name, own in (said | settings.get("goals", {})).items()
+        for number in checks.PERCENTAGE.findall(str(own))
+    }
     for key in settings.keys() & {"engine", "study", "observed"}:
         settings[key] = folder / settings[key]
     templates = settings.get("templates", {})

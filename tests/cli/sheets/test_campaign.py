@@ -251,13 +251,18 @@ def formatted(header, rows, percent):
         ('objective = "y"\ntarget = 0.5', "y", "target 0.5% or 50%"),
         ('[goals]\ny = "at least 0.4"\ne = "min"', "y", "limit 0.4% or 40%"),
         ('[goals]\ny = { goal = "max", noise = 0.02 }\ne = "min"', "y", "noise 0.02% or 2%"),
+        ('[goals]\ny = "at least 0.8"\ne = "min"', "y", "limit 0.8% or 80%"),  # one yield is 2%
+        ('[goals]\ny = { goal = "max", reference = 0.3 }\ne = "min"', "y", "reference 0.3% or"),
+        ('[goals]\ny = "at least 0.4"\ne = "at most 0.4%"', "ye", "'y' in %.*limit 0.4% or"),
+        (f'{TOP}noise = "2%"', "", "'y' without %, up to 0.46, but its noise is 2%"),
+        ('[goals]\ny = "at least 40%"\ne = "min"', "e", "'y' without %"),
         (f'{TOP}error = "e"\nnoise = "0.5%"', "ye", None),
         ('[goals]\ny = "at least 0.4%"\ne = "min"', "y", None),
     ],
 )
 def test_what_may_be_a_fraction_is_not_set_against_percentages(read, settings, percent, complaint):
     Path("space.toml").write_text(f"{settings}\n{PARAMETERS}")
-    formatted("stye", [["a", 20, 0.45, 0.02], ["b", 20, 0.46, 0.02]], percent)
+    formatted("stye", [["a", 20, 0.45, 0.02], ["b", 20, 0.46, 0.02], ["c", 20, 0.02, 0]], percent)
     with pytest.raises(ValueError, match=complaint) if complaint else nullcontext():
         assert read("r.xlsx").experiments[0].values("y")["y"] == 45
 
@@ -266,9 +271,29 @@ def test_a_setting_in_percent_is_the_fraction_that_its_range_must_be_in(read):
     formatted("wy", [[0.005, 1], [0.4, 2]], "w")
     declare("", "[parameters]\nw = { low = 0, high = 1 }")
     assert [e.x["w"] for e in read("r.xlsx").experiments] == [0.005, 0.4]
-    declare("", "[parameters]\nw = { low = 0, high = 100 }")
-    with pytest.raises(ValueError, match=r"row 3.*shows 40% and holds 0\.4"):
-        read("r.xlsx")
+    declare("", '[parameters]\nw = { choices = ["0.5%", "40%"] }')
+    assert [e.x["w"] for e in read("r.xlsx").experiments] == ["0.5%", "40%"]
+    for own in ("low = 0, high = 100", "low = 0, high = 30", "choices = [0.5, 40, 'none']"):
+        declare("", f"[parameters]\nw = {{ {own} }}")
+        with pytest.raises(ValueError, match=r"shows (40|0.5)% and holds 0\."):
+            read("r.xlsx")
+
+
+def test_a_percent_sign_is_no_relative_noise(cli, read):
+    declare('noise = "2%"')
+    save("r.csv", rows=[["s", "t", "y"], ["a", 20, 45]])
+    assert read("r.csv").experiments[0].result.value == 45
+    save("r.csv", rows=[["s", "t", "y"], ["a", 20, 1500]])
+    assert "in the units of the cells" in cli("show space.toml r.csv", code=2).stderr
+    assert "write it without %" in cli("run space.toml -- echo 1", code=2).stderr
+
+
+def test_show_gives_other_columns_as_the_workbook_shows_them(cli):
+    declare()
+    formatted(
+        ["s", "t", "y", "conversion"], [["a", 20, 5, 0.3], ["b", 40, 9, 0.91]], ["conversion"]
+    )
+    assert "conversion: 91%" in cli("show space.toml r.xlsx").stdout
 
 
 def test_a_workbook_gains_a_column_for_the_reasons_where_it_has_room(cli, read):
@@ -282,6 +307,8 @@ def test_a_workbook_gains_a_column_for_the_reasons_where_it_has_room(cli, read):
     assert new.layout.table.cell(8, 4) == pytest.approx(float(printed[0]["predicted"]) / 100)
     assert "column headed" not in batches[0].stderr
     save("r.xlsx", rows=[*results(), [], ["", "", "", "a remark at the side"]])
+    assert "column headed 'why'" in cli("suggest space.toml r.xlsx --append").stderr
+    save("r.xlsx", rows=results(), totals=[["=COUNTA(rows!D:D)"]])
     assert "column headed 'why'" in cli("suggest space.toml r.xlsx --append").stderr
 
 

@@ -30,6 +30,9 @@ from thalweg.cli.terminal import inform
 
 
 def tune(config: Config, quiet: bool, as_json: bool, same_objective: bool) -> Exit:
+    noises = {name: goal.noise for name, goal in config.goals.items()} or {"": config.noise}
+    if any(noise in config.with_percent_sign(name) for name, noise in noises.items()):
+        raise ValueError("noise is in the units of what the program prints: write it without %")
     study = config.study or Path(time.strftime(f"thalweg-%Y%m%d-%H%M%S-{secrets.token_hex(2)}.db"))
     _keep_choices(config, study)
     search = config.keywords() | _other_tables(config)

@@ -6,12 +6,12 @@ from collections import defaultdict
 from collections.abc import Callable, Container
 from functools import partial
 from graphlib import TopologicalSorter
+from statistics import median
 from typing import Any
 
 from thalweg.base.censored import Censored
 from thalweg.cli.conditions import is_active
 from thalweg.cli.config import Config
-from thalweg.cli.goals import OF_BALANCE
 from thalweg.cli.meanings import FAILED, PENDING, limit_in, request, unexplained
 from thalweg.cli.sheets.records import Record, derived_results
 from thalweg.cli.tables.numerals import Numerals, without_percent
@@ -19,7 +19,8 @@ from thalweg.cli.tables.table import UNCOMPUTED, Table
 from thalweg.cli.text import is_missing, listed, plain, spelled
 
 NO_OPTION = re.compile(r"#.*[!?]|#?n/a|[-–—?]+", re.IGNORECASE)  # such as #REF!
-FAR_BELOW = 0.1  # of the least result: a limit or target that is less may be meant as a fraction
+FAR_BELOW = 0.1  # of the largest result: a limit or target that is less may be meant as a fraction
+BEYOND = 2  # times the end of a range: numbers that are larger are on another scale
 Point = dict[str, Any]
 
 
@@ -36,6 +37,7 @@ class CellReader:
         self._percent_limits: dict[str, int] = {}  # a row with one
         self._numbers: dict[str, list[float]] = defaultdict(list)
         self._shown: set[str] = set()  # the results that have the format of a percentage
+        self._headed: set[str] = set()  # and those that have a % in their heading
         self._shown_settings: dict[str, list[tuple[float, int]]] = defaultdict(list)  # with rows
 
     def point(self, record: Record, without: Container[str] = ()) -> Point:
@@ -91,10 +93,14 @@ class CellReader:
 
     def _setting(self, record: Record, name: str, cell: Any) -> Any:
         parameter = self.parameters[name]
-        if parameter.options and (matches := parameter.index.matching(cell)):
+        column, index = record.header.columns[name] + 1, parameter.index
+        shown = self.table.with_percent(record.row, column, cell)
+        if parameter.options and (matches := index.matching(cell) or index.matching(shown)):
             if len(matches) > 1:
                 raise ValueError(f"{cell!r} could be any of {listed(matches)}")
             return matches[0]
+        if parameter.options and shown != cell and index.matching(without_percent(shown)):
+            raise ValueError(_as_fraction(self._as_shown(record, name, cell)))
         if parameter.options or cell == "":
             return self._option(record, name, cell)
         value = self.numerals.read(without_percent(cell))
@@ -147,7 +153,12 @@ class CellReader:
         shown = self._as_shown(record, name, value)
         percent = number != cell or shown != value
         if value and self._percent.setdefault(name, percent) != percent:
-            raise ValueError(f"{cell!r} is unlike the rows above: only some results are in %")
+            raise ValueError(
+                f"{cell!r} is unlike the rows above: only some results are in %. Give the whole"
+                " column one format"
+            )
+        if "%" in str(record.header.cells[record.header.columns[name]]):
+            self._headed.add(name)
         if shown != value:
             self._shown.add(name)
         self._numbers[name].append(shown)
@@ -163,30 +174,37 @@ class CellReader:
                 )
         for name, cells in self._shown_settings.items():
             parameter, (shown, row) = self.parameters[name], max(cells)
-            if parameter.bounds[1] > 1 and all(parameter.spans(own) for own, _ in cells):
+            if (high := parameter.bounds[1]) > 1 and median(n for n, _ in cells) <= BEYOND * high:
                 raise ValueError(f"{self.table}, row {row}, column {name!r}: {_as_fraction(shown)}")
-        for name in sorted(self._shown):
-            for what, number in self._like_fractions(name):
+        for name, numbers in self._numbers.items():
+            self._check_units(name, max(map(abs, numbers)))
+
+    def _check_units(self, name: str, largest: float) -> None:
+        """What the TOML file says of a result must be on the scale on which its cells are read."""
+        goal, signed = self.config.goals.get(name), self.config.with_percent_sign(name)
+        given = {"noise": goal.noise if goal else self.config.noise}
+        given |= goal.kind.numbers() if goal else {}
+        is_percent = self._percent.get(name) or name in self._headed or 1 < largest <= 100 * BEYOND
+        for key, number in given.items():
+            if not number or key == "weight":
+                continue
+            what = key if key in ("noise", "target", "reference", "scale") else "limit"
+            small = max(1, largest / 100) if key == "noise" else min(1, FAR_BELOW * largest)
+            if abs(number) in signed and largest and not is_percent:
+                raise ValueError(
+                    f"{self.table} has {name!r} without %, up to {largest:g}, but its {what} is"
+                    f" {number:g}%. Write that in the units of the cells, without the sign"
+                )
+            if name in self._shown and abs(number) <= small and abs(number) not in signed:
+                example = f': noise = "{100 * number:g}%"' * (key == "noise")
                 raise ValueError(
                     f"{self.table} shows {name!r} in %, and it is read as shown. Is its {what}"
-                    f" {number:g}% or {100 * number:g}%? Write it with the sign, in quotes"
-                    + f': noise = "{100 * number:g}%"'
-                    * (what == "noise")
+                    f" {number:g}% or {100 * number:g}%? Write it with the sign, in quotes{example}"
                 )
-
-    def _like_fractions(self, name: str) -> list[tuple[str, float]]:
-        """What the TOML file says of a result in %, if it may mean what the cells hold."""
-        goal, sizes = self.config.goals.get(name), list(map(abs, filter(None, self._numbers[name])))
-        noise = goal.noise if goal else self.config.noise
-        given = [("noise", noise)] if noise and noise < max(1, max(sizes) / 100) else []
-        for what, number in goal.kind.numbers().items() if goal else ():
-            if what not in OF_BALANCE and 0 < abs(number) <= min(1, FAR_BELOW * min(sizes)):
-                given.append((what if what == "target" else "limit", number))
-        return [(what, n) for what, n in given if abs(n) not in self.config.in_percent]
 
 
 def _as_fraction(shown: float) -> str:
     return (
-        f"it shows {shown:g}% and holds {shown / 100:g}. Give this parameter's range in fractions"
-        " too, or type the column as plain numbers"
+        f"it shows {shown:g}% and holds {shown / 100:g}. Give this parameter's values as"
+        " fractions too, or type the column as plain numbers"
     )

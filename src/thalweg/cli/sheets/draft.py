@@ -201,10 +201,10 @@ class Draft:
         if self.others:
             rest = listed(own.table.worksheet for own in self.others)
             yield _line("worksheet", self.columns.table.worksheet, f"the others are {rest}")
-        names = [*self._with(Role.SETTING), *self.goals]
+        results = self._with(Role.RESULT)
         for own in self.others:
-            found = own.headings(names)
-            if found.keys() & self.goals and len(found) > 2:
+            found = own.headings([*self._with(Role.SETTING), *results])
+            if found.keys() & results and len(found) > 2:
                 line = _line("related", [{"worksheet": own.table.worksheet}])
                 yield f"# {line}  # to learn from it, if it is an earlier campaign"
                 break

@@ -117,5 +117,9 @@ def _experiment(record: Record, reader: CellReader) -> Experiment:
         result = Measurement(found, errors)
     plate = reader.plate(record, needed=result is not None)
     reason = spelled(record.at(record.header.why)) or None
-    others = {name: cell for name, cell in record.others().items() if cell != ""}
+    others = {
+        name: reader.table.with_percent(record.row, record.header.others[name] + 1, cell)
+        for name, cell in record.others().items()
+        if cell != ""
+    }
     return Experiment(record.row, x, result, plate, reason, others)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from thalweg import GoalsResult, Result
-from thalweg.base.censored import limit_and_side
+from thalweg.base.censored import Censored, limit_and_side
 from thalweg.base.result import likeness, with_error
 from thalweg.cli.config import Config
 from thalweg.cli.effects import print_effects
@@ -30,7 +30,7 @@ def print_analysis(found: Analysis) -> None:
         _print_best_rows(config, experiments)
     for name in config.results:
         print_effects(found.optimizer, name, "experiments", name if config.goals else None)
-    _print_sources(result)
+    _print_sources(result, config)
     if waiting := [e for e in experiments if e.result is None and e.reason]:
         echo("\nUnder way:")
         shown = waiting[:MOST_PENDING]
@@ -107,6 +107,8 @@ def _value(own: Result, measured: list[Any]) -> str:
     cells = ", ".join(map(_cell, measured[:BEST_ROWS])) + ", …" * (len(measured) > BEST_ROWS)
     if math.isnan(own.fun):
         return "not known yet"
+    if measured and all(isinstance(value, Censored) for value in measured):
+        return f"{cells} measured"  # the model's error is that of a value beyond the limit
     if 0 < own.fun_err < math.inf:
         return f"{with_error(own.fun, own.fun_err)} expected" + f"; measured {cells}" * bool(cells)
     doubt = "; repeat an experiment to learn how much of this is luck" * math.isnan(own.fun_err)
@@ -128,12 +130,13 @@ def _print_best_rows(config: Config, experiments: list[Experiment]) -> None:
     print_table(table)
 
 
-def _print_sources(result: Result) -> None:
+def _print_sources(result: Result, config: Config) -> None:
     if result.related:
         echo("\nHow alike each earlier campaign is so far, from -1 to 1:")
         print_table([[name, *likeness(own)] for name, own in result.related.items()])
     if result.plates:
-        echo("\nHow far the results of each plate lie above those of the average one:")
+        name = result.goals.names[result.goals.lead] if isinstance(result, GoalsResult) else None
+        echo(f"\nHow far {name or config.objective} lies above the average on each plate:")
         shifts = list(result.plates.items())[-MOST_PLATES:]
         print_table([[spelled(plate), f"{shift:+.2g}"] for plate, shift in shifts])
 

@@ -4,6 +4,7 @@ No row is ever moved, since every formula, chart and name that points below it w
 """
 
 import re
+from collections.abc import Iterator
 from itertools import product, takewhile
 from typing import Any
 
@@ -42,7 +43,7 @@ def with_rows(
     last, columns = max(last, top), written | {i + 1 for i in read}
     block = _block(table, Area(min(columns), top, max(columns), last))
     new = _place(sheet, table, block, written, len(rows))
-    if header and header.why is None and any(reasons) and _can_widen(sheet, table, block):
+    if header and header.why is None and any(reasons) and _can_widen(sheet, layout, block):
         style = sheet.styles(top).get(block.right)
         sheet.write(top, {block.right + 1: WHY}, {}, {block.right + 1: style} if style else {})
         rows = [[*row, reason] for row, reason in zip(rows, reasons, strict=True)]
@@ -101,13 +102,17 @@ def _block(table: Table, area: Area) -> Area:
     return area._replace(left=left, right=right)
 
 
-def _can_widen(sheet: Worksheet, table: Table, block: Area) -> bool:
-    """Whether nothing lies to its right. A table or a filter would be sorted without the column."""
-    beside = Area(block.right + 1, block.top, block.right + 1, MAX_ROW)
+def _can_widen(sheet: Worksheet, layout: TableLayout, block: Area) -> bool:
+    """Whether nothing lies to its right, and no formula reads the next column.
+
+    A table or a filter would be sorted without that column.
+    """
+    table, beside = layout.table, Area(block.right + 1, block.top, block.right + 1, MAX_ROW)
     return not (
         any(len(row) > block.right for row in table.rows[block.top - 1 :])
         or any(column > block.right for _, column in table.formulas)
         or any(map(beside.overlaps, sheet.areas("{*}mergeCells/{*}mergeCell")))
+        or any(isinstance(area, Area) and area.overlaps(beside) for area in _read(layout))
         or sheet.tables()
         or _own_filters(sheet, block)
     )
@@ -217,12 +222,14 @@ def _common_styles(sheet: Worksheet, block: Area) -> dict[int, str]:
 
 def _feeds_a_formula(layout: TableLayout, new: Area) -> bool:
     """Whether a saved value may be out of date now. A name could stand for anything."""
-    return any(
-        isinstance(area, str) or area.overlaps(new)
-        for table in layout.all_tables
-        for formula in set(table.formulas.values())
-        for area in references(formula, table.worksheet, layout.table.worksheet)
-    )
+    return any(isinstance(area, str) or area.overlaps(new) for area in _read(layout))
+
+
+def _read(layout: TableLayout) -> Iterator[Area | str]:
+    """What the workbook's formulas read of the experiments' worksheet."""
+    for table in layout.all_tables:
+        for formula in set(table.formulas.values()):
+            yield from references(formula, table.worksheet, layout.table.worksheet)
 
 
 def _recalculate_on_load(package: Package) -> None:

@@ -1,7 +1,6 @@
 """The experiments' rows as their author sees them, for the report."""
 
 from contextlib import suppress
-from typing import Any
 
 from thalweg.cli.sheets.reader import Sheet
 from thalweg.cli.tables.numerals import Numerals, without_percent
@@ -37,7 +36,7 @@ def other_numbers(sheet: Sheet) -> list[dict[str, float]]:
 
 
 def _shown(table: Table, row: int, column: int) -> str:
-    cell: Any = table.cell(row, column)
-    if isinstance(cell, int | float) and not isinstance(cell, bool):
-        return f"{table.as_shown(row, column, cell):.12g}" + "%" * ((row, column) in table.percents)
+    cell = table.with_percent(row, column, table.cell(row, column))
+    if type(cell) in (int, float):
+        return f"{cell:.12g}"
     return "" if cell is UNCOMPUTED else spelled(cell)

@@ -50,6 +50,11 @@ class Table:
         """45 for a cell that shows 45%, which is how a CSV of it would be read."""
         return float(f"{100 * value:.14g}") if (row, column) in self.percents else value
 
+    def with_percent(self, row: int, column: int, cell: Any) -> Any:
+        """The text "45%" for a cell that shows this, and any other as it is."""
+        is_share = (row, column) in self.percents and type(cell) in (int, float)
+        return f"{self.as_shown(row, column, cell):.12g}%" if is_share else cell
+
     def cell(self, row: int, column: int) -> Any:
         """By its numbers, from 1."""
         cells = self.rows[row - 1] if row <= len(self.rows) else []
