@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.report.reading import line
-from thalweg import Choice, Levels, Minimize, Optimizer, Real, option_effects, plot
+from thalweg import Choice, Levels, Minimize, Optimizer, Real, minimize, option_effects, plot
 from thalweg.plot.canvas import labels
 
 GAIN = {"a": 6.0, "b": 0.0, "c": -6.0}
@@ -82,3 +82,14 @@ def test_a_result_gives_the_effects_of_its_optimizers_model():
         optimizer.add({"k": k, "x": x}, GAIN[k] + x)
     own, again = (by_option(source, "k")["c"] for source in (optimizer, optimizer.result()))
     assert again[2:] == pytest.approx(own[2:], rel=0.02)
+
+
+def test_errors_allow_for_forecasts_that_err_together():
+    def train(p):
+        return (GAIN[p["k"]] / 40 + (p["x"] - 0.3) ** 2 + np.exp(-step / 3) for step in range(20))
+
+    space, held = {"k": Choice([*GAIN]), "x": Real(0, 1)}, []
+    for seed in range(8):
+        result = minimize(train, space=space, steps=20, max_cost=200, rng=seed)
+        held += [abs(e.effect - GAIN[e.option] / 40) < 2 * e.error for e in option_effects(result)]
+    assert np.mean(held) > 0.7

@@ -79,8 +79,6 @@ def option_effects(source: Optimizer | Result, goal: str | int | None = None) ->
     valued = [t for t in trials if model.column is None or np.isfinite(t.values[model.column])]
     if len(rows := np.array([trial.row for trial in valued])) < LEAST_RESULTS:
         return []
-    # Forecasts err together, as they all rest on the runs that ended: only those narrow an error.
-    widening = math.sqrt(len(valued) / max(sum(not trial.stopped for trial in valued), 1))
     found = []
     for j in (j for j in sorted(listed) if model.space.free[j]):
         if j in table.options:
@@ -92,7 +90,7 @@ def option_effects(source: Optimizer | Result, goal: str | int | None = None) ->
             found += sorted(effects, key=lambda own: model.sign * own.effect)
         elif len(table.levels[j]) <= MOST_LEVELS:
             found += _effects_of(model, rows, j, table.levels[j])
-    return [own._replace(error=widening * own.error) for own in found]
+    return found
 
 
 def by_parameter(effects: list[OptionEffect]) -> dict[str, list[OptionEffect]]:

@@ -1,6 +1,7 @@
 """The surrogate on all the results and the whole domain, whichever method gathered them."""
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -24,6 +25,7 @@ MOST_SPARSE_FEATURES = 12  # with more, so few inducing points know less than MO
 NOISE_LEVELS = np.array([-12.0, -9, -7, -5.5, -4, -3, -2])  # logs of its share of the variance
 PLAUSIBLE = 1.0  # nats
 STEPS = 40  # of a fit
+BIAS = 2.0  # times its doubt: the share of its gap above the best by which every forecast may err
 CUBIC = 0.25  # of a factor's effect: as much as a parabola has, once its axis is a log scale
 
 
@@ -60,7 +62,21 @@ class Predictor:
         for rows in blocks(len(U), BLOCK):
             answer[:, rows] = model_expectation(self.model, U[rows], context[rows])
             answer[1, rows] = np.maximum(answer[1, rows], self._untested_bend(U[rows]))
+            if self._misled is not None:
+                other = model_expectation(self._misled, U[rows], context[rows])[0]
+                answer[1, rows] = np.hypot(answer[1, rows], other - answer[0, rows])
         return answer[0], answer[1]
+
+    @cached_property
+    def _misled(self) -> Surrogate | None:
+        """The model if stopped runs would all have ended higher, since forecasts err together."""
+        samples = self.model.samples
+        if not (doubt := samples.doubt * self.data.seen.stopped[samples.ids]).any():
+            return None
+        shift = (samples.values - samples.values.min()) * np.minimum(BIAS * doubt**0.5, 1)
+        with one_thread():
+            shifted = replace(samples, values=samples.values + shift).some(MOST_EXACT)
+            return self.model.conditioned_on(shifted, sparse=False)
 
     def _untested_bend(self, U: np.ndarray) -> np.ndarray:
         """A parabola fits any three levels, so its fit is no sign that it holds off them; (m,)."""
