@@ -239,3 +239,11 @@ def test_an_objective_without_a_minimum_never_converges(f):
     r = minimize(f, [1, 1], budget=800, rng=0)
     assert not r.success
     assert "may be unbounded" in r.message
+
+
+def test_a_batch_that_misses_does_not_collapse_the_trust_region():
+    def valley(x):
+        return (x[0] - 0.3) ** 2 + abs(x[0] - 0.3) ** 3 + 10 * (x[0] + x[1] - 0.9) ** 2
+
+    for seed in range(3):
+        assert minimize(valley, bounds=[(-2, 2)] * 2, budget=72, batch_size=6, rng=seed).fun < 1e-5

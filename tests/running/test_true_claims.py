@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
-from thalweg import Choice, Real, Status, maximize, minimize
+from thalweg import Choice, Integer, Optimizer, Real, Status, maximize, minimize
 
 MODEL_FREE = ["spsa", "conjugate-spsa", "vo", "sinusoid"]
 BUDGETS = {"gp-newton": 80, "bo": 60} | dict.fromkeys(MODEL_FREE, 400)
@@ -183,3 +183,17 @@ def test_a_search_without_a_model_does_not_report_its_wandering(method):
     ]
     wandered = [f(np.mean([trial.x for trial in r.history[-80:-20]], axis=0)) for r in runs]
     assert np.mean([f(r.x) for r in runs]) < 0.6 * np.mean(wandered)
+
+
+@pytest.mark.parametrize("seed", range(1, 5))
+def test_an_audit_waits_for_a_pending_point_and_still_ends(seed):
+    space, pending = {"a": Integer(0, 7), "b": Integer(0, 7)}, []
+    opt = Optimizer(space=space, noise=0, budget=45, rng=seed)
+    for i in range(45):
+        trial = opt.ask()
+        assert all(trial.x != other.x for other in pending)
+        pending.append(trial)
+        while len(pending) > 3 * (i < 44):
+            trial = pending.pop(np.random.default_rng([seed, i]).integers(len(pending)))
+            opt.tell(trial, (trial.x["a"] - 3) ** 2 + (trial.x["b"] - 5) ** 2)
+    assert opt.result().x == {"a": 3, "b": 5} and opt.result().success

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from thalweg.base.arrays import Array, like, namespace
+from thalweg.base.arrays import Array, like, namespace, to_numpy
 from thalweg.base.trial import Trial
 from thalweg.methods.choose import is_laboratory
 from thalweg.methods.grid import least_repeated, used_up
@@ -250,7 +250,7 @@ class Driver:
             early = not self.ledger.many and premature(claim, self.task.tolerance)
             if early and search.reopen(count):
                 self._claims = search.claims
-            elif claim.converged:
+            elif claim.converged and not self.task.domain.ran_away(to_numpy(claim.point)):
                 self.auditor.hold(Audit.of(found, count))
                 self._follow_audit()
 

@@ -17,6 +17,7 @@ from thalweg.space.repair import NearestCandidate, Repair
 from thalweg.space.transform import Transform
 
 WIDEST_BOX = 1e4  # search units: wider bounds stand for no limit, and are no place to look
+FARTHEST = 1e10  # search units; far beyond, steps are lost to rounding, which looks like a minimum
 MOST_COUNTED = 20_000  # points of a grid with conditions; no search uses up a larger one
 
 
@@ -159,6 +160,16 @@ class Domain:
         # On a circle, the top level is the bottom one.
         U = t.to_search(np.where(t.periodic & (t.high == X), t.low, X) if self._wraps else X)
         return U if self.conditions is None else np.where(self.conditions(X), U, 0.0)
+
+    def ran_away(self, u: np.ndarray) -> bool:
+        """Whether u is so far off, or so near the end of an open log scale, that steps fail."""
+        t = self.transform
+        least, most = t.exponents
+        ended = t.log & (
+            (u * t.unit < 0.9 * least) & (t.low == 0)
+            | (u * t.unit > 0.9 * most) & (t.high == np.inf)
+        )
+        return bool(abs(u).max() > FARTHEST or ended.any())
 
     def spacing(self, u: np.ndarray) -> np.ndarray:
         """The distance from u, (..., d), to the next allowed value; 0 where continuous."""

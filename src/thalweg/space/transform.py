@@ -1,5 +1,6 @@
 """The one map between the user's numbers and the coordinates that methods search in."""
 
+import math
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Self
@@ -7,6 +8,8 @@ from typing import Any, Self
 import numpy as np
 
 from thalweg.base.arrays import Array, like, namespace
+
+REACH = 0.4  # of a float's range of exponents: where an open log scale ends, so that x² is finite
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,19 @@ class Transform:
         masks = (self.log, self.periodic, self.step > 0, self.low > -np.inf, self.high < np.inf)
         return tuple(bool(xp.any(mask)) for mask in masks)
 
+    @cached_property
+    def exponents(self) -> tuple[Array, Array]:
+        """The limits on unit·u: on a log scale, a little beyond any bounds, and otherwise 0."""
+        xp = namespace(self.origin)
+        reach = REACH * math.log(xp.finfo(self.origin.dtype).max)
+
+        def limit(edge: Array, sign: int) -> Array:
+            closed = self.log & (edge > 0) & (edge < np.inf)
+            top, bottom = (xp.log(xp.where(closed, x, 1.0)) for x in (edge, self.origin))
+            return xp.where(closed, top - bottom + sign, sign * reach * self.log)
+
+        return limit(self.low, -1), limit(self.high, 1)
+
     def on(self, template: Array) -> Self:
         """This transform on the back end and device of `template`."""
         moved = {f.name: like(getattr(self, f.name), template) for f in fields(self)[:-1]}
@@ -53,8 +69,9 @@ class Transform:
         X = U * self.unit
         X += self.origin
         if log:
-            offset = U * self.unit
-            X = xp.where(self.log, self.origin * xp.exp(xp.where(self.log, offset, 0.0)), X)
+            least, most = self.exponents
+            offset = xp.minimum(xp.maximum(U * self.unit, least), most)
+            X = xp.where(self.log, self.origin * xp.exp(offset), X)
         if periodic:
             low, high = (xp.where(self.periodic, edge, 0.0) for edge in (self.low, self.high))
             period = xp.where(self.periodic, high - low, 1.0)

@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from thalweg.space.domain import Domain
 from thalweg.surrogate.spikes import SPIKE, Spikes, spikes_by_repeats
 from thalweg.surrogate.training import TrainingData
-from thalweg.surrogate.warps import typical
+from thalweg.surrogate.warps import LEAST_GAP, typical
 
 FARTHER = 7  # samples, beyond each, with which it is compared
 NEGLIGIBLE = 1e-5  # of the first values' gap
@@ -28,7 +28,7 @@ class RawTrials:
         """A scale for gains: how far the first values, some high on walls, lie above the best."""
         values = self.data.seen.values[self.data.seen.complete & ~self.data.bad]
         gaps = values[: 2 * self.data.domain.dim + 2] - values.min()
-        return min(typical(gaps), float(gaps[0]) or np.inf)
+        return min(typical(gaps), float(gaps[0]) if gaps[0] > LEAST_GAP else np.inf)
 
     def matters(self, difference: float) -> bool:
         return difference > NEGLIGIBLE * self.first_gap

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from thalweg.surrogate.model import Surrogate
+from thalweg.surrogate.warps import LEAST_GAP
 
 REACHES = np.geomspace(0.02, 7, 15)  # at which curvature is tested, in spreads of the samples
 STEPS = np.concatenate([[0], REACHES, -REACHES])
@@ -17,6 +18,7 @@ MANY = 12  # with more parameters it takes 2d² samples, or some axis is misread
 CAUTION = 0.5  # standard errors that are taken off the curvature
 DENT = 6.0  # noise levels: a lower rise may be a dent that the model has made of the noise
 RIVAL, RIVAL_ERRORS = 2.0, 3.5  # a point that is within so many errors of the value, is of x too
+NO_MINIMUM = "the data do not show a minimum in every direction"
 
 
 class AxisCurvature(NamedTuple):
@@ -49,6 +51,8 @@ def minimum_covariance(model: Surrogate, point: np.ndarray) -> tuple[np.ndarray 
         return None, "too few evaluations"
     hessian = model.posterior.mean_hessian(inputs(point[None, :]))[0, :size, :size]
     stiffness, turn = np.linalg.eigh(hessian)
+    if abs(stiffness).min() < LEAST_GAP:
+        return None, NO_MINIMUM
     axes = np.zeros((size, domain.dim))
     axes[:, numeric] = np.linalg.solve(inputs.metric, turn).T * inputs.spread
     ends, readings = [], []
@@ -58,7 +62,7 @@ def minimum_covariance(model: Surrogate, point: np.ndarray) -> tuple[np.ndarray 
             across = slice(number + 1, None)
             path = _on_floor(model, path, axes[across], turn[:, across] / abs(stiffness[across]))
         if (reading := _read(model, path, turn[:, number])) is None:
-            return None, "the data do not show a minimum in every direction"
+            return None, NO_MINIMUM
         ends.append(path[[0, 1 + reading.row, 1 + reading.row + len(REACHES)]])
         readings.append(reading)
     (middle, ahead, behind), (_, rises, least) = np.swapaxes(ends, 0, 1), np.array(readings).T

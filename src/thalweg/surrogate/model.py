@@ -29,7 +29,7 @@ from thalweg.surrogate.hyperparameters import (
 )
 from thalweg.surrogate.inputs import InputTransform
 from thalweg.surrogate.samples import Samples
-from thalweg.surrogate.targets import Targets
+from thalweg.surrogate.targets import WIDEST_GAP, Targets
 from thalweg.surrogate.trend import Residuals, shows_trend
 from thalweg.surrogate.warps import evidences, typical
 
@@ -116,7 +116,7 @@ class Surrogate:
         repeats, stated = samples.counts - 1, STATED_ERROR_WEIGHT * (targets.stated > 0)
         scale = np.exp(2 * targets.log_slopes[self.warp]) / (self.noise * self.outliers)
         # With the samples last, so that several outputs broadcast.
-        scatter = ((np.sqrt(samples.scatter) / targets.unit) ** 2).T * scale
+        scatter = (np.minimum(np.sqrt(samples.scatter) / targets.unit, WIDEST_GAP) ** 2).T * scale
         if self.prior.robust:
             scatter = np.minimum(scatter, np.multiply.outer(posterior.amplitude, WILD * repeats))
         squares, freedom = scatter + stated * targets.stated * scale, repeats + stated

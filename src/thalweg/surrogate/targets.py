@@ -10,8 +10,7 @@ from thalweg.surrogate.warps import Warps, squeezed, typical
 
 NOISY_CEILING = 100.0  # in typical gaps: noisy values that are not warped must still not drown all
 LINEAR_REACH = 5.0  # noise levels above the lowest value, within which no warp bends much
-# A plateau's gaps may be a few bits of 0. Dividing by the unit, and squaring, must stay finite.
-LEAST_UNIT, WIDEST_GAP = 1e-290, 1e100
+WIDEST_GAP = 1e100  # in typical gaps, which on a plateau may be tiny: its square must be finite
 
 
 class Targets:
@@ -36,7 +35,7 @@ class Targets:
         self.lowest = samples.values.min(0)
         gaps = samples.values - self.lowest
         alike = gaps.ndim == 1 or prior.pooled
-        self.unit = _unit(gaps) if alike else np.array(list(map(_unit, gaps.T)))
+        self.unit = typical(gaps) if alike else np.array(list(map(typical, gaps.T)))
         self.gaps = self.gaps_of(samples.values)
         least_shift = LINEAR_REACH * noise / self.unit if prior.warped and prior.noisy else 0.0
         self._warps = Warps(self.gaps, least_shift) if prior.warped and self.gaps.any() else None
@@ -57,7 +56,3 @@ class Targets:
         if np.ndim(self.unit) or not (known := samples.variance > 0).any():
             return np.zeros(len(samples))
         return np.where(known, (np.sqrt(samples.variance * samples.counts) / self.unit) ** 2, 0)
-
-
-def _unit(gaps: np.ndarray) -> float:
-    return max(typical(gaps), LEAST_UNIT)

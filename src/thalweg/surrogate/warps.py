@@ -7,11 +7,12 @@ import numpy as np
 WARPS = ((1, 1), (0, -1), (0, 1), (0, 5), (0.5, -1), (0.5, 1), (2, -0.3), (2, 1), (-1, 3))
 POWERS, SHIFTS = np.array(WARPS, float).T[:, :, None]
 CEILING = 1e6  # in typical gaps; higher values are squeezed, since their squares would drown all
+LEAST_GAP = 1e-250  # smaller ones, as where a tail underflows, are ties: nothing can divide by them
 
 
 def typical(gaps: np.ndarray) -> float:
     """A size of the gaps, which are ≥ 0, that neither a few huge ones nor many ties can spoil."""
-    positive = np.sort(gaps[gaps > 0])
+    positive = np.sort(gaps[gaps > LEAST_GAP])
     return float(positive[(len(positive) - 1) // 2]) if len(positive) else 1.0
 
 

@@ -16,7 +16,6 @@ from thalweg.methods.model_based.parts import Parts, Situation
 from thalweg.methods.model_based.regime import in_regime
 from thalweg.methods.model_based.repeats import repeat_if_wanted, twin_if_wanted
 from thalweg.methods.model_based.rescaled import RescaledSearch
-from thalweg.methods.model_based.restarts import ran_away
 from thalweg.methods.model_based.scales import output_scales
 from thalweg.methods.model_based.state import State
 from thalweg.methods.plain import best_measurement
@@ -147,7 +146,7 @@ class CalibrationSearch(RescaledSearch):
         found = measured(now, best)
         if np.ptp(data.samples.values) == 0 and len(data.samples) > 1:
             return replace(found, converged=False, trend=False)
-        if ran_away(found.point):
+        if task.domain.ran_away(found.point):
             return replace(found, converged=False, notes=(RAN_AWAY,))
         if not state.noisy:
             return _not_by_luck(now, found)

@@ -9,7 +9,6 @@ from thalweg.base.goal import ranking
 from thalweg.methods.model_based.parts import Parts, Situation
 from thalweg.methods.model_based.recommendation import CAUTION, cautious_minimum, supported_answer
 from thalweg.methods.model_based.regime import LOUD, QUIET, situation
-from thalweg.methods.model_based.restarts import ran_away
 from thalweg.methods.model_based.state import State
 from thalweg.methods.plain import best_measurement
 from thalweg.methods.protocol import Estimate, Task
@@ -95,7 +94,7 @@ def _estimate(now: Situation, parts: Parts, probed: bool) -> Estimate:
             return replace(found, notes=(TOO_FEW,))
         if np.ptp(samples.values) == 0:
             return replace(found, converged=False, trend=False)
-        if ran_away(found.point):
+        if domain.ran_away(found.point):
             return replace(found, converged=False, notes=(RAN_AWAY,))
     limited = True
     if found is None or state.noisy:
@@ -233,5 +232,5 @@ def _noise_near(model: Surrogate, point: np.ndarray, scatter: float, freedom: in
     order = order[: np.searchsorted(np.cumsum(near.counts[order]), NEIGHBOURS) + 1]
     # One measurement of the typical size, in case a rare outcome has not been seen nearby.
     local = (squares[order].sum() + squares.sum() / near.counts.sum()) / near.counts[order].sum()
-    modelled = float(model.noise_variance(model.mean(point[None, :]))[0]) / slopes[order[0]] ** 2
+    modelled = (model.noise_variance(model.mean(point[None, :]))[0] ** 0.5 / slopes[order[0]]) ** 2
     return math.sqrt((10 * max(local, modelled) + scatter) / (10 + freedom))

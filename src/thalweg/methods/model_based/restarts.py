@@ -25,7 +25,6 @@ FAINT = 0.01  # of the depth of the minimum: louder noise needs the whole budget
 ROAMING = 0.6  # the share of the budget after which a noisy search keeps to its best minimum
 NOISY_VISITS, ALIKE = 3, 5.0  # or after so many descents, all within these noise levels
 MOST_MINIMA = 30  # that are remembered
-FARTHEST = 1e10  # search units; far beyond, steps are lost to rounding, which looks like a minimum
 
 
 @dataclass(frozen=True)
@@ -59,10 +58,6 @@ class Progress:
         return cls(own.points[best], value, feasible, left, converged, bool(flat or fruitless))
 
 
-def ran_away(point: np.ndarray) -> bool:
-    return bool(abs(point).max() > FARTHEST)
-
-
 def is_over(state: State, domain: Domain, progress: Progress) -> bool:
     lowest = min((minimum.value for minimum in state.minima), default=math.inf)
     hopeless = 0 < HOPELESS * progress.left < progress.value - lowest
@@ -78,7 +73,8 @@ def restart(now: Situation, progress: Progress, trial: int, cornered: bool) -> N
     elif progress.feasible:
         # An audit of every option has used up its patience, so the next one must decide.
         polled = bool(progress.stalled and state.refuted and domain.categorical.any())
-        converged = (progress.converged or cornered or polled) and not ran_away(progress.point)
+        settled = progress.converged or cornered or polled
+        converged = settled and not domain.ran_away(progress.point)
         _remember(state, Minimum(progress.point, progress.value, converged))
         state.claims += converged and state.minima[0].point is progress.point
     if state.minima and state.minima[0].converged and domain.size == math.inf:
