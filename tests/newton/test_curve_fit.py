@@ -254,6 +254,8 @@ def test_a_fit_keeps_its_data_when_their_buffers_are_reused():
         (2, 1e4, 1e9, 1e-12),
         (3, 0, 1e-9, 1),
         (3, 30, 1e-8, 1),
+        (4, 0, 3e-9, 1),
+        (4, 0, 2e-10, 1e6),
     ],
 )
 def test_a_start_of_one_is_enough_for_a_polynomial_in_any_units(degree, origin, unit, size):

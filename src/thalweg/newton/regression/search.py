@@ -44,7 +44,7 @@ TOL, NEWTON_RUN, NEWTON_STEPS = 1e-8, 10, 40
 # A search that is in doubt, or unfinished after so many steps, starts again with these first radii.
 PATIENCE, OTHER_RADII = 250, (0.03, 100.0)
 # A parameter without effect is tried at these multiples of its start.
-ENLARGEMENTS = 10.0 ** np.arange(4, 41, 4)
+ENLARGEMENTS = 10.0 ** np.arange(4, 61, 4)
 FOUND = "found the least sum of squares"
 UNEXAMINED = f"a minimum is in doubt here, and that is examined for up to {MAX_DENSE} parameters"
 
@@ -71,8 +71,9 @@ class SquaresSearch:
         end = self.descend(start, min(PATIENCE, self.max_iter))
         if self.gaussian is None:
             end = self._start_again(start, end)
-        if self.gaussian is None and end.success:
-            end = self._awaken(end)
+        # With one parameter woken, the next may show that it sleeps.
+        while self.gaussian is None and (woken := self._awaken(end)):
+            end = woken
         if end.status is Status.BUDGET_SPENT and end.nit < self.max_iter:
             end = self.descend(end.point, self.max_iter, end.nit)
         if self.gaussian is None and end.status is not Status.BUDGET_SPENT:
@@ -113,24 +114,26 @@ class SquaresSearch:
         (self.path, self.jacobians), self.gaussian = kept, None
         return best._replace(nit=nit)
 
-    def _awaken(self, end: Termination[ResidualIterate]) -> Termination[ResidualIterate]:
+    def _awaken(self, end: Termination[ResidualIterate]) -> Termination[ResidualIterate] | None:
         """A parameter that has had no effect may only be far too small, as 1 is for 10²³ atoms."""
+        if end.status is Status.BUDGET_SPENT or end.nit >= self.max_iter:
+            return None
         residuals, point, kept = self.residuals, end.point, (self.path, self.jacobians)
         x, length = point.x.copy(), math.sqrt(2 * point.value)
         visible = max(ROUNDED * self.jacobians.noise, PROBE * length)
-        for i in np.flatnonzero(np.abs(x - residuals.x0) <= np.abs(x) / 2).tolist():
+        for i in range(len(x)):
             for factor in (0.1, *ENLARGEMENTS):
                 far = residuals.within(point.x + np.eye(1, len(x), i)[0] * factor * (x[i] or 1.0))
                 if not (change := np.linalg.norm(far.residual - point.residual)) <= visible:
                     x[i] = far.x[i] if factor > 1 and change < math.inf else x[i]
                     break
-        if (x != point.x).any() and end.nit < self.max_iter:
+        if (x != point.x).any():
             self.path = self.path.copy()
             woken = self.descend(residuals.within(x), self.max_iter, end.nit)
             if woken.point.value < (1 - TOL) * point.value and not self.is_exact(point):
                 return woken
         (self.path, self.jacobians), self.gaussian = kept, None
-        return end
+        return None
 
     def is_exact(self, point: ResidualIterate) -> bool:
         return not len(point.x) or math.sqrt(2 * point.value) <= ROUNDED * self.jacobians.noise
