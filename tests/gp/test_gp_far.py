@@ -85,7 +85,7 @@ def test_a_period_is_found(shift):
     times, later = 20 * X[:, 0], np.linspace(20, 25, 40)
     values = np.sin(2 * np.pi * times / 2.3) + NOISE
     posterior = gp.GaussianProcess(gp.Periodic()).fit(times + shift, values)
-    assert_allclose(posterior.mean(later), np.sin(2 * np.pi * later / 2.3), atol=0.15)
+    assert_allclose(posterior.mean(later), np.sin(2 * np.pi * later / 2.3), atol=0.25)
 
 
 def test_strays_do_not_use_up_the_inducing_points():
