@@ -135,7 +135,8 @@ def test_stopped_runs_inform_predictions_by_where_they_would_have_ended():
 
 def test_a_run_that_diverges_keeps_its_best_step():
     result = tuned(lambda x: np.where(STEPS > 8, np.nan, falling(x)), max_cost=100)
-    assert result.best_step == 8 and result.fun == falling(result.x)[7]
+    assert result.best_step == 8 and result.fun == falling(result.x)[result.best_step - 1]
+    assert all(isinstance(t.best_step, int) for t in result.history)
     assert all(t.error is None and len(t.reports) <= 10 for t in result.history)
 
 

@@ -41,6 +41,11 @@ class Report(NamedTuple):
     value: float
 
 
+def as_count(step: float) -> float:
+    """A whole step as an int, which `range` and a trainer's `epochs` take."""
+    return int(step) if float(step).is_integer() else step
+
+
 class Details(NamedTuple):
     """Further facts about a trial. The first two are known when it is issued.
 

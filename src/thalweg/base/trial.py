@@ -11,7 +11,7 @@ from typing import Any, overload
 import numpy as np
 
 from thalweg.base.arrays import Array, to_numpy
-from thalweg.base.outcome import NOTHING_YET, Outcome, Report
+from thalweg.base.outcome import NOTHING_YET, Outcome, Report, as_count
 
 # What a trial shows beside its id and its point.
 FACTS = (
@@ -102,7 +102,8 @@ class Trial:
     @property
     def best_step(self) -> float | None:
         """The step of its `reports` at which it had its value."""
-        return self.outcome.details.best_step
+        step = self.outcome.details.best_step
+        return None if step is None else as_count(step)
 
     @property
     def reason(self) -> str | None:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from thalweg import CalibrationResult, Fit, GoalsResult, History, Result
+from thalweg.base.outcome import as_count
 
 Rows = list[list[Any]]
 LEVEL = 0.95  # of the parameters' intervals
@@ -19,7 +20,7 @@ def table_of(result: Result, name: str, sheet_rows: Sequence[int] | None) -> Row
     if name == "trials":
         return trial_rows(result.history)
     if name == "reports":
-        rows = [[t.id, _whole(s), _finite(v)] for t in result.history for s, v in t.reports]
+        rows = [[t.id, as_count(s), _finite(v)] for t in result.history for s, v in t.reports]
         return [["trial", "step", "value"], *rows]
     if name == "front":
         if not isinstance(result, GoalsResult):
@@ -75,10 +76,6 @@ def _rows(frame: Any, heading: str | None = None, first: Sequence[Any] = ()) -> 
         return rows
     column = [heading + "_" * (heading in frame), *first]
     return [[cell, *row] for cell, row in zip(column, rows, strict=True)]
-
-
-def _whole(step: float) -> float:
-    return int(step) if step.is_integer() else step
 
 
 def _finite(value: float) -> float | str | None:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
+from thalweg.base.outcome import as_count
 from thalweg.base.result import Problem, Result, Status
 from thalweg.methods.protocol import Estimate
 from thalweg.running import answers
@@ -92,7 +93,7 @@ def _plain(ledger: Ledger, estimate: Estimate, status: Status, method: str) -> R
         x_err=x_err,
         cov=cov,
         noise=float(estimate.noise),
-        best_step=best_step,
+        best_step=None if best_step is None else as_count(best_step),
         nfev=nfev,
         cost=ledger.costs.spent if ledger.costs.tariff.counts else None,
         nit=estimate.steps,
