@@ -24,6 +24,13 @@ ROOT = Path(__file__).parent.parent
 MANUAL = "".join(p.read_text("utf-8") for p in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")])
 # In backticks a command may run over lines; in a block it ends with its line.
 QUOTED = re.findall(r"(?<=`)python -m benchmarks\s[^`]+|^python -m benchmarks .+", MANUAL, re.M)
+# The page of figures gives only the name and the options. A hyphen marks one that is gone.
+QUOTED += [
+    f"python -m benchmarks {command}"
+    for command in re.findall(r"`([^`]+)`", (ROOT / "docs/performance.md").read_text("utf-8"))
+    if (name := command.split()[0]) in BENCHMARKS or re.fullmatch(r"[a-z]+(-[a-z]+)+", name)
+    if name != "trust-exact"
+]
 
 
 def test_the_list_has_a_line_for_each_benchmark(capsys):
