@@ -1,5 +1,6 @@
 """The few things that code on the array API needs in order to serve NumPy and tensors alike."""
 
+from numbers import Real
 from typing import Any, TypeAlias
 
 import array_api_compat
@@ -19,6 +20,19 @@ def is_tensor(value: object) -> bool:
     if isinstance(value, np.ndarray | np.generic):
         return False
     return array_api_compat.is_array_api_obj(value)
+
+
+def is_missing(value: Any) -> bool:
+    """None, NaN or pandas' NA."""
+    if isinstance(value, Real):
+        return bool(value != value)
+    return value is None or type(value).__name__ == "NAType"
+
+
+def holds_many(value: Any) -> bool:
+    return (
+        hasattr(value, "keys") or isinstance(value, tuple | list) or getattr(value, "ndim", 0) > 0
+    )
 
 
 def to_numpy(array: Array) -> np.ndarray:

@@ -1,9 +1,14 @@
 """Results that are only limits, as when a peak is too small to integrate."""
 
 import math
+import re
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, ClassVar
+
+LESS, MORE = "<≤⩽≦＜", ">≥⩾≧＞"
+# A spreadsheet may have ' or = before the sign.
+LIMIT = re.compile(rf"'?=?([{LESS}{MORE}])=?\s*(.+)")
 
 
 @dataclass(frozen=True, repr=False)
@@ -40,6 +45,13 @@ class Above(Censored):
 def limit_and_side(value: Any) -> tuple[Any, int]:
     """The side is 0 for anything but a limit."""
     return (value.limit, value.side) if isinstance(value, Censored) else (value, 0)
+
+
+def limit_in(cell: Any) -> tuple[type[Censored], str] | None:
+    """The kind of limit that a text such as "<0.5" states, and what follows its sign."""
+    if not isinstance(cell, str) or not (found := LIMIT.fullmatch(cell.strip())):
+        return None
+    return Below if found[1] in LESS else Above, found[2]
 
 
 def as_told(value: float, side: int) -> float | Censored:

@@ -1,19 +1,16 @@
 """What stands in a result's cell if not a number: a limit, or a word that [words] explains."""
 
 import json
-import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
-from thalweg import Above, Below
-from thalweg.base.censored import Censored
+from thalweg.base.censored import limit_in
 from thalweg.cli.tables.numerals import readings, without_percent
 from thalweg.cli.text import is_number, plain, spelled
 
 RUNNING = "RUNNING"  # where the rows without a result are candidates
 WAITING, FAILED = ("", "pending"), ("failed", "fail", "failure", "nan")
 PENDING = (*WAITING, plain(RUNNING))
-LIMIT = re.compile(r"'?=?([<≤⩽≦＜]|[>≥⩾≧＞])=?\s*(.+)")
 MEANINGS = 'a number, a limit such as "<0.5", "failed" or "pending"'
 Words = dict[str | None, dict[str, Any]]  # by column, with None for every result
 
@@ -21,13 +18,6 @@ Words = dict[str | None, dict[str, Any]]  # by column, with None for every resul
 def key_of(word: Any) -> str:
     """n.d. is ND."""
     return plain(word).replace(".", "") or spelled(word)
-
-
-def limit_in(cell: Any) -> tuple[Callable[[float], Censored], str] | None:
-    """The kind of limit, and the text after its sign."""
-    if not isinstance(cell, str) or not (found := LIMIT.fullmatch(cell)):
-        return None
-    return Below if found[1] in "<≤⩽≦＜" else Above, found[2]
 
 
 def read_words(given: Any) -> Words:

@@ -163,13 +163,13 @@ class RoundSearch(Search):
         self.state.ceded, self._coming = self.state.ceded + len(ids), None
 
     @property
-    def _left(self) -> int:
+    def left(self) -> int:
         return self.task.budget - self.state.issued - self.state.ceded
 
     @property
     def room(self) -> int:
         """How many probes are left before the closing check."""
-        left = self._left
+        left = self.left
         if self.task.paired:
             return left
         if self.task.noise == 0:
@@ -184,7 +184,7 @@ class RoundSearch(Search):
     def _plan(self) -> tuple[str | None, int]:
         """The next round's kind, or None if it is the subclass's, and its size."""
         state, task = self.state, self.task
-        left = self._left
+        left = self.left
         room = self.room if left > 0 else task.budget
         if room < self.unit and not task.paired:
             if self._rechecking and self.supervised and self._exact and task.noise is None:
@@ -227,7 +227,7 @@ class RoundSearch(Search):
         if kind == RETRY and state.suspect is not None:
             round_, state.suspect = Round(RETRY, state.suspect[None, :]), None
         elif kind == RECHECK:
-            expected = state.replicates.lowest if self._left == 1 else state.rechecks.queue.pop(0)
+            expected = state.replicates.lowest if self.left == 1 else state.rechecks.queue.pop(0)
             assert expected is not None
             round_ = Round(RECHECK, expected.point[None, :], expected=expected)
         elif kind == CHECK:
@@ -241,7 +241,7 @@ class RoundSearch(Search):
 
     def _to_check(self, size: int) -> Array:
         replicates = self.state.replicates
-        closing = size == self._left
+        closing = size == self.left
         if closing and self.supervised and replicates.tied and not replicates.noisy:
             # The lowest point would be the answer, so it must show that it was not luck.
             return replicates.lowest.point if replicates.lowest else self._recommend()

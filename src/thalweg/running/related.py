@@ -1,16 +1,15 @@
 """Reads earlier campaigns: tables of other results, with today's names for their columns."""
 
 import math
-import re
 import reprlib
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
-from numbers import Real
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from thalweg.base.censored import Above, Below, Censored, as_told, limit_and_side
+from thalweg.base.arrays import is_missing
+from thalweg.base.censored import Censored, as_told, limit_and_side, limit_in
 from thalweg.base.goal import Goal
 from thalweg.base.multiobjective.goals import Goals
 from thalweg.base.trial import History, TrialState
@@ -27,7 +26,6 @@ Table: TypeAlias = dict[str, list[Any]]  # by column
 MOST_CAMPAIGNS = 30  # each has a model, and a weight that few results have to settle
 MOST_ROWS = 600  # of each that are kept: its best, and a draw from the rest
 VALUE = "value"  # the result's column where there are no goals
-LIMIT = re.compile(r"\s*([<>≤≥])=?\s*([-+]?\.?\d[\d.]*(?:[eE][-+]?\d+)?)\s*")
 
 
 class Past(NamedTuple):
@@ -215,18 +213,14 @@ def _columns(records: Sequence[Mapping[str, Any]]) -> Table:
 
 
 def _blank(cell: Any) -> bool:
-    if isinstance(cell, str):
-        return not cell.strip()
-    return (
-        cell != cell if isinstance(cell, Real) else cell is None or type(cell).__name__ == "NAType"
-    )
+    return not cell.strip() if isinstance(cell, str) else is_missing(cell)
 
 
 def _result(cell: Any) -> float | Censored | None:
     """None for what is neither a number nor a limit, such as a failure or "pending"."""
     try:
-        if isinstance(cell, str) and (limit := LIMIT.fullmatch(cell)):
-            return (Below if limit[1] in "<≤" else Above)(float(limit[2]))
+        if limit := limit_in(cell):
+            return limit[0](float(limit[1]))
         if isinstance(cell, Censored):
             return cell
         return float(cell) if math.isfinite(float(cell)) else None

@@ -10,6 +10,7 @@ from dataclasses import replace
 from numbers import Integral
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
+from thalweg.base.arrays import holds_many
 from thalweg.base.errors import ObjectiveError, RunError
 from thalweg.base.goal import Goal
 from thalweg.base.outcome import NO_DETAILS, NOTHING_YET, Measurement, Outcome, Report
@@ -206,10 +207,7 @@ class Follower:
 
 
 def _holds_many(value: Any) -> bool:
-    value = value.value if isinstance(value, Measurement) else value
-    return (
-        hasattr(value, "keys") or isinstance(value, tuple | list) or getattr(value, "ndim", 0) > 0
-    )
+    return holds_many(value.value if isinstance(value, Measurement) else value)
 
 
 def _filled(own: Outcome, other: Outcome) -> Outcome:

@@ -16,23 +16,30 @@ FEW_VALUES = 16  # that are quicker to compare with one by one than to sort
 
 
 @dataclass(frozen=True)
-class Rule:
-    """`child` needs `parent` to be one of `values`, or without any, to lie within `limits`."""
+class Need:
+    """What is asked of a parent: one of `values`, or without any, a value within `limits`."""
 
-    child: int
-    parent: int
     values: tuple[float, ...] = ()
     limits: tuple[float, float] = (-np.inf, np.inf)
 
-    def holds(self, rows: np.ndarray) -> np.ndarray:
-        return self.met_by(rows[..., self.parent])
-
     def met_by(self, column: np.ndarray) -> np.ndarray:
+        """NaN meets none."""
         if len(self.values) > FEW_VALUES:
             return np.isin(column, self.values)
         if self.values:
             return np.asarray((column[..., None] == self.values).any(-1))
         return np.asarray((self.limits[0] <= column) & (column <= self.limits[1]))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rule(Need):
+    """What `child` needs of `parent`."""
+
+    child: int
+    parent: int
+
+    def holds(self, rows: np.ndarray) -> np.ndarray:
+        return self.met_by(rows[..., self.parent])
 
 
 class Conditions:
@@ -68,7 +75,9 @@ class Conditions:
                         f"{table.label(child)} can never exist: its `when` and those of its parents"
                         f" ask different things of {table.label(parent)}"
                     )
-                bounds = Rule(child, parent, limits=(table.low[parent], table.high[parent]))
+                bounds = Rule(
+                    child=child, parent=parent, limits=(table.low[parent], table.high[parent])
+                )
                 self._in_range[child] &= _can_meet([*asked, bounds])
 
     def active(self, rows: np.ndarray) -> np.ndarray:
@@ -152,7 +161,7 @@ def rule_for(table: Declaration, child: int, parent: int, wanted: Any) -> Rule:
     options = table.options.get(parent)
     if isinstance(wanted, Limit) and options is None:
         low, high = sorted(wanted.sign * edge for edge in wanted.allowed)
-        return Rule(child, parent, limits=(low, high))
+        return Rule(child=child, parent=parent, limits=(low, high))
     several = isinstance(wanted, list | tuple | set | frozenset | range | np.ndarray)
     single = not several or (isinstance(wanted, tuple) and wanted in (options or ()))
     if not (listed := [wanted] if single else list(wanted)):
@@ -164,4 +173,4 @@ def rule_for(table: Declaration, child: int, parent: int, wanted: Any) -> Rule:
             raise ValueError(f"its options are {list(options)}") from None
     elif not all(isinstance(value, Real) for value in listed):
         raise ValueError("its values are numbers")
-    return Rule(child, parent, tuple(sorted(map(float, listed))))
+    return Rule(child=child, parent=parent, values=tuple(sorted(map(float, listed))))

@@ -19,6 +19,7 @@ def read(output, pattern=None, take=None, paired=False):
         ("\x1b[32mObjective = 2 ± .5\x1b[0m", {}, (2, 0.5)),
         ("objective: 2 +/- 1\nobjective: 2 +/- 1", {}, (2, 1)),
         ("objective: <0.5", {}, (Below(0.5), None)),
+        ("objective: ＜0.5", {}, (Below(0.5), None)),
         ("≥ 99", {}, (Above(99), None)),
         ("peak >1e3", {"pattern": r"peak (\S+)"}, (Above(1000), None)),
         ("objective: 2 0.1", {}, (2, 0.1)),

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
+from thalweg.base.arrays import holds_many
 from thalweg.base.sigma import real_array
 
 Label: TypeAlias = str | float
@@ -145,7 +146,7 @@ def _columns(table: Any, what: str) -> dict[Label | None, tuple[tuple[Label, ...
     if getattr(table, "ndim", None) == 1:
         return {None: (_labels(table.keys()), table.to_numpy(object, na_value=np.nan))}
     items = list(table.items())
-    if items and not any(_is_series(part) for _, part in items):
+    if items and not any(holds_many(part) for _, part in items):
         return {None: (_labels(table.keys()), [part for _, part in items])}
     if len(names := Counter(map(_label, table.keys()))) < len(items):
         raise ValueError(f"{what} has two columns named {text(names.most_common(1)[0][0])!r}")
@@ -154,10 +155,6 @@ def _columns(table: Any, what: str) -> dict[Label | None, tuple[tuple[Label, ...
         name: (shared or (_labels(part.keys()) if hasattr(part, "keys") else None), _values(part))
         for name, (_, part) in zip(names, items, strict=True)
     }
-
-
-def _is_series(part: Any) -> bool:
-    return isinstance(part, Mapping | list | tuple) or getattr(part, "ndim", 0) > 0
 
 
 def _values(part: Any) -> Any:

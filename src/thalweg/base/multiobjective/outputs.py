@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from thalweg.base.arrays import is_tensor, to_numpy
+from thalweg.base.arrays import is_missing, is_tensor, to_numpy
 from thalweg.base.censored import limit_and_side
 from thalweg.base.errors import ObjectiveError
 from thalweg.base.outcome import Details, Measurement, Outcome
@@ -34,7 +34,7 @@ class GoalOutputs(Outputs):
         return [label for label in self.labels if label not in self.computed]
 
     def read(self, measured: Measurement) -> Outcome:
-        if _is_missing(measured.value) and measured.value is not None:
+        if is_missing(measured.value) and measured.value is not None:
             return Outcome(error="the value was nan")
         if isinstance(measured.value, float) and math.isinf(measured.value):
             return Outcome(error=f"the value was {measured.value}")
@@ -118,11 +118,6 @@ def _listed(given: Any) -> list[Any] | None:
     return list((to_numpy(given) if is_tensor(given) else np.asanyarray(given)).tolist())
 
 
-def _is_missing(value: Any) -> bool:
-    pandas_own = type(value).__name__ == "NAType"
-    return value is None or pandas_own or (isinstance(value, float) and math.isnan(value))
-
-
 def _number_and_error(label: str, value: Any, err: Any) -> tuple[float, float, int]:
     """With the side, if it is only a limit."""
     if isinstance(value, Measurement):
@@ -132,9 +127,9 @@ def _number_and_error(label: str, value: Any, err: Any) -> tuple[float, float, i
                 " return Measurement({...}, ...) round all the goals"
             )
         value, err = value.value, err if value.err is None else value.err
-    if _is_missing(value):
+    if is_missing(value):
         return math.nan, math.nan, 0
     value, side = limit_and_side(value)
-    error = math.nan if _is_missing(err) else read_number(err, f"the err of {label!r}")
+    error = math.nan if is_missing(err) else read_number(err, f"the err of {label!r}")
     number = read_number(value, f"the value of {label!r}")
     return number, math.nan if error == math.inf else error, side

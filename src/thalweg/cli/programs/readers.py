@@ -7,7 +7,7 @@ from typing import Any, Protocol
 from thalweg import History, Measurement
 from thalweg.cli.config import Config
 from thalweg.cli.programs.named_numbers import NamedNumbers, Stated
-from thalweg.cli.programs.scores import Absent, Score, Scorer, Unreadable, error_from, limit_in
+from thalweg.cli.programs.scores import Absent, Score, Scorer, Unreadable, error_from, printed_limit
 from thalweg.cli.tables.spaced import number_in
 from thalweg.cli.text import is_missing
 from thalweg.running.reporting import Reporter
@@ -135,7 +135,7 @@ class GoalNumbers:
 
 def _stated(name: str, stated: Stated, optional: bool) -> Score | None:
     """NaN is what a computation gives when it goes wrong; null is written on purpose."""
-    if limit := limit_in(stated.value):
+    if limit := printed_limit(stated.value):
         return Score(limit)
     value = number_in(stated.value)
     if is_missing(stated.value) and (value is None or optional):

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from thalweg.base.censored import Censored, as_told
+from thalweg.base.censored import LESS, MORE, Censored, limit_in
 from thalweg.cli.engines.match_scores import MatchScore
 from thalweg.cli.terminal import SEQUENCES
 from thalweg.cli.text import MAX_QUOTED
@@ -13,8 +13,7 @@ from thalweg.cli.text import MAX_QUOTED
 DECIMAL, PLUS_MINUS = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[ed][+-]?\d+)?", r"(?:±|\+/?-)"
 NUMBER = rf"(?:{DECIMAL}|[+-]?(?:nan|inf(?:inity)?))"
 ALONE = re.compile(NUMBER, re.IGNORECASE)
-SIDE = r"[<>≤≥]=?\s*"
-LIMIT = re.compile(rf"({SIDE})({DECIMAL})", re.IGNORECASE)
+SIDE = rf"[{LESS}{MORE}]=?\s*"
 LABEL = re.compile(r"objective\s*[:=]\s*(.*)", re.IGNORECASE)
 WITH_ERROR = re.compile(rf"({NUMBER})(?:(?:\s*{PLUS_MINUS}\s*|\s+)({NUMBER}))?", re.IGNORECASE)
 # What shows that a pattern has caught only a part of a number:
@@ -74,7 +73,7 @@ class Scorer:
             return _score(ends[self.take != "first"])
         if match.margin is not None:
             return Score(match.margin)
-        if self.pattern is None and count == 1 and (ALONE.fullmatch(last) or limit_in(last)):
+        if self.pattern is None and count == 1 and (ALONE.fullmatch(last) or printed_limit(last)):
             return _score(last)
         raise Absent(self._nothing_found(last))
 
@@ -104,7 +103,7 @@ def _words(found: str | re.Match[str]) -> list[str]:
 
 def _score(found: str | re.Match[str]) -> Score:
     if isinstance(found, str):
-        if limit := limit_in(found):
+        if limit := printed_limit(found):
             return Score(limit)
         if not (parts := WITH_ERROR.fullmatch(found)):
             raise Unreadable(f"'objective: {found}' is not a number with, at most, its error")
@@ -112,16 +111,16 @@ def _score(found: str | re.Match[str]) -> Score:
     named = found.groupdict()
     if "wins" in named and "losses" in named:
         return Score(_number(named["wins"] or "") - _number(named["losses"] or ""))
-    value = limit_in(text := whole_group(found, "value" if "value" in named else 1)) or _number(
-        text
-    )
+    text = whole_group(found, "value" if "value" in named else 1)
+    value = printed_limit(text) or _number(text)
     return Score(value, error_from(whole_group(found, "err")) if named.get("err") else None)
 
 
-def limit_in(text: str) -> float | Censored | None:
+def printed_limit(text: str) -> Censored | None:
     """As an instrument prints a value beyond its range: "<0.5"."""
-    found = LIMIT.fullmatch(text.strip())
-    return as_told(_number(found[2]), -1 if found[1][0] in "<≤" else 1) if found else None
+    if (limit := limit_in(text)) and re.fullmatch(DECIMAL, limit[1], re.IGNORECASE):
+        return limit[0](_number(limit[1]))
+    return None
 
 
 def whole_group(found: re.Match[str], group: str | int) -> str:

@@ -9,10 +9,10 @@ from graphlib import TopologicalSorter
 from statistics import median
 from typing import Any
 
-from thalweg.base.censored import Censored
+from thalweg.base.censored import Censored, limit_in
 from thalweg.cli.conditions import is_active
 from thalweg.cli.config import Config
-from thalweg.cli.meanings import FAILED, PENDING, limit_in, request, unexplained
+from thalweg.cli.meanings import FAILED, PENDING, request, unexplained
 from thalweg.cli.sheets.records import Record, derived_results
 from thalweg.cli.tables.numerals import Numerals, without_percent
 from thalweg.cli.tables.table import UNCOMPUTED, Table

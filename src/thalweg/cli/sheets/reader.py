@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from thalweg import Measurement
+from thalweg.base.censored import limit_in
 from thalweg.cli.campaign import LISTED
 from thalweg.cli.config import Config
 from thalweg.cli.files import read_bytes
-from thalweg.cli.meanings import limit_in
 from thalweg.cli.sheets.cells import CellReader, Point
 from thalweg.cli.sheets.listing import listed_records
 from thalweg.cli.sheets.records import Record, TableLayout, find_records

@@ -4,8 +4,9 @@ import re
 from enum import Enum, auto
 from itertools import takewhile
 
+from thalweg.base.censored import limit_in
 from thalweg.cli.described import names_rows
-from thalweg.cli.meanings import FAILED, PENDING, limit_in
+from thalweg.cli.meanings import FAILED, PENDING
 from thalweg.cli.sheets.patterns import condition_of
 from thalweg.cli.sheets.records import OF_SUGGESTIONS
 from thalweg.cli.tables.columns import Columns, is_numeral

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,32 +10,19 @@ from optuna.trial import FrozenTrial, TrialState
 
 from thalweg.base.multiobjective.kinds import AtLeast, AtMost, Between
 from thalweg.integrations.optuna.axes import internal_values
+from thalweg.space.conditions import Need
 
 MOST_PARENTS = 3  # of one parameter; more would explain anything
 FEW_LEVELS = 12  # a number with no more may decide by any set of them, and not only by a range
 
 
-@dataclass(frozen=True)
-class Need:
-    """What a parameter needs of a parent: one of `values`, or without any, a value in `limits`."""
-
-    values: tuple[float, ...] = ()
-    limits: tuple[float, float] = (-math.inf, math.inf)
-
-    def met_by(self, column: Any) -> np.ndarray:
-        """NaN, for a parent that was not asked for, meets none."""
-        if self.values:
-            return np.isin(column, self.values)
-        return np.asarray((self.limits[0] <= column) & (column <= self.limits[1]))
-
-    @property
-    def when(self) -> Any:
-        if self.values:
-            return list(self.values)
-        low, high = self.limits
-        if math.isinf(low):
-            return AtMost(high)
-        return AtLeast(low) if math.isinf(high) else Between(low, high)
+def as_when(need: Need) -> Any:
+    if need.values:
+        return list(need.values)
+    low, high = need.limits
+    if math.isinf(low):
+        return AtMost(high)
+    return AtLeast(low) if math.isinf(high) else Between(low, high)
 
 
 Needs: TypeAlias = dict[str, dict[str, Need]]
@@ -80,7 +66,8 @@ def contradicts(trial: FrozenTrial, names: Iterable[str], needs: Needs) -> bool:
     """Whether the trial has other parameters, of these `names`, than the `needs` say."""
     values = internal_values(trial)
     for name in names:
-        met = all(need.met_by(values.get(p, np.nan)) for p, need in needs.get(name, {}).items())
+        asked = needs.get(name, {}).items()
+        met = all(need.met_by(np.array(values.get(p, np.nan))) for p, need in asked)
         if met != (name in values) and (name in values or _asked_for_all(trial)):
             return True
     return False

@@ -8,7 +8,7 @@ import numpy as np
 from optuna.distributions import CategoricalDistribution, IntDistribution
 from optuna.trial import FrozenTrial, TrialState
 
-from thalweg.integrations.optuna.conditions import Need, conditions_of
+from thalweg.integrations.optuna.conditions import Need, as_when, conditions_of
 from thalweg.space.declaration import LARGEST_INTEGER
 from thalweg.space.parameters import Choice, Integer, Real, position
 
@@ -49,7 +49,9 @@ def _can_decide(parameter: Searchable, uses: Sequence[tuple[Any, Any]]) -> bool:
 def _wanted(parent: Searchable, need: Need) -> Any:
     if isinstance(parent, Choice):
         return [parent.options[round(index)] for index in need.values]
-    return [*map(round, need.values)] if isinstance(parent, Integer) and need.values else need.when
+    return (
+        [*map(round, need.values)] if isinstance(parent, Integer) and need.values else as_when(need)
+    )
 
 
 def _parameter(distributions: Sequence[Any], values: Sequence[Any]) -> Searchable:

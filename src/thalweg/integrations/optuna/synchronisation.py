@@ -11,7 +11,7 @@ from optuna.trial import FrozenTrial, TrialState
 from thalweg.base.errors import NoMoreTrials
 from thalweg.base.trial import Trial
 from thalweg.integrations.optuna.axes import Axes, Coordinate, internal_values
-from thalweg.integrations.optuna.conditions import Needs, conditions_of, contradicts
+from thalweg.integrations.optuna.conditions import Needs, as_when, conditions_of, contradicts
 from thalweg.integrations.optuna.outcomes import measurement
 from thalweg.integrations.optuna.widening import NewPart, owed_part
 from thalweg.methods.protocol import Method
@@ -212,7 +212,7 @@ class SynchronisedSearch:
         space, budget = self._parameters(), self.planned - spent
         for name, needs in self._space.needs.items():
             if name in space:
-                when = {parent: need.when for parent, need in needs.items()}
+                when = {parent: as_when(need) for parent, need in needs.items()}
                 space[name] = replace(space[name], when=when)
         return Optimizer(x0, space=space, budget=budget, rng=rng, **self._chosen_keywords())
 

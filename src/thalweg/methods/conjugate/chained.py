@@ -134,5 +134,4 @@ class ChainedSearch(Search):
 
 def _rest(search: RoundSearch) -> Task:
     """Its task, with the budget that it has left."""
-    left = search.task.budget - search.state.issued - search.state.ceded
-    return replace(search.task, budget=max(left, 1))
+    return replace(search.task, budget=max(search.left, 1))
