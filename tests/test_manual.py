@@ -71,11 +71,10 @@ def page_text(name):
     return (ROOT / "docs" / name).read_text("utf-8")
 
 
-@pytest.mark.parametrize("module", [thalweg, thalweg.gp, thalweg.newton, thalweg.plot])
-def test_the_api_reference_has_every_public_name(module):
-    public = [name for name in module.__all__ if not inspect.ismodule(getattr(module, name))]
-    listed = re.findall(rf"^::: {module.__name__}\.(\w+)$", page_text("api.md"), re.MULTILINE)
-    assert sorted(listed) == sorted(public)
+def test_the_api_reference_has_every_public_name():
+    public = [name for name in thalweg.__all__ if not inspect.ismodule(getattr(thalweg, name))]
+    listed = re.findall(r"^::: thalweg\.(\w+)$", page_text("api.md"), re.MULTILINE)
+    assert sorted(listed) == sorted([*public, "gp", "newton", "plot"])  # those list their own
 
 
 @pytest.mark.parametrize(
