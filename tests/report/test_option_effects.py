@@ -92,4 +92,34 @@ def test_errors_allow_for_forecasts_that_err_together():
     for seed in range(8):
         result = minimize(train, space=space, steps=20, max_cost=200, rng=seed)
         held += [abs(e.effect - GAIN[e.option] / 40) < 2 * e.error for e in option_effects(result)]
-    assert np.mean(held) > 0.7
+    assert np.mean(held) > 0.9
+
+
+def test_errors_allow_for_options_that_learn_at_other_rates():
+    held = []
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        gains, times = rng.normal(0, 0.25, 4), rng.uniform(2, 6, 4)
+
+        def train(p, gains=gains, times=times):
+            end = gains[p["k"]] + (p["x"] - 0.4) ** 2
+            return (end + np.exp(-step / times[p["k"]]) for step in range(20))
+
+        space = {"k": Choice(range(4)), "x": Real(0, 1)}
+        effects = option_effects(minimize(train, space=space, steps=20, max_cost=500, rng=seed))
+        ends = gains + np.exp(-19 / times)
+        held += [abs(e.effect - ends[e.option] + ends.mean()) < 2 * e.error for e in effects]
+    assert np.mean(held) > 0.9
+
+
+def test_a_converged_cluster_does_not_turn_the_other_results_into_noise():
+    gains, space = {"a": 0.25, "b": 0.02, "c": -0.12, "d": -0.15}, {"x": Real(0, 1)}
+    space["k"] = Choice([*gains])
+
+    def loss(p):
+        return 1 + gains[p["k"]] + (p["x"] - 0.3) ** 2
+
+    for seed in range(6):
+        result = minimize(loss, space=space, budget=40, method="bo", rng=seed)
+        found = {e.option: e.effect for e in option_effects(result)}
+        assert found == pytest.approx(gains, abs=0.01)

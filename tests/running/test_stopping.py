@@ -92,7 +92,7 @@ def test_a_stopped_run_is_forecast_near_its_true_end_and_never_as_the_best():
     stopping = taught(PARALLEL[::2])
     stopping.learn(10, Curve(STEPS[:4], PARALLEL[3][:4], stopped=True))
     stopping.learn(11, Curve(STEPS[:4], PARALLEL[0][:4] - 0.05, stopped=True))
-    losses, forecast, doubt = stopping.outlook()
+    losses, forecast, doubt, _ = stopping.outlook()
     assert forecast.tolist() == (doubt > 0).tolist() == [False] * 4 + [True] * 2
     assert losses[4] == pytest.approx(PARALLEL[3][-1], abs=0.06)  # it stood 0.26 above that
     assert losses[0] < losses[5] < losses[1]

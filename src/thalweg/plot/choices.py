@@ -63,7 +63,9 @@ def _column(ax: Axes, run: Findings, names: list[str], longest: int) -> None:
     ax.axvline(0, color=TRIAL, lw=0.8)
     for name in names:
         scale, every = run.scales[[*run.parameters].index(name)], run.options[name]
-        ax.text(0, line, plain(name, longest), transform=left, ha="right", va="center", weight="bold")
+        ax.text(
+            0, line, plain(name, longest), transform=left, ha="right", va="center", weight="bold"
+        )
         ax.text(0.01, line, plain(scale.condition, 50), transform=across, va="center", size="small")
         ax.text(1, line, "tried", transform=right, va="center", size="small", color=TRIAL)
         shown = extremes(every, MOST_OPTIONS)

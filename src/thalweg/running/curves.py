@@ -118,14 +118,15 @@ class Curves:
 
     def revised(self, seen: Observations) -> Observations:
         """With jagged curves smoothed, and for stopped trials, where they would have ended."""
-        (losses, forecast, doubt), ids = self._foreseen(), np.fromiter(self._stopping.runs, int)
-        values, stopped, doubts = seen.values.copy(), seen.stopped.copy(), seen.doubt.copy()
+        outlook, ids = self._foreseen(), np.fromiter(self._stopping.runs, int)
+        columns = [column.copy() for column in (seen.values, seen.stopped, seen.doubt, seen.leeway)]
         known = seen.complete[ids]
-        for column, own in ((values, losses), (stopped, forecast), (doubts, doubt)):
+        for column, own in zip(columns, outlook, strict=True):
             column[ids[known]] = own[known]
+        values, stopped, doubt, leeway = columns
         # A forecast is no repeat of a measurement, nor of another forecast.
         values[superseded := self._stopping.superseded], stopped[superseded] = np.nan, True
-        seen = replace(seen, values=values, stopped=stopped, doubt=doubts)
+        seen = replace(seen, values=values, stopped=stopped, doubt=doubt, leeway=leeway)
         return self._with_outputs(seen) if self.goal.names else seen
 
     def _with_outputs(self, seen: Observations) -> Observations:
@@ -180,7 +181,8 @@ class Curves:
         # Between the best and its own value, a forecast cannot pass for the answer.
         expected = np.where(expected > rivals.min(), expected, told)
         doubt = np.where(outlook.doubt > 0, outlook.doubt, 1.0) * forecast
-        return Outlook(np.where(forecast, expected, told), forecast, doubt)
+        leeway = abs(slope) * outlook.leeway * forecast
+        return Outlook(np.where(forecast, expected, told), forecast, doubt, leeway)
 
     def _read(self) -> EarlyStopping:
         stopping, unread, self._unread = self._stopping, self._unread, []

@@ -21,6 +21,7 @@ MOST_LEVELS = 15  # with more, a curve says it better
 MOST_UNTRIED = 1000  # options; of more, only those that were tried get an effect
 # Settings that an option is averaged over, and predictions in all for one parameter.
 LEAST_SETTINGS, MOST_SETTINGS, MOST_QUERIES = 4, 48, 4096
+OWN_BIAS = 0.4  # the share of its forecasts' bias that is peculiar to an option
 MOST_JOINT = 768  # points in one covariance matrix, whose cost grows with their square
 
 
@@ -124,6 +125,10 @@ def _effects_of(
         C = C.reshape(size, std.shape[1], size, -1).mean((1, 3))
         variance = np.maximum(C.diagonal() - 2 * C.mean(0) + C.mean(), 0)
         errors[own] = np.sqrt(variance * (1 - 1 / count) / (1 - 1 / size))
+    if std.any():  # not a formula
+        biases = (OWN_BIAS * model.bias(np.concatenate(grid)).reshape(count, -1).mean(1)) ** 2
+        biases = biases * (1 - 2 / count) + biases.mean() / count  # of differences from the mean
+        errors = np.sqrt((model.widening * errors) ** 2 + biases)
     tried = (rows[space.active(rows)[:, j], j] == values[:, None]).sum(1)
     name = (space.names or ())[j]
     numbers = (part.tolist() for part in (expected - expected.mean(), errors, expected, tried))

@@ -18,7 +18,10 @@ from thalweg.running.optimizer import Optimizer
 from thalweg.running.related import VALUE
 from thalweg.space.declaration import Declaration
 from thalweg.space.space import Space
+from thalweg.surrogate.error_bars import widening
 from thalweg.surrogate.prediction import Predictor
+
+LEAST_FREEDOM = 2
 
 
 @dataclass(frozen=True)
@@ -69,6 +72,19 @@ class Expectation:
         own = self._predictor().model.joint(self.space.encode(_whole(self.space, rows)))[1]
         factors = std / np.sqrt(np.maximum(own.diagonal(), np.finfo(float).tiny))
         return np.asarray(own * factors * factors[:, None])
+
+    def bias(self, rows: np.ndarray) -> np.ndarray:
+        """The part of the error that comes of stopped trials, and that no average lessens; (m,)."""
+        return self._predictor().bias(self.space.encode(_whole(self.space, rows)))
+
+    @property
+    def widening(self) -> float:
+        """For errors of differences, which rest on a scale that few results leave in doubt."""
+        predictor = self._predictor()
+        if predictor.data.campaign:  # whose errors allow for that
+            return 1.0
+        results, coefficients = predictor.model.targets.features.shape
+        return widening(max(results - min(coefficients, results // 2) - 1, LEAST_FREEDOM))
 
 
 def _of_one(

@@ -49,7 +49,7 @@ class GoalData:
         for j, noise in enumerate(self.goals.noises):
             own = replace(bare, values=outputs[:, j], errors=errors[:, j], censored=sides[:, j])
             if j == goals.curved:
-                own = replace(own, stopped=every.stopped, doubt=seen.doubt.copy())
+                own = replace(own, stopped=every.stopped, doubt=seen.doubt, leeway=seen.leeway)
             if j not in goals.formulas:
                 own = replace(own, plates=seen.plates.copy())
             related = campaign.related if campaign and j < len(goals.kinds) else ()

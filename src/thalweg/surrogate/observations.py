@@ -32,9 +32,10 @@ class Observations:
         (n, k), the same for each output as the goal has it modelled; k is 0 for a single value.
     pending, failed
         (n,) masks.
-    stopped, doubt
-        (n,): the trials that were ended early, whose `values` are forecasts or NaN; and each
-        forecast's variance, as a share of that between trials. See `measured`.
+    stopped, doubt, leeway
+        (n,): the trials that were ended early, whose `values` are forecasts or NaN; each
+        forecast's variance, as a share of that between trials; and its error upward, as a loss.
+        See `measured`.
     censored, output_censored
         (n,) and (n, k): −1 where the truth lies below the number, 1 where above, and else 0.
     plates
@@ -52,6 +53,7 @@ class Observations:
     failed: np.ndarray
     stopped: np.ndarray
     doubt: np.ndarray
+    leeway: np.ndarray
     censored: np.ndarray
     output_censored: np.ndarray
     plates: np.ndarray
@@ -71,6 +73,7 @@ class Observations:
             failed=np.zeros(count, bool),
             stopped=np.zeros(count, bool),
             doubt=np.zeros(count),
+            leeway=np.zeros(count),
             censored=np.zeros(count),
             output_censored=np.zeros((count, outputs)),
             plates=np.zeros(count, np.int64),

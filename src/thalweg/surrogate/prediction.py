@@ -13,9 +13,10 @@ from thalweg.surrogate.fitting import fit
 from thalweg.surrogate.hyperparameters import EVEN, PRIORS, Hyperparameters
 from thalweg.surrogate.model import BLOCK, Surrogate
 from thalweg.surrogate.models import middle_of
+from thalweg.surrogate.samples import Samples
 from thalweg.surrogate.targets import Targets
 from thalweg.surrogate.training import TrainingData
-from thalweg.surrogate.windows import MOST_POINTS
+from thalweg.surrogate.windows import MOST_POINTS, thinned
 
 MAX_PARAMETERS = 1000  # runs with more do not keep all their points
 MOST_FITTED = 400  # points that hyperparameters are learned from; more hardly move them
@@ -25,7 +26,6 @@ MOST_SPARSE_FEATURES = 12  # with more, so few inducing points know less than MO
 NOISE_LEVELS = np.array([-12.0, -9, -7, -5.5, -4, -3, -2])  # logs of its share of the variance
 PLAUSIBLE = 1.0  # nats
 STEPS = 40  # of a fit
-BIAS = 2.0  # times its doubt: the share of its gap above the best by which every forecast may err
 CUBIC = 0.25  # of a factor's effect: as much as a parabola has, once its axis is a log scale
 
 
@@ -45,12 +45,13 @@ class Predictor:
         data, samples = self.data, self.data.samples
         # Where nothing says whether there is noise, a fit that starts without does not find it.
         regimes = (data.noise.size > 0,) if data.noise.known else (False, True)
+        fitted = (thinned(samples) if regimes == (False,) else samples).some(MOST_FITTED)
         with one_thread():
-            models = [_fitted(data, noisy, warped) for noisy in regimes]
+            models = [_fitted(data, fitted, noisy, warped) for noisy in regimes]
             model = models[0] if data.noise.known else _noisiest(max(models, key=_fitness))
         if len(samples) > MOST_EXACT and model.targets.features.shape[1] <= MOST_SPARSE_FEATURES:
             model = model.conditioned_on(samples.some(MOST_POINTS), sparse=True)
-        elif len(samples) > MOST_FITTED:
+        elif len(samples) > len(fitted):
             model = model.conditioned_on(samples.some(MOST_EXACT), sparse=False)
         if np.ptp(samples.values) == 0:  # which gives no scale, but is no proof of a constant
             model.posterior.amplitude = 1.0
@@ -62,18 +63,22 @@ class Predictor:
         for rows in blocks(len(U), BLOCK):
             answer[:, rows] = model_expectation(self.model, U[rows], context[rows])
             answer[1, rows] = np.maximum(answer[1, rows], self._untested_bend(U[rows]))
-            if self._misled is not None:
-                other = model_expectation(self._misled, U[rows], context[rows])[0]
-                answer[1, rows] = np.hypot(answer[1, rows], other - answer[0, rows])
+            answer[1, rows] = np.hypot(answer[1, rows], self.bias(U[rows], context[rows]))
         return answer[0], answer[1]
+
+    def bias(self, U: np.ndarray, context: np.ndarray | None = None) -> np.ndarray:
+        """The part of the error at U that comes of forecasts, and is one for all points; (m,)."""
+        if self._misled is None:
+            return np.zeros(len(U))
+        high, low = (model_expectation(m, U, context)[0] for m in (self._misled, self.model))
+        return np.asarray(high - low)
 
     @cached_property
     def _misled(self) -> Surrogate | None:
         """The model if stopped runs would all have ended higher, since forecasts err together."""
-        samples = self.model.samples
-        if not (doubt := samples.doubt * self.data.seen.stopped[samples.ids]).any():
+        samples = self.data.samples
+        if not (shift := self.data.seen.leeway[samples.ids]).any():
             return None
-        shift = (samples.values - samples.values.min()) * np.minimum(BIAS * doubt**0.5, 1)
         with one_thread():
             shifted = replace(samples, values=samples.values + shift).some(MOST_EXACT)
             return self.model.conditioned_on(shifted, sparse=False)
@@ -97,11 +102,8 @@ class Predictor:
         return float(np.sqrt(np.mean((mean - samples.values) ** 2 + std**2)))
 
 
-def _fitted(data: TrainingData, noisy: bool, warped: bool) -> Surrogate:
-    prior, samples = (
-        replace(PRIORS[False, noisy], pessimistic=False, warped=warped),
-        data.samples.some(MOST_FITTED),
-    )
+def _fitted(data: TrainingData, samples: Samples, noisy: bool, warped: bool) -> Surrogate:
+    prior = replace(PRIORS[False, noisy], pessimistic=False, warped=warped)
     centre = middle_of(data, samples, samples.points[0])
     targets = Targets(data.domain, prior, samples, centre, data.noise.size)
     return fit(targets, Hyperparameters.initial(data.domain, prior), STEPS).model

@@ -3,6 +3,7 @@
 import numpy as np
 
 from thalweg.space.domain import Domain
+from thalweg.space.pool import first_of_each
 from thalweg.surrogate.hyperparameters import Hyperparameters, Prior
 from thalweg.surrogate.samples import Samples
 
@@ -13,6 +14,8 @@ MOST_POINTS = 100_000  # that a model is conditioned on, through inducing points
 GLOBAL_WINDOW = 200
 MOST_FANTASISED = 100  # pending and failed points that a model takes note of
 RECENT = 30  # of a selection are the latest, so that a search does not go where it has just been
+TINY = np.finfo(float).tiny
+CELL = 0.01  # of the samples' range in each parameter
 GOLDEN = (5**0.5 - 1) / 2  # whose multiples spread evenly between whole numbers
 
 
@@ -48,6 +51,18 @@ def nearest(
 ) -> Samples:
     distances = learned.distances(domain, samples.points, centre, samples.context)
     return samples[np.argsort(distances / samples.counts if by_counts else distances)[:size]]
+
+
+def thinned(samples: Samples) -> Samples:
+    """The best in each cell of a fine grid.
+
+    A search that converges leaves a cluster of exact values. It would decide a warp and
+    lengthscales that suit the cluster alone, under which all other results pass for noise.
+    """
+    order = np.argsort(samples.values, kind="stable")
+    places = np.hstack([samples.points, samples.context])[order]
+    cells = np.round((places - places[0]) / np.maximum(CELL * np.ptp(places, axis=0), TINY))
+    return samples[np.sort(order[first_of_each(cells)])]
 
 
 def selection(

@@ -142,6 +142,12 @@ class Forecaster:
         centres, scales = np.array([fit(prior) for fit, prior in pairs]).swapaxes(0, 1)
         return Forecast(expit([-odds, odds]), centres, scales)
 
+    def if_lag_lasts(self, levels: np.ndarray, rung: int) -> np.ndarray:
+        """The final losses of runs that stay as far behind the leader as they are at the rung."""
+        return np.asarray(
+            self.best + levels[:, : rung + 1].min(1) - self.losses(self._leader[rung])
+        )
+
     def _priors(self, levels: np.ndarray, points: np.ndarray, rung: int) -> list[_Prior]:
         now, before = levels[:, rung], levels[:, max(rung - 1, 0)]
         hoped = now - (before - now) * self.rungs.ahead[rung]

@@ -33,12 +33,13 @@ class Known(NamedTuple):
 
 
 class Outlook(NamedTuple):
-    """For each run: the loss that it would have ended at, whether that is a forecast, and the
-    variance of that as a share of the variance between runs."""
+    """For each run: the loss that it would have ended at, whether that is a forecast, its
+    variance as a share of that between runs, and by how much it would rise by one error."""
 
     losses: np.ndarray
     forecast: np.ndarray
     doubt: np.ndarray
+    leeway: np.ndarray
 
 
 class EarlyStopping:
@@ -136,7 +137,8 @@ class EarlyStopping:
         leads = rival & (losses <= best) & (losses < losses[ended & rival].min(initial=np.inf))
         forecast = ~(ended | leads)
         if not (forecast.any() and self.rungs is not None and self._rivals):
-            return Outlook(losses, forecast, 1.0 * forecast)
+            return Outlook(losses, forecast, 1.0 * forecast, (losses - losses.min()) * forecast)
+        highest = losses.copy()
         with one_thread():
             forecaster, runs, doubt = self._fitted(), self._converted(), np.zeros(len(losses))
             for rung in np.unique(runs.reached[forecast]).tolist():
@@ -144,9 +146,11 @@ class EarlyStopping:
                 found = forecaster(runs.levels[rows], runs.points[rows], rung)
                 doubt[rows], width = found.variance, SOFTNESS * found.variance**0.5
                 z = width * np.logaddexp(0, found.mean / width) + NEGLIGIBLE**2
-                losses[rows] = np.minimum(forecaster.losses(z), losses[rows])
+                hoped, feared = forecaster.losses(np.array([z, z + found.variance**0.5]))
+                feared = np.maximum(feared, forecaster.if_lag_lasts(runs.levels[rows], rung))
+                losses[rows], highest[rows] = np.minimum([hoped, feared], losses[rows])
         variance = np.maximum(forecaster.z(losses).var(), doubt + 1e-9)
-        return Outlook(losses, forecast, UNSHARED * doubt / variance)
+        return Outlook(losses, forecast, UNSHARED * doubt / variance, highest - losses)
 
     def at(self, point: np.ndarray) -> list[int]:
         """The runs at this point that have ended, or else the longest."""
