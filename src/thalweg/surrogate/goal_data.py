@@ -49,7 +49,8 @@ class GoalData:
         for j, noise in enumerate(self.goals.noises):
             own = replace(bare, values=outputs[:, j], errors=errors[:, j], censored=sides[:, j])
             if j == goals.curved:
-                own = replace(own, stopped=every.stopped, doubt=seen.doubt, leeway=seen.leeway)
+                doubt, leeway = seen.doubt.copy(), seen.leeway.copy()
+                own = replace(own, stopped=every.stopped, doubt=doubt, leeway=leeway)
             if j not in goals.formulas:
                 own = replace(own, plates=seen.plates.copy())
             related = campaign.related if campaign and j < len(goals.kinds) else ()

@@ -63,15 +63,21 @@ class Predictor:
         for rows in blocks(len(U), BLOCK):
             answer[:, rows] = model_expectation(self.model, U[rows], context[rows])
             answer[1, rows] = np.maximum(answer[1, rows], self._untested_bend(U[rows]))
-            answer[1, rows] = np.hypot(answer[1, rows], self.bias(U[rows], context[rows]))
+            bias = self.bias(U[rows], answer[0, rows], context[rows])
+            answer[1, rows] = np.hypot(answer[1, rows], bias)
         return answer[0], answer[1]
 
-    def bias(self, U: np.ndarray, context: np.ndarray | None = None) -> np.ndarray:
-        """The part of the error at U that comes of forecasts, and is one for all points; (m,)."""
+    def bias(
+        self, U: np.ndarray, mean: np.ndarray | None = None, context: np.ndarray | None = None
+    ) -> np.ndarray:
+        """The part of the error at U that comes of forecasts, and is one for all points; (m,).
+
+        `mean` is the expected loss there, if the caller has it already.
+        """
         if self._misled is None:
             return np.zeros(len(U))
-        high, low = (model_expectation(m, U, context)[0] for m in (self._misled, self.model))
-        return np.asarray(high - low)
+        mean = model_expectation(self.model, U, context)[0] if mean is None else mean
+        return np.asarray(model_expectation(self._misled, U, context)[0] - mean)
 
     @cached_property
     def _misled(self) -> Surrogate | None:

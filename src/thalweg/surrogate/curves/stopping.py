@@ -34,7 +34,7 @@ class Known(NamedTuple):
 
 class Outlook(NamedTuple):
     """For each run: the loss that it would have ended at, whether that is a forecast, its
-    variance as a share of that between runs, and by how much it would rise by one error."""
+    variance as a share of that between runs, and how much higher the run may well have ended."""
 
     losses: np.ndarray
     forecast: np.ndarray
