@@ -77,6 +77,11 @@ def test_the_api_reference_has_every_public_name():
     assert sorted(listed) == sorted([*public, "gp", "newton", "plot"])  # those list their own
 
 
+@pytest.mark.parametrize("module", [thalweg.gp, thalweg.newton, thalweg.plot])
+def test_a_listed_module_has_no_name_that_the_reference_would_skip(module):
+    assert [name for name in module.__all__ if not getattr(module, name).__doc__] == []
+
+
 @pytest.mark.parametrize(
     ("page", "names"),
     [

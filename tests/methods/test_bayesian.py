@@ -267,3 +267,11 @@ def test_an_ascent_that_strays_overflows_no_model(monkeypatch):
     monkeypatch.setattr("thalweg.acquisition.maximise.minimize", straying)
     r = thalweg.minimize(f, bounds=[(0, 1)] * 2, budget=12, method="bo", rng=0)
     assert r.nfev == 12 and r.fun < 0.05
+
+
+def test_it_leaves_the_well_that_it_starts_in_for_a_deeper_one():
+    def wells(x):
+        return -np.exp(-20 * np.sum((x - 0.2) ** 2)) - 2 * np.exp(-20 * np.sum((x - 0.8) ** 2))
+
+    result = thalweg.minimize(wells, [0.2, 0.2], bounds=[(0, 1)] * 2, budget=40, method="bo", rng=0)
+    assert np.allclose(result.x, 0.8, atol=0.02)
